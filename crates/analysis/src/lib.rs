@@ -1,0 +1,3 @@
+//! The incremental database, the SSA IR and every analysis of it.
+//!
+//! This crate must not know about machine instructions, files or the language server.

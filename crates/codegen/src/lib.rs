@@ -1,0 +1,3 @@
+//! Optimizes SSA IR and turns it into AMD GPU code objects.
+//!
+//! This crate must not know about files or the language server.

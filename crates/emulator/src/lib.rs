@@ -1,0 +1,5 @@
+//! Runs a code object from its bytes, and interprets IR lane by lane.
+//!
+//! This crate must not know about the code generator: it is the judge of that crate's output.
+
+pub mod dispatch;
