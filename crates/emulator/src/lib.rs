@@ -3,3 +3,9 @@
 //! This crate must not know about the code generator: it is the judge of that crate's output.
 
 pub mod dispatch;
+mod fault;
+pub mod hardware;
+pub mod memory;
+pub mod placement;
+
+pub use fault::{Fault, FaultKind};
