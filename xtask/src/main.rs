@@ -1,1 +1,18 @@
-fn main() {}
+//! Development tasks: table generation, benchmarks, differential runs and packaging.
+
+mod isa_table;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Derive the processor and instruction tables of `crates/isa` from LLVM 22
+    IsaTable(isa_table::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::IsaTable(args) => isa_table::run(args),
+    }
+}

@@ -2,9 +2,15 @@
 //!
 //! This crate must not know about IR or salsa.
 
+mod generated;
 mod inst;
+mod limits;
+mod target;
 
+pub use generated::processors::Feature;
 pub use inst::*;
+pub use limits::{AgprKind, OffsetKind};
+pub use target::{Generation, Setting, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Op(u16);

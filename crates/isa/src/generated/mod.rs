@@ -1,0 +1,4 @@
+//! The tables that `cargo xtask isa-table` derives from LLVM 22.
+
+#[rustfmt::skip]
+pub mod processors;

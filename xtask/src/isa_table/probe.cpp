@@ -1,0 +1,135 @@
+// Prints what LLVM's machine-code layer knows about amdgcn, one tab-separated fact a line.
+// `llvm-mc` shows neither operand types nor implicit registers, so this asks the libraries behind it.
+#include "llvm/MC/MCAsmInfo.h"
+#include "llvm/MC/MCCodeEmitter.h"
+#include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCDisassembler/MCDisassembler.h"
+#include "llvm/MC/MCFixup.h"
+#include "llvm/MC/MCInst.h"
+#include "llvm/MC/MCInstPrinter.h"
+#include "llvm/MC/MCInstrInfo.h"
+#include "llvm/MC/MCRegisterInfo.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/MCTargetOptions.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/raw_ostream.h"
+#include <map>
+
+extern "C" void LLVMInitializeAMDGPUTargetInfo(), LLVMInitializeAMDGPUTargetMC(),
+    LLVMInitializeAMDGPUDisassembler();
+namespace llvm::AMDGPU {
+enum class OpName : uint8_t;
+int getMCOpcode(uint16_t, unsigned);
+OpName getOperandIdxName(uint16_t, int16_t);
+} // namespace llvm::AMDGPU
+using namespace llvm;
+
+static const Triple triple("amdgcn--");
+static const Target *target;
+static const MCInstrInfo *instructions;
+static const MCRegisterInfo *registers;
+// From each encodable opcode to the generation-neutral one that carries its properties.
+static std::map<unsigned, unsigned> pseudos;
+
+static const MCRegisterClass *classOf(const MCOperandInfo &operand, const MCSubtargetInfo &cpu) {
+  int id = instructions->getOpRegClassID(operand, cpu.getHwMode(MCSubtargetInfo::HwMode_RegInfo));
+  return id < 0 ? nullptr : &registers->getRegClass(id);
+}
+
+static void printOpcode(unsigned opcode, const MCSubtargetInfo &cpu) {
+  const MCInstrDesc &desc = instructions->get(opcode), &pseudo = instructions->get(pseudos[opcode]);
+  outs() << "opcode\t" << instructions->getName(opcode) << '\t' << instructions->getName(pseudos[opcode])
+         << '\t' << pseudo.TSFlags << '\t' << (pseudo.mayLoad() ? "load " : "")
+         << (pseudo.mayStore() ? "store " : "") << (pseudo.isCommutable() ? "commutes " : "")
+         << (pseudo.hasUnmodeledSideEffects() ? "effects " : "") << (pseudo.isConvergent() ? "convergent " : "");
+  for (MCPhysReg reg : pseudo.implicit_defs()) outs() << "def-" << registers->getName(reg) << ' ';
+  for (MCPhysReg reg : pseudo.implicit_uses()) outs() << "use-" << registers->getName(reg) << ' ';
+  if (pseudo.getNumDefs() && pseudo.getOperandConstraint(0, MCOI::EARLY_CLOBBER) >= 0) outs() << "early";
+  outs() << '\t';
+  for (unsigned i = 0; i < desc.getNumOperands(); ++i) {
+    const MCRegisterClass *regs = classOf(desc.operands()[i], cpu);
+    outs() << int(AMDGPU::getOperandIdxName(opcode, i)) << ':' << int(desc.operands()[i].OperandType) << ':'
+           << (regs ? registers->getRegClassName(regs) : "") << ':' << (regs ? regs->getSizeInBits() : 0) << ':'
+           << desc.getOperandConstraint(i, MCOI::TIED_TO) << ' ';
+  }
+  outs() << '\n';
+}
+
+// The opcode with register 0 or the number 0 in every operand.
+static MCInst blank(unsigned opcode, const MCSubtargetInfo &cpu) {
+  MCInst inst;
+  inst.setOpcode(opcode);
+  for (const MCOperandInfo &operand : instructions->get(opcode).operands()) {
+    const MCRegisterClass *regs = classOf(operand, cpu);
+    inst.addOperand(regs ? MCOperand::createReg(regs->getRegister(0)) : MCOperand::createImm(0));
+  }
+  return inst;
+}
+
+// Prints the opcodes that survive encoding and decoding. LLVM cannot decode gfx6 and gfx7, so there
+// the suffix of the opcode's name tells.
+static void printEncodings(StringRef name) {
+  const MCSubtargetInfo &cpu = *target->createMCSubtargetInfo(triple, name, "");
+  const MCAsmInfo *syntax = target->createMCAsmInfo(*registers, triple, MCTargetOptions());
+  MCContext context(triple, syntax, registers, &cpu);
+  const MCCodeEmitter *encoder = target->createMCCodeEmitter(*instructions, context);
+  const MCInstPrinter *printer = target->createMCInstPrinter(triple, 0, *syntax, *instructions, *registers);
+  bool gfx6 = name.starts_with("gfx6"), gfx7 = name.starts_with("gfx7");
+  const MCDisassembler *decoder = gfx6 || gfx7 ? nullptr : target->createMCDisassembler(cpu, context);
+  for (auto [opcode, pseudo] : pseudos) {
+    StringRef id = instructions->getName(opcode);
+    bool old = id.contains("_gfx6") || id.ends_with("_si") || (gfx7 && (id.contains("_gfx7") || id.ends_with("_ci")));
+    if (!decoder && !old) continue;
+    MCInst inst = blank(opcode, cpu), decoded;
+    SmallVector<char> bytes;
+    SmallVector<MCFixup> fixups;
+    encoder->encodeInstruction(inst, bytes, fixups, cpu);
+    uint64_t size = bytes.size();
+    bytes.append(8, 0);
+    ArrayRef<uint8_t> view(reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
+    if (decoder && (decoder->getInstruction(decoded, size, view, 0, nulls()) != MCDisassembler::Success ||
+                    decoded.getOpcode() != opcode))
+      continue;
+    const MCSchedModel &model = cpu.getSchedModel();
+    unsigned timing = instructions->get(pseudo).getSchedClass();
+    while (timing && model.getSchedClassDesc(timing)->isVariant())
+      timing = cpu.resolveVariantSchedClass(timing, &inst, instructions, model.getProcessorID());
+    outs() << "encoding\t" << name << '\t' << id << '\t' << printer->getMnemonic(inst).first << '\t'
+           << (timing ? MCSchedModel::computeInstrLatency(cpu, *model.getSchedClassDesc(timing)) : 0) << '\t';
+    for (uint64_t i = 0; i < size; ++i) outs() << format("%02x", view[i]);
+    outs() << '\n';
+  }
+}
+
+int main() {
+  LLVMInitializeAMDGPUTargetInfo();
+  LLVMInitializeAMDGPUTargetMC();
+  LLVMInitializeAMDGPUDisassembler();
+  std::string error;
+  target = TargetRegistry::lookupTarget(triple, error);
+  instructions = target->createMCInstrInfo();
+  registers = target->createMCRegInfo(triple);
+  // In wave32 a lane mask is the only 32-bit operand of its register class.
+  const MCSubtargetInfo &any = *target->createMCSubtargetInfo(triple, "gfx1100", "+wavefrontsize32");
+
+  for (const SubtargetFeatureKV &feature : any.getAllProcessorFeatures())
+    outs() << "feature\t" << feature.Key << '\n';
+  for (const SubtargetSubTypeKV &cpu : any.getAllProcessorDescriptions()) {
+    outs() << "processor\t" << cpu.Key << '\t';
+    for (const SubtargetFeatureKV &feature :
+         target->createMCSubtargetInfo(triple, cpu.Key, "")->getEnabledProcessorFeatures())
+      outs() << feature.Key << ' ';
+    outs() << '\n';
+  }
+  for (unsigned opcode = 0; opcode < instructions->getNumOpcodes(); ++opcode) {
+    if (!instructions->get(opcode).isPseudo()) pseudos.emplace(opcode, opcode);
+    for (unsigned family = 0; family < 16; ++family) {
+      int real = AMDGPU::getMCOpcode(opcode, family);
+      if (real >= 0 && real != 0xffff && !instructions->get(real).isPseudo()) pseudos[real] = opcode;
+    }
+  }
+  for (auto [opcode, pseudo] : pseudos) printOpcode(opcode, any);
+  for (const SubtargetSubTypeKV &cpu : any.getAllProcessorDescriptions())
+    if (StringRef(cpu.Key).starts_with("gfx")) printEncodings(cpu.Key);
+}
