@@ -5,12 +5,12 @@
 mod generated;
 mod inst;
 mod limits;
+mod op;
+mod table;
 mod target;
 
 pub use generated::processors::Feature;
 pub use inst::*;
 pub use limits::{AgprKind, OffsetKind};
+pub use op::{Accepts, Format, Forms, IssueClass, Op, OpFlags, OpInfo, OperandType, Shape, Slot};
 pub use target::{Generation, Setting, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Op(u16);

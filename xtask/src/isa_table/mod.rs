@@ -1,7 +1,10 @@
 //! Derives `crates/isa/src/generated` from what LLVM 22 reports about each processor.
 
 mod facts;
+mod instructions;
+mod naming;
 mod processors;
+mod shapes;
 
 use anyhow::{Context, ensure};
 use std::path::{Path, PathBuf};
@@ -25,7 +28,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     let facts = facts::Facts::parse(&report)?;
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/isa/src/generated");
-    for (name, text) in [("processors.rs", processors::render(&facts)?)] {
+    let (ops, instructions) = instructions::render(&facts)?;
+    let processors = processors::render(&facts)?;
+    for (name, text) in [("processors.rs", processors), ("ops.rs", ops), ("instructions.rs", instructions)] {
         let (path, text) = (folder.join(name), format!("{HEADER}{text}"));
         if args.check {
             ensure!(std::fs::read_to_string(&path)? == text, "{name} is stale: run `cargo xtask isa-table`");

@@ -29,6 +29,7 @@ static const Triple triple("amdgcn--");
 static const Target *target;
 static const MCInstrInfo *instructions;
 static const MCRegisterInfo *registers;
+static const MCSubtargetInfo *wave32, *wave64;
 // From each encodable opcode to the generation-neutral one that carries its properties.
 static std::map<unsigned, unsigned> pseudos;
 
@@ -37,23 +38,26 @@ static const MCRegisterClass *classOf(const MCOperandInfo &operand, const MCSubt
   return id < 0 ? nullptr : &registers->getRegClass(id);
 }
 
-static void printOpcode(unsigned opcode, const MCSubtargetInfo &cpu) {
-  const MCInstrDesc &desc = instructions->get(opcode), &pseudo = instructions->get(pseudos[opcode]);
-  outs() << "opcode\t" << instructions->getName(opcode) << '\t' << instructions->getName(pseudos[opcode])
-         << '\t' << pseudo.TSFlags << '\t' << (pseudo.mayLoad() ? "load " : "")
-         << (pseudo.mayStore() ? "store " : "") << (pseudo.isCommutable() ? "commutes " : "")
-         << (pseudo.hasUnmodeledSideEffects() ? "effects " : "") << (pseudo.isConvergent() ? "convergent " : "");
+static void printProperties(const MCInstrDesc &pseudo) {
+  outs() << (pseudo.mayLoad() ? "load " : "") << (pseudo.mayStore() ? "store " : "")
+         << (pseudo.isCommutable() ? "commutes " : "") << (pseudo.hasUnmodeledSideEffects() ? "effects " : "")
+         << (pseudo.isBranch() ? "branch " : "");
   for (MCPhysReg reg : pseudo.implicit_defs()) outs() << "def-" << registers->getName(reg) << ' ';
   for (MCPhysReg reg : pseudo.implicit_uses()) outs() << "use-" << registers->getName(reg) << ' ';
   if (pseudo.getNumDefs() && pseudo.getOperandConstraint(0, MCOI::EARLY_CLOBBER) >= 0) outs() << "early";
-  outs() << '\t';
+}
+
+static void printOperands(const MCInstrDesc &desc, const MCSubtargetInfo &cpu) {
   for (unsigned i = 0; i < desc.getNumOperands(); ++i) {
-    const MCRegisterClass *regs = classOf(desc.operands()[i], cpu);
-    outs() << int(AMDGPU::getOperandIdxName(opcode, i)) << ':' << int(desc.operands()[i].OperandType) << ':'
-           << (regs ? registers->getRegClassName(regs) : "") << ':' << (regs ? regs->getSizeInBits() : 0) << ':'
-           << desc.getOperandConstraint(i, MCOI::TIED_TO) << ' ';
+    const MCOperandInfo &operand = desc.operands()[i];
+    const MCRegisterClass *regs = classOf(operand, cpu);
+    bool isLaneMask = regs && classOf(operand, *wave32) && classOf(operand, *wave64) &&
+                      classOf(operand, *wave32)->getSizeInBits() != classOf(operand, *wave64)->getSizeInBits();
+    const char *role = i < desc.getNumDefs() ? "def" : desc.getOperandConstraint(i, MCOI::TIED_TO) < 0 ? "use" : "tied";
+    outs() << int(AMDGPU::getOperandIdxName(desc.getOpcode(), i)) << ':' << int(operand.OperandType) << ':'
+           << (isLaneMask ? "mask" : regs ? registers->getRegClassName(regs) : "") << ':'
+           << (regs ? regs->getSizeInBits() : 0) << ':' << role << ' ';
   }
-  outs() << '\n';
 }
 
 // The opcode with register 0 or the number 0 in every operand.
@@ -69,8 +73,8 @@ static MCInst blank(unsigned opcode, const MCSubtargetInfo &cpu) {
 
 // Prints the opcodes that survive encoding and decoding. LLVM cannot decode gfx6 and gfx7, so there
 // the suffix of the opcode's name tells.
-static void printEncodings(StringRef name) {
-  const MCSubtargetInfo &cpu = *target->createMCSubtargetInfo(triple, name, "");
+static void printEncodings(StringRef name, StringRef waveSize) {
+  const MCSubtargetInfo &cpu = *target->createMCSubtargetInfo(triple, name, ("+wavefrontsize" + waveSize).str());
   const MCAsmInfo *syntax = target->createMCAsmInfo(*registers, triple, MCTargetOptions());
   MCContext context(triple, syntax, registers, &cpu);
   const MCCodeEmitter *encoder = target->createMCCodeEmitter(*instructions, context);
@@ -95,8 +99,14 @@ static void printEncodings(StringRef name) {
     unsigned timing = instructions->get(pseudo).getSchedClass();
     while (timing && model.getSchedClassDesc(timing)->isVariant())
       timing = cpu.resolveVariantSchedClass(timing, &inst, instructions, model.getProcessorID());
-    outs() << "encoding\t" << name << '\t' << id << '\t' << printer->getMnemonic(inst).first << '\t'
+    outs() << "encoding\t" << name << '\t' << waveSize << '\t' << id << '\t' << instructions->getName(pseudo) << '\t'
+           << StringRef(printer->getMnemonic(inst).first).split(' ').first.rtrim() << '\t'
+           << instructions->get(pseudo).TSFlags << '\t'
            << (timing ? MCSchedModel::computeInstrLatency(cpu, *model.getSchedClassDesc(timing)) : 0) << '\t';
+    printProperties(instructions->get(pseudo));
+    outs() << '\t';
+    printOperands(instructions->get(opcode), cpu);
+    outs() << '\t';
     for (uint64_t i = 0; i < size; ++i) outs() << format("%02x", view[i]);
     outs() << '\n';
   }
@@ -110,12 +120,12 @@ int main() {
   target = TargetRegistry::lookupTarget(triple, error);
   instructions = target->createMCInstrInfo();
   registers = target->createMCRegInfo(triple);
-  // In wave32 a lane mask is the only 32-bit operand of its register class.
-  const MCSubtargetInfo &any = *target->createMCSubtargetInfo(triple, "gfx1100", "+wavefrontsize32");
+  wave32 = target->createMCSubtargetInfo(triple, "gfx1100", "+wavefrontsize32");
+  wave64 = target->createMCSubtargetInfo(triple, "gfx1100", "+wavefrontsize64");
 
-  for (const SubtargetFeatureKV &feature : any.getAllProcessorFeatures())
+  for (const SubtargetFeatureKV &feature : wave32->getAllProcessorFeatures())
     outs() << "feature\t" << feature.Key << '\n';
-  for (const SubtargetSubTypeKV &cpu : any.getAllProcessorDescriptions()) {
+  for (const SubtargetSubTypeKV &cpu : wave32->getAllProcessorDescriptions()) {
     outs() << "processor\t" << cpu.Key << '\t';
     for (const SubtargetFeatureKV &feature :
          target->createMCSubtargetInfo(triple, cpu.Key, "")->getEnabledProcessorFeatures())
@@ -129,7 +139,9 @@ int main() {
       if (real >= 0 && real != 0xffff && !instructions->get(real).isPseudo()) pseudos[real] = opcode;
     }
   }
-  for (auto [opcode, pseudo] : pseudos) printOpcode(opcode, any);
-  for (const SubtargetSubTypeKV &cpu : any.getAllProcessorDescriptions())
-    if (StringRef(cpu.Key).starts_with("gfx")) printEncodings(cpu.Key);
+  for (const SubtargetSubTypeKV &cpu : wave32->getAllProcessorDescriptions()) {
+    StringRef name = cpu.Key;
+    if (name.starts_with("gfx1")) printEncodings(name, "32");
+    if (name.starts_with("gfx") && !name.starts_with("gfx125")) printEncodings(name, "64");
+  }
 }

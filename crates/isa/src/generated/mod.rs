@@ -2,3 +2,7 @@
 
 #[rustfmt::skip]
 pub mod processors;
+#[rustfmt::skip]
+pub mod instructions;
+#[rustfmt::skip]
+mod ops;

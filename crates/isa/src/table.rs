@@ -1,0 +1,90 @@
+//! What a target makes of an operation: its spelling, its operands and its encodings.
+
+use crate::generated::instructions::{OPS, ROWS, SHAPES, TABLES};
+use crate::op::name_at;
+use crate::{Format, Forms, Op, Shape, Target};
+
+/// An operation on a set of targets. The fields are positional to keep the generated table small.
+pub(crate) struct Row(pub u32, pub u32, pub u32, pub u64, pub u16, pub Forms, pub Format, pub u8);
+
+impl Row {
+    fn is_in(&self, table: u8) -> bool {
+        self.0 >> table & 1 != 0
+    }
+
+    pub fn mnemonic(&self) -> &'static str {
+        name_at(self.1)
+    }
+
+    /// The short encoding with zeros for operands.
+    pub fn short_template(&self) -> u32 {
+        self.2
+    }
+
+    /// The first 64 bits of the long encoding with zeros for operands.
+    pub fn long_template(&self) -> u64 {
+        self.3
+    }
+
+    pub fn shape(&self) -> &'static Shape {
+        &SHAPES[usize::from(self.4)]
+    }
+
+    pub fn forms(&self) -> Forms {
+        self.5
+    }
+
+    pub fn format(&self) -> Format {
+        self.6
+    }
+
+    fn passes(&self) -> u8 {
+        self.7
+    }
+}
+
+impl Target {
+    /// Targets with the same instructions have the same number, below 32.
+    #[inline]
+    pub(crate) fn table(self) -> u8 {
+        TABLES[usize::from(self.processor)][usize::from(self.wave_size() == 64)]
+    }
+
+    #[inline]
+    pub(crate) fn row_of(self, op: Op) -> Option<&'static Row> {
+        let end = OPS.get(op.index() + 1).map_or(ROWS.len(), |next| next.first_row.into());
+        let table = self.table();
+        ROWS[op.info().first_row.into()..end].iter().find(|row| row.is_in(table))
+    }
+
+    #[inline]
+    pub fn supports(self, op: Op) -> bool {
+        self.row_of(op).is_some()
+    }
+
+    /// Empty if the target lacks the operation.
+    #[inline]
+    pub fn forms(self, op: Op) -> Forms {
+        self.row_of(op).map_or(Forms::empty(), Row::forms)
+    }
+
+    /// The exact operands on this target, in this wave size.
+    #[inline]
+    pub fn shape(self, op: Op) -> &'static Shape {
+        self.row_of(op).map_or(&op.info().shape, Row::shape)
+    }
+
+    /// The operation's format here: what is `Vop2` on one generation may be `Vop3` on another.
+    pub fn format(self, op: Op) -> Format {
+        self.row_of(op).map_or(op.format(), Row::format)
+    }
+
+    pub fn mnemonic(self, op: Op) -> &'static str {
+        self.row_of(op).map_or(op.name(), Row::mnemonic)
+    }
+
+    /// The passes of an MFMA, the latency in cycles of a WMMA, and 0 for all else.
+    pub fn matrix_passes(self, op: Op) -> u8 {
+        self.row_of(op).map_or(0, Row::passes)
+    }
+}
