@@ -1,3 +1,6 @@
 //! The incremental database, the SSA IR and every analysis of it.
 //!
 //! This crate must not know about machine instructions, files or the language server.
+
+pub mod intrinsics;
+pub mod ir;

@@ -1,0 +1,4 @@
+//! The table of intrinsics.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Intrinsic(pub u16);
