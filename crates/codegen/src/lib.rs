@@ -1,3 +1,7 @@
 //! Optimizes SSA IR and turns it into AMD GPU code objects.
 //!
 //! This crate must not know about files or the language server.
+
+pub mod context;
+pub mod error;
+pub mod mir;

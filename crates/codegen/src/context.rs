@@ -1,0 +1,101 @@
+//! Everything beside its body that decides a function's code.
+
+use wavec_analysis::ir::Symbol;
+use wavec_isa::Target;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// 0 to 3.
+    pub level: u8,
+    /// Runs the validators between passes.
+    pub verify: bool,
+    pub atomic_strategy: AtomicStrategy,
+    pub loop_prefetch: bool,
+    /// Overrides the unroll factor of every loop that can be unrolled.
+    pub unroll: Option<u32>,
+    /// Lowers the VGPR budget that the function's attributes give.
+    pub max_vgprs: Option<u32>,
+    pub max_sgprs: Option<u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            level: 3,
+            verify: false,
+            atomic_strategy: AtomicStrategy::Iterative,
+            loop_prefetch: false,
+            unroll: None,
+            max_vgprs: None,
+            max_sgprs: None,
+        }
+    }
+}
+
+/// How the lanes of a wave combine their varying operands into one atomic operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicStrategy {
+    None,
+    Iterative,
+    Dpp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Os {
+    Hsa,
+    Pal,
+    Mesa,
+    Unknown,
+}
+
+/// The floating-point mode that a function runs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FloatMode {
+    pub f32_denormals: bool,
+    pub f16_f64_denormals: bool,
+    pub ieee: bool,
+}
+
+/// The most registers that a function may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Budget {
+    /// Numbered SGPRs, without `vcc` and the other special ones.
+    pub sgprs: u32,
+    /// VGPRs and AGPRs together, where they share one file.
+    pub vgprs: u32,
+    /// The waves per SIMD that LDS and attributes allow: saving registers beyond that gains nothing.
+    pub max_waves: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Context {
+    /// With the function's own `target-features`.
+    pub target: Target,
+    pub options: Options,
+    pub os: Os,
+    pub code_object_version: u32,
+    pub float_mode: FloatMode,
+    pub budget: Budget,
+    /// The largest workgroup, in each dimension and in all.
+    pub max_group_size: [u32; 3],
+    pub max_flat_group_size: u32,
+    /// The address of each LDS variable that the function names.
+    pub lds: Vec<(Symbol, u32)>,
+}
+
+impl Context {
+    /// The context of a kernel without attributes.
+    pub fn new(target: Target, options: Options) -> Context {
+        Context {
+            target,
+            options,
+            os: Os::Hsa,
+            code_object_version: 6,
+            float_mode: FloatMode { f32_denormals: true, f16_f64_denormals: true, ieee: true },
+            budget: Budget { sgprs: 96, vgprs: 128, max_waves: 8 },
+            max_group_size: [1024; 3],
+            max_flat_group_size: 1024,
+            lds: Vec::new(),
+        }
+    }
+}
