@@ -1,5 +1,6 @@
 //! Development tasks: table generation, benchmarks, differential runs and packaging.
 
+mod intrinsic_table;
 mod isa_table;
 
 use clap::Parser;
@@ -9,10 +10,13 @@ use clap::Parser;
 enum Task {
     /// Derive the processor and instruction tables of `crates/isa` from LLVM 22
     IsaTable(isa_table::Args),
+    /// Derive the intrinsic table of `crates/analysis` from LLVM 22
+    IntrinsicTable(intrinsic_table::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::IsaTable(args) => isa_table::run(args),
+        Task::IntrinsicTable(args) => intrinsic_table::run(args),
     }
 }

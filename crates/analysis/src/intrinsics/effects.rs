@@ -1,0 +1,137 @@
+//! What any instruction does besides computing its result.
+
+use super::Intrinsic;
+use crate::ir::{AttrFlags, BinOp, Body, Flags, Native, Op, Ordering, Value, bit_mask, space};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Effects: u8 {
+        /// Its result or effect depends on memory that can change.
+        const READS = 1;
+        /// It can change memory, or orders accesses to it as a fence or barrier does.
+        const WRITES = 1 << 1;
+        /// It may not be deleted when unused, merged with a twin or moved past another such instruction.
+        const SIDE_EFFECTS = 1 << 2;
+        /// It depends on which lanes run it together.
+        const CONVERGENT = 1 << 3;
+        const NO_DUPLICATE = 1 << 4;
+        /// It may run where the program would not have run it.
+        const SPECULATABLE = 1 << 5;
+    }
+}
+
+impl Effects {
+    pub fn reads(self) -> bool {
+        self.contains(Effects::READS)
+    }
+
+    pub fn writes(self) -> bool {
+        self.contains(Effects::WRITES)
+    }
+
+    pub fn has_side_effects(self) -> bool {
+        self.contains(Effects::SIDE_EFFECTS)
+    }
+
+    pub fn is_convergent(self) -> bool {
+        self.contains(Effects::CONVERGENT)
+    }
+
+    pub fn is_no_duplicate(self) -> bool {
+        self.contains(Effects::NO_DUPLICATE)
+    }
+
+    /// True if it is pure and cannot fault, so that it may move to wherever its arguments are known.
+    pub fn is_speculatable(self) -> bool {
+        self == Effects::SPECULATABLE
+    }
+
+    /// True if the result depends on nothing but the arguments. A division can still be undefined.
+    pub fn is_pure(self) -> bool {
+        self.difference(Effects::SPECULATABLE).is_empty()
+    }
+}
+
+const CLOBBERS: Effects = Effects::READS.union(Effects::WRITES).union(Effects::SIDE_EFFECTS);
+
+impl Body {
+    /// A phi counts as pure but not speculatable. An alloca reads, which keeps twins apart.
+    #[inline]
+    pub fn effects(&self, value: Value) -> Effects {
+        let inst = &self[value];
+        match inst.op {
+            Op::Binary(BinOp::UDiv | BinOp::URem) => self.division_effects(inst.args[1], false),
+            Op::Binary(BinOp::SDiv | BinOp::SRem) => self.division_effects(inst.args[1], true),
+            Op::Phi => Effects::empty(),
+            Op::Native(Native::LoopResult) => Effects::CONVERGENT,
+            Op::Alloca { .. } => Effects::READS,
+            Op::Load(access)
+                if access.ordering != Ordering::NotAtomic && access.ordering != Ordering::Unordered =>
+            {
+                CLOBBERS
+            }
+            Op::Load(access) if access.volatile => CLOBBERS,
+            Op::Load(_) => {
+                let constant = matches!(
+                    self[self.resolve(inst.args[0])].ty.space(),
+                    Some(space::CONSTANT | space::CONSTANT_32BIT)
+                );
+                if constant || inst.flags.contains(Flags::INVARIANT) {
+                    Effects::empty()
+                } else {
+                    Effects::READS
+                }
+            }
+            Op::Store(access) if access.is_simple() => Effects::WRITES | Effects::SIDE_EFFECTS,
+            Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg(..) | Op::Fence(_) => CLOBBERS,
+            Op::Intrinsic(intrinsic) => self.intrinsic_effects(value, intrinsic),
+            Op::Call(_) => self.call_effects(value),
+            Op::Foreign(_) => CLOBBERS | Effects::CONVERGENT | Effects::NO_DUPLICATE,
+            Op::Br | Op::CondBr | Op::Switch | Op::Ret | Op::Unreachable => Effects::SIDE_EFFECTS,
+            _ => Effects::SPECULATABLE,
+        }
+    }
+
+    fn division_effects(&self, divisor: Value, signed: bool) -> Effects {
+        let divisor = self.resolve(divisor);
+        let minus_one = bit_mask(self[divisor].ty.bits());
+        match self.as_const(divisor) {
+            Some(bits) if bits != 0 && !(signed && bits == minus_one) => Effects::SPECULATABLE,
+            _ => Effects::empty(),
+        }
+    }
+
+    fn intrinsic_effects(&self, call: Value, intrinsic: Intrinsic) -> Effects {
+        let effects = intrinsic.effects();
+        if effects == Effects::READS && intrinsic.name().contains("buffer.load") {
+            // The top bit of the cache policy, which is the last argument, makes the access volatile.
+            let policy = self[call].args.last().and_then(|&policy| self.as_const(self.resolve(policy)));
+            if policy.is_some_and(|policy| policy >> 31 != 0) {
+                return CLOBBERS;
+            }
+        }
+        effects
+    }
+
+    fn call_effects(&self, call: Value) -> Effects {
+        let Op::Call(site) = self[call].op else { return CLOBBERS };
+        let mut flags = site.attributes.flags;
+        match self[self.resolve(self[call].args[0])].op {
+            Op::Global(global) => flags |= global.signature().map_or(flags, |callee| callee.attributes.flags),
+            Op::InlineAsm(asm) if asm.side_effects || asm.constraints.contains("~{memory}") => {
+                flags -= AttrFlags::NO_READ | AttrFlags::NO_WRITE;
+            }
+            Op::InlineAsm(_) => flags |= AttrFlags::WILL_RETURN,
+            _ => {}
+        }
+        let writes = !flags.contains(AttrFlags::NO_WRITE);
+        let mut effects = Effects::empty();
+        effects.set(Effects::READS, !flags.contains(AttrFlags::NO_READ));
+        effects.set(Effects::WRITES, writes);
+        effects.set(Effects::SIDE_EFFECTS, writes || !flags.contains(AttrFlags::WILL_RETURN));
+        effects.set(Effects::CONVERGENT, flags.contains(AttrFlags::CONVERGENT));
+        effects.set(Effects::NO_DUPLICATE, flags.contains(AttrFlags::NO_DUPLICATE));
+        effects.set(Effects::SPECULATABLE, flags.contains(AttrFlags::SPECULATABLE));
+        effects
+    }
+}
