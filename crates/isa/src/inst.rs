@@ -1,6 +1,6 @@
 //! One machine instruction, in a form that is the same on every generation.
 
-use crate::Op;
+use crate::{Op, OpFlags};
 
 /// A 32-bit register. The numbering is ours; the encoder maps it to each generation's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,6 +105,17 @@ impl Inst {
         inst.dst[..dst.len()].copy_from_slice(dst);
         inst.src[..src.len()].copy_from_slice(src);
         inst
+    }
+
+    /// An instruction whose only operand is its immediate, such as `s_nop`.
+    pub fn with_imm(op: Op, imm: i32) -> Inst {
+        Inst { mods: Mods { imm, ..Mods::default() }, ..Inst::new(op, &[], &[]) }
+    }
+
+    /// [`Mods::cache`], with the bit that makes an atomic return.
+    pub(crate) fn cache_policy(&self) -> u8 {
+        let returns = u8::from(self.dst[0] != Operand::None);
+        if self.op.has(OpFlags::ATOMIC) { self.mods.cache & !1 | returns } else { self.mods.cache }
     }
 }
 

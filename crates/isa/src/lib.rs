@@ -2,15 +2,25 @@
 //!
 //! This crate must not know about IR or salsa.
 
+mod binary;
 mod generated;
+pub mod image;
 mod inst;
 mod limits;
 mod op;
 mod table;
 mod target;
+mod text;
+mod wait;
 
+pub use binary::{
+    DecodeError, Decoded, EncodeError, can_pair, check, constant_bus_reads, decode, dual_roles, encode,
+    encode_all, encode_dual, encoded_size, fits_literal, is_dpp_control, is_inline_constant, is_short,
+};
 pub use generated::processors::Feature;
 pub use inst::*;
 pub use limits::{AgprKind, OffsetKind};
 pub use op::{Accepts, Format, Forms, IssueClass, Op, OpFlags, OpInfo, OperandType, Shape, Slot};
 pub use target::{Generation, Setting, Target};
+pub use text::{print, print_dual};
+pub use wait::{AluCounter, Counter, Wait};

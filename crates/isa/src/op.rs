@@ -182,6 +182,8 @@ bitflags::bitflags! {
         const LOW128 = 1 << 8;
         /// The addressing mode or the modifiers decide the width.
         const ANY_WIDTH = 1 << 9;
+        /// A tied source that only supplies the bits that the instruction does not write.
+        const OLD_VALUE = 1 << 10;
     }
 }
 
@@ -285,6 +287,34 @@ impl Op {
     #[inline]
     pub fn has(self, flags: OpFlags) -> bool {
         self.info().flags.intersects(flags)
+    }
+
+    /// `v_fma_mix*` and `v_mad_mix*`, where `op_sel_hi` marks the sources that are halves.
+    pub fn is_mix(self) -> bool {
+        (Op::V_FMA_MIX_F32..=Op::V_FMA_MIXLO_F16).contains(&self)
+            || (Op::V_MAD_MIX_F32..=Op::V_MAD_MIXLO_F16).contains(&self)
+    }
+
+    pub fn is_gws(self) -> bool {
+        (Op::DS_GWS_BARRIER..=Op::DS_GWS_SEMA_V).contains(&self)
+    }
+
+    /// The lane permutations whose `op_sel` holds `fi` in bit 0 and `bound_ctrl` in bit 1.
+    pub fn is_permlane_with_flags(self) -> bool {
+        matches!(
+            self,
+            Op::V_PERMLANE16_B32
+                | Op::V_PERMLANEX16_B32
+                | Op::V_PERMLANE16_VAR_B32
+                | Op::V_PERMLANEX16_VAR_B32
+                | Op::V_PERMLANE16_SWAP_B32
+                | Op::V_PERMLANE32_SWAP_B32
+        )
+    }
+
+    /// The conversions whose SDWA form selects only from the source.
+    pub(crate) fn is_fp8_unpack(self) -> bool {
+        matches!(self, Op::V_CVT_F32_FP8 | Op::V_CVT_F32_BF8 | Op::V_CVT_PK_F32_FP8 | Op::V_CVT_PK_F32_BF8)
     }
 
     /// The operation that gives the same result with sources 0 and 1 exchanged: itself if it

@@ -38,7 +38,7 @@ impl Row {
         self.6
     }
 
-    fn passes(&self) -> u8 {
+    pub fn passes(&self) -> u8 {
         self.7
     }
 }

@@ -318,7 +318,7 @@ pub fn render(facts: &Facts) -> anyhow::Result<(String, String)> {
             variants.iter().copied().filter(|v| Some(naming::rank(v)) == best).collect();
         let (main, model) = (plain_variants(&on_best)[0], row(&on_best)?);
         let flags = op_flags(name, main, &model);
-        let swapped = naming::swapped(name, main.has_property("commutes"));
+        let swapped = naming::swapped(name);
         writeln!(
             infos,
             "    op({:#x}, {}, Class::{}, P{}, S{}, {}, {row_count}), // {name}",

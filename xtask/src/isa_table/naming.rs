@@ -81,7 +81,7 @@ pub fn group<'f, 'a>(variants: &[&'f Variant<'a>]) -> BTreeMap<&'a str, Vec<&'f 
 }
 
 /// The name of the operation that gives the same result with the first two sources exchanged.
-pub fn swapped(name: &str, commutes: bool) -> Option<String> {
+pub fn swapped(name: &str) -> Option<String> {
     const MIRRORS: [(&str, &str); 9] = [
         ("lt", "gt"),
         ("le", "ge"),
@@ -96,6 +96,9 @@ pub fn swapped(name: &str, commutes: bool) -> Option<String> {
     const SYMMETRIC: &str = "add add3 addc mul and or or3 xor xor3 xad xnor nand nor min max min3 max3 minimum \
         maximum minimum3 maximum3 minmax maxmin fma fmac fmaak mad mac madak dot2 dot2c dot2acc eq ne lg neq nlg o u";
     let words: Vec<&str> = name.split('_').collect();
+    if !matches!(words[0], "s" | "v") {
+        return None;
+    }
     let at = if matches!(*words.get(1)?, "pk" | "cmp" | "cmpx") { 2 } else { 1 };
     let verb = *words.get(at)?;
     if let Some((a, b)) = MIRRORS.iter().find(|(a, b)| verb == *a || verb == *b) {
@@ -106,6 +109,7 @@ pub fn swapped(name: &str, commutes: bool) -> Option<String> {
         ));
     }
     let is_lopsided = words.iter().any(|word| word.starts_with("not") || word.ends_with("exec"))
+        || words.contains(&"pc")
         || words.contains(&"legacy") && matches!(verb, "min" | "max");
-    (commutes && !is_lopsided && SYMMETRIC.split(' ').any(|word| word == verb)).then(|| name.to_owned())
+    (!is_lopsided && SYMMETRIC.split(' ').any(|word| word == verb)).then(|| name.to_owned())
 }

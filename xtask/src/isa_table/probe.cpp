@@ -40,8 +40,7 @@ static const MCRegisterClass *classOf(const MCOperandInfo &operand, const MCSubt
 
 static void printProperties(const MCInstrDesc &pseudo) {
   outs() << (pseudo.mayLoad() ? "load " : "") << (pseudo.mayStore() ? "store " : "")
-         << (pseudo.isCommutable() ? "commutes " : "") << (pseudo.hasUnmodeledSideEffects() ? "effects " : "")
-         << (pseudo.isBranch() ? "branch " : "");
+         << (pseudo.hasUnmodeledSideEffects() ? "effects " : "");
   for (MCPhysReg reg : pseudo.implicit_defs()) outs() << "def-" << registers->getName(reg) << ' ';
   for (MCPhysReg reg : pseudo.implicit_uses()) outs() << "use-" << registers->getName(reg) << ' ';
   if (pseudo.getNumDefs() && pseudo.getOperandConstraint(0, MCOI::EARLY_CLOBBER) >= 0) outs() << "early";

@@ -61,6 +61,7 @@ impl Slot {
             _ if operand.class == "mask" => "LaneMask",
             (15 | 27, _) => "B16",
             (16 | 32 | 42, _) => "F32",
+            (33, 65..) if operand.class.starts_with("VReg") && !operand.class.ends_with("Align2") => "B32",
             (17 | 33 | 40 | 43, _) => "F64",
             (18 | 30, _) => "Bf16",
             (19 | 31 | 39, _) => "F16",
@@ -82,9 +83,10 @@ impl Slot {
             ("SGPR", class == "mask" || class.starts_with('S') || class.starts_with("VS")),
             ("VGPR", class.starts_with('V') || class.starts_with("AV")),
             ("AGPR", class.starts_with('A')),
-            ("INLINE", matches!(operand.kind, 13..=37 | 41..=43) && operand.kind != 24),
+            ("INLINE", matches!(operand.kind, 13..=37 | 41..=43) && operand.kind != 22 && operand.kind != 24),
             ("LITERAL", matches!(operand.kind, 13..=26 | 38..=40) || operand.name == name::IMM),
             ("HALF", operand.bits == 16),
+            ("OLD_VALUE", operand.name == name::VDST_IN),
             ("LOW128", class.ends_with("Lo128")),
         ];
         flags.iter().filter(|flag| flag.1).for_each(|flag| slot.accept(flag.0));

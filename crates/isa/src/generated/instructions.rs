@@ -1089,7 +1089,7 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x59e70d, Vop3, Class::Valu, P9, S284, 1023, 3004), // v_add_max_u32
     op(0x59f40d, Vop3, Class::Valu, P9, S284, 1024, 3005), // v_add_min_i32
     op(0x5a010d, Vop3, Class::Valu, P9, S284, 1025, 3006), // v_add_min_u32
-    op(0x5a0e0c, Vop3, Class::Valu, P9, S292, NONE, 3007), // v_add_nc_i16
+    op(0x5a0e0c, Vop3, Class::Valu, P9, S292, 1026, 3007), // v_add_nc_i16
     op(0x5a230c, Vop3, Class::Valu, P9, S294, 1027, 3011), // v_add_nc_i32
     op(0x5a2f0c, Vop3, Class::Valu, P9, S292, 1028, 3014), // v_add_nc_u16
     op(0x5a440c, Vop2, Class::Valu, P9, S294, 1029, 3018), // v_add_nc_u32
@@ -1499,83 +1499,83 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x728a19, Vop3, Class::Valu, P42, S380, NONE, 4170), // v_cvt_scalef32_pk_f32_bf8
     op(0x72a319, Vop3, Class::Valu, P42, S380, NONE, 4171), // v_cvt_scalef32_pk_f32_fp4
     op(0x72bc19, Vop3, Class::Valu, P42, S380, NONE, 4172), // v_cvt_scalef32_pk_f32_fp8
-    op(0x72d51a, Vop3, Class::Valu, P42, S377, NONE, 4173), // v_cvt_scalef32_pk_fp4_bf16
-    op(0x72ef19, Vop3, Class::Valu, P42, S378, NONE, 4174), // v_cvt_scalef32_pk_fp4_f16
+    op(0x72d51a, Vop3, Class::Valu, P42, S381, NONE, 4173), // v_cvt_scalef32_pk_fp4_bf16
+    op(0x72ef19, Vop3, Class::Valu, P42, S382, NONE, 4174), // v_cvt_scalef32_pk_fp4_f16
     op(0x730819, Vop3, Class::Valu, P42, S379, NONE, 4175), // v_cvt_scalef32_pk_fp4_f32
     op(0x73211a, Vop3, Class::Valu, P42, S377, NONE, 4176), // v_cvt_scalef32_pk_fp8_bf16
     op(0x733b19, Vop3, Class::Valu, P42, S378, NONE, 4177), // v_cvt_scalef32_pk_fp8_f16
     op(0x735419, Vop3, Class::Valu, P42, S379, NONE, 4178), // v_cvt_scalef32_pk_fp8_f32
-    op(0x736d1a, Vop3, Class::Valu, P42, S381, NONE, 4179), // v_cvt_scalef32_sr_bf8_bf16
-    op(0x738719, Vop3, Class::Valu, P42, S382, NONE, 4180), // v_cvt_scalef32_sr_bf8_f16
-    op(0x73a019, Vop3, Class::Valu, P42, S383, NONE, 4181), // v_cvt_scalef32_sr_bf8_f32
-    op(0x73b91a, Vop3, Class::Valu, P42, S381, NONE, 4182), // v_cvt_scalef32_sr_fp8_bf16
-    op(0x73d319, Vop3, Class::Valu, P42, S382, NONE, 4183), // v_cvt_scalef32_sr_fp8_f16
-    op(0x73ec19, Vop3, Class::Valu, P42, S383, NONE, 4184), // v_cvt_scalef32_sr_fp8_f32
-    op(0x74051f, Vop3, Class::Valu, P51, S384, NONE, 4185), // v_cvt_scalef32_sr_pk16_bf6_bf16
-    op(0x74241e, Vop3, Class::Valu, P51, S384, NONE, 4186), // v_cvt_scalef32_sr_pk16_bf6_f16
-    op(0x74421e, Vop3, Class::Valu, P51, S385, NONE, 4187), // v_cvt_scalef32_sr_pk16_bf6_f32
-    op(0x74601f, Vop3, Class::Valu, P51, S384, NONE, 4188), // v_cvt_scalef32_sr_pk16_fp6_bf16
-    op(0x747f1e, Vop3, Class::Valu, P51, S384, NONE, 4189), // v_cvt_scalef32_sr_pk16_fp6_f16
-    op(0x749d1e, Vop3, Class::Valu, P51, S385, NONE, 4190), // v_cvt_scalef32_sr_pk16_fp6_f32
-    op(0x74bb1f, Vop3, Class::Valu, P51, S386, NONE, 4191), // v_cvt_scalef32_sr_pk32_bf6_bf16
-    op(0x74da1e, Vop3, Class::Valu, P51, S386, NONE, 4192), // v_cvt_scalef32_sr_pk32_bf6_f16
-    op(0x74f81e, Vop3, Class::Valu, P51, S387, NONE, 4193), // v_cvt_scalef32_sr_pk32_bf6_f32
-    op(0x75161f, Vop3, Class::Valu, P51, S386, NONE, 4194), // v_cvt_scalef32_sr_pk32_fp6_bf16
-    op(0x75351e, Vop3, Class::Valu, P51, S386, NONE, 4195), // v_cvt_scalef32_sr_pk32_fp6_f16
-    op(0x75531e, Vop3, Class::Valu, P51, S387, NONE, 4196), // v_cvt_scalef32_sr_pk32_fp6_f32
-    op(0x75711e, Vop3, Class::Valu, P51, S388, NONE, 4197), // v_cvt_scalef32_sr_pk8_bf8_bf16
-    op(0x758f1d, Vop3, Class::Valu, P51, S388, NONE, 4198), // v_cvt_scalef32_sr_pk8_bf8_f16
-    op(0x75ac1d, Vop3, Class::Valu, P51, S389, NONE, 4199), // v_cvt_scalef32_sr_pk8_bf8_f32
-    op(0x75c91e, Vop3, Class::Valu, P51, S390, NONE, 4200), // v_cvt_scalef32_sr_pk8_fp4_bf16
-    op(0x75e71d, Vop3, Class::Valu, P51, S390, NONE, 4201), // v_cvt_scalef32_sr_pk8_fp4_f16
-    op(0x76041d, Vop3, Class::Valu, P51, S391, NONE, 4202), // v_cvt_scalef32_sr_pk8_fp4_f32
-    op(0x76211e, Vop3, Class::Valu, P51, S388, NONE, 4203), // v_cvt_scalef32_sr_pk8_fp8_bf16
-    op(0x763f1d, Vop3, Class::Valu, P51, S388, NONE, 4204), // v_cvt_scalef32_sr_pk8_fp8_f16
-    op(0x765c1d, Vop3, Class::Valu, P51, S389, NONE, 4205), // v_cvt_scalef32_sr_pk8_fp8_f32
-    op(0x76791d, Vop3, Class::Valu, P51, S392, NONE, 4206), // v_cvt_scalef32_sr_pk_fp4_bf16
-    op(0x76961c, Vop3, Class::Valu, P51, S393, NONE, 4207), // v_cvt_scalef32_sr_pk_fp4_f16
-    op(0x76b21c, Vop3, Class::Valu, P51, S394, NONE, 4208), // v_cvt_scalef32_sr_pk_fp4_f32
-    op(0x76ce11, Vop3, Class::Valu, P42, S395, NONE, 4209), // v_cvt_sr_bf16_f32
-    op(0x76df10, Vop3, Class::Valu, P9, S396, NONE, 4210), // v_cvt_sr_bf8_f16
-    op(0x76ef10, Vop3, Class::Valu, P42, S395, NONE, 4211), // v_cvt_sr_bf8_f32
-    op(0x76ff10, Vop3, Class::Valu, P42, S395, NONE, 4213), // v_cvt_sr_f16_f32
-    op(0x770f10, Vop3, Class::Valu, P9, S396, NONE, 4214), // v_cvt_sr_fp8_f16
-    op(0x771f10, Vop3, Class::Valu, P42, S395, NONE, 4215), // v_cvt_sr_fp8_f32
-    op(0x772f14, Vop3, Class::Valu, P9, S397, NONE, 4218), // v_cvt_sr_pk_bf16_f32
-    op(0x774313, Vop3, Class::Valu, P9, S397, NONE, 4219), // v_cvt_sr_pk_f16_f32
+    op(0x736d1a, Vop3, Class::Valu, P42, S383, NONE, 4179), // v_cvt_scalef32_sr_bf8_bf16
+    op(0x738719, Vop3, Class::Valu, P42, S384, NONE, 4180), // v_cvt_scalef32_sr_bf8_f16
+    op(0x73a019, Vop3, Class::Valu, P42, S385, NONE, 4181), // v_cvt_scalef32_sr_bf8_f32
+    op(0x73b91a, Vop3, Class::Valu, P42, S383, NONE, 4182), // v_cvt_scalef32_sr_fp8_bf16
+    op(0x73d319, Vop3, Class::Valu, P42, S384, NONE, 4183), // v_cvt_scalef32_sr_fp8_f16
+    op(0x73ec19, Vop3, Class::Valu, P42, S385, NONE, 4184), // v_cvt_scalef32_sr_fp8_f32
+    op(0x74051f, Vop3, Class::Valu, P51, S386, NONE, 4185), // v_cvt_scalef32_sr_pk16_bf6_bf16
+    op(0x74241e, Vop3, Class::Valu, P51, S386, NONE, 4186), // v_cvt_scalef32_sr_pk16_bf6_f16
+    op(0x74421e, Vop3, Class::Valu, P51, S387, NONE, 4187), // v_cvt_scalef32_sr_pk16_bf6_f32
+    op(0x74601f, Vop3, Class::Valu, P51, S386, NONE, 4188), // v_cvt_scalef32_sr_pk16_fp6_bf16
+    op(0x747f1e, Vop3, Class::Valu, P51, S386, NONE, 4189), // v_cvt_scalef32_sr_pk16_fp6_f16
+    op(0x749d1e, Vop3, Class::Valu, P51, S387, NONE, 4190), // v_cvt_scalef32_sr_pk16_fp6_f32
+    op(0x74bb1f, Vop3, Class::Valu, P51, S388, NONE, 4191), // v_cvt_scalef32_sr_pk32_bf6_bf16
+    op(0x74da1e, Vop3, Class::Valu, P51, S388, NONE, 4192), // v_cvt_scalef32_sr_pk32_bf6_f16
+    op(0x74f81e, Vop3, Class::Valu, P51, S389, NONE, 4193), // v_cvt_scalef32_sr_pk32_bf6_f32
+    op(0x75161f, Vop3, Class::Valu, P51, S388, NONE, 4194), // v_cvt_scalef32_sr_pk32_fp6_bf16
+    op(0x75351e, Vop3, Class::Valu, P51, S388, NONE, 4195), // v_cvt_scalef32_sr_pk32_fp6_f16
+    op(0x75531e, Vop3, Class::Valu, P51, S389, NONE, 4196), // v_cvt_scalef32_sr_pk32_fp6_f32
+    op(0x75711e, Vop3, Class::Valu, P51, S390, NONE, 4197), // v_cvt_scalef32_sr_pk8_bf8_bf16
+    op(0x758f1d, Vop3, Class::Valu, P51, S390, NONE, 4198), // v_cvt_scalef32_sr_pk8_bf8_f16
+    op(0x75ac1d, Vop3, Class::Valu, P51, S391, NONE, 4199), // v_cvt_scalef32_sr_pk8_bf8_f32
+    op(0x75c91e, Vop3, Class::Valu, P51, S392, NONE, 4200), // v_cvt_scalef32_sr_pk8_fp4_bf16
+    op(0x75e71d, Vop3, Class::Valu, P51, S392, NONE, 4201), // v_cvt_scalef32_sr_pk8_fp4_f16
+    op(0x76041d, Vop3, Class::Valu, P51, S393, NONE, 4202), // v_cvt_scalef32_sr_pk8_fp4_f32
+    op(0x76211e, Vop3, Class::Valu, P51, S390, NONE, 4203), // v_cvt_scalef32_sr_pk8_fp8_bf16
+    op(0x763f1d, Vop3, Class::Valu, P51, S390, NONE, 4204), // v_cvt_scalef32_sr_pk8_fp8_f16
+    op(0x765c1d, Vop3, Class::Valu, P51, S391, NONE, 4205), // v_cvt_scalef32_sr_pk8_fp8_f32
+    op(0x76791d, Vop3, Class::Valu, P51, S394, NONE, 4206), // v_cvt_scalef32_sr_pk_fp4_bf16
+    op(0x76961c, Vop3, Class::Valu, P51, S395, NONE, 4207), // v_cvt_scalef32_sr_pk_fp4_f16
+    op(0x76b21c, Vop3, Class::Valu, P51, S396, NONE, 4208), // v_cvt_scalef32_sr_pk_fp4_f32
+    op(0x76ce11, Vop3, Class::Valu, P42, S397, NONE, 4209), // v_cvt_sr_bf16_f32
+    op(0x76df10, Vop3, Class::Valu, P9, S398, NONE, 4210), // v_cvt_sr_bf8_f16
+    op(0x76ef10, Vop3, Class::Valu, P42, S397, NONE, 4211), // v_cvt_sr_bf8_f32
+    op(0x76ff10, Vop3, Class::Valu, P42, S397, NONE, 4213), // v_cvt_sr_f16_f32
+    op(0x770f10, Vop3, Class::Valu, P9, S398, NONE, 4214), // v_cvt_sr_fp8_f16
+    op(0x771f10, Vop3, Class::Valu, P42, S397, NONE, 4215), // v_cvt_sr_fp8_f32
+    op(0x772f14, Vop3, Class::Valu, P9, S400, NONE, 4218), // v_cvt_sr_pk_bf16_f32
+    op(0x774313, Vop3, Class::Valu, P9, S400, NONE, 4219), // v_cvt_sr_pk_f16_f32
     op(0x77560d, Vop1, Class::Valu, P42, S302, NONE, 4220), // v_cvt_u16_f16
     op(0x77630d, Vop1, Class::Valu, P42, S305, NONE, 4224), // v_cvt_u32_f32
     op(0x77700d, Vop1, Class::Double, P43, S348, NONE, 4228), // v_cvt_u32_f64
     op(0x777d0d, Vop1, Class::Valu, P9, S351, NONE, 4232), // v_cvt_u32_u16
-    op(0x778a0f, Vop3, Class::Valu, P42, S398, NONE, 4234), // v_div_fixup_f16
+    op(0x778a0f, Vop3, Class::Valu, P42, S401, NONE, 4234), // v_div_fixup_f16
     op(0x77990f, Vop3, Class::Valu, P42, S337, NONE, 4239), // v_div_fixup_f32
-    op(0x77a80f, Vop3, Class::Double, P43, S400, NONE, 4243), // v_div_fixup_f64
-    op(0x77b716, Vop3, Class::Valu, P42, S399, NONE, 4248), // v_div_fixup_legacy_f16
+    op(0x77a80f, Vop3, Class::Double, P43, S403, NONE, 4243), // v_div_fixup_f64
+    op(0x77b716, Vop3, Class::Valu, P42, S402, NONE, 4248), // v_div_fixup_legacy_f16
     op(0x77cd0e, Vop3, Class::Valu, P52, S337, NONE, 4249), // v_div_fmas_f32
-    op(0x77db0e, Vop3, Class::Double, P53, S400, NONE, 4253), // v_div_fmas_f64
-    op(0x77e90f, Vop3, Class::Valu, P42, S401, NONE, 4258), // v_div_scale_f32
-    op(0x77f80f, Vop3, Class::Double, P43, S402, NONE, 4262), // v_div_scale_f64
-    op(0x780710, Vop3, Class::Valu, P54, S403, NONE, 4267), // v_dot2_bf16_bf16
-    op(0x78170e, Vop3, Class::Valu, P54, S405, NONE, 4269), // v_dot2_f16_f16
-    op(0x78250f, Vop3p, Class::Valu, P54, S407, NONE, 4271), // v_dot2_f32_bf16
-    op(0x78340e, Vop3p, Class::Valu, P54, S408, NONE, 4273), // v_dot2_f32_f16
-    op(0x78420e, Vop3p, Class::Valu, P55, S409, NONE, 4276), // v_dot2_i32_i16
-    op(0x78500e, Vop3p, Class::Valu, P55, S409, NONE, 4278), // v_dot2_u32_u16
-    op(0x785e11, Vop2, Class::Valu, P54, S410, 1498, 4280), // v_dot2acc_f32_f16
-    op(0x787e10, Vop2, Class::Valu, P54, S412, 1499, 4283), // v_dot2c_f32_bf16
-    op(0x788e0f, Vop2, Class::Valu, P55, S413, 1500, 4284), // v_dot2c_i32_i16
-    op(0x789d12, Vop3p, Class::Valu, P54, S414, NONE, 4285), // v_dot4_f32_bf8_bf8
-    op(0x78af12, Vop3p, Class::Valu, P54, S414, NONE, 4286), // v_dot4_f32_bf8_fp8
-    op(0x78c112, Vop3p, Class::Valu, P54, S414, NONE, 4287), // v_dot4_f32_fp8_bf8
-    op(0x78d312, Vop3p, Class::Valu, P54, S414, NONE, 4288), // v_dot4_f32_fp8_fp8
+    op(0x77db0e, Vop3, Class::Double, P53, S403, NONE, 4253), // v_div_fmas_f64
+    op(0x77e90f, Vop3, Class::Valu, P42, S404, NONE, 4258), // v_div_scale_f32
+    op(0x77f80f, Vop3, Class::Double, P43, S405, NONE, 4262), // v_div_scale_f64
+    op(0x780710, Vop3, Class::Valu, P54, S406, 1492, 4267), // v_dot2_bf16_bf16
+    op(0x78170e, Vop3, Class::Valu, P54, S408, 1493, 4269), // v_dot2_f16_f16
+    op(0x78250f, Vop3p, Class::Valu, P54, S410, 1494, 4271), // v_dot2_f32_bf16
+    op(0x78340e, Vop3p, Class::Valu, P54, S411, 1495, 4273), // v_dot2_f32_f16
+    op(0x78420e, Vop3p, Class::Valu, P55, S412, 1496, 4276), // v_dot2_i32_i16
+    op(0x78500e, Vop3p, Class::Valu, P55, S412, 1497, 4278), // v_dot2_u32_u16
+    op(0x785e11, Vop2, Class::Valu, P54, S413, 1498, 4280), // v_dot2acc_f32_f16
+    op(0x787e10, Vop2, Class::Valu, P54, S415, 1499, 4283), // v_dot2c_f32_bf16
+    op(0x788e0f, Vop2, Class::Valu, P55, S416, 1500, 4284), // v_dot2c_i32_i16
+    op(0x789d12, Vop3p, Class::Valu, P54, S417, NONE, 4285), // v_dot4_f32_bf8_bf8
+    op(0x78af12, Vop3p, Class::Valu, P54, S417, NONE, 4286), // v_dot4_f32_bf8_fp8
+    op(0x78c112, Vop3p, Class::Valu, P54, S417, NONE, 4287), // v_dot4_f32_fp8_bf8
+    op(0x78d312, Vop3p, Class::Valu, P54, S417, NONE, 4288), // v_dot4_f32_fp8_fp8
     op(0x78e50d, Vop3p, Class::Valu, P55, S284, NONE, 4289), // v_dot4_i32_i8
     op(0x78f20e, Vop3p, Class::Valu, P55, S284, NONE, 4291), // v_dot4_i32_iu8
     op(0x79000d, Vop3p, Class::Valu, P55, S284, NONE, 4292), // v_dot4_u32_u8
-    op(0x790d0e, Vop2, Class::Valu, P55, S413, NONE, 4294), // v_dot4c_i32_i8
+    op(0x790d0e, Vop2, Class::Valu, P55, S416, NONE, 4294), // v_dot4c_i32_i8
     op(0x791b0d, Vop3p, Class::Valu, P55, S284, NONE, 4296), // v_dot8_i32_i4
     op(0x79280e, Vop3p, Class::Valu, P55, S284, NONE, 4298), // v_dot8_i32_iu4
     op(0x79360d, Vop3p, Class::Valu, P55, S284, NONE, 4299), // v_dot8_u32_u4
-    op(0x79430e, Vop2, Class::Valu, P55, S413, NONE, 4301), // v_dot8c_i32_i4
+    op(0x79430e, Vop2, Class::Valu, P55, S416, NONE, 4301), // v_dot8c_i32_i4
     op(0x79510a, Vop1, Class::Trans, P49, S336, NONE, 4302), // v_exp_bf16
     op(0x795b09, Vop1, Class::Trans, P49, S302, NONE, 4303), // v_exp_f16
     op(0x796409, Vop1, Class::Trans, P49, S305, NONE, 4307), // v_exp_f32
@@ -1584,26 +1584,26 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x79880b, Vop1, Class::Valu, P42, S305, NONE, 4317), // v_floor_f32
     op(0x79930b, Vop1, Class::Double, P43, S306, NONE, 4321), // v_floor_f64
     op(0x799e12, Vop3, Class::Valu, P42, S337, 1520, 4325), // v_fma_dx9_zero_f32
-    op(0x79c009, Vop3, Class::Valu, P42, S398, NONE, 4327), // v_fma_f16
+    op(0x79c009, Vop3, Class::Valu, P42, S401, 1521, 4327), // v_fma_f16
     op(0x79c909, Vop3, Class::Valu, P42, S337, 1522, 4332), // v_fma_f32
-    op(0x79d209, Vop3, Class::Double, P43, S400, 1523, 4336), // v_fma_f64
-    op(0x79db10, Vop3, Class::Valu, P42, S399, 1524, 4341), // v_fma_legacy_f16
-    op(0x79eb0d, Vop3p, Class::Valu, P42, S416, 1525, 4342), // v_fma_mix_f32
-    op(0x79f812, Vop3p, Class::Valu, P42, S417, 1526, 4345), // v_fma_mix_f32_bf16
-    op(0x7a0a10, Vop3p, Class::Valu, P42, S418, 1527, 4346), // v_fma_mixhi_bf16
-    op(0x7a1a0f, Vop3p, Class::Valu, P42, S419, 1528, 4347), // v_fma_mixhi_f16
-    op(0x7a2910, Vop3p, Class::Valu, P42, S418, 1529, 4350), // v_fma_mixlo_bf16
-    op(0x7a390f, Vop3p, Class::Valu, P42, S419, 1530, 4351), // v_fma_mixlo_f16
-    op(0x7a480b, Vop2, Class::Valu, P42, S420, 1531, 4354), // v_fmaak_f16
-    op(0x7a530b, Vop2, Class::Valu, P42, S423, 1532, 4357), // v_fmaak_f32
-    op(0x7a5e0b, Vop2, Class::Double, P43, S424, 1533, 4359), // v_fmaak_f64
-    op(0x7a6913, Vop2, Class::Valu, P42, S354, 1534, 4360), // v_fmac_dx9_zero_f32
-    op(0x7a8d0a, Vop2, Class::Valu, P42, S425, 1535, 4362), // v_fmac_f16
-    op(0x7a970a, Vop2, Class::Valu, P42, S354, 1536, 4365), // v_fmac_f32
-    op(0x7aa10a, Vop2, Class::Double, P43, S428, 1537, 4368), // v_fmac_f64
-    op(0x7aab0b, Vop2, Class::Valu, P42, S429, NONE, 4371), // v_fmamk_f16
-    op(0x7ab60b, Vop2, Class::Valu, P42, S432, NONE, 4374), // v_fmamk_f32
-    op(0x7ac10b, Vop2, Class::Double, P43, S433, NONE, 4376), // v_fmamk_f64
+    op(0x79d209, Vop3, Class::Double, P43, S403, 1523, 4336), // v_fma_f64
+    op(0x79db10, Vop3, Class::Valu, P42, S402, 1524, 4341), // v_fma_legacy_f16
+    op(0x79eb0d, Vop3p, Class::Valu, P42, S419, 1525, 4342), // v_fma_mix_f32
+    op(0x79f812, Vop3p, Class::Valu, P42, S420, 1526, 4345), // v_fma_mix_f32_bf16
+    op(0x7a0a10, Vop3p, Class::Valu, P42, S421, 1527, 4346), // v_fma_mixhi_bf16
+    op(0x7a1a0f, Vop3p, Class::Valu, P42, S422, 1528, 4347), // v_fma_mixhi_f16
+    op(0x7a2910, Vop3p, Class::Valu, P42, S421, 1529, 4350), // v_fma_mixlo_bf16
+    op(0x7a390f, Vop3p, Class::Valu, P42, S422, 1530, 4351), // v_fma_mixlo_f16
+    op(0x7a480b, Vop2, Class::Valu, P42, S423, 1531, 4354), // v_fmaak_f16
+    op(0x7a530b, Vop2, Class::Valu, P42, S426, 1532, 4357), // v_fmaak_f32
+    op(0x7a5e0b, Vop2, Class::Double, P43, S427, 1533, 4359), // v_fmaak_f64
+    op(0x7a6913, Vop2, Class::Valu, P42, S428, 1534, 4360), // v_fmac_dx9_zero_f32
+    op(0x7a8d0a, Vop2, Class::Valu, P42, S429, 1535, 4362), // v_fmac_f16
+    op(0x7a970a, Vop2, Class::Valu, P42, S428, 1536, 4365), // v_fmac_f32
+    op(0x7aa10a, Vop2, Class::Double, P43, S432, 1537, 4368), // v_fmac_f64
+    op(0x7aab0b, Vop2, Class::Valu, P42, S433, NONE, 4371), // v_fmamk_f16
+    op(0x7ab60b, Vop2, Class::Valu, P42, S436, NONE, 4374), // v_fmamk_f32
+    op(0x7ac10b, Vop2, Class::Double, P43, S437, NONE, 4376), // v_fmamk_f64
     op(0x7acc0b, Vop1, Class::Valu, P42, S302, NONE, 4377), // v_fract_f16
     op(0x7ad70b, Vop1, Class::Valu, P42, S305, NONE, 4381), // v_fract_f32
     op(0x7ae20b, Vop1, Class::Double, P43, S306, NONE, 4385), // v_fract_f64
@@ -1614,20 +1614,20 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x7b3610, Vop1, Class::Valu, P42, S305, NONE, 4405), // v_frexp_mant_f32
     op(0x7b4610, Vop1, Class::Double, P43, S306, NONE, 4409), // v_frexp_mant_f64
     op(0x7b5610, Vintrp, Class::Valu, P56, S52, NONE, 4413), // v_interp_mov_f32
-    op(0x7b6614, Vinterp, Class::Valu, P56, S434, NONE, 4415), // v_interp_p10_f16_f32
+    op(0x7b6614, Vinterp, Class::Valu, P56, S438, NONE, 4415), // v_interp_p10_f16_f32
     op(0x7b7a10, Vinterp, Class::Valu, P56, S62, NONE, 4417), // v_interp_p10_f32
-    op(0x7b8a18, Vinterp, Class::Valu, P57, S434, NONE, 4418), // v_interp_p10_rtz_f16_f32
+    op(0x7b8a18, Vinterp, Class::Valu, P57, S438, NONE, 4418), // v_interp_p10_rtz_f16_f32
     op(0x7ba20f, Vintrp, Class::Valu, P56, S71, NONE, 4420), // v_interp_p1_f32
     op(0x7bb111, Vop3, Class::Valu, P56, S71, NONE, 4422), // v_interp_p1ll_f16
     op(0x7bc211, Vop3, Class::Valu, P56, S47, NONE, 4424), // v_interp_p1lv_f16
     op(0x7bd30f, Vop3, Class::Valu, P56, S47, NONE, 4426), // v_interp_p2_f16
-    op(0x7be213, Vinterp, Class::Valu, P56, S435, NONE, 4429), // v_interp_p2_f16_f32
+    op(0x7be213, Vinterp, Class::Valu, P56, S439, NONE, 4429), // v_interp_p2_f16_f32
     op(0x7bf50f, Vinterp, Class::Valu, P56, S62, NONE, 4431), // v_interp_p2_f32
     op(0x7c0416, Vop3, Class::Valu, P56, S47, NONE, 4434), // v_interp_p2_legacy_f16
-    op(0x7c1a17, Vinterp, Class::Valu, P57, S435, NONE, 4435), // v_interp_p2_rtz_f16_f32
+    op(0x7c1a17, Vinterp, Class::Valu, P57, S439, NONE, 4435), // v_interp_p2_rtz_f16_f32
     op(0x7c310b, Vop2, Class::Valu, P42, S287, NONE, 4437), // v_ldexp_f16
     op(0x7c3c0b, Vop3, Class::Valu, P42, S358, NONE, 4441), // v_ldexp_f32
-    op(0x7c470b, Vop3, Class::Double, P43, S437, NONE, 4445), // v_ldexp_f64
+    op(0x7c470b, Vop3, Class::Double, P43, S441, NONE, 4445), // v_ldexp_f64
     op(0x7c5209, Vop3, Class::Valu, P9, S284, NONE, 4450), // v_lerp_u8
     op(0x7c5b0a, Vop1, Class::Trans, P49, S336, NONE, 4454), // v_log_bf16
     op(0x7c650f, Vop1, Class::Trans, P49, S305, NONE, 4455), // v_log_clamp_f32
@@ -1635,7 +1635,7 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x7c7d09, Vop1, Class::Trans, P49, S305, NONE, 4460), // v_log_f32
     op(0x7c8610, Vop1, Class::Trans, P49, S305, NONE, 4464), // v_log_legacy_f32
     op(0x7c960e, Vop3, Class::Valu, P9, S284, NONE, 4466), // v_lshl_add_u32
-    op(0x7ca40e, Vop3, Class::Valu, P9, S438, NONE, 4469), // v_lshl_add_u64
+    op(0x7ca40e, Vop3, Class::Valu, P9, S442, NONE, 4469), // v_lshl_add_u64
     op(0x7cb20a, Vop2, Class::Valu, P9, S294, 1577, 4472), // v_lshl_b32
     op(0x7cbc0a, Vop3, Class::Valu, P9, S298, 1578, 4473), // v_lshl_b64
     op(0x7cc60d, Vop3, Class::Valu, P9, S284, NONE, 4474), // v_lshl_or_b32
@@ -1647,38 +1647,38 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x7d0e0d, Vop3, Class::Valu, P9, S292, NONE, 4492), // v_lshrrev_b16
     op(0x7d1b0d, Vop2, Class::Valu, P9, S294, 1579, 4496), // v_lshrrev_b32
     op(0x7d280d, Vop3, Class::Valu, P9, S299, 1580, 4500), // v_lshrrev_b64
-    op(0x7d3509, Vop2, Class::Valu, P42, S426, 1584, 4504), // v_mac_f16
-    op(0x7d3e09, Vop2, Class::Valu, P42, S354, 1585, 4505), // v_mac_f32
-    op(0x7d4710, Vop2, Class::Valu, P42, S354, 1586, 4508), // v_mac_legacy_f32
-    op(0x7d5709, Vop3, Class::Valu, P42, S399, 1587, 4510), // v_mad_f16
+    op(0x7d3509, Vop2, Class::Valu, P42, S430, 1584, 4504), // v_mac_f16
+    op(0x7d3e09, Vop2, Class::Valu, P42, S428, 1585, 4505), // v_mac_f32
+    op(0x7d4710, Vop2, Class::Valu, P42, S428, 1586, 4508), // v_mac_legacy_f32
+    op(0x7d5709, Vop3, Class::Valu, P42, S402, 1587, 4510), // v_mad_f16
     op(0x7d6009, Vop3, Class::Valu, P42, S337, 1588, 4512), // v_mad_f32
-    op(0x7d6909, Vop3, Class::Valu, P9, S439, 1589, 4515), // v_mad_i16
-    op(0x7d720d, Vop3, Class::Valu, P9, S440, 1590, 4520), // v_mad_i32_i16
+    op(0x7d6909, Vop3, Class::Valu, P9, S443, 1589, 4515), // v_mad_i16
+    op(0x7d720d, Vop3, Class::Valu, P9, S444, 1590, 4520), // v_mad_i32_i16
     op(0x7d7f0d, Vop3, Class::Valu, P9, S284, 1591, 4524), // v_mad_i32_i24
-    op(0x7d8c0d, Vop3, Class::QuarterRate, P50, S442, 1592, 4528), // v_mad_i64_i32
-    op(0x7da910, Vop3, Class::Valu, P42, S399, 1593, 4534), // v_mad_legacy_f16
+    op(0x7d8c0d, Vop3, Class::QuarterRate, P50, S446, 1592, 4528), // v_mad_i64_i32
+    op(0x7da910, Vop3, Class::Valu, P42, S402, 1593, 4534), // v_mad_legacy_f16
     op(0x7db910, Vop3, Class::Valu, P42, S337, 1594, 4535), // v_mad_legacy_f32
     op(0x7dc910, Vop3, Class::Valu, P9, S301, 1595, 4538), // v_mad_legacy_i16
     op(0x7dd910, Vop3, Class::Valu, P9, S301, 1596, 4539), // v_mad_legacy_u16
-    op(0x7de90d, Vop3p, Class::Valu, P42, S416, 1597, 4540), // v_mad_mix_f32
-    op(0x7df60f, Vop3p, Class::Valu, P42, S419, 1598, 4541), // v_mad_mixhi_f16
-    op(0x7e050f, Vop3p, Class::Valu, P42, S419, 1599, 4542), // v_mad_mixlo_f16
-    op(0x7e1410, Vop3, Class::QuarterRate, P9, S443, 1600, 4543), // v_mad_nc_i64_i32
-    op(0x7e2410, Vop3, Class::QuarterRate, P9, S443, 1601, 4545), // v_mad_nc_u64_u32
-    op(0x7e3409, Vop3, Class::Valu, P9, S439, 1602, 4547), // v_mad_u16
+    op(0x7de90d, Vop3p, Class::Valu, P42, S419, 1597, 4540), // v_mad_mix_f32
+    op(0x7df60f, Vop3p, Class::Valu, P42, S422, 1598, 4541), // v_mad_mixhi_f16
+    op(0x7e050f, Vop3p, Class::Valu, P42, S422, 1599, 4542), // v_mad_mixlo_f16
+    op(0x7e1410, Vop3, Class::QuarterRate, P9, S447, 1600, 4543), // v_mad_nc_i64_i32
+    op(0x7e2410, Vop3, Class::QuarterRate, P9, S447, 1601, 4545), // v_mad_nc_u64_u32
+    op(0x7e3409, Vop3, Class::Valu, P9, S443, 1602, 4547), // v_mad_u16
     op(0x7e3d09, Vop3, Class::QuarterRate, P9, S284, 1603, 4552), // v_mad_u32
-    op(0x7e460d, Vop3, Class::Valu, P9, S440, 1604, 4554), // v_mad_u32_u16
+    op(0x7e460d, Vop3, Class::Valu, P9, S444, 1604, 4554), // v_mad_u32_u16
     op(0x7e530d, Vop3, Class::Valu, P9, S284, 1605, 4558), // v_mad_u32_u24
-    op(0x7e600d, Vop3, Class::QuarterRate, P50, S442, 1606, 4562), // v_mad_u64_u32
-    op(0x7e7d0b, Vop2, Class::Valu, P42, S422, 1607, 4568), // v_madak_f16
-    op(0x7e880b, Vop2, Class::Valu, P42, S423, 1608, 4569), // v_madak_f32
-    op(0x7e930b, Vop2, Class::Valu, P42, S431, NONE, 4571), // v_madmk_f16
-    op(0x7e9e0b, Vop2, Class::Valu, P42, S432, NONE, 4572), // v_madmk_f32
-    op(0x7ea90a, Vop3, Class::Valu, P42, S398, NONE, 4574), // v_max3_f16
-    op(0x7ec10a, Vop3, Class::Valu, P42, S337, NONE, 4578), // v_max3_f32
-    op(0x7ed90a, Vop3, Class::Valu, P9, S439, NONE, 4583), // v_max3_i16
+    op(0x7e600d, Vop3, Class::QuarterRate, P50, S446, 1606, 4562), // v_mad_u64_u32
+    op(0x7e7d0b, Vop2, Class::Valu, P42, S425, 1607, 4568), // v_madak_f16
+    op(0x7e880b, Vop2, Class::Valu, P42, S426, 1608, 4569), // v_madak_f32
+    op(0x7e930b, Vop2, Class::Valu, P42, S435, NONE, 4571), // v_madmk_f16
+    op(0x7e9e0b, Vop2, Class::Valu, P42, S436, NONE, 4572), // v_madmk_f32
+    op(0x7ea90a, Vop3, Class::Valu, P42, S401, 1611, 4574), // v_max3_f16
+    op(0x7ec10a, Vop3, Class::Valu, P42, S337, 1612, 4578), // v_max3_f32
+    op(0x7ed90a, Vop3, Class::Valu, P9, S443, 1613, 4583), // v_max3_i16
     op(0x7ee30a, Vop3, Class::Valu, P9, S284, 1614, 4587), // v_max3_i32
-    op(0x7eed0a, Vop3, Class::Valu, P9, S439, NONE, 4591), // v_max3_u16
+    op(0x7eed0a, Vop3, Class::Valu, P9, S443, 1615, 4591), // v_max3_u16
     op(0x7ef70a, Vop3, Class::Valu, P9, S284, 1616, 4595), // v_max3_u32
     op(0x7f0109, Vop2, Class::Valu, P42, S287, 1617, 4599), // v_max_f16
     op(0x7f1709, Vop2, Class::Valu, P42, S290, 1618, 4603), // v_max_f32
@@ -1690,78 +1690,78 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x7f6e09, Vop3, Class::Valu, P9, S292, 1624, 4625), // v_max_u16
     op(0x7f7709, Vop2, Class::Valu, P9, S294, 1625, 4629), // v_max_u32
     op(0x7f8009, Vop3, Class::Valu, P9, S295, 1626, 4633), // v_max_u64
-    op(0x7f890e, Vop3, Class::Valu, P9, S399, NONE, 4635), // v_maximum3_f16
-    op(0x7f970e, Vop3, Class::Valu, P9, S337, NONE, 4636), // v_maximum3_f32
+    op(0x7f890e, Vop3, Class::Valu, P9, S402, 1627, 4635), // v_maximum3_f16
+    op(0x7f970e, Vop3, Class::Valu, P9, S337, 1628, 4636), // v_maximum3_f32
     op(0x7fa50d, Vop3, Class::Valu, P9, S288, 1629, 4638), // v_maximum_f16
     op(0x7fb20d, Vop3, Class::Valu, P9, S290, 1630, 4639), // v_maximum_f32
     op(0x7fbf0d, Vop3, Class::Double, P44, S291, 1631, 4640), // v_maximum_f64
-    op(0x7fcc14, Vop3, Class::Valu, P9, S399, NONE, 4642), // v_maximumminimum_f16
+    op(0x7fcc14, Vop3, Class::Valu, P9, S402, NONE, 4642), // v_maximumminimum_f16
     op(0x7fe014, Vop3, Class::Valu, P9, S337, NONE, 4643), // v_maximumminimum_f32
-    op(0x7ff40c, Vop3, Class::Valu, P42, S398, NONE, 4644), // v_maxmin_f16
-    op(0x80100c, Vop3, Class::Valu, P42, S337, NONE, 4646), // v_maxmin_f32
-    op(0x802c0c, Vop3, Class::Valu, P9, S284, NONE, 4648), // v_maxmin_i32
-    op(0x80380c, Vop3, Class::Valu, P9, S284, NONE, 4649), // v_maxmin_u32
+    op(0x7ff40c, Vop3, Class::Valu, P42, S401, 1634, 4644), // v_maxmin_f16
+    op(0x80100c, Vop3, Class::Valu, P42, S337, 1635, 4646), // v_maxmin_f32
+    op(0x802c0c, Vop3, Class::Valu, P9, S284, 1636, 4648), // v_maxmin_i32
+    op(0x80380c, Vop3, Class::Valu, P9, S284, 1637, 4649), // v_maxmin_u32
     op(0x804412, Vop3, Class::Valu, P9, S294, NONE, 4650), // v_mbcnt_hi_u32_b32
     op(0x805612, Vop3, Class::Valu, P9, S294, NONE, 4654), // v_mbcnt_lo_u32_b32
-    op(0x80680a, Vop3, Class::Valu, P42, S398, NONE, 4658), // v_med3_f16
+    op(0x80680a, Vop3, Class::Valu, P42, S401, NONE, 4658), // v_med3_f16
     op(0x80800a, Vop3, Class::Valu, P42, S337, NONE, 4662), // v_med3_f32
-    op(0x80980a, Vop3, Class::Valu, P9, S439, NONE, 4667), // v_med3_i16
+    op(0x80980a, Vop3, Class::Valu, P9, S443, NONE, 4667), // v_med3_i16
     op(0x80a20a, Vop3, Class::Valu, P9, S284, NONE, 4671), // v_med3_i32
-    op(0x80ac0a, Vop3, Class::Valu, P9, S439, NONE, 4675), // v_med3_u16
+    op(0x80ac0a, Vop3, Class::Valu, P9, S443, NONE, 4675), // v_med3_u16
     op(0x80b60a, Vop3, Class::Valu, P9, S284, NONE, 4679), // v_med3_u32
-    op(0x80c01b, Vop3p, Class::Matrix, P58, S444, NONE, 4683), // v_mfma_f32_16x16x128_f8f6f4
-    op(0x80db18, Vop3p, Class::Matrix, P58, S445, NONE, 4684), // v_mfma_f32_16x16x16_bf16
-    op(0x810d17, Vop3p, Class::Matrix, P58, S445, NONE, 4686), // v_mfma_f32_16x16x16_f16
-    op(0x813a19, Vop3p, Class::Matrix, P59, S447, NONE, 4689), // v_mfma_f32_16x16x1_4b_f32
-    op(0x816816, Vop3p, Class::Matrix, P59, S449, NONE, 4692), // v_mfma_f32_16x16x2bf16
-    op(0x817e18, Vop3p, Class::Matrix, P58, S451, NONE, 4694), // v_mfma_f32_16x16x32_bf16
-    op(0x81961b, Vop3p, Class::Matrix, P58, S445, NONE, 4695), // v_mfma_f32_16x16x32_bf8_bf8
-    op(0x81b11b, Vop3p, Class::Matrix, P58, S445, NONE, 4696), // v_mfma_f32_16x16x32_bf8_fp8
-    op(0x81cc17, Vop3p, Class::Matrix, P58, S451, NONE, 4697), // v_mfma_f32_16x16x32_f16
-    op(0x81e31b, Vop3p, Class::Matrix, P58, S445, NONE, 4698), // v_mfma_f32_16x16x32_fp8_bf8
-    op(0x81fe1b, Vop3p, Class::Matrix, P58, S445, NONE, 4699), // v_mfma_f32_16x16x32_fp8_fp8
-    op(0x82191a, Vop3p, Class::Matrix, P59, S452, NONE, 4700), // v_mfma_f32_16x16x4_4b_bf16
-    op(0x824c19, Vop3p, Class::Matrix, P59, S452, NONE, 4702), // v_mfma_f32_16x16x4_4b_f16
-    op(0x827a16, Vop3p, Class::Matrix, P58, S454, NONE, 4705), // v_mfma_f32_16x16x4_f32
-    op(0x82a517, Vop3p, Class::Matrix, P58, S445, NONE, 4708), // v_mfma_f32_16x16x8_xf32
-    op(0x82bc16, Vop3p, Class::Matrix, P58, S456, NONE, 4709), // v_mfma_f32_16x16x8bf16
-    op(0x82d218, Vop3p, Class::Matrix, P59, S458, NONE, 4711), // v_mfma_f32_32x32x16_bf16
-    op(0x82ea1b, Vop3p, Class::Matrix, P59, S452, NONE, 4712), // v_mfma_f32_32x32x16_bf8_bf8
-    op(0x83051b, Vop3p, Class::Matrix, P59, S452, NONE, 4713), // v_mfma_f32_32x32x16_bf8_fp8
-    op(0x832017, Vop3p, Class::Matrix, P59, S458, NONE, 4714), // v_mfma_f32_32x32x16_f16
-    op(0x83371b, Vop3p, Class::Matrix, P59, S452, NONE, 4715), // v_mfma_f32_32x32x16_fp8_bf8
-    op(0x83521b, Vop3p, Class::Matrix, P59, S452, NONE, 4716), // v_mfma_f32_32x32x16_fp8_fp8
-    op(0x836d19, Vop3p, Class::Matrix, P59, S459, NONE, 4717), // v_mfma_f32_32x32x1_2b_f32
-    op(0x839b16, Vop3p, Class::Matrix, P59, S447, NONE, 4720), // v_mfma_f32_32x32x2_f32
-    op(0x83c616, Vop3p, Class::Matrix, P59, S461, NONE, 4723), // v_mfma_f32_32x32x2bf16
-    op(0x83dc1a, Vop3p, Class::Matrix, P59, S463, NONE, 4725), // v_mfma_f32_32x32x4_2b_bf16
-    op(0x840f19, Vop3p, Class::Matrix, P59, S463, NONE, 4727), // v_mfma_f32_32x32x4_2b_f16
-    op(0x843d17, Vop3p, Class::Matrix, P59, S452, NONE, 4730), // v_mfma_f32_32x32x4_xf32
-    op(0x845416, Vop3p, Class::Matrix, P59, S449, NONE, 4731), // v_mfma_f32_32x32x4bf16
-    op(0x846a1a, Vop3p, Class::Matrix, P59, S465, NONE, 4733), // v_mfma_f32_32x32x64_f8f6f4
-    op(0x848417, Vop3p, Class::Matrix, P59, S452, NONE, 4734), // v_mfma_f32_32x32x8_bf16
-    op(0x84b416, Vop3p, Class::Matrix, P59, S452, NONE, 4736), // v_mfma_f32_32x32x8_f16
-    op(0x84df18, Vop3p, Class::Matrix, P58, S454, NONE, 4739), // v_mfma_f32_4x4x1_16b_f32
-    op(0x850a14, Vop3p, Class::Matrix, P58, S456, NONE, 4742), // v_mfma_f32_4x4x2bf16
-    op(0x851e19, Vop3p, Class::Matrix, P58, S445, NONE, 4744), // v_mfma_f32_4x4x4_16b_bf16
-    op(0x854e18, Vop3p, Class::Matrix, P58, S445, NONE, 4746), // v_mfma_f32_4x4x4_16b_f16
-    op(0x857916, Vop3p, Class::Matrix, P60, S466, NONE, 4749), // v_mfma_f64_16x16x4_f64
-    op(0x85a417, Vop3p, Class::Matrix, P61, S467, NONE, 4752), // v_mfma_f64_4x4x4_4b_f64
-    op(0x85ce15, Vop3p, Class::Matrix, P58, S456, NONE, 4754), // v_mfma_i32_16x16x16i8
-    op(0x85e316, Vop3p, Class::Matrix, P58, S445, NONE, 4756), // v_mfma_i32_16x16x32_i8
-    op(0x85f918, Vop3p, Class::Matrix, P59, S449, NONE, 4757), // v_mfma_i32_16x16x4_4b_i8
-    op(0x862516, Vop3p, Class::Matrix, P58, S451, NONE, 4760), // v_mfma_i32_16x16x64_i8
-    op(0x863b16, Vop3p, Class::Matrix, P59, S452, NONE, 4761), // v_mfma_i32_32x32x16_i8
-    op(0x865116, Vop3p, Class::Matrix, P59, S468, NONE, 4762), // v_mfma_i32_32x32x32_i8
-    op(0x866718, Vop3p, Class::Matrix, P59, S461, NONE, 4763), // v_mfma_i32_32x32x4_2b_i8
-    op(0x869314, Vop3p, Class::Matrix, P59, S449, NONE, 4766), // v_mfma_i32_32x32x8i8
-    op(0x86a717, Vop3p, Class::Matrix, P58, S456, NONE, 4768), // v_mfma_i32_4x4x4_16b_i8
-    op(0x86d013, Vop3p, Class::Valu, P9, S469, NONE, 4771), // v_mfma_ld_scale_b32
-    op(0x86e30a, Vop3, Class::Valu, P42, S398, NONE, 4772), // v_min3_f16
-    op(0x86fb0a, Vop3, Class::Valu, P42, S337, NONE, 4776), // v_min3_f32
-    op(0x87130a, Vop3, Class::Valu, P9, S439, NONE, 4781), // v_min3_i16
+    op(0x80c01b, Vop3p, Class::Matrix, P58, S448, NONE, 4683), // v_mfma_f32_16x16x128_f8f6f4
+    op(0x80db18, Vop3p, Class::Matrix, P58, S449, NONE, 4684), // v_mfma_f32_16x16x16_bf16
+    op(0x810d17, Vop3p, Class::Matrix, P58, S449, NONE, 4686), // v_mfma_f32_16x16x16_f16
+    op(0x813a19, Vop3p, Class::Matrix, P59, S451, NONE, 4689), // v_mfma_f32_16x16x1_4b_f32
+    op(0x816816, Vop3p, Class::Matrix, P59, S453, NONE, 4692), // v_mfma_f32_16x16x2bf16
+    op(0x817e18, Vop3p, Class::Matrix, P58, S455, NONE, 4694), // v_mfma_f32_16x16x32_bf16
+    op(0x81961b, Vop3p, Class::Matrix, P58, S449, NONE, 4695), // v_mfma_f32_16x16x32_bf8_bf8
+    op(0x81b11b, Vop3p, Class::Matrix, P58, S449, NONE, 4696), // v_mfma_f32_16x16x32_bf8_fp8
+    op(0x81cc17, Vop3p, Class::Matrix, P58, S455, NONE, 4697), // v_mfma_f32_16x16x32_f16
+    op(0x81e31b, Vop3p, Class::Matrix, P58, S449, NONE, 4698), // v_mfma_f32_16x16x32_fp8_bf8
+    op(0x81fe1b, Vop3p, Class::Matrix, P58, S449, NONE, 4699), // v_mfma_f32_16x16x32_fp8_fp8
+    op(0x82191a, Vop3p, Class::Matrix, P59, S456, NONE, 4700), // v_mfma_f32_16x16x4_4b_bf16
+    op(0x824c19, Vop3p, Class::Matrix, P59, S456, NONE, 4702), // v_mfma_f32_16x16x4_4b_f16
+    op(0x827a16, Vop3p, Class::Matrix, P58, S458, NONE, 4705), // v_mfma_f32_16x16x4_f32
+    op(0x82a517, Vop3p, Class::Matrix, P58, S449, NONE, 4708), // v_mfma_f32_16x16x8_xf32
+    op(0x82bc16, Vop3p, Class::Matrix, P58, S460, NONE, 4709), // v_mfma_f32_16x16x8bf16
+    op(0x82d218, Vop3p, Class::Matrix, P59, S462, NONE, 4711), // v_mfma_f32_32x32x16_bf16
+    op(0x82ea1b, Vop3p, Class::Matrix, P59, S456, NONE, 4712), // v_mfma_f32_32x32x16_bf8_bf8
+    op(0x83051b, Vop3p, Class::Matrix, P59, S456, NONE, 4713), // v_mfma_f32_32x32x16_bf8_fp8
+    op(0x832017, Vop3p, Class::Matrix, P59, S462, NONE, 4714), // v_mfma_f32_32x32x16_f16
+    op(0x83371b, Vop3p, Class::Matrix, P59, S456, NONE, 4715), // v_mfma_f32_32x32x16_fp8_bf8
+    op(0x83521b, Vop3p, Class::Matrix, P59, S456, NONE, 4716), // v_mfma_f32_32x32x16_fp8_fp8
+    op(0x836d19, Vop3p, Class::Matrix, P59, S463, NONE, 4717), // v_mfma_f32_32x32x1_2b_f32
+    op(0x839b16, Vop3p, Class::Matrix, P59, S451, NONE, 4720), // v_mfma_f32_32x32x2_f32
+    op(0x83c616, Vop3p, Class::Matrix, P59, S465, NONE, 4723), // v_mfma_f32_32x32x2bf16
+    op(0x83dc1a, Vop3p, Class::Matrix, P59, S467, NONE, 4725), // v_mfma_f32_32x32x4_2b_bf16
+    op(0x840f19, Vop3p, Class::Matrix, P59, S467, NONE, 4727), // v_mfma_f32_32x32x4_2b_f16
+    op(0x843d17, Vop3p, Class::Matrix, P59, S456, NONE, 4730), // v_mfma_f32_32x32x4_xf32
+    op(0x845416, Vop3p, Class::Matrix, P59, S453, NONE, 4731), // v_mfma_f32_32x32x4bf16
+    op(0x846a1a, Vop3p, Class::Matrix, P59, S469, NONE, 4733), // v_mfma_f32_32x32x64_f8f6f4
+    op(0x848417, Vop3p, Class::Matrix, P59, S456, NONE, 4734), // v_mfma_f32_32x32x8_bf16
+    op(0x84b416, Vop3p, Class::Matrix, P59, S456, NONE, 4736), // v_mfma_f32_32x32x8_f16
+    op(0x84df18, Vop3p, Class::Matrix, P58, S458, NONE, 4739), // v_mfma_f32_4x4x1_16b_f32
+    op(0x850a14, Vop3p, Class::Matrix, P58, S460, NONE, 4742), // v_mfma_f32_4x4x2bf16
+    op(0x851e19, Vop3p, Class::Matrix, P58, S449, NONE, 4744), // v_mfma_f32_4x4x4_16b_bf16
+    op(0x854e18, Vop3p, Class::Matrix, P58, S449, NONE, 4746), // v_mfma_f32_4x4x4_16b_f16
+    op(0x857916, Vop3p, Class::Matrix, P60, S470, NONE, 4749), // v_mfma_f64_16x16x4_f64
+    op(0x85a417, Vop3p, Class::Matrix, P61, S471, NONE, 4752), // v_mfma_f64_4x4x4_4b_f64
+    op(0x85ce15, Vop3p, Class::Matrix, P58, S460, NONE, 4754), // v_mfma_i32_16x16x16i8
+    op(0x85e316, Vop3p, Class::Matrix, P58, S449, NONE, 4756), // v_mfma_i32_16x16x32_i8
+    op(0x85f918, Vop3p, Class::Matrix, P59, S453, NONE, 4757), // v_mfma_i32_16x16x4_4b_i8
+    op(0x862516, Vop3p, Class::Matrix, P58, S455, NONE, 4760), // v_mfma_i32_16x16x64_i8
+    op(0x863b16, Vop3p, Class::Matrix, P59, S456, NONE, 4761), // v_mfma_i32_32x32x16_i8
+    op(0x865116, Vop3p, Class::Matrix, P59, S472, NONE, 4762), // v_mfma_i32_32x32x32_i8
+    op(0x866718, Vop3p, Class::Matrix, P59, S465, NONE, 4763), // v_mfma_i32_32x32x4_2b_i8
+    op(0x869314, Vop3p, Class::Matrix, P59, S453, NONE, 4766), // v_mfma_i32_32x32x8i8
+    op(0x86a717, Vop3p, Class::Matrix, P58, S460, NONE, 4768), // v_mfma_i32_4x4x4_16b_i8
+    op(0x86d013, Vop3p, Class::Valu, P9, S473, NONE, 4771), // v_mfma_ld_scale_b32
+    op(0x86e30a, Vop3, Class::Valu, P42, S401, 1694, 4772), // v_min3_f16
+    op(0x86fb0a, Vop3, Class::Valu, P42, S337, 1695, 4776), // v_min3_f32
+    op(0x87130a, Vop3, Class::Valu, P9, S443, 1696, 4781), // v_min3_i16
     op(0x871d0a, Vop3, Class::Valu, P9, S284, 1697, 4785), // v_min3_i32
-    op(0x87270a, Vop3, Class::Valu, P9, S439, NONE, 4789), // v_min3_u16
+    op(0x87270a, Vop3, Class::Valu, P9, S443, 1698, 4789), // v_min3_u16
     op(0x87310a, Vop3, Class::Valu, P9, S284, 1699, 4793), // v_min3_u32
     op(0x873b09, Vop2, Class::Valu, P42, S287, 1700, 4797), // v_min_f16
     op(0x875109, Vop2, Class::Valu, P42, S290, 1701, 4801), // v_min_f32
@@ -1773,26 +1773,26 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x87a809, Vop3, Class::Valu, P9, S292, 1707, 4823), // v_min_u16
     op(0x87b109, Vop2, Class::Valu, P9, S294, 1708, 4827), // v_min_u32
     op(0x87ba09, Vop3, Class::Valu, P9, S295, 1709, 4831), // v_min_u64
-    op(0x87c30e, Vop3, Class::Valu, P9, S399, NONE, 4833), // v_minimum3_f16
-    op(0x87d10e, Vop3, Class::Valu, P9, S337, NONE, 4834), // v_minimum3_f32
+    op(0x87c30e, Vop3, Class::Valu, P9, S402, 1710, 4833), // v_minimum3_f16
+    op(0x87d10e, Vop3, Class::Valu, P9, S337, 1711, 4834), // v_minimum3_f32
     op(0x87df0d, Vop3, Class::Valu, P9, S288, 1712, 4836), // v_minimum_f16
     op(0x87ec0d, Vop3, Class::Valu, P9, S290, 1713, 4837), // v_minimum_f32
     op(0x87f90d, Vop3, Class::Double, P44, S291, 1714, 4838), // v_minimum_f64
-    op(0x880614, Vop3, Class::Valu, P9, S399, NONE, 4840), // v_minimummaximum_f16
+    op(0x880614, Vop3, Class::Valu, P9, S402, NONE, 4840), // v_minimummaximum_f16
     op(0x881a14, Vop3, Class::Valu, P9, S337, NONE, 4841), // v_minimummaximum_f32
-    op(0x882e0c, Vop3, Class::Valu, P42, S398, NONE, 4842), // v_minmax_f16
-    op(0x884a0c, Vop3, Class::Valu, P42, S337, NONE, 4844), // v_minmax_f32
-    op(0x88660c, Vop3, Class::Valu, P9, S284, NONE, 4846), // v_minmax_i32
-    op(0x88720c, Vop3, Class::Valu, P9, S284, NONE, 4847), // v_minmax_u32
+    op(0x882e0c, Vop3, Class::Valu, P42, S401, 1717, 4842), // v_minmax_f16
+    op(0x884a0c, Vop3, Class::Valu, P42, S337, 1718, 4844), // v_minmax_f32
+    op(0x88660c, Vop3, Class::Valu, P9, S284, 1719, 4846), // v_minmax_i32
+    op(0x88720c, Vop3, Class::Valu, P9, S284, 1720, 4847), // v_minmax_u32
     op(0x887e09, Vop1, Class::Valu, P9, S341, NONE, 4848), // v_mov_b16
     op(0x888709, Vop1, Class::Valu, P9, S300, NONE, 4849), // v_mov_b32
-    op(0x889009, Vop1, Class::Valu, P9, S470, NONE, 4853), // v_mov_b64
+    op(0x889009, Vop1, Class::Valu, P9, S474, NONE, 4853), // v_mov_b64
     op(0x88990d, Vop1, Class::Valu, P57, S300, NONE, 4856), // v_movreld_b32
     op(0x88a60d, Vop1, Class::Valu, P57, S71, NONE, 4860), // v_movrels_b32
     op(0x88b310, Vop1, Class::Valu, P36, S71, NONE, 4864), // v_movrelsd_2_b32
     op(0x88c30e, Vop1, Class::Valu, P57, S71, NONE, 4866), // v_movrelsd_b32
-    op(0x88d111, Vop3, Class::Valu, P50, S438, NONE, 4870), // v_mqsad_pk_u16_u8
-    op(0x88e20e, Vop3, Class::QuarterRate, P50, S471, NONE, 4874), // v_mqsad_u32_u8
+    op(0x88d111, Vop3, Class::Valu, P50, S442, NONE, 4870), // v_mqsad_pk_u16_u8
+    op(0x88e20e, Vop3, Class::QuarterRate, P50, S475, NONE, 4874), // v_mqsad_u32_u8
     op(0x88f009, Vop3, Class::Valu, P9, S284, NONE, 4878), // v_msad_u8
     op(0x88f912, Vop2, Class::Valu, P42, S290, 1731, 4882), // v_mul_dx9_zero_f32
     op(0x891b09, Vop2, Class::Valu, P42, S287, 1732, 4887), // v_mul_f16
@@ -1817,67 +1817,67 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x89e908, Vop2, Class::Valu, P9, S294, 1751, 4956), // v_or_b32
     op(0x89f10e, Vop3, Class::Valu, P42, S356, NONE, 4960), // v_pack_b32_f16
     op(0x89ff0a, Vop3, Class::Valu, P9, S284, NONE, 4964), // v_perm_b32
-    op(0x8a0911, Vop3, Class::Valu, P9, S472, NONE, 4967), // v_perm_pk16_b4_u4
-    op(0x8a1a11, Vop3, Class::Valu, P9, S473, NONE, 4968), // v_perm_pk16_b6_u4
-    op(0x8a2b11, Vop3, Class::Valu, P9, S474, NONE, 4969), // v_perm_pk16_b8_u4
-    op(0x8a3c10, Vop3, Class::Valu, P9, S475, NONE, 4970), // v_permlane16_b32
-    op(0x8a4c15, Vop1, Class::Valu, P9, S476, NONE, 4972), // v_permlane16_swap_b32
-    op(0x8a6114, Vop3, Class::Valu, P9, S477, NONE, 4974), // v_permlane16_var_b32
-    op(0x8a7515, Vop1, Class::Valu, P9, S476, NONE, 4975), // v_permlane32_swap_b32
+    op(0x8a0911, Vop3, Class::Valu, P9, S476, NONE, 4967), // v_perm_pk16_b4_u4
+    op(0x8a1a11, Vop3, Class::Valu, P9, S477, NONE, 4968), // v_perm_pk16_b6_u4
+    op(0x8a2b11, Vop3, Class::Valu, P9, S478, NONE, 4969), // v_perm_pk16_b8_u4
+    op(0x8a3c10, Vop3, Class::Valu, P9, S479, NONE, 4970), // v_permlane16_b32
+    op(0x8a4c15, Vop1, Class::Valu, P9, S480, NONE, 4972), // v_permlane16_swap_b32
+    op(0x8a6114, Vop3, Class::Valu, P9, S481, NONE, 4974), // v_permlane16_var_b32
+    op(0x8a7515, Vop1, Class::Valu, P9, S480, NONE, 4975), // v_permlane32_swap_b32
     op(0x8a8a10, Vop1, Class::Valu, P9, S71, NONE, 4976), // v_permlane64_b32
-    op(0x8a9a14, Vop3, Class::Valu, P9, S478, NONE, 4977), // v_permlane_bcast_b32
-    op(0x8aae13, Vop3, Class::Valu, P9, S478, NONE, 4978), // v_permlane_down_b32
-    op(0x8ac116, Vop3, Class::Valu, P9, S479, NONE, 4979), // v_permlane_idx_gen_b32
-    op(0x8ad711, Vop3, Class::Valu, P9, S478, NONE, 4980), // v_permlane_up_b32
-    op(0x8ae812, Vop3, Class::Valu, P9, S478, NONE, 4981), // v_permlane_xor_b32
-    op(0x8afa11, Vop3, Class::Valu, P9, S475, NONE, 4982), // v_permlanex16_b32
-    op(0x8b0b15, Vop3, Class::Valu, P9, S477, NONE, 4984), // v_permlanex16_var_b32
+    op(0x8a9a14, Vop3, Class::Valu, P9, S482, NONE, 4977), // v_permlane_bcast_b32
+    op(0x8aae13, Vop3, Class::Valu, P9, S482, NONE, 4978), // v_permlane_down_b32
+    op(0x8ac116, Vop3, Class::Valu, P9, S483, NONE, 4979), // v_permlane_idx_gen_b32
+    op(0x8ad711, Vop3, Class::Valu, P9, S482, NONE, 4980), // v_permlane_up_b32
+    op(0x8ae812, Vop3, Class::Valu, P9, S482, NONE, 4981), // v_permlane_xor_b32
+    op(0x8afa11, Vop3, Class::Valu, P9, S479, NONE, 4982), // v_permlanex16_b32
+    op(0x8b0b15, Vop3, Class::Valu, P9, S481, NONE, 4984), // v_permlanex16_var_b32
     op(0x8b200b, Vop1, Class::Valu, P9, S10, NONE, 4985), // v_pipeflush
-    op(0x8b2b0d, Vop3p, Class::Valu, P42, S480, 1770, 4986), // v_pk_add_bf16
-    op(0x8b380c, Vop3p, Class::Valu, P42, S481, 1771, 4987), // v_pk_add_f16
-    op(0x8b440c, Vop3p, Class::Valu, P42, S482, 1772, 4989), // v_pk_add_f32
-    op(0x8b500c, Vop3p, Class::Valu, P9, S483, 1773, 4991), // v_pk_add_i16
-    op(0x8b5c10, Vop3p, Class::Valu, P9, S484, 1774, 4993), // v_pk_add_max_i16
-    op(0x8b6c10, Vop3p, Class::Valu, P9, S484, 1775, 4994), // v_pk_add_max_u16
-    op(0x8b7c10, Vop3p, Class::Valu, P9, S484, 1776, 4995), // v_pk_add_min_i16
-    op(0x8b8c10, Vop3p, Class::Valu, P9, S484, 1777, 4996), // v_pk_add_min_u16
-    op(0x8b9c0c, Vop3p, Class::Valu, P9, S483, 1778, 4997), // v_pk_add_u16
-    op(0x8ba810, Vop3p, Class::Valu, P9, S483, NONE, 4999), // v_pk_ashrrev_i16
-    op(0x8bb80d, Vop3p, Class::Valu, P42, S485, 1780, 5001), // v_pk_fma_bf16
-    op(0x8bc50c, Vop3p, Class::Valu, P42, S486, 1781, 5002), // v_pk_fma_f16
-    op(0x8bd10c, Vop3p, Class::Valu, P42, S487, 1782, 5004), // v_pk_fma_f32
-    op(0x8bdd0d, Vop2, Class::Valu, P42, S488, NONE, 5006), // v_pk_fmac_f16
-    op(0x8bea10, Vop3p, Class::Valu, P9, S483, NONE, 5008), // v_pk_lshlrev_b16
-    op(0x8bfa10, Vop3p, Class::Valu, P9, S483, NONE, 5010), // v_pk_lshrrev_b16
-    op(0x8c0a0c, Vop3p, Class::Valu, P9, S484, 1786, 5012), // v_pk_mad_i16
-    op(0x8c160c, Vop3p, Class::Valu, P9, S484, 1787, 5014), // v_pk_mad_u16
-    op(0x8c220d, Vop3p, Class::Valu, P9, S484, 1788, 5016), // v_pk_max3_i16
-    op(0x8c2f11, Vop3p, Class::Valu, P42, S486, 1789, 5017), // v_pk_max3_num_f16
-    op(0x8c400d, Vop3p, Class::Valu, P9, S484, 1790, 5018), // v_pk_max3_u16
-    op(0x8c4d0c, Vop3p, Class::Valu, P42, S481, 1791, 5019), // v_pk_max_f16
-    op(0x8c690c, Vop3p, Class::Valu, P9, S483, 1792, 5022), // v_pk_max_i16
-    op(0x8c7511, Vop3p, Class::Valu, P42, S480, 1793, 5024), // v_pk_max_num_bf16
-    op(0x8c860c, Vop3p, Class::Valu, P9, S483, 1794, 5025), // v_pk_max_u16
-    op(0x8c9211, Vop3p, Class::Valu, P42, S486, 1795, 5027), // v_pk_maximum3_f16
-    op(0x8ca310, Vop3p, Class::Valu, P9, S481, 1796, 5029), // v_pk_maximum_f16
-    op(0x8cb30d, Vop3p, Class::Valu, P9, S484, 1797, 5030), // v_pk_min3_i16
-    op(0x8cc011, Vop3p, Class::Valu, P42, S486, 1798, 5031), // v_pk_min3_num_f16
-    op(0x8cd10d, Vop3p, Class::Valu, P9, S484, 1799, 5032), // v_pk_min3_u16
-    op(0x8cde0c, Vop3p, Class::Valu, P42, S481, 1800, 5033), // v_pk_min_f16
-    op(0x8cfa0c, Vop3p, Class::Valu, P9, S483, 1801, 5036), // v_pk_min_i16
-    op(0x8d0611, Vop3p, Class::Valu, P42, S480, 1802, 5038), // v_pk_min_num_bf16
-    op(0x8d170c, Vop3p, Class::Valu, P9, S483, 1803, 5039), // v_pk_min_u16
-    op(0x8d2311, Vop3p, Class::Valu, P42, S486, 1804, 5041), // v_pk_minimum3_f16
-    op(0x8d3410, Vop3p, Class::Valu, P9, S481, 1805, 5043), // v_pk_minimum_f16
-    op(0x8d440c, Vop3p, Class::Valu, P9, S490, NONE, 5044), // v_pk_mov_b32
-    op(0x8d500d, Vop3p, Class::Valu, P42, S480, 1807, 5045), // v_pk_mul_bf16
-    op(0x8d5d0c, Vop3p, Class::Valu, P42, S481, 1808, 5046), // v_pk_mul_f16
-    op(0x8d690c, Vop3p, Class::Valu, P42, S482, 1809, 5048), // v_pk_mul_f32
-    op(0x8d750f, Vop3p, Class::Valu, P9, S483, 1810, 5050), // v_pk_mul_lo_u16
-    op(0x8d840c, Vop3p, Class::Valu, P9, S483, NONE, 5052), // v_pk_sub_i16
-    op(0x8d900c, Vop3p, Class::Valu, P9, S483, NONE, 5054), // v_pk_sub_u16
+    op(0x8b2b0d, Vop3p, Class::Valu, P42, S484, 1770, 4986), // v_pk_add_bf16
+    op(0x8b380c, Vop3p, Class::Valu, P42, S485, 1771, 4987), // v_pk_add_f16
+    op(0x8b440c, Vop3p, Class::Valu, P42, S486, 1772, 4989), // v_pk_add_f32
+    op(0x8b500c, Vop3p, Class::Valu, P9, S487, 1773, 4991), // v_pk_add_i16
+    op(0x8b5c10, Vop3p, Class::Valu, P9, S488, 1774, 4993), // v_pk_add_max_i16
+    op(0x8b6c10, Vop3p, Class::Valu, P9, S488, 1775, 4994), // v_pk_add_max_u16
+    op(0x8b7c10, Vop3p, Class::Valu, P9, S488, 1776, 4995), // v_pk_add_min_i16
+    op(0x8b8c10, Vop3p, Class::Valu, P9, S488, 1777, 4996), // v_pk_add_min_u16
+    op(0x8b9c0c, Vop3p, Class::Valu, P9, S487, 1778, 4997), // v_pk_add_u16
+    op(0x8ba810, Vop3p, Class::Valu, P9, S487, NONE, 4999), // v_pk_ashrrev_i16
+    op(0x8bb80d, Vop3p, Class::Valu, P42, S489, 1780, 5001), // v_pk_fma_bf16
+    op(0x8bc50c, Vop3p, Class::Valu, P42, S490, 1781, 5002), // v_pk_fma_f16
+    op(0x8bd10c, Vop3p, Class::Valu, P42, S491, 1782, 5004), // v_pk_fma_f32
+    op(0x8bdd0d, Vop2, Class::Valu, P42, S492, 1783, 5006), // v_pk_fmac_f16
+    op(0x8bea10, Vop3p, Class::Valu, P9, S487, NONE, 5008), // v_pk_lshlrev_b16
+    op(0x8bfa10, Vop3p, Class::Valu, P9, S487, NONE, 5010), // v_pk_lshrrev_b16
+    op(0x8c0a0c, Vop3p, Class::Valu, P9, S488, 1786, 5012), // v_pk_mad_i16
+    op(0x8c160c, Vop3p, Class::Valu, P9, S488, 1787, 5014), // v_pk_mad_u16
+    op(0x8c220d, Vop3p, Class::Valu, P9, S488, 1788, 5016), // v_pk_max3_i16
+    op(0x8c2f11, Vop3p, Class::Valu, P42, S490, 1789, 5017), // v_pk_max3_num_f16
+    op(0x8c400d, Vop3p, Class::Valu, P9, S488, 1790, 5018), // v_pk_max3_u16
+    op(0x8c4d0c, Vop3p, Class::Valu, P42, S485, 1791, 5019), // v_pk_max_f16
+    op(0x8c690c, Vop3p, Class::Valu, P9, S487, 1792, 5022), // v_pk_max_i16
+    op(0x8c7511, Vop3p, Class::Valu, P42, S484, 1793, 5024), // v_pk_max_num_bf16
+    op(0x8c860c, Vop3p, Class::Valu, P9, S487, 1794, 5025), // v_pk_max_u16
+    op(0x8c9211, Vop3p, Class::Valu, P42, S490, 1795, 5027), // v_pk_maximum3_f16
+    op(0x8ca310, Vop3p, Class::Valu, P9, S485, 1796, 5029), // v_pk_maximum_f16
+    op(0x8cb30d, Vop3p, Class::Valu, P9, S488, 1797, 5030), // v_pk_min3_i16
+    op(0x8cc011, Vop3p, Class::Valu, P42, S490, 1798, 5031), // v_pk_min3_num_f16
+    op(0x8cd10d, Vop3p, Class::Valu, P9, S488, 1799, 5032), // v_pk_min3_u16
+    op(0x8cde0c, Vop3p, Class::Valu, P42, S485, 1800, 5033), // v_pk_min_f16
+    op(0x8cfa0c, Vop3p, Class::Valu, P9, S487, 1801, 5036), // v_pk_min_i16
+    op(0x8d0611, Vop3p, Class::Valu, P42, S484, 1802, 5038), // v_pk_min_num_bf16
+    op(0x8d170c, Vop3p, Class::Valu, P9, S487, 1803, 5039), // v_pk_min_u16
+    op(0x8d2311, Vop3p, Class::Valu, P42, S490, 1804, 5041), // v_pk_minimum3_f16
+    op(0x8d3410, Vop3p, Class::Valu, P9, S485, 1805, 5043), // v_pk_minimum_f16
+    op(0x8d440c, Vop3p, Class::Valu, P9, S494, NONE, 5044), // v_pk_mov_b32
+    op(0x8d500d, Vop3p, Class::Valu, P42, S484, 1807, 5045), // v_pk_mul_bf16
+    op(0x8d5d0c, Vop3p, Class::Valu, P42, S485, 1808, 5046), // v_pk_mul_f16
+    op(0x8d690c, Vop3p, Class::Valu, P42, S486, 1809, 5048), // v_pk_mul_f32
+    op(0x8d750f, Vop3p, Class::Valu, P9, S487, 1810, 5050), // v_pk_mul_lo_u16
+    op(0x8d840c, Vop3p, Class::Valu, P9, S487, NONE, 5052), // v_pk_sub_i16
+    op(0x8d900c, Vop3p, Class::Valu, P9, S487, NONE, 5054), // v_pk_sub_u16
     op(0x8d9c0a, Vop1, Class::Valu, P9, S300, NONE, 5056), // v_prng_b32
-    op(0x8da610, Vop3, Class::QuarterRate, P50, S438, NONE, 5058), // v_qsad_pk_u16_u8
+    op(0x8da610, Vop3, Class::QuarterRate, P50, S442, NONE, 5058), // v_qsad_pk_u16_u8
     op(0x8db60a, Vop1, Class::Trans, P49, S336, NONE, 5062), // v_rcp_bf16
     op(0x8dc00f, Vop1, Class::Trans, P49, S305, NONE, 5063), // v_rcp_clamp_f32
     op(0x8dcf0f, Vop1, Class::Double, P43, S306, NONE, 5064), // v_rcp_clamp_f64
@@ -1886,8 +1886,8 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x8df009, Vop1, Class::Double, P62, S306, NONE, 5073), // v_rcp_f64
     op(0x8df90f, Vop1, Class::Trans, P49, S305, NONE, 5076), // v_rcp_iflag_f32
     op(0x8e0810, Vop1, Class::Trans, P49, S305, NONE, 5080), // v_rcp_legacy_f32
-    op(0x8e1813, Vop1, Class::Valu, P9, S491, NONE, 5081), // v_readfirstlane_b32
-    op(0x8e2b0e, Vop2, Class::Valu, P18, S492, NONE, 5082), // v_readlane_b32
+    op(0x8e1813, Vop1, Class::Valu, P9, S495, NONE, 5081), // v_readfirstlane_b32
+    op(0x8e2b0e, Vop2, Class::Valu, P18, S496, NONE, 5082), // v_readlane_b32
     op(0x8e390b, Vop1, Class::Valu, P42, S302, NONE, 5085), // v_rndne_f16
     op(0x8e440b, Vop1, Class::Valu, P42, S305, NONE, 5089), // v_rndne_f32
     op(0x8e4f0b, Vop1, Class::Double, P43, S306, NONE, 5093), // v_rndne_f64
@@ -1898,55 +1898,55 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x8e8b09, Vop1, Class::Trans, P49, S305, NONE, 5104), // v_rsq_f32
     op(0x8e9409, Vop1, Class::Double, P62, S306, NONE, 5108), // v_rsq_f64
     op(0x8e9d10, Vop1, Class::Trans, P49, S305, NONE, 5111), // v_rsq_legacy_f32
-    op(0x8ead0b, Vop3, Class::Trans, P49, S493, NONE, 5112), // v_s_exp_f16
-    op(0x8eb80b, Vop3, Class::Trans, P49, S494, NONE, 5113), // v_s_exp_f32
-    op(0x8ec30b, Vop3, Class::Trans, P49, S493, NONE, 5114), // v_s_log_f16
-    op(0x8ece0b, Vop3, Class::Trans, P49, S494, NONE, 5115), // v_s_log_f32
-    op(0x8ed90b, Vop3, Class::Trans, P49, S493, NONE, 5116), // v_s_rcp_f16
-    op(0x8ee40b, Vop3, Class::Trans, P49, S494, NONE, 5117), // v_s_rcp_f32
-    op(0x8eef0b, Vop3, Class::Trans, P49, S493, NONE, 5118), // v_s_rsq_f16
-    op(0x8efa0b, Vop3, Class::Trans, P49, S494, NONE, 5119), // v_s_rsq_f32
-    op(0x8f050c, Vop3, Class::Trans, P49, S493, NONE, 5120), // v_s_sqrt_f16
-    op(0x8f110c, Vop3, Class::Trans, P49, S494, NONE, 5121), // v_s_sqrt_f32
+    op(0x8ead0b, Vop3, Class::Trans, P49, S497, NONE, 5112), // v_s_exp_f16
+    op(0x8eb80b, Vop3, Class::Trans, P49, S498, NONE, 5113), // v_s_exp_f32
+    op(0x8ec30b, Vop3, Class::Trans, P49, S497, NONE, 5114), // v_s_log_f16
+    op(0x8ece0b, Vop3, Class::Trans, P49, S498, NONE, 5115), // v_s_log_f32
+    op(0x8ed90b, Vop3, Class::Trans, P49, S497, NONE, 5116), // v_s_rcp_f16
+    op(0x8ee40b, Vop3, Class::Trans, P49, S498, NONE, 5117), // v_s_rcp_f32
+    op(0x8eef0b, Vop3, Class::Trans, P49, S497, NONE, 5118), // v_s_rsq_f16
+    op(0x8efa0b, Vop3, Class::Trans, P49, S498, NONE, 5119), // v_s_rsq_f32
+    op(0x8f050c, Vop3, Class::Trans, P49, S497, NONE, 5120), // v_s_sqrt_f16
+    op(0x8f110c, Vop3, Class::Trans, P49, S498, NONE, 5121), // v_s_sqrt_f32
     op(0x8f1d0b, Vop3, Class::Valu, P9, S284, NONE, 5122), // v_sad_hi_u8
     op(0x8f2809, Vop3, Class::Valu, P9, S284, NONE, 5126), // v_sad_u16
     op(0x8f3109, Vop3, Class::Valu, P9, S284, NONE, 5130), // v_sad_u32
     op(0x8f3a08, Vop3, Class::Valu, P9, S284, NONE, 5134), // v_sad_u8
     op(0x8f420f, Vop1, Class::Valu, P9, S338, NONE, 5138), // v_sat_pk4_i4_i8
     op(0x8f510f, Vop1, Class::Valu, P9, S338, NONE, 5139), // v_sat_pk4_u4_u8
-    op(0x8f600f, Vop1, Class::Valu, P9, S495, NONE, 5140), // v_sat_pk_u8_i16
+    op(0x8f600f, Vop1, Class::Valu, P9, S499, NONE, 5140), // v_sat_pk_u8_i16
     op(0x8f6f1a, Vop1, Class::Valu, P9, S300, NONE, 5144), // v_screen_partition_4se_b32
     op(0x8f890a, Vop1, Class::Trans, P49, S336, NONE, 5145), // v_sin_bf16
     op(0x8f9309, Vop1, Class::Trans, P49, S302, NONE, 5146), // v_sin_f16
     op(0x8f9c09, Vop1, Class::Trans, P49, S305, NONE, 5150), // v_sin_f32
-    op(0x8fa51e, Vop3p, Class::Matrix, P58, S496, NONE, 5154), // v_smfmac_f32_16x16x128_bf8_bf8
-    op(0x8fc31e, Vop3p, Class::Matrix, P58, S496, NONE, 5155), // v_smfmac_f32_16x16x128_bf8_fp8
-    op(0x8fe11e, Vop3p, Class::Matrix, P58, S496, NONE, 5156), // v_smfmac_f32_16x16x128_fp8_bf8
-    op(0x8fff1e, Vop3p, Class::Matrix, P58, S496, NONE, 5157), // v_smfmac_f32_16x16x128_fp8_fp8
-    op(0x901d1a, Vop3p, Class::Matrix, P58, S497, NONE, 5158), // v_smfmac_f32_16x16x32_bf16
-    op(0x903719, Vop3p, Class::Matrix, P58, S497, NONE, 5159), // v_smfmac_f32_16x16x32_f16
-    op(0x90501a, Vop3p, Class::Matrix, P58, S496, NONE, 5160), // v_smfmac_f32_16x16x64_bf16
-    op(0x906a1d, Vop3p, Class::Matrix, P58, S497, NONE, 5161), // v_smfmac_f32_16x16x64_bf8_bf8
-    op(0x90871d, Vop3p, Class::Matrix, P58, S497, NONE, 5162), // v_smfmac_f32_16x16x64_bf8_fp8
-    op(0x90a419, Vop3p, Class::Matrix, P58, S496, NONE, 5163), // v_smfmac_f32_16x16x64_f16
-    op(0x90bd1d, Vop3p, Class::Matrix, P58, S497, NONE, 5164), // v_smfmac_f32_16x16x64_fp8_bf8
-    op(0x90da1d, Vop3p, Class::Matrix, P58, S497, NONE, 5165), // v_smfmac_f32_16x16x64_fp8_fp8
-    op(0x90f71a, Vop3p, Class::Matrix, P58, S498, NONE, 5166), // v_smfmac_f32_32x32x16_bf16
-    op(0x911119, Vop3p, Class::Matrix, P58, S498, NONE, 5167), // v_smfmac_f32_32x32x16_f16
-    op(0x912a1a, Vop3p, Class::Matrix, P58, S499, NONE, 5168), // v_smfmac_f32_32x32x32_bf16
-    op(0x91441d, Vop3p, Class::Matrix, P58, S498, NONE, 5169), // v_smfmac_f32_32x32x32_bf8_bf8
-    op(0x91611d, Vop3p, Class::Matrix, P58, S498, NONE, 5170), // v_smfmac_f32_32x32x32_bf8_fp8
-    op(0x917e19, Vop3p, Class::Matrix, P58, S499, NONE, 5171), // v_smfmac_f32_32x32x32_f16
-    op(0x91971d, Vop3p, Class::Matrix, P58, S498, NONE, 5172), // v_smfmac_f32_32x32x32_fp8_bf8
-    op(0x91b41d, Vop3p, Class::Matrix, P58, S498, NONE, 5173), // v_smfmac_f32_32x32x32_fp8_fp8
-    op(0x91d11d, Vop3p, Class::Matrix, P58, S499, NONE, 5174), // v_smfmac_f32_32x32x64_bf8_bf8
-    op(0x91ee1d, Vop3p, Class::Matrix, P58, S499, NONE, 5175), // v_smfmac_f32_32x32x64_bf8_fp8
-    op(0x920b1d, Vop3p, Class::Matrix, P58, S499, NONE, 5176), // v_smfmac_f32_32x32x64_fp8_bf8
-    op(0x92281d, Vop3p, Class::Matrix, P58, S499, NONE, 5177), // v_smfmac_f32_32x32x64_fp8_fp8
-    op(0x924519, Vop3p, Class::Matrix, P58, S496, NONE, 5178), // v_smfmac_i32_16x16x128_i8
-    op(0x925e18, Vop3p, Class::Matrix, P58, S497, NONE, 5179), // v_smfmac_i32_16x16x64_i8
-    op(0x927618, Vop3p, Class::Matrix, P58, S498, NONE, 5180), // v_smfmac_i32_32x32x32_i8
-    op(0x928e18, Vop3p, Class::Matrix, P58, S499, NONE, 5181), // v_smfmac_i32_32x32x64_i8
+    op(0x8fa51e, Vop3p, Class::Matrix, P58, S500, NONE, 5154), // v_smfmac_f32_16x16x128_bf8_bf8
+    op(0x8fc31e, Vop3p, Class::Matrix, P58, S500, NONE, 5155), // v_smfmac_f32_16x16x128_bf8_fp8
+    op(0x8fe11e, Vop3p, Class::Matrix, P58, S500, NONE, 5156), // v_smfmac_f32_16x16x128_fp8_bf8
+    op(0x8fff1e, Vop3p, Class::Matrix, P58, S500, NONE, 5157), // v_smfmac_f32_16x16x128_fp8_fp8
+    op(0x901d1a, Vop3p, Class::Matrix, P58, S501, NONE, 5158), // v_smfmac_f32_16x16x32_bf16
+    op(0x903719, Vop3p, Class::Matrix, P58, S501, NONE, 5159), // v_smfmac_f32_16x16x32_f16
+    op(0x90501a, Vop3p, Class::Matrix, P58, S500, NONE, 5160), // v_smfmac_f32_16x16x64_bf16
+    op(0x906a1d, Vop3p, Class::Matrix, P58, S501, NONE, 5161), // v_smfmac_f32_16x16x64_bf8_bf8
+    op(0x90871d, Vop3p, Class::Matrix, P58, S501, NONE, 5162), // v_smfmac_f32_16x16x64_bf8_fp8
+    op(0x90a419, Vop3p, Class::Matrix, P58, S500, NONE, 5163), // v_smfmac_f32_16x16x64_f16
+    op(0x90bd1d, Vop3p, Class::Matrix, P58, S501, NONE, 5164), // v_smfmac_f32_16x16x64_fp8_bf8
+    op(0x90da1d, Vop3p, Class::Matrix, P58, S501, NONE, 5165), // v_smfmac_f32_16x16x64_fp8_fp8
+    op(0x90f71a, Vop3p, Class::Matrix, P58, S502, NONE, 5166), // v_smfmac_f32_32x32x16_bf16
+    op(0x911119, Vop3p, Class::Matrix, P58, S502, NONE, 5167), // v_smfmac_f32_32x32x16_f16
+    op(0x912a1a, Vop3p, Class::Matrix, P58, S503, NONE, 5168), // v_smfmac_f32_32x32x32_bf16
+    op(0x91441d, Vop3p, Class::Matrix, P58, S502, NONE, 5169), // v_smfmac_f32_32x32x32_bf8_bf8
+    op(0x91611d, Vop3p, Class::Matrix, P58, S502, NONE, 5170), // v_smfmac_f32_32x32x32_bf8_fp8
+    op(0x917e19, Vop3p, Class::Matrix, P58, S503, NONE, 5171), // v_smfmac_f32_32x32x32_f16
+    op(0x91971d, Vop3p, Class::Matrix, P58, S502, NONE, 5172), // v_smfmac_f32_32x32x32_fp8_bf8
+    op(0x91b41d, Vop3p, Class::Matrix, P58, S502, NONE, 5173), // v_smfmac_f32_32x32x32_fp8_fp8
+    op(0x91d11d, Vop3p, Class::Matrix, P58, S503, NONE, 5174), // v_smfmac_f32_32x32x64_bf8_bf8
+    op(0x91ee1d, Vop3p, Class::Matrix, P58, S503, NONE, 5175), // v_smfmac_f32_32x32x64_bf8_fp8
+    op(0x920b1d, Vop3p, Class::Matrix, P58, S503, NONE, 5176), // v_smfmac_f32_32x32x64_fp8_bf8
+    op(0x92281d, Vop3p, Class::Matrix, P58, S503, NONE, 5177), // v_smfmac_f32_32x32x64_fp8_fp8
+    op(0x924519, Vop3p, Class::Matrix, P58, S500, NONE, 5178), // v_smfmac_i32_16x16x128_i8
+    op(0x925e18, Vop3p, Class::Matrix, P58, S501, NONE, 5179), // v_smfmac_i32_16x16x64_i8
+    op(0x927618, Vop3p, Class::Matrix, P58, S502, NONE, 5180), // v_smfmac_i32_32x32x32_i8
+    op(0x928e18, Vop3p, Class::Matrix, P58, S503, NONE, 5181), // v_smfmac_i32_32x32x64_i8
     op(0x92a60b, Vop1, Class::Trans, P49, S336, NONE, 5182), // v_sqrt_bf16
     op(0x92b10a, Vop1, Class::Trans, P49, S302, NONE, 5183), // v_sqrt_f16
     op(0x92bb0a, Vop1, Class::Trans, P49, S305, NONE, 5187), // v_sqrt_f32
@@ -1966,82 +1966,82 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x93d50c, Vop2, Class::Valu, P42, S290, 1891, 5242), // v_subrev_f32
     op(0x93e10f, Vop2, Class::Valu, P9, S294, 1895, 5246), // v_subrev_nc_u32
     op(0x93f00c, Vop2, Class::Valu, P9, S293, NONE, 5249), // v_subrev_u16
-    op(0x93fc0a, Vop1, Class::Valu, P9, S500, NONE, 5250), // v_swap_b16
-    op(0x94060a, Vop1, Class::Valu, P9, S476, NONE, 5251), // v_swap_b32
-    op(0x94100d, Vop1, Class::Valu, P36, S476, NONE, 5253), // v_swaprel_b32
-    op(0x941d1b, Vop3p, Class::Matrix, P63, S501, NONE, 5254), // v_swmmac_bf16_16x16x32_bf16
-    op(0x94381b, Vop3p, Class::Matrix, P63, S503, NONE, 5257), // v_swmmac_bf16_16x16x64_bf16
-    op(0x94531e, Vop3p, Class::Matrix, P63, S504, NONE, 5258), // v_swmmac_bf16f32_16x16x64_bf16
-    op(0x94711e, Vop3p, Class::Matrix, P63, S505, NONE, 5259), // v_swmmac_f16_16x16x128_bf8_bf8
-    op(0x948f1e, Vop3p, Class::Matrix, P63, S505, NONE, 5260), // v_swmmac_f16_16x16x128_bf8_fp8
-    op(0x94ad1e, Vop3p, Class::Matrix, P63, S505, NONE, 5261), // v_swmmac_f16_16x16x128_fp8_bf8
-    op(0x94cb1e, Vop3p, Class::Matrix, P63, S505, NONE, 5262), // v_swmmac_f16_16x16x128_fp8_fp8
-    op(0x94e919, Vop3p, Class::Matrix, P63, S501, NONE, 5263), // v_swmmac_f16_16x16x32_f16
-    op(0x950219, Vop3p, Class::Matrix, P63, S503, NONE, 5266), // v_swmmac_f16_16x16x64_f16
-    op(0x951b1e, Vop3p, Class::Matrix, P63, S506, NONE, 5267), // v_swmmac_f32_16x16x128_bf8_bf8
-    op(0x95391e, Vop3p, Class::Matrix, P63, S506, NONE, 5268), // v_swmmac_f32_16x16x128_bf8_fp8
-    op(0x95571e, Vop3p, Class::Matrix, P63, S506, NONE, 5269), // v_swmmac_f32_16x16x128_fp8_bf8
-    op(0x95751e, Vop3p, Class::Matrix, P63, S506, NONE, 5270), // v_swmmac_f32_16x16x128_fp8_fp8
-    op(0x95931a, Vop3p, Class::Matrix, P63, S507, NONE, 5271), // v_swmmac_f32_16x16x32_bf16
-    op(0x95ad1d, Vop3p, Class::Matrix, P63, S509, NONE, 5274), // v_swmmac_f32_16x16x32_bf8_bf8
-    op(0x95ca1d, Vop3p, Class::Matrix, P63, S509, NONE, 5277), // v_swmmac_f32_16x16x32_bf8_fp8
-    op(0x95e719, Vop3p, Class::Matrix, P63, S507, NONE, 5280), // v_swmmac_f32_16x16x32_f16
-    op(0x96001d, Vop3p, Class::Matrix, P63, S509, NONE, 5283), // v_swmmac_f32_16x16x32_fp8_bf8
-    op(0x961d1d, Vop3p, Class::Matrix, P63, S509, NONE, 5286), // v_swmmac_f32_16x16x32_fp8_fp8
-    op(0x963a1a, Vop3p, Class::Matrix, P63, S504, NONE, 5289), // v_swmmac_f32_16x16x64_bf16
-    op(0x965419, Vop3p, Class::Matrix, P63, S504, NONE, 5290), // v_swmmac_f32_16x16x64_f16
-    op(0x966d1a, Vop3p, Class::Matrix, P63, S511, NONE, 5291), // v_swmmac_i32_16x16x128_iu8
-    op(0x968719, Vop3p, Class::Matrix, P63, S512, NONE, 5292), // v_swmmac_i32_16x16x32_iu4
-    op(0x96a019, Vop3p, Class::Matrix, P63, S514, NONE, 5295), // v_swmmac_i32_16x16x32_iu8
-    op(0x96b919, Vop3p, Class::Matrix, P63, S514, NONE, 5298), // v_swmmac_i32_16x16x64_iu4
+    op(0x93fc0a, Vop1, Class::Valu, P9, S504, NONE, 5250), // v_swap_b16
+    op(0x94060a, Vop1, Class::Valu, P9, S505, NONE, 5251), // v_swap_b32
+    op(0x94100d, Vop1, Class::Valu, P36, S505, NONE, 5253), // v_swaprel_b32
+    op(0x941d1b, Vop3p, Class::Matrix, P63, S506, NONE, 5254), // v_swmmac_bf16_16x16x32_bf16
+    op(0x94381b, Vop3p, Class::Matrix, P63, S508, NONE, 5257), // v_swmmac_bf16_16x16x64_bf16
+    op(0x94531e, Vop3p, Class::Matrix, P63, S509, NONE, 5258), // v_swmmac_bf16f32_16x16x64_bf16
+    op(0x94711e, Vop3p, Class::Matrix, P63, S510, NONE, 5259), // v_swmmac_f16_16x16x128_bf8_bf8
+    op(0x948f1e, Vop3p, Class::Matrix, P63, S510, NONE, 5260), // v_swmmac_f16_16x16x128_bf8_fp8
+    op(0x94ad1e, Vop3p, Class::Matrix, P63, S510, NONE, 5261), // v_swmmac_f16_16x16x128_fp8_bf8
+    op(0x94cb1e, Vop3p, Class::Matrix, P63, S510, NONE, 5262), // v_swmmac_f16_16x16x128_fp8_fp8
+    op(0x94e919, Vop3p, Class::Matrix, P63, S506, NONE, 5263), // v_swmmac_f16_16x16x32_f16
+    op(0x950219, Vop3p, Class::Matrix, P63, S508, NONE, 5266), // v_swmmac_f16_16x16x64_f16
+    op(0x951b1e, Vop3p, Class::Matrix, P63, S511, NONE, 5267), // v_swmmac_f32_16x16x128_bf8_bf8
+    op(0x95391e, Vop3p, Class::Matrix, P63, S511, NONE, 5268), // v_swmmac_f32_16x16x128_bf8_fp8
+    op(0x95571e, Vop3p, Class::Matrix, P63, S511, NONE, 5269), // v_swmmac_f32_16x16x128_fp8_bf8
+    op(0x95751e, Vop3p, Class::Matrix, P63, S511, NONE, 5270), // v_swmmac_f32_16x16x128_fp8_fp8
+    op(0x95931a, Vop3p, Class::Matrix, P63, S512, NONE, 5271), // v_swmmac_f32_16x16x32_bf16
+    op(0x95ad1d, Vop3p, Class::Matrix, P63, S514, NONE, 5274), // v_swmmac_f32_16x16x32_bf8_bf8
+    op(0x95ca1d, Vop3p, Class::Matrix, P63, S514, NONE, 5277), // v_swmmac_f32_16x16x32_bf8_fp8
+    op(0x95e719, Vop3p, Class::Matrix, P63, S512, NONE, 5280), // v_swmmac_f32_16x16x32_f16
+    op(0x96001d, Vop3p, Class::Matrix, P63, S514, NONE, 5283), // v_swmmac_f32_16x16x32_fp8_bf8
+    op(0x961d1d, Vop3p, Class::Matrix, P63, S514, NONE, 5286), // v_swmmac_f32_16x16x32_fp8_fp8
+    op(0x963a1a, Vop3p, Class::Matrix, P63, S509, NONE, 5289), // v_swmmac_f32_16x16x64_bf16
+    op(0x965419, Vop3p, Class::Matrix, P63, S509, NONE, 5290), // v_swmmac_f32_16x16x64_f16
+    op(0x966d1a, Vop3p, Class::Matrix, P63, S516, NONE, 5291), // v_swmmac_i32_16x16x128_iu8
+    op(0x968719, Vop3p, Class::Matrix, P63, S517, NONE, 5292), // v_swmmac_i32_16x16x32_iu4
+    op(0x96a019, Vop3p, Class::Matrix, P63, S519, NONE, 5295), // v_swmmac_i32_16x16x32_iu8
+    op(0x96b919, Vop3p, Class::Matrix, P63, S519, NONE, 5298), // v_swmmac_i32_16x16x64_iu4
     op(0x96d20b, Vop1, Class::Trans, P49, S336, NONE, 5301), // v_tanh_bf16
     op(0x96dd0a, Vop1, Class::Trans, P49, S304, NONE, 5302), // v_tanh_f16
     op(0x96e70a, Vop1, Class::Trans, P49, S305, NONE, 5303), // v_tanh_f32
-    op(0x96f110, Vop3, Class::Double, P43, S437, NONE, 5304), // v_trig_preop_f64
+    op(0x96f110, Vop3, Class::Double, P43, S441, NONE, 5304), // v_trig_preop_f64
     op(0x97010b, Vop1, Class::Valu, P42, S302, NONE, 5308), // v_trunc_f16
     op(0x970c0b, Vop1, Class::Valu, P42, S305, NONE, 5312), // v_trunc_f32
     op(0x97170b, Vop1, Class::Double, P43, S306, NONE, 5316), // v_trunc_f64
-    op(0x972219, Vop3p, Class::Matrix, P63, S516, NONE, 5320), // v_wmma_bf16_16x16x16_bf16
-    op(0x973b19, Vop3p, Class::Matrix, P63, S520, NONE, 5325), // v_wmma_bf16_16x16x32_bf16
-    op(0x97541c, Vop3p, Class::Matrix, P63, S521, NONE, 5326), // v_wmma_bf16f32_16x16x32_bf16
-    op(0x97701c, Vop3p, Class::Matrix, P63, S522, NONE, 5327), // v_wmma_f16_16x16x128_bf8_bf8
-    op(0x978c1c, Vop3p, Class::Matrix, P63, S522, NONE, 5328), // v_wmma_f16_16x16x128_bf8_fp8
-    op(0x97a81c, Vop3p, Class::Matrix, P63, S522, NONE, 5329), // v_wmma_f16_16x16x128_fp8_bf8
-    op(0x97c41c, Vop3p, Class::Matrix, P63, S522, NONE, 5330), // v_wmma_f16_16x16x128_fp8_fp8
-    op(0x97e017, Vop3p, Class::Matrix, P63, S516, NONE, 5331), // v_wmma_f16_16x16x16_f16
-    op(0x97f717, Vop3p, Class::Matrix, P63, S525, NONE, 5336), // v_wmma_f16_16x16x32_f16
-    op(0x980e1b, Vop3p, Class::Matrix, P63, S526, NONE, 5337), // v_wmma_f16_16x16x64_bf8_bf8
-    op(0x98291b, Vop3p, Class::Matrix, P63, S526, NONE, 5338), // v_wmma_f16_16x16x64_bf8_fp8
-    op(0x98441b, Vop3p, Class::Matrix, P63, S526, NONE, 5339), // v_wmma_f16_16x16x64_fp8_bf8
-    op(0x985f1b, Vop3p, Class::Matrix, P63, S526, NONE, 5340), // v_wmma_f16_16x16x64_fp8_fp8
-    op(0x987a1c, Vop3p, Class::Matrix, P63, S527, NONE, 5341), // v_wmma_f32_16x16x128_bf8_bf8
-    op(0x98961c, Vop3p, Class::Matrix, P63, S527, NONE, 5342), // v_wmma_f32_16x16x128_bf8_fp8
-    op(0x98b21b, Vop3p, Class::Matrix, P63, S528, NONE, 5343), // v_wmma_f32_16x16x128_f8f6f4
-    op(0x98cd1c, Vop3p, Class::Matrix, P63, S527, NONE, 5344), // v_wmma_f32_16x16x128_fp8_bf8
-    op(0x98e91c, Vop3p, Class::Matrix, P63, S527, NONE, 5345), // v_wmma_f32_16x16x128_fp8_fp8
-    op(0x990518, Vop3p, Class::Matrix, P63, S516, NONE, 5346), // v_wmma_f32_16x16x16_bf16
-    op(0x991d1b, Vop3p, Class::Matrix, P63, S531, NONE, 5351), // v_wmma_f32_16x16x16_bf8_bf8
-    op(0x99381b, Vop3p, Class::Matrix, P63, S531, NONE, 5354), // v_wmma_f32_16x16x16_bf8_fp8
-    op(0x995317, Vop3p, Class::Matrix, P63, S516, NONE, 5357), // v_wmma_f32_16x16x16_f16
-    op(0x996a1b, Vop3p, Class::Matrix, P63, S531, NONE, 5362), // v_wmma_f32_16x16x16_fp8_bf8
-    op(0x99851b, Vop3p, Class::Matrix, P63, S531, NONE, 5365), // v_wmma_f32_16x16x16_fp8_fp8
-    op(0x99a018, Vop3p, Class::Matrix, P63, S533, NONE, 5368), // v_wmma_f32_16x16x32_bf16
-    op(0x99b817, Vop3p, Class::Matrix, P63, S533, NONE, 5369), // v_wmma_f32_16x16x32_f16
-    op(0x99cf16, Vop3p, Class::Matrix, P63, S534, NONE, 5370), // v_wmma_f32_16x16x4_f32
-    op(0x99e51b, Vop3p, Class::Matrix, P63, S535, NONE, 5371), // v_wmma_f32_16x16x64_bf8_bf8
-    op(0x9a001b, Vop3p, Class::Matrix, P63, S535, NONE, 5372), // v_wmma_f32_16x16x64_bf8_fp8
-    op(0x9a1b1b, Vop3p, Class::Matrix, P63, S535, NONE, 5373), // v_wmma_f32_16x16x64_fp8_bf8
-    op(0x9a361b, Vop3p, Class::Matrix, P63, S535, NONE, 5374), // v_wmma_f32_16x16x64_fp8_fp8
-    op(0x9a5117, Vop3p, Class::Matrix, P63, S536, NONE, 5375), // v_wmma_f32_32x16x128_f4
-    op(0x9a6817, Vop3p, Class::Matrix, P63, S537, NONE, 5376), // v_wmma_i32_16x16x16_iu4
-    op(0x9a7f17, Vop3p, Class::Matrix, P63, S540, NONE, 5381), // v_wmma_i32_16x16x16_iu8
-    op(0x9a9617, Vop3p, Class::Matrix, P63, S542, NONE, 5386), // v_wmma_i32_16x16x32_iu4
-    op(0x9aad17, Vop3p, Class::Matrix, P63, S543, NONE, 5389), // v_wmma_i32_16x16x64_iu8
-    op(0x9ac41c, Vop3p, Class::Valu, P9, S544, NONE, 5390), // v_wmma_ld_scale16_paired_b64
-    op(0x9ae01a, Vop3p, Class::Valu, P9, S545, NONE, 5391), // v_wmma_ld_scale_paired_b32
-    op(0x9afa0f, Vop2, Class::Valu, P18, S546, NONE, 5392), // v_writelane_b32
+    op(0x972219, Vop3p, Class::Matrix, P63, S521, NONE, 5320), // v_wmma_bf16_16x16x16_bf16
+    op(0x973b19, Vop3p, Class::Matrix, P63, S525, NONE, 5325), // v_wmma_bf16_16x16x32_bf16
+    op(0x97541c, Vop3p, Class::Matrix, P63, S526, NONE, 5326), // v_wmma_bf16f32_16x16x32_bf16
+    op(0x97701c, Vop3p, Class::Matrix, P63, S527, NONE, 5327), // v_wmma_f16_16x16x128_bf8_bf8
+    op(0x978c1c, Vop3p, Class::Matrix, P63, S527, NONE, 5328), // v_wmma_f16_16x16x128_bf8_fp8
+    op(0x97a81c, Vop3p, Class::Matrix, P63, S527, NONE, 5329), // v_wmma_f16_16x16x128_fp8_bf8
+    op(0x97c41c, Vop3p, Class::Matrix, P63, S527, NONE, 5330), // v_wmma_f16_16x16x128_fp8_fp8
+    op(0x97e017, Vop3p, Class::Matrix, P63, S521, NONE, 5331), // v_wmma_f16_16x16x16_f16
+    op(0x97f717, Vop3p, Class::Matrix, P63, S530, NONE, 5336), // v_wmma_f16_16x16x32_f16
+    op(0x980e1b, Vop3p, Class::Matrix, P63, S531, NONE, 5337), // v_wmma_f16_16x16x64_bf8_bf8
+    op(0x98291b, Vop3p, Class::Matrix, P63, S531, NONE, 5338), // v_wmma_f16_16x16x64_bf8_fp8
+    op(0x98441b, Vop3p, Class::Matrix, P63, S531, NONE, 5339), // v_wmma_f16_16x16x64_fp8_bf8
+    op(0x985f1b, Vop3p, Class::Matrix, P63, S531, NONE, 5340), // v_wmma_f16_16x16x64_fp8_fp8
+    op(0x987a1c, Vop3p, Class::Matrix, P63, S532, NONE, 5341), // v_wmma_f32_16x16x128_bf8_bf8
+    op(0x98961c, Vop3p, Class::Matrix, P63, S532, NONE, 5342), // v_wmma_f32_16x16x128_bf8_fp8
+    op(0x98b21b, Vop3p, Class::Matrix, P63, S533, NONE, 5343), // v_wmma_f32_16x16x128_f8f6f4
+    op(0x98cd1c, Vop3p, Class::Matrix, P63, S532, NONE, 5344), // v_wmma_f32_16x16x128_fp8_bf8
+    op(0x98e91c, Vop3p, Class::Matrix, P63, S532, NONE, 5345), // v_wmma_f32_16x16x128_fp8_fp8
+    op(0x990518, Vop3p, Class::Matrix, P63, S521, NONE, 5346), // v_wmma_f32_16x16x16_bf16
+    op(0x991d1b, Vop3p, Class::Matrix, P63, S536, NONE, 5351), // v_wmma_f32_16x16x16_bf8_bf8
+    op(0x99381b, Vop3p, Class::Matrix, P63, S536, NONE, 5354), // v_wmma_f32_16x16x16_bf8_fp8
+    op(0x995317, Vop3p, Class::Matrix, P63, S521, NONE, 5357), // v_wmma_f32_16x16x16_f16
+    op(0x996a1b, Vop3p, Class::Matrix, P63, S536, NONE, 5362), // v_wmma_f32_16x16x16_fp8_bf8
+    op(0x99851b, Vop3p, Class::Matrix, P63, S536, NONE, 5365), // v_wmma_f32_16x16x16_fp8_fp8
+    op(0x99a018, Vop3p, Class::Matrix, P63, S538, NONE, 5368), // v_wmma_f32_16x16x32_bf16
+    op(0x99b817, Vop3p, Class::Matrix, P63, S538, NONE, 5369), // v_wmma_f32_16x16x32_f16
+    op(0x99cf16, Vop3p, Class::Matrix, P63, S539, NONE, 5370), // v_wmma_f32_16x16x4_f32
+    op(0x99e51b, Vop3p, Class::Matrix, P63, S540, NONE, 5371), // v_wmma_f32_16x16x64_bf8_bf8
+    op(0x9a001b, Vop3p, Class::Matrix, P63, S540, NONE, 5372), // v_wmma_f32_16x16x64_bf8_fp8
+    op(0x9a1b1b, Vop3p, Class::Matrix, P63, S540, NONE, 5373), // v_wmma_f32_16x16x64_fp8_bf8
+    op(0x9a361b, Vop3p, Class::Matrix, P63, S540, NONE, 5374), // v_wmma_f32_16x16x64_fp8_fp8
+    op(0x9a5117, Vop3p, Class::Matrix, P63, S541, NONE, 5375), // v_wmma_f32_32x16x128_f4
+    op(0x9a6817, Vop3p, Class::Matrix, P63, S542, NONE, 5376), // v_wmma_i32_16x16x16_iu4
+    op(0x9a7f17, Vop3p, Class::Matrix, P63, S545, NONE, 5381), // v_wmma_i32_16x16x16_iu8
+    op(0x9a9617, Vop3p, Class::Matrix, P63, S547, NONE, 5386), // v_wmma_i32_16x16x32_iu4
+    op(0x9aad17, Vop3p, Class::Matrix, P63, S548, NONE, 5389), // v_wmma_i32_16x16x64_iu8
+    op(0x9ac41c, Vop3p, Class::Valu, P9, S549, NONE, 5390), // v_wmma_ld_scale16_paired_b64
+    op(0x9ae01a, Vop3p, Class::Valu, P9, S550, NONE, 5391), // v_wmma_ld_scale_paired_b32
+    op(0x9afa0f, Vop2, Class::Valu, P18, S551, NONE, 5392), // v_writelane_b32
     op(0x9b0909, Vop3, Class::Valu, P9, S284, 1977, 5395), // v_xad_u32
-    op(0x9b120a, Vop2, Class::Valu, P9, S294, NONE, 5398), // v_xnor_b32
+    op(0x9b120a, Vop2, Class::Valu, P9, S294, 1978, 5398), // v_xnor_b32
     op(0x9b1c0a, Vop3, Class::Valu, P9, S284, 1979, 5401), // v_xor3_b32
     op(0x9b2609, Vop3, Class::Valu, P9, S292, 1980, 5403), // v_xor_b16
     op(0x9b2f09, Vop2, Class::Valu, P9, S294, 1981, 5405), // v_xor_b32
@@ -3484,83 +3484,83 @@ pub static ROWS: [R; 5409] = [
     R(0x1000000, 0x728a19, 0x0, 0x20100d23a0000, 380, F20, Vop3, 0), // v_cvt_scalef32_pk_f32_bf8
     R(0x1000000, 0x72a319, 0x0, 0x20100d23f0000, 380, F20, Vop3, 0), // v_cvt_scalef32_pk_f32_fp4
     R(0x1000000, 0x72bc19, 0x0, 0x20100d2390000, 380, F20, Vop3, 0), // v_cvt_scalef32_pk_f32_fp8
-    R(0x1000000, 0x72d51a, 0x0, 0x20100d24d0000, 377, F20, Vop3, 0), // v_cvt_scalef32_pk_fp4_bf16
-    R(0x1000000, 0x72ef19, 0x0, 0x20100d24c0000, 378, F20, Vop3, 0), // v_cvt_scalef32_pk_fp4_f16
+    R(0x1000000, 0x72d51a, 0x0, 0x20100d24d0000, 381, F20, Vop3, 0), // v_cvt_scalef32_pk_fp4_bf16
+    R(0x1000000, 0x72ef19, 0x0, 0x20100d24c0000, 382, F20, Vop3, 0), // v_cvt_scalef32_pk_fp4_f16
     R(0x1000000, 0x730819, 0x0, 0x4020100d23d0000, 379, F20, Vop3, 0), // v_cvt_scalef32_pk_fp4_f32
     R(0x1000000, 0x73211a, 0x0, 0x20100d2440000, 377, F20, Vop3, 0), // v_cvt_scalef32_pk_fp8_bf16
     R(0x1000000, 0x733b19, 0x0, 0x20100d2400000, 378, F20, Vop3, 0), // v_cvt_scalef32_pk_fp8_f16
     R(0x1000000, 0x735419, 0x0, 0x4020100d2350000, 379, F20, Vop3, 0), // v_cvt_scalef32_pk_fp8_f32
-    R(0x1000000, 0x736d1a, 0x0, 0x4020100d2470000, 381, F20, Vop3, 0), // v_cvt_scalef32_sr_bf8_bf16
-    R(0x1000000, 0x738719, 0x0, 0x4020100d2430000, 382, F20, Vop3, 0), // v_cvt_scalef32_sr_bf8_f16
-    R(0x1000000, 0x73a019, 0x0, 0x4020100d2380000, 383, F20, Vop3, 0), // v_cvt_scalef32_sr_bf8_f32
-    R(0x1000000, 0x73b91a, 0x0, 0x4020100d2460000, 381, F20, Vop3, 0), // v_cvt_scalef32_sr_fp8_bf16
-    R(0x1000000, 0x73d319, 0x0, 0x4020100d2420000, 382, F20, Vop3, 0), // v_cvt_scalef32_sr_fp8_f16
-    R(0x1000000, 0x73ec19, 0x0, 0x4020100d2370000, 383, F20, Vop3, 0), // v_cvt_scalef32_sr_fp8_f32
-    R(0xc00, 0x74051f, 0x0, 0x4020100d6d80000, 384, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_bf16
-    R(0xc00, 0x74241e, 0x0, 0x4020100d6d60000, 384, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f16
-    R(0xc00, 0x74421e, 0x0, 0x4020100d6d40000, 385, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f32
-    R(0xc00, 0x74601f, 0x0, 0x4020100d6d70000, 384, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_bf16
-    R(0xc00, 0x747f1e, 0x0, 0x4020100d6d50000, 384, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f16
-    R(0xc00, 0x749d1e, 0x0, 0x4020100d6d30000, 385, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f32
-    R(0x1000000, 0x74bb1f, 0x0, 0x4020100d25f0000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_bf16
-    R(0x1000000, 0x74da1e, 0x0, 0x4020100d25e0000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f16
-    R(0x1000000, 0x74f81e, 0x0, 0x4020100d2550000, 387, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f32
-    R(0x1000000, 0x75161f, 0x0, 0x4020100d25d0000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_bf16
-    R(0x1000000, 0x75351e, 0x0, 0x4020100d25c0000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f16
-    R(0x1000000, 0x75531e, 0x0, 0x4020100d2540000, 387, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f32
-    R(0xc00, 0x75711e, 0x0, 0x4020100d6c20000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_bf16
-    R(0xc00, 0x758f1d, 0x0, 0x4020100d6c10000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f16
-    R(0xc00, 0x75ac1d, 0x0, 0x4020100d6990000, 389, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f32
-    R(0xc00, 0x75c91e, 0x0, 0x4020100d6bc0000, 390, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_bf16
-    R(0xc00, 0x75e71d, 0x0, 0x4020100d6b90000, 390, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f16
-    R(0xc00, 0x76041d, 0x0, 0x4020100d6970000, 391, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f32
-    R(0xc00, 0x76211e, 0x0, 0x4020100d6c00000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_bf16
-    R(0xc00, 0x763f1d, 0x0, 0x4020100d6bf0000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f16
-    R(0xc00, 0x765c1d, 0x0, 0x4020100d6980000, 389, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f32
-    R(0x1000000, 0x76791d, 0x0, 0x4020100d24f0000, 392, F20, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_bf16
-    R(0x1000000, 0x76961c, 0x0, 0x4020100d24e0000, 393, F20, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f16
-    R(0x1000000, 0x76b21c, 0x0, 0x4020100d23e0000, 394, F20, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f32
-    R(0x1000000, 0x76ce11, 0x0, 0x20100d2a70000, 395, F20, Vop3, 0), // v_cvt_sr_bf16_f32
-    R(0xc00, 0x76df10, 0x0, 0x20100d7750000, 396, F36, Vop3, 0), // v_cvt_sr_bf8_f16
-    R(0xf00, 0x76ef10, 0x0, 0x20100d76c0000, 395, F37, Vop3, 0), R(0x1800000, 0x76ef10, 0x0, 0x20100d2a50000, 395, F20, Vop3, 0), // v_cvt_sr_bf8_f32
-    R(0x1000000, 0x76ff10, 0x0, 0x20100d2a60000, 395, F20, Vop3, 0), // v_cvt_sr_f16_f32
-    R(0xc00, 0x770f10, 0x0, 0x20100d7740000, 396, F36, Vop3, 0), // v_cvt_sr_fp8_f16
-    R(0x1800000, 0x771f10, 0x0, 0x20100d2a40000, 395, F20, Vop3, 0), R(0x300, 0x771f10, 0x0, 0x20100d76b0000, 395, F37, Vop3, 0), R(0xc00, 0x771f10, 0x0, 0x20100d76b0000, 395, F38, Vop3, 0), // v_cvt_sr_fp8_f32
-    R(0xc00, 0x772f14, 0x0, 0x4020100d76e0000, 397, F29, Vop3, 0), // v_cvt_sr_pk_bf16_f32
-    R(0xc00, 0x774313, 0x0, 0x4020100d7700000, 397, F29, Vop3, 0), // v_cvt_sr_pk_f16_f32
+    R(0x1000000, 0x736d1a, 0x0, 0x4020100d2470000, 383, F20, Vop3, 0), // v_cvt_scalef32_sr_bf8_bf16
+    R(0x1000000, 0x738719, 0x0, 0x4020100d2430000, 384, F20, Vop3, 0), // v_cvt_scalef32_sr_bf8_f16
+    R(0x1000000, 0x73a019, 0x0, 0x4020100d2380000, 385, F20, Vop3, 0), // v_cvt_scalef32_sr_bf8_f32
+    R(0x1000000, 0x73b91a, 0x0, 0x4020100d2460000, 383, F20, Vop3, 0), // v_cvt_scalef32_sr_fp8_bf16
+    R(0x1000000, 0x73d319, 0x0, 0x4020100d2420000, 384, F20, Vop3, 0), // v_cvt_scalef32_sr_fp8_f16
+    R(0x1000000, 0x73ec19, 0x0, 0x4020100d2370000, 385, F20, Vop3, 0), // v_cvt_scalef32_sr_fp8_f32
+    R(0xc00, 0x74051f, 0x0, 0x4020100d6d80000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_bf16
+    R(0xc00, 0x74241e, 0x0, 0x4020100d6d60000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f16
+    R(0xc00, 0x74421e, 0x0, 0x4020100d6d40000, 387, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f32
+    R(0xc00, 0x74601f, 0x0, 0x4020100d6d70000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_bf16
+    R(0xc00, 0x747f1e, 0x0, 0x4020100d6d50000, 386, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f16
+    R(0xc00, 0x749d1e, 0x0, 0x4020100d6d30000, 387, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f32
+    R(0x1000000, 0x74bb1f, 0x0, 0x4020100d25f0000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_bf16
+    R(0x1000000, 0x74da1e, 0x0, 0x4020100d25e0000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f16
+    R(0x1000000, 0x74f81e, 0x0, 0x4020100d2550000, 389, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f32
+    R(0x1000000, 0x75161f, 0x0, 0x4020100d25d0000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_bf16
+    R(0x1000000, 0x75351e, 0x0, 0x4020100d25c0000, 388, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f16
+    R(0x1000000, 0x75531e, 0x0, 0x4020100d2540000, 389, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f32
+    R(0xc00, 0x75711e, 0x0, 0x4020100d6c20000, 390, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_bf16
+    R(0xc00, 0x758f1d, 0x0, 0x4020100d6c10000, 390, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f16
+    R(0xc00, 0x75ac1d, 0x0, 0x4020100d6990000, 391, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f32
+    R(0xc00, 0x75c91e, 0x0, 0x4020100d6bc0000, 392, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_bf16
+    R(0xc00, 0x75e71d, 0x0, 0x4020100d6b90000, 392, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f16
+    R(0xc00, 0x76041d, 0x0, 0x4020100d6970000, 393, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f32
+    R(0xc00, 0x76211e, 0x0, 0x4020100d6c00000, 390, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_bf16
+    R(0xc00, 0x763f1d, 0x0, 0x4020100d6bf0000, 390, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f16
+    R(0xc00, 0x765c1d, 0x0, 0x4020100d6980000, 391, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f32
+    R(0x1000000, 0x76791d, 0x0, 0x4020100d24f0000, 394, F20, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_bf16
+    R(0x1000000, 0x76961c, 0x0, 0x4020100d24e0000, 395, F20, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f16
+    R(0x1000000, 0x76b21c, 0x0, 0x4020100d23e0000, 396, F20, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f32
+    R(0x1000000, 0x76ce11, 0x0, 0x20100d2a70000, 397, F20, Vop3, 0), // v_cvt_sr_bf16_f32
+    R(0xc00, 0x76df10, 0x0, 0x20100d7750000, 398, F36, Vop3, 0), // v_cvt_sr_bf8_f16
+    R(0xf00, 0x76ef10, 0x0, 0x20100d76c0000, 397, F37, Vop3, 0), R(0x1800000, 0x76ef10, 0x0, 0x20100d2a50000, 399, F20, Vop3, 0), // v_cvt_sr_bf8_f32
+    R(0x1000000, 0x76ff10, 0x0, 0x20100d2a60000, 397, F20, Vop3, 0), // v_cvt_sr_f16_f32
+    R(0xc00, 0x770f10, 0x0, 0x20100d7740000, 398, F36, Vop3, 0), // v_cvt_sr_fp8_f16
+    R(0x1800000, 0x771f10, 0x0, 0x20100d2a40000, 399, F20, Vop3, 0), R(0x300, 0x771f10, 0x0, 0x20100d76b0000, 397, F37, Vop3, 0), R(0xc00, 0x771f10, 0x0, 0x20100d76b0000, 397, F38, Vop3, 0), // v_cvt_sr_fp8_f32
+    R(0xc00, 0x772f14, 0x0, 0x4020100d76e0000, 400, F29, Vop3, 0), // v_cvt_sr_pk_bf16_f32
+    R(0xc00, 0x774313, 0x0, 0x4020100d7700000, 400, F29, Vop3, 0), // v_cvt_sr_pk_f16_f32
     R(0x1ffc000, 0x77560d, 0x7e007700, 0x100d17b0000, 303, F11, Vop1, 0), R(0xf, 0x77560d, 0x7e00a500, 0x100d5d20000, 303, F11, Vop1, 0), R(0xf00, 0x77560d, 0x7e00a500, 0x100d5d20000, 304, F12, Vop1, 0), R(0xf0, 0x77560d, 0x7e00a500, 0x100d5d20000, 302, F13, Vop1, 0), // v_cvt_u16_f16
     R(0x1ffc000, 0x77630d, 0x7e000f00, 0x100d1470000, 305, F11, Vop1, 0), R(0xff0, 0x77630d, 0x7e000f00, 0x100d5870000, 305, F12, Vop1, 0), R(0xf, 0x77630d, 0x7e000f00, 0x100d5870000, 305, F11, Vop1, 0), R(0x3000, 0x77630d, 0x7e000f00, 0x100d30e0000, 305, F11, Vop1, 0), // v_cvt_u32_f32
     R(0x1ffc000, 0x77700d, 0x7e002b00, 0x100d1550000, 348, F11, Vop1, 0), R(0x7ff, 0x77700d, 0x7e002b00, 0x100d5950000, 348, F11, Vop1, 0), R(0x3000, 0x77700d, 0x7e002b00, 0x100d32a0000, 348, F11, Vop1, 0), R(0x800, 0x77700d, 0x7e002b00, 0x100d5950000, 348, F12, Vop1, 0), // v_cvt_u32_f64
     R(0xf00, 0x777d0d, 0x7e00d700, 0x100d5eb0000, 352, F19, Vop1, 0), R(0xf0, 0x777d0d, 0x7e00d700, 0x100d5eb0000, 351, F31, Vop1, 0), // v_cvt_u32_u16
-    R(0x1ff0000, 0x778a0f, 0x0, 0x4020100d2070000, 399, F39, Vop3, 0), R(0xf0, 0x778a0f, 0x0, 0x4020100d6540000, 398, F40, Vop3, 0), R(0xf00, 0x778a0f, 0x0, 0x4020100d6540000, 399, F40, Vop3, 0), R(0xf, 0x778a0f, 0x0, 0x4020100d75f0000, 399, F39, Vop3, 0), R(0xc000, 0x778a0f, 0x0, 0x4020100d1ef0000, 399, F14, Vop3, 0), // v_div_fixup_f16
+    R(0x1ff0000, 0x778a0f, 0x0, 0x4020100d2070000, 402, F39, Vop3, 0), R(0xf0, 0x778a0f, 0x0, 0x4020100d6540000, 401, F40, Vop3, 0), R(0xf00, 0x778a0f, 0x0, 0x4020100d6540000, 402, F40, Vop3, 0), R(0xf, 0x778a0f, 0x0, 0x4020100d75f0000, 402, F39, Vop3, 0), R(0xc000, 0x778a0f, 0x0, 0x4020100d1ef0000, 402, F14, Vop3, 0), // v_div_fixup_f16
     R(0x1ffc000, 0x77990f, 0x0, 0x4020100d1de0000, 337, F14, Vop3, 0), R(0xff0, 0x77990f, 0x0, 0x4020100d6270000, 337, F14, Vop3, 0), R(0xf, 0x77990f, 0x0, 0x4020100d55f0000, 337, F14, Vop3, 0), R(0x3000, 0x77990f, 0x0, 0x4020100d2be0000, 337, F14, Vop3, 0), // v_div_fixup_f32
-    R(0x1ffc000, 0x77a80f, 0x0, 0x4020100d1df0000, 400, F14, Vop3, 0), R(0x7f0, 0x77a80f, 0x0, 0x4020100d6280000, 400, F14, Vop3, 0), R(0xf, 0x77a80f, 0x0, 0x4020100d5600000, 400, F14, Vop3, 0), R(0x3000, 0x77a80f, 0x0, 0x4020100d2c00000, 400, F14, Vop3, 0), R(0x800, 0x77a80f, 0x0, 0x4020100d6280000, 400, F29, Vop3, 0), // v_div_fixup_f64
-    R(0x1ff0000, 0x77b716, 0x0, 0x4020100d1ef0000, 399, F14, Vop3, 0), // v_div_fixup_legacy_f16
+    R(0x1ffc000, 0x77a80f, 0x0, 0x4020100d1df0000, 403, F14, Vop3, 0), R(0x7f0, 0x77a80f, 0x0, 0x4020100d6280000, 403, F14, Vop3, 0), R(0xf, 0x77a80f, 0x0, 0x4020100d5600000, 403, F14, Vop3, 0), R(0x3000, 0x77a80f, 0x0, 0x4020100d2c00000, 403, F14, Vop3, 0), R(0x800, 0x77a80f, 0x0, 0x4020100d6280000, 403, F29, Vop3, 0), // v_div_fixup_f64
+    R(0x1ff0000, 0x77b716, 0x0, 0x4020100d1ef0000, 402, F14, Vop3, 0), // v_div_fixup_legacy_f16
     R(0x1ffc000, 0x77cd0e, 0x0, 0x4020100d1e20000, 337, F14, Vop3, 0), R(0xff0, 0x77cd0e, 0x0, 0x4020100d6370000, 337, F14, Vop3, 0), R(0xf, 0x77cd0e, 0x0, 0x4020100d56f0000, 337, F14, Vop3, 0), R(0x3000, 0x77cd0e, 0x0, 0x4020100d2de0000, 337, F14, Vop3, 0), // v_div_fmas_f32
-    R(0x1ffc000, 0x77db0e, 0x0, 0x4020100d1e30000, 400, F14, Vop3, 0), R(0x7f0, 0x77db0e, 0x0, 0x4020100d6380000, 400, F14, Vop3, 0), R(0xf, 0x77db0e, 0x0, 0x4020100d5700000, 400, F14, Vop3, 0), R(0x3000, 0x77db0e, 0x0, 0x4020100d2e00000, 400, F14, Vop3, 0), R(0x800, 0x77db0e, 0x0, 0x4020100d6380000, 400, F29, Vop3, 0), // v_div_fmas_f64
-    R(0x1ffc000, 0x77e90f, 0x0, 0x4020100d1e00000, 401, F14, Vop3, 0), R(0xff0, 0x77e90f, 0x0, 0x4020100d6fc0000, 401, F14, Vop3, 0), R(0xf, 0x77e90f, 0x0, 0x4020100d56d0000, 401, F14, Vop3, 0), R(0x3000, 0x77e90f, 0x0, 0x4020100d2da0000, 401, F14, Vop3, 0), // v_div_scale_f32
-    R(0x1ffc000, 0x77f80f, 0x0, 0x4020100d1e10000, 402, F14, Vop3, 0), R(0x7f0, 0x77f80f, 0x0, 0x4020100d6fd0000, 402, F14, Vop3, 0), R(0xf, 0x77f80f, 0x0, 0x4020100d56e0000, 402, F14, Vop3, 0), R(0x3000, 0x77f80f, 0x0, 0x4020100d2dc0000, 402, F14, Vop3, 0), R(0x800, 0x77f80f, 0x0, 0x4020100d6fd0000, 402, F29, Vop3, 0), // v_div_scale_f64
-    R(0xf0, 0x780710, 0x0, 0x4020100d6670000, 403, F17, Vop3, 0), R(0x300, 0x780710, 0x0, 0x4020100d6670000, 404, F17, Vop3, 0), // v_dot2_bf16_bf16
-    R(0xf0, 0x78170e, 0x0, 0x4020100d6660000, 405, F17, Vop3, 0), R(0x300, 0x78170e, 0x0, 0x4020100d6660000, 406, F17, Vop3, 0), // v_dot2_f16_f16
-    R(0x3f0, 0x78250f, 0x0, 0x4020100cc1a0000, 407, F41, Vop3p, 0), R(0x1000000, 0x78250f, 0x0, 0x4020100d39a0000, 407, F42, Vop3p, 0), // v_dot2_f32_bf16
-    R(0x3f0, 0x78340e, 0x0, 0x4020100cc130000, 408, F41, Vop3p, 0), R(0x1f10000, 0x78340e, 0x0, 0x4020100d3a30000, 408, F42, Vop3p, 0), R(0x6, 0x78340e, 0x0, 0x4020100cc130000, 408, F42, Vop3p, 0), // v_dot2_f32_f16
-    R(0x1f10000, 0x78420e, 0x0, 0x4020100d3a60000, 409, F42, Vop3p, 0), R(0x6, 0x78420e, 0x0, 0x4020100cc140000, 409, F42, Vop3p, 0), // v_dot2_i32_i16
-    R(0x1f10000, 0x78500e, 0x0, 0x4020100d3a70000, 409, F42, Vop3p, 0), R(0x6, 0x78500e, 0x0, 0x4020100cc150000, 409, F42, Vop3p, 0), // v_dot2_u32_u16
-    R(0x1e10000, 0x786f0f, 0x6e000100, 0x20100d1370000, 411, F11, Vop2, 0), R(0xf0, 0x785e11, 0x4000100, 0x0, 410, F5, Vop2, 0), R(0x6, 0x786f0f, 0x4000100, 0x0, 410, F5, Vop2, 0), // v_dot2acc_f32_f16
-    R(0x1000000, 0x787e10, 0x2c000100, 0x20100d1160000, 412, F11, Vop2, 0), // v_dot2c_f32_bf16
-    R(0x1e10000, 0x788e0f, 0x70000100, 0x20100d1380000, 413, F7, Vop2, 0), // v_dot2c_i32_i16
-    R(0x300, 0x789d12, 0x0, 0x1c020100cc274000, 414, F6, Vop3p, 0), // v_dot4_f32_bf8_bf8
-    R(0x300, 0x78af12, 0x0, 0x1c020100cc254000, 414, F6, Vop3p, 0), // v_dot4_f32_bf8_fp8
-    R(0x300, 0x78c112, 0x0, 0x1c020100cc244000, 414, F6, Vop3p, 0), // v_dot4_f32_fp8_bf8
-    R(0x300, 0x78d312, 0x0, 0x1c020100cc264000, 414, F6, Vop3p, 0), // v_dot4_f32_fp8_fp8
+    R(0x1ffc000, 0x77db0e, 0x0, 0x4020100d1e30000, 403, F14, Vop3, 0), R(0x7f0, 0x77db0e, 0x0, 0x4020100d6380000, 403, F14, Vop3, 0), R(0xf, 0x77db0e, 0x0, 0x4020100d5700000, 403, F14, Vop3, 0), R(0x3000, 0x77db0e, 0x0, 0x4020100d2e00000, 403, F14, Vop3, 0), R(0x800, 0x77db0e, 0x0, 0x4020100d6380000, 403, F29, Vop3, 0), // v_div_fmas_f64
+    R(0x1ffc000, 0x77e90f, 0x0, 0x4020100d1e00000, 404, F14, Vop3, 0), R(0xff0, 0x77e90f, 0x0, 0x4020100d6fc0000, 404, F14, Vop3, 0), R(0xf, 0x77e90f, 0x0, 0x4020100d56d0000, 404, F14, Vop3, 0), R(0x3000, 0x77e90f, 0x0, 0x4020100d2da0000, 404, F14, Vop3, 0), // v_div_scale_f32
+    R(0x1ffc000, 0x77f80f, 0x0, 0x4020100d1e10000, 405, F14, Vop3, 0), R(0x7f0, 0x77f80f, 0x0, 0x4020100d6fd0000, 405, F14, Vop3, 0), R(0xf, 0x77f80f, 0x0, 0x4020100d56e0000, 405, F14, Vop3, 0), R(0x3000, 0x77f80f, 0x0, 0x4020100d2dc0000, 405, F14, Vop3, 0), R(0x800, 0x77f80f, 0x0, 0x4020100d6fd0000, 405, F29, Vop3, 0), // v_div_scale_f64
+    R(0xf0, 0x780710, 0x0, 0x4020100d6670000, 406, F17, Vop3, 0), R(0x300, 0x780710, 0x0, 0x4020100d6670000, 407, F17, Vop3, 0), // v_dot2_bf16_bf16
+    R(0xf0, 0x78170e, 0x0, 0x4020100d6660000, 408, F17, Vop3, 0), R(0x300, 0x78170e, 0x0, 0x4020100d6660000, 409, F17, Vop3, 0), // v_dot2_f16_f16
+    R(0x3f0, 0x78250f, 0x0, 0x4020100cc1a0000, 410, F41, Vop3p, 0), R(0x1000000, 0x78250f, 0x0, 0x4020100d39a0000, 410, F42, Vop3p, 0), // v_dot2_f32_bf16
+    R(0x3f0, 0x78340e, 0x0, 0x4020100cc130000, 411, F41, Vop3p, 0), R(0x1f10000, 0x78340e, 0x0, 0x4020100d3a30000, 411, F42, Vop3p, 0), R(0x6, 0x78340e, 0x0, 0x4020100cc130000, 411, F42, Vop3p, 0), // v_dot2_f32_f16
+    R(0x1f10000, 0x78420e, 0x0, 0x4020100d3a60000, 412, F42, Vop3p, 0), R(0x6, 0x78420e, 0x0, 0x4020100cc140000, 412, F42, Vop3p, 0), // v_dot2_i32_i16
+    R(0x1f10000, 0x78500e, 0x0, 0x4020100d3a70000, 412, F42, Vop3p, 0), R(0x6, 0x78500e, 0x0, 0x4020100cc150000, 412, F42, Vop3p, 0), // v_dot2_u32_u16
+    R(0x1e10000, 0x786f0f, 0x6e000100, 0x20100d1370000, 414, F11, Vop2, 0), R(0xf0, 0x785e11, 0x4000100, 0x0, 413, F5, Vop2, 0), R(0x6, 0x786f0f, 0x4000100, 0x0, 413, F5, Vop2, 0), // v_dot2acc_f32_f16
+    R(0x1000000, 0x787e10, 0x2c000100, 0x20100d1160000, 415, F11, Vop2, 0), // v_dot2c_f32_bf16
+    R(0x1e10000, 0x788e0f, 0x70000100, 0x20100d1380000, 416, F7, Vop2, 0), // v_dot2c_i32_i16
+    R(0x300, 0x789d12, 0x0, 0x1c020100cc274000, 417, F6, Vop3p, 0), // v_dot4_f32_bf8_bf8
+    R(0x300, 0x78af12, 0x0, 0x1c020100cc254000, 417, F6, Vop3p, 0), // v_dot4_f32_bf8_fp8
+    R(0x300, 0x78c112, 0x0, 0x1c020100cc244000, 417, F6, Vop3p, 0), // v_dot4_f32_fp8_bf8
+    R(0x300, 0x78d312, 0x0, 0x1c020100cc264000, 417, F6, Vop3p, 0), // v_dot4_f32_fp8_fp8
     R(0x1f10000, 0x78e50d, 0x0, 0x1c020100d3a84000, 284, F10, Vop3p, 0), R(0x6, 0x78e50d, 0x0, 0x1c020100cc164000, 284, F10, Vop3p, 0), // v_dot4_i32_i8
     R(0xff0, 0x78f20e, 0x0, 0x1c020100cc164000, 284, F10, Vop3p, 0), // v_dot4_i32_iu8
     R(0xff6, 0x79000d, 0x0, 0x1c020100cc174000, 284, F10, Vop3p, 0), R(0x1f10000, 0x79000d, 0x0, 0x1c020100d3a94000, 284, F10, Vop3p, 0), // v_dot4_u32_u8
-    R(0x1e10000, 0x790d0e, 0x72000100, 0x20100d1390000, 413, F7, Vop2, 0), R(0x6, 0x790d0e, 0x1a000100, 0x0, 415, F5, Vop2, 0), // v_dot4c_i32_i8
+    R(0x1e10000, 0x790d0e, 0x72000100, 0x20100d1390000, 416, F7, Vop2, 0), R(0x6, 0x790d0e, 0x1a000100, 0x0, 418, F5, Vop2, 0), // v_dot4c_i32_i8
     R(0x1f10000, 0x791b0d, 0x0, 0x1c020100d3aa4000, 284, F10, Vop3p, 0), R(0x6, 0x791b0d, 0x0, 0x1c020100cc184000, 284, F10, Vop3p, 0), // v_dot8_i32_i4
     R(0xff0, 0x79280e, 0x0, 0x1c020100cc184000, 284, F10, Vop3p, 0), // v_dot8_i32_iu4
     R(0xff6, 0x79360d, 0x0, 0x1c020100cc194000, 284, F10, Vop3p, 0), R(0x1f10000, 0x79360d, 0x0, 0x1c020100d3ab4000, 284, F10, Vop3p, 0), // v_dot8_u32_u4
-    R(0x1e10000, 0x79430e, 0x74000100, 0x20100d13a0000, 413, F7, Vop2, 0), // v_dot8c_i32_i4
+    R(0x1e10000, 0x79430e, 0x74000100, 0x20100d13a0000, 416, F7, Vop2, 0), // v_dot8c_i32_i4
     R(0xc00, 0x79510a, 0x7e00fb00, 0x100d5fd0000, 336, F19, Vop1, 0), // v_exp_bf16
     R(0x1ffc000, 0x795b09, 0x7e008300, 0x100d1810000, 303, F11, Vop1, 0), R(0xf, 0x795b09, 0x7e00b100, 0x100d5d80000, 303, F11, Vop1, 0), R(0xf00, 0x795b09, 0x7e00b100, 0x100d5d80000, 304, F12, Vop1, 0), R(0xf0, 0x795b09, 0x7e00b100, 0x100d5d80000, 302, F13, Vop1, 0), // v_exp_f16
     R(0x1ffc000, 0x796409, 0x7e004100, 0x100d1600000, 305, F11, Vop1, 0), R(0xff0, 0x796409, 0x7e004b00, 0x100d5a50000, 305, F12, Vop1, 0), R(0xf, 0x796409, 0x7e004b00, 0x100d5a50000, 305, F11, Vop1, 0), R(0x3000, 0x796409, 0x7e004b00, 0x100d34a0000, 305, F11, Vop1, 0), // v_exp_f32
@@ -3569,26 +3569,26 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x79880b, 0x7e003f00, 0x100d15f0000, 305, F11, Vop1, 0), R(0xff0, 0x79880b, 0x7e004900, 0x100d5a40000, 305, F12, Vop1, 0), R(0xf, 0x79880b, 0x7e004900, 0x100d5a40000, 305, F11, Vop1, 0), R(0x3000, 0x79880b, 0x7e004900, 0x100d3480000, 305, F11, Vop1, 0), // v_floor_f32
     R(0x1ffc000, 0x79930b, 0x7e003500, 0x100d15a0000, 306, F11, Vop1, 0), R(0x7ff, 0x79930b, 0x7e003500, 0x100d59a0000, 306, F11, Vop1, 0), R(0x2000, 0x79930b, 0x7e003500, 0x100d3340000, 306, F11, Vop1, 0), R(0x800, 0x79930b, 0x7e003500, 0x100d59a0000, 306, F12, Vop1, 0), // v_floor_f64
     R(0xff0, 0x799e12, 0x0, 0x4020100d6090000, 337, F14, Vop3, 0), R(0x2, 0x79b010, 0x0, 0x4020100d5400000, 337, F14, Vop3, 0), // v_fma_dx9_zero_f32
-    R(0x1ff0000, 0x79c009, 0x0, 0x4020100d2060000, 399, F39, Vop3, 0), R(0xf0, 0x79c009, 0x0, 0x4020100d6480000, 398, F40, Vop3, 0), R(0xf00, 0x79c009, 0x0, 0x4020100d6480000, 399, F40, Vop3, 0), R(0xf, 0x79c009, 0x0, 0x4020100d74b0000, 399, F39, Vop3, 0), R(0xc000, 0x79c009, 0x0, 0x4020100d1ee0000, 399, F14, Vop3, 0), // v_fma_f16
+    R(0x1ff0000, 0x79c009, 0x0, 0x4020100d2060000, 402, F39, Vop3, 0), R(0xf0, 0x79c009, 0x0, 0x4020100d6480000, 401, F40, Vop3, 0), R(0xf00, 0x79c009, 0x0, 0x4020100d6480000, 402, F40, Vop3, 0), R(0xf, 0x79c009, 0x0, 0x4020100d74b0000, 402, F39, Vop3, 0), R(0xc000, 0x79c009, 0x0, 0x4020100d1ee0000, 402, F14, Vop3, 0), // v_fma_f16
     R(0x1ffc000, 0x79c909, 0x0, 0x4020100d1cb0000, 337, F14, Vop3, 0), R(0xff0, 0x79c909, 0x0, 0x4020100d6130000, 337, F29, Vop3, 0), R(0xf, 0x79c909, 0x0, 0x4020100d54b0000, 337, F14, Vop3, 0), R(0x3000, 0x79c909, 0x0, 0x4020100d2960000, 337, F14, Vop3, 0), // v_fma_f32
-    R(0x1ffc000, 0x79d209, 0x0, 0x4020100d1cc0000, 400, F14, Vop3, 0), R(0x7f0, 0x79d209, 0x0, 0x4020100d6140000, 400, F14, Vop3, 0), R(0xf, 0x79d209, 0x0, 0x4020100d54c0000, 400, F14, Vop3, 0), R(0x3000, 0x79d209, 0x0, 0x4020100d2980000, 400, F14, Vop3, 0), R(0x800, 0x79d209, 0x0, 0x4020100d6140000, 400, F29, Vop3, 0), // v_fma_f64
-    R(0x1ff0000, 0x79db10, 0x0, 0x4020100d1ee0000, 399, F14, Vop3, 0), // v_fma_legacy_f16
-    R(0xff0, 0x79eb0d, 0x0, 0x4020100cc200000, 416, F41, Vop3p, 0), R(0x1f90000, 0x79eb0d, 0x0, 0x4020100d3a00000, 416, F42, Vop3p, 0), R(0xf, 0x79eb0d, 0x0, 0x4020100cc200000, 416, F42, Vop3p, 0), // v_fma_mix_f32
-    R(0xc00, 0x79f812, 0x0, 0x4020100cc3d0000, 417, F41, Vop3p, 0), // v_fma_mix_f32_bf16
-    R(0xc00, 0x7a0a10, 0x0, 0x4020100cc3f0000, 418, F41, Vop3p, 0), // v_fma_mixhi_bf16
-    R(0xff0, 0x7a1a0f, 0x0, 0x4020100cc220000, 419, F41, Vop3p, 0), R(0x1f90000, 0x7a1a0f, 0x0, 0x4020100d3a20000, 419, F42, Vop3p, 0), R(0xf, 0x7a1a0f, 0x0, 0x4020100cc220000, 419, F42, Vop3p, 0), // v_fma_mixhi_f16
-    R(0xc00, 0x7a2910, 0x0, 0x4020100cc3e0000, 418, F41, Vop3p, 0), // v_fma_mixlo_bf16
-    R(0xff0, 0x7a390f, 0x0, 0x4020100cc210000, 419, F41, Vop3p, 0), R(0x1f90000, 0x7a390f, 0x0, 0x4020100d3a10000, 419, F42, Vop3p, 0), R(0xf, 0x7a390f, 0x0, 0x4020100cc210000, 419, F42, Vop3p, 0), // v_fma_mixlo_f16
-    R(0xf0, 0x7a480b, 0x70000100, 0x0, 420, F5, Vop2, 0), R(0xf00, 0x7a480b, 0x70000100, 0x0, 421, F5, Vop2, 0), R(0xf, 0x7a480b, 0x70000100, 0x0, 422, F5, Vop2, 0), // v_fmaak_f16
-    R(0xfff, 0x7a530b, 0x5a000100, 0x0, 423, F5, Vop2, 0), R(0x1810000, 0x7a530b, 0x30000100, 0x0, 423, F5, Vop2, 0), // v_fmaak_f32
-    R(0xc00, 0x7a5e0b, 0x48000100, 0x0, 424, F5, Vop2, 0), // v_fmaak_f64
-    R(0xf0, 0x7a6913, 0xc000100, 0x20100d5060000, 354, F11, Vop2, 0), R(0x2, 0x7a7c11, 0xc000100, 0x20100d5060000, 354, F11, Vop2, 0), // v_fmac_dx9_zero_f32
-    R(0xf, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 426, F11, Vop2, 0), R(0xf00, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 427, F12, Vop2, 0), R(0xf0, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 425, F13, Vop2, 0), // v_fmac_f16
-    R(0xff0, 0x7a970a, 0x56000100, 0x20100d52b0000, 354, F12, Vop2, 0), R(0x1f10000, 0x7a970a, 0x76000100, 0x20100d13b0000, 354, F11, Vop2, 0), R(0xf, 0x7a970a, 0x56000100, 0x20100d52b0000, 354, F11, Vop2, 0), // v_fmac_f32
-    R(0x1c10000, 0x7aa10a, 0x8000100, 0x20100d1040000, 428, F11, Vop2, 0), R(0x400, 0x7aa10a, 0x2e000100, 0x20100d5170000, 428, F11, Vop2, 0), R(0x800, 0x7aa10a, 0x2e000100, 0x20100d5170000, 428, F12, Vop2, 0), // v_fmac_f64
-    R(0xf0, 0x7aab0b, 0x6e000100, 0x0, 429, F5, Vop2, 0), R(0xf00, 0x7aab0b, 0x6e000100, 0x0, 430, F5, Vop2, 0), R(0xf, 0x7aab0b, 0x6e000100, 0x0, 431, F5, Vop2, 0), // v_fmamk_f16
-    R(0xfff, 0x7ab60b, 0x58000100, 0x0, 432, F5, Vop2, 0), R(0x1810000, 0x7ab60b, 0x2e000100, 0x0, 432, F5, Vop2, 0), // v_fmamk_f32
-    R(0xc00, 0x7ac10b, 0x46000100, 0x0, 433, F5, Vop2, 0), // v_fmamk_f64
+    R(0x1ffc000, 0x79d209, 0x0, 0x4020100d1cc0000, 403, F14, Vop3, 0), R(0x7f0, 0x79d209, 0x0, 0x4020100d6140000, 403, F14, Vop3, 0), R(0xf, 0x79d209, 0x0, 0x4020100d54c0000, 403, F14, Vop3, 0), R(0x3000, 0x79d209, 0x0, 0x4020100d2980000, 403, F14, Vop3, 0), R(0x800, 0x79d209, 0x0, 0x4020100d6140000, 403, F29, Vop3, 0), // v_fma_f64
+    R(0x1ff0000, 0x79db10, 0x0, 0x4020100d1ee0000, 402, F14, Vop3, 0), // v_fma_legacy_f16
+    R(0xff0, 0x79eb0d, 0x0, 0x4020100cc200000, 419, F41, Vop3p, 0), R(0x1f90000, 0x79eb0d, 0x0, 0x4020100d3a00000, 419, F42, Vop3p, 0), R(0xf, 0x79eb0d, 0x0, 0x4020100cc200000, 419, F42, Vop3p, 0), // v_fma_mix_f32
+    R(0xc00, 0x79f812, 0x0, 0x4020100cc3d0000, 420, F41, Vop3p, 0), // v_fma_mix_f32_bf16
+    R(0xc00, 0x7a0a10, 0x0, 0x4020100cc3f0000, 421, F41, Vop3p, 0), // v_fma_mixhi_bf16
+    R(0xff0, 0x7a1a0f, 0x0, 0x4020100cc220000, 422, F41, Vop3p, 0), R(0x1f90000, 0x7a1a0f, 0x0, 0x4020100d3a20000, 422, F42, Vop3p, 0), R(0xf, 0x7a1a0f, 0x0, 0x4020100cc220000, 422, F42, Vop3p, 0), // v_fma_mixhi_f16
+    R(0xc00, 0x7a2910, 0x0, 0x4020100cc3e0000, 421, F41, Vop3p, 0), // v_fma_mixlo_bf16
+    R(0xff0, 0x7a390f, 0x0, 0x4020100cc210000, 422, F41, Vop3p, 0), R(0x1f90000, 0x7a390f, 0x0, 0x4020100d3a10000, 422, F42, Vop3p, 0), R(0xf, 0x7a390f, 0x0, 0x4020100cc210000, 422, F42, Vop3p, 0), // v_fma_mixlo_f16
+    R(0xf0, 0x7a480b, 0x70000100, 0x0, 423, F5, Vop2, 0), R(0xf00, 0x7a480b, 0x70000100, 0x0, 424, F5, Vop2, 0), R(0xf, 0x7a480b, 0x70000100, 0x0, 425, F5, Vop2, 0), // v_fmaak_f16
+    R(0xfff, 0x7a530b, 0x5a000100, 0x0, 426, F5, Vop2, 0), R(0x1810000, 0x7a530b, 0x30000100, 0x0, 426, F5, Vop2, 0), // v_fmaak_f32
+    R(0xc00, 0x7a5e0b, 0x48000100, 0x0, 427, F5, Vop2, 0), // v_fmaak_f64
+    R(0xf0, 0x7a6913, 0xc000100, 0x20100d5060000, 428, F11, Vop2, 0), R(0x2, 0x7a7c11, 0xc000100, 0x20100d5060000, 428, F11, Vop2, 0), // v_fmac_dx9_zero_f32
+    R(0xf, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 430, F11, Vop2, 0), R(0xf00, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 431, F12, Vop2, 0), R(0xf0, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 429, F13, Vop2, 0), // v_fmac_f16
+    R(0xff0, 0x7a970a, 0x56000100, 0x20100d52b0000, 428, F12, Vop2, 0), R(0x1f10000, 0x7a970a, 0x76000100, 0x20100d13b0000, 428, F11, Vop2, 0), R(0xf, 0x7a970a, 0x56000100, 0x20100d52b0000, 428, F11, Vop2, 0), // v_fmac_f32
+    R(0x1c10000, 0x7aa10a, 0x8000100, 0x20100d1040000, 432, F11, Vop2, 0), R(0x400, 0x7aa10a, 0x2e000100, 0x20100d5170000, 432, F11, Vop2, 0), R(0x800, 0x7aa10a, 0x2e000100, 0x20100d5170000, 432, F12, Vop2, 0), // v_fmac_f64
+    R(0xf0, 0x7aab0b, 0x6e000100, 0x0, 433, F5, Vop2, 0), R(0xf00, 0x7aab0b, 0x6e000100, 0x0, 434, F5, Vop2, 0), R(0xf, 0x7aab0b, 0x6e000100, 0x0, 435, F5, Vop2, 0), // v_fmamk_f16
+    R(0xfff, 0x7ab60b, 0x58000100, 0x0, 436, F5, Vop2, 0), R(0x1810000, 0x7ab60b, 0x2e000100, 0x0, 436, F5, Vop2, 0), // v_fmamk_f32
+    R(0xc00, 0x7ac10b, 0x46000100, 0x0, 437, F5, Vop2, 0), // v_fmamk_f64
     R(0x1ffc000, 0x7acc0b, 0x7e009100, 0x100d1880000, 303, F11, Vop1, 0), R(0xf, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 303, F11, Vop1, 0), R(0xf00, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 304, F12, Vop1, 0), R(0xf0, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 302, F13, Vop1, 0), // v_fract_f16
     R(0x1ffc000, 0x7ad70b, 0x7e003700, 0x100d15b0000, 305, F11, Vop1, 0), R(0xff0, 0x7ad70b, 0x7e004100, 0x100d5a00000, 305, F12, Vop1, 0), R(0xf, 0x7ad70b, 0x7e004100, 0x100d5a00000, 305, F11, Vop1, 0), R(0x3000, 0x7ad70b, 0x7e004100, 0x100d3400000, 305, F11, Vop1, 0), // v_fract_f32
     R(0x1ffc000, 0x7ae20b, 0x7e006500, 0x100d1720000, 306, F11, Vop1, 0), R(0x7ff, 0x7ae20b, 0x7e007d00, 0x100d5be0000, 306, F11, Vop1, 0), R(0x3000, 0x7ae20b, 0x7e007d00, 0x100d37c0000, 306, F11, Vop1, 0), R(0x800, 0x7ae20b, 0x7e007d00, 0x100d5be0000, 306, F12, Vop1, 0), // v_fract_f64
@@ -3599,20 +3599,20 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x7b3610, 0x7e006900, 0x100d1740000, 305, F11, Vop1, 0), R(0xff0, 0x7b3610, 0x7e008100, 0x100d5c00000, 305, F12, Vop1, 0), R(0xf, 0x7b3610, 0x7e008100, 0x100d5c00000, 305, F11, Vop1, 0), R(0x3000, 0x7b3610, 0x7e008100, 0x100d3800000, 305, F11, Vop1, 0), // v_frexp_mant_f32
     R(0x1ffc000, 0x7b4610, 0x7e006300, 0x100d1710000, 306, F11, Vop1, 0), R(0x7ff, 0x7b4610, 0x7e007b00, 0x100d5bd0000, 306, F11, Vop1, 0), R(0x3000, 0x7b4610, 0x7e007b00, 0x100d37a0000, 306, F11, Vop1, 0), R(0x800, 0x7b4610, 0x7e007b00, 0x100d5bd0000, 306, F12, Vop1, 0), // v_frexp_mant_f64
     R(0x3ec000, 0x7b5610, 0x0, 0xd4020000, 52, F0, Vintrp, 0), R(0x300f, 0x7b5610, 0x0, 0xc8020000, 52, F0, Vintrp, 0), // v_interp_mov_f32
-    R(0xf0, 0x7b6614, 0x0, 0x4020100cd020000, 434, F15, Vinterp, 0), R(0x300, 0x7b6614, 0x0, 0x4020100cd020000, 62, F15, Vinterp, 0), // v_interp_p10_f16_f32
+    R(0xf0, 0x7b6614, 0x0, 0x4020100cd020000, 438, F15, Vinterp, 0), R(0x300, 0x7b6614, 0x0, 0x4020100cd020000, 62, F15, Vinterp, 0), // v_interp_p10_f16_f32
     R(0x3f0, 0x7b7a10, 0x0, 0x4020100cd000000, 62, F10, Vinterp, 0), // v_interp_p10_f32
-    R(0xf0, 0x7b8a18, 0x0, 0x4020100cd040000, 434, F15, Vinterp, 0), R(0x300, 0x7b8a18, 0x0, 0x4020100cd040000, 62, F15, Vinterp, 0), // v_interp_p10_rtz_f16_f32
+    R(0xf0, 0x7b8a18, 0x0, 0x4020100cd040000, 438, F15, Vinterp, 0), R(0x300, 0x7b8a18, 0x0, 0x4020100cd040000, 62, F15, Vinterp, 0), // v_interp_p10_rtz_f16_f32
     R(0x3ec000, 0x7ba20f, 0x0, 0xd4000000, 71, F0, Vintrp, 0), R(0x300f, 0x7ba20f, 0x0, 0xc8000000, 71, F0, Vintrp, 0), // v_interp_p1_f32
     R(0x3ec000, 0x7bb111, 0x0, 0x20000d2740000, 71, F43, Vop3, 0), R(0xf, 0x7bb111, 0x0, 0x20000d7420000, 71, F43, Vop3, 0), // v_interp_p1ll_f16
     R(0x3ec000, 0x7bc211, 0x0, 0x4020000d2750000, 47, F43, Vop3, 0), R(0xf, 0x7bc211, 0x0, 0x4020000d7430000, 47, F43, Vop3, 0), // v_interp_p1lv_f16
     R(0x3e0000, 0x7bd30f, 0x0, 0x4020000d2770000, 47, F44, Vop3, 0), R(0xf, 0x7bd30f, 0x0, 0x4020000d75a0000, 47, F45, Vop3, 0), R(0xc000, 0x7bd30f, 0x0, 0x4020000d2760000, 47, F45, Vop3, 0), // v_interp_p2_f16
-    R(0xf0, 0x7be213, 0x0, 0x4020100cd030000, 435, F15, Vinterp, 0), R(0x300, 0x7be213, 0x0, 0x4020100cd030000, 62, F15, Vinterp, 0), // v_interp_p2_f16_f32
-    R(0x3ec000, 0x7bf50f, 0x0, 0xd4010000, 436, F0, Vintrp, 0), R(0x3f0, 0x7bf50f, 0x0, 0x4020100cd010000, 62, F10, Vinterp, 0), R(0x300f, 0x7bf50f, 0x0, 0xc8010000, 436, F0, Vintrp, 0), // v_interp_p2_f32
+    R(0xf0, 0x7be213, 0x0, 0x4020100cd030000, 439, F15, Vinterp, 0), R(0x300, 0x7be213, 0x0, 0x4020100cd030000, 62, F15, Vinterp, 0), // v_interp_p2_f16_f32
+    R(0x3ec000, 0x7bf50f, 0x0, 0xd4010000, 440, F0, Vintrp, 0), R(0x3f0, 0x7bf50f, 0x0, 0x4020100cd010000, 62, F10, Vinterp, 0), R(0x300f, 0x7bf50f, 0x0, 0xc8010000, 440, F0, Vintrp, 0), // v_interp_p2_f32
     R(0x3e0000, 0x7c0416, 0x0, 0x4020000d2760000, 47, F45, Vop3, 0), // v_interp_p2_legacy_f16
-    R(0xf0, 0x7c1a17, 0x0, 0x4020100cd050000, 435, F15, Vinterp, 0), R(0x300, 0x7c1a17, 0x0, 0x4020100cd050000, 62, F15, Vinterp, 0), // v_interp_p2_rtz_f16_f32
+    R(0xf0, 0x7c1a17, 0x0, 0x4020100cd050000, 439, F15, Vinterp, 0), R(0x300, 0x7c1a17, 0x0, 0x4020100cd050000, 62, F15, Vinterp, 0), // v_interp_p2_rtz_f16_f32
     R(0x1ffc000, 0x7c310b, 0x66000100, 0x20100d1330000, 288, F11, Vop2, 0), R(0xf, 0x7c310b, 0x76000100, 0x20100d53b0000, 288, F11, Vop2, 0), R(0xf00, 0x7c310b, 0x76000100, 0x20100d53b0000, 289, F12, Vop2, 0), R(0xf0, 0x7c310b, 0x76000100, 0x20100d53b0000, 287, F13, Vop2, 0), // v_ldexp_f16
     R(0x1ffc000, 0x7c3c0b, 0x0, 0x20100d2880000, 358, F14, Vop3, 0), R(0xff0, 0x7c3c0b, 0x0, 0x20100d71c0000, 358, F29, Vop3, 0), R(0xf, 0x7c3c0b, 0x0, 0x20100d7620000, 358, F14, Vop3, 0), R(0x3000, 0x7c3c0b, 0x56000100, 0x20100d2560000, 358, F11, Vop2, 0), // v_ldexp_f32
-    R(0x1ffc000, 0x7c470b, 0x0, 0x20100d2840000, 437, F14, Vop3, 0), R(0x7f0, 0x7c470b, 0x0, 0x20100d72b0000, 437, F14, Vop3, 0), R(0xf, 0x7c470b, 0x0, 0x20100d5680000, 437, F14, Vop3, 0), R(0x3000, 0x7c470b, 0x0, 0x20100d2d00000, 437, F14, Vop3, 0), R(0x800, 0x7c470b, 0x0, 0x20100d72b0000, 437, F29, Vop3, 0), // v_ldexp_f64
+    R(0x1ffc000, 0x7c470b, 0x0, 0x20100d2840000, 441, F14, Vop3, 0), R(0x7f0, 0x7c470b, 0x0, 0x20100d72b0000, 441, F14, Vop3, 0), R(0xf, 0x7c470b, 0x0, 0x20100d5680000, 441, F14, Vop3, 0), R(0x3000, 0x7c470b, 0x0, 0x20100d2d00000, 441, F14, Vop3, 0), R(0x800, 0x7c470b, 0x0, 0x20100d72b0000, 441, F29, Vop3, 0), // v_ldexp_f64
     R(0x1ffc000, 0x7c5209, 0x0, 0x4020100d1cd0000, 284, F0, Vop3, 0), R(0xff0, 0x7c5209, 0x0, 0x4020100d6150000, 284, F6, Vop3, 0), R(0xf, 0x7c5209, 0x0, 0x4020100d54d0000, 284, F0, Vop3, 0), R(0x3000, 0x7c5209, 0x0, 0x4020100d29a0000, 284, F0, Vop3, 0), // v_lerp_u8
     R(0xc00, 0x7c5b0a, 0x7e00f900, 0x100d5fc0000, 336, F19, Vop1, 0), // v_log_bf16
     R(0x3000, 0x7c650f, 0x7e004d00, 0x100d34c0000, 305, F11, Vop1, 0), // v_log_clamp_f32
@@ -3620,7 +3620,7 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x7c7d09, 0x7e004300, 0x100d1610000, 305, F11, Vop1, 0), R(0xff0, 0x7c7d09, 0x7e004f00, 0x100d5a70000, 305, F12, Vop1, 0), R(0xf, 0x7c7d09, 0x7e004f00, 0x100d5a70000, 305, F11, Vop1, 0), R(0x3000, 0x7c7d09, 0x7e004f00, 0x100d34e0000, 305, F11, Vop1, 0), // v_log_f32
     R(0x1ffc000, 0x7c8610, 0x7e009900, 0x100d18c0000, 305, F11, Vop1, 0), R(0x2000, 0x7c8610, 0x7e008b00, 0x100d38a0000, 305, F11, Vop1, 0), // v_log_legacy_f32
     R(0x1ff0000, 0x7c960e, 0x0, 0x4020100d1fd0000, 284, F0, Vop3, 0), R(0xff0, 0x7c960e, 0x0, 0x4020100d6460000, 284, F6, Vop3, 0), R(0xf, 0x7c960e, 0x0, 0x4020100d7460000, 284, F0, Vop3, 0), // v_lshl_add_u32
-    R(0x1810000, 0x7ca40e, 0x0, 0x4020100d2080000, 438, F0, Vop3, 0), R(0x400, 0x7ca40e, 0x0, 0x4020100d6520000, 438, F0, Vop3, 0), R(0x800, 0x7ca40e, 0x0, 0x4020100d6520000, 438, F6, Vop3, 0), // v_lshl_add_u64
+    R(0x1810000, 0x7ca40e, 0x0, 0x4020100d2080000, 442, F0, Vop3, 0), R(0x400, 0x7ca40e, 0x0, 0x4020100d6520000, 442, F0, Vop3, 0), R(0x800, 0x7ca40e, 0x0, 0x4020100d6520000, 442, F6, Vop3, 0), // v_lshl_add_u64
     R(0x3000, 0x7cb20a, 0x32000100, 0x20100d2320000, 294, F18, Vop2, 0), // v_lshl_b32
     R(0x3000, 0x7cbc0a, 0x0, 0x20100d2c20000, 298, F0, Vop3, 0), // v_lshl_b64
     R(0x1ff0000, 0x7cc60d, 0x0, 0x4020100d2000000, 284, F0, Vop3, 0), R(0xff0, 0x7cc60d, 0x0, 0x4020100d6560000, 284, F6, Vop3, 0), R(0xf, 0x7cc60d, 0x0, 0x4020100d76f0000, 284, F0, Vop3, 0), // v_lshl_or_b32
@@ -3632,38 +3632,38 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x7d0e0d, 0x56000100, 0x20100d12b0000, 293, F18, Vop2, 0), R(0xf, 0x7d0e0d, 0x0, 0x20100d7070000, 293, F15, Vop3, 0), R(0xf00, 0x7d0e0d, 0x0, 0x20100d7390000, 293, F6, Vop3, 0), R(0xf0, 0x7d0e0d, 0x0, 0x20100d7390000, 292, F17, Vop3, 0), // v_lshrrev_b16
     R(0x1ffc000, 0x7d1b0d, 0x20000100, 0x20100d1100000, 294, F18, Vop2, 0), R(0xff0, 0x7d1b0d, 0x32000100, 0x20100d5190000, 294, F19, Vop2, 0), R(0xf, 0x7d1b0d, 0x2c000100, 0x20100d5160000, 294, F18, Vop2, 0), R(0x3000, 0x7d1b0d, 0x2c000100, 0x20100d22c0000, 294, F18, Vop2, 0), // v_lshrrev_b32
     R(0x1ffc000, 0x7d280d, 0x0, 0x20100d2900000, 299, F0, Vop3, 0), R(0x7f0, 0x7d280d, 0x0, 0x20100d73d0000, 299, F0, Vop3, 0), R(0xf, 0x7d280d, 0x0, 0x20100d7000000, 299, F0, Vop3, 0), R(0x800, 0x7d280d, 0x0, 0x20100d73d0000, 299, F6, Vop3, 0), // v_lshrrev_b64
-    R(0x1ffc000, 0x7d3509, 0x46000100, 0x20100d1230000, 426, F11, Vop2, 0), // v_mac_f16
-    R(0x7ec000, 0x7d3e09, 0x2c000100, 0x20100d1160000, 354, F11, Vop2, 0), R(0xd, 0x7d3e09, 0x3e000100, 0x20100d51f0000, 354, F11, Vop2, 0), R(0x3000, 0x7d3e09, 0x3e000100, 0x20100d23e0000, 354, F11, Vop2, 0), // v_mac_f32
-    R(0xd, 0x7d4710, 0xc000100, 0x20100d5060000, 354, F11, Vop2, 0), R(0x3000, 0x7d4710, 0xc000100, 0x20100d20c0000, 354, F11, Vop2, 0), // v_mac_legacy_f32
-    R(0x1ff0000, 0x7d5709, 0x0, 0x4020100d2030000, 399, F39, Vop3, 0), R(0xc000, 0x7d5709, 0x0, 0x4020100d1ea0000, 399, F14, Vop3, 0), // v_mad_f16
+    R(0x1ffc000, 0x7d3509, 0x46000100, 0x20100d1230000, 430, F11, Vop2, 0), // v_mac_f16
+    R(0x7ec000, 0x7d3e09, 0x2c000100, 0x20100d1160000, 428, F11, Vop2, 0), R(0xd, 0x7d3e09, 0x3e000100, 0x20100d51f0000, 428, F11, Vop2, 0), R(0x3000, 0x7d3e09, 0x3e000100, 0x20100d23e0000, 428, F11, Vop2, 0), // v_mac_f32
+    R(0xd, 0x7d4710, 0xc000100, 0x20100d5060000, 428, F11, Vop2, 0), R(0x3000, 0x7d4710, 0xc000100, 0x20100d20c0000, 428, F11, Vop2, 0), // v_mac_legacy_f32
+    R(0x1ff0000, 0x7d5709, 0x0, 0x4020100d2030000, 402, F39, Vop3, 0), R(0xc000, 0x7d5709, 0x0, 0x4020100d1ea0000, 402, F14, Vop3, 0), // v_mad_f16
     R(0x7ec000, 0x7d6009, 0x0, 0x4020100d1c10000, 337, F14, Vop3, 0), R(0xd, 0x7d6009, 0x0, 0x4020100d5410000, 337, F14, Vop3, 0), R(0x3000, 0x7d6009, 0x0, 0x4020100d2820000, 337, F14, Vop3, 0), // v_mad_f32
-    R(0x1ff0000, 0x7d6909, 0x0, 0x4020100d2050000, 301, F15, Vop3, 0), R(0xf0, 0x7d6909, 0x0, 0x4020100d6530000, 439, F16, Vop3, 0), R(0xf00, 0x7d6909, 0x0, 0x4020100d6530000, 301, F16, Vop3, 0), R(0xf, 0x7d6909, 0x0, 0x4020100d75e0000, 301, F15, Vop3, 0), R(0xc000, 0x7d6909, 0x0, 0x4020100d1ec0000, 301, F10, Vop3, 0), // v_mad_i16
-    R(0x1ff0000, 0x7d720d, 0x0, 0x4020100d1f20000, 441, F15, Vop3, 0), R(0xf0, 0x7d720d, 0x0, 0x4020100d65a0000, 440, F16, Vop3, 0), R(0xf00, 0x7d720d, 0x0, 0x4020100d65a0000, 441, F16, Vop3, 0), R(0xf, 0x7d720d, 0x0, 0x4020100d7750000, 441, F15, Vop3, 0), // v_mad_i32_i16
+    R(0x1ff0000, 0x7d6909, 0x0, 0x4020100d2050000, 301, F15, Vop3, 0), R(0xf0, 0x7d6909, 0x0, 0x4020100d6530000, 443, F16, Vop3, 0), R(0xf00, 0x7d6909, 0x0, 0x4020100d6530000, 301, F16, Vop3, 0), R(0xf, 0x7d6909, 0x0, 0x4020100d75e0000, 301, F15, Vop3, 0), R(0xc000, 0x7d6909, 0x0, 0x4020100d1ec0000, 301, F10, Vop3, 0), // v_mad_i16
+    R(0x1ff0000, 0x7d720d, 0x0, 0x4020100d1f20000, 445, F15, Vop3, 0), R(0xf0, 0x7d720d, 0x0, 0x4020100d65a0000, 444, F16, Vop3, 0), R(0xf00, 0x7d720d, 0x0, 0x4020100d65a0000, 445, F16, Vop3, 0), R(0xf, 0x7d720d, 0x0, 0x4020100d7750000, 445, F15, Vop3, 0), // v_mad_i32_i16
     R(0x1ffc000, 0x7d7f0d, 0x0, 0x4020100d1c20000, 284, F10, Vop3, 0), R(0xff0, 0x7d7f0d, 0x0, 0x4020100d60a0000, 284, F9, Vop3, 0), R(0xf, 0x7d7f0d, 0x0, 0x4020100d5420000, 284, F10, Vop3, 0), R(0x3000, 0x7d7f0d, 0x0, 0x4020100d2840000, 284, F10, Vop3, 0), // v_mad_i32_i24
-    R(0x1ffc000, 0x7d8c0d, 0x0, 0x4020100d1e90000, 442, F10, Vop3, 0), R(0xf, 0x7d8c0d, 0x0, 0x4020100d5770000, 442, F10, Vop3, 0), R(0xf0, 0x7d8c0d, 0x0, 0x4020100d6ff0000, 442, F10, Vop3, 0), R(0x700, 0x7d9910, 0x0, 0x4020100d6ff0000, 442, F10, Vop3, 0), R(0x800, 0x7d9910, 0x0, 0x4020100d6ff0000, 442, F9, Vop3, 0), R(0x2000, 0x7d8c0d, 0x0, 0x4020100d2ee0000, 442, F10, Vop3, 0), // v_mad_i64_i32
-    R(0x1ff0000, 0x7da910, 0x0, 0x4020100d1ea0000, 399, F14, Vop3, 0), // v_mad_legacy_f16
+    R(0x1ffc000, 0x7d8c0d, 0x0, 0x4020100d1e90000, 446, F10, Vop3, 0), R(0xf, 0x7d8c0d, 0x0, 0x4020100d5770000, 446, F10, Vop3, 0), R(0xf0, 0x7d8c0d, 0x0, 0x4020100d6ff0000, 446, F10, Vop3, 0), R(0x700, 0x7d9910, 0x0, 0x4020100d6ff0000, 446, F10, Vop3, 0), R(0x800, 0x7d9910, 0x0, 0x4020100d6ff0000, 446, F9, Vop3, 0), R(0x2000, 0x7d8c0d, 0x0, 0x4020100d2ee0000, 446, F10, Vop3, 0), // v_mad_i64_i32
+    R(0x1ff0000, 0x7da910, 0x0, 0x4020100d1ea0000, 402, F14, Vop3, 0), // v_mad_legacy_f16
     R(0x7ec000, 0x7db910, 0x0, 0x4020100d1c00000, 337, F14, Vop3, 0), R(0xd, 0x7db910, 0x0, 0x4020100d5400000, 337, F14, Vop3, 0), R(0x3000, 0x7db910, 0x0, 0x4020100d2800000, 337, F14, Vop3, 0), // v_mad_legacy_f32
     R(0x1ff0000, 0x7dc910, 0x0, 0x4020100d1ec0000, 301, F10, Vop3, 0), // v_mad_legacy_i16
     R(0x1ff0000, 0x7dd910, 0x0, 0x4020100d1eb0000, 301, F10, Vop3, 0), // v_mad_legacy_u16
-    R(0x40000, 0x7de90d, 0x0, 0x4020100d3a00000, 416, F42, Vop3p, 0), // v_mad_mix_f32
-    R(0x40000, 0x7df60f, 0x0, 0x4020100d3a20000, 419, F42, Vop3p, 0), // v_mad_mixhi_f16
-    R(0x40000, 0x7e050f, 0x0, 0x4020100d3a10000, 419, F42, Vop3p, 0), // v_mad_mixlo_f16
-    R(0x400, 0x7e1410, 0x0, 0x4020100d6fb0000, 443, F10, Vop3, 0), R(0x800, 0x7e1410, 0x0, 0x4020100d6fb0000, 443, F9, Vop3, 0), // v_mad_nc_i64_i32
-    R(0x400, 0x7e2410, 0x0, 0x4020100d6fa0000, 443, F10, Vop3, 0), R(0x800, 0x7e2410, 0x0, 0x4020100d6fa0000, 443, F9, Vop3, 0), // v_mad_nc_u64_u32
-    R(0x1ff0000, 0x7e3409, 0x0, 0x4020100d2040000, 301, F15, Vop3, 0), R(0xf0, 0x7e3409, 0x0, 0x4020100d6410000, 439, F16, Vop3, 0), R(0xf00, 0x7e3409, 0x0, 0x4020100d6410000, 301, F16, Vop3, 0), R(0xf, 0x7e3409, 0x0, 0x4020100d7400000, 301, F15, Vop3, 0), R(0xc000, 0x7e3409, 0x0, 0x4020100d1eb0000, 301, F10, Vop3, 0), // v_mad_u16
+    R(0x40000, 0x7de90d, 0x0, 0x4020100d3a00000, 419, F42, Vop3p, 0), // v_mad_mix_f32
+    R(0x40000, 0x7df60f, 0x0, 0x4020100d3a20000, 422, F42, Vop3p, 0), // v_mad_mixhi_f16
+    R(0x40000, 0x7e050f, 0x0, 0x4020100d3a10000, 422, F42, Vop3p, 0), // v_mad_mixlo_f16
+    R(0x400, 0x7e1410, 0x0, 0x4020100d6fb0000, 447, F10, Vop3, 0), R(0x800, 0x7e1410, 0x0, 0x4020100d6fb0000, 447, F9, Vop3, 0), // v_mad_nc_i64_i32
+    R(0x400, 0x7e2410, 0x0, 0x4020100d6fa0000, 447, F10, Vop3, 0), R(0x800, 0x7e2410, 0x0, 0x4020100d6fa0000, 447, F9, Vop3, 0), // v_mad_nc_u64_u32
+    R(0x1ff0000, 0x7e3409, 0x0, 0x4020100d2040000, 301, F15, Vop3, 0), R(0xf0, 0x7e3409, 0x0, 0x4020100d6410000, 443, F16, Vop3, 0), R(0xf00, 0x7e3409, 0x0, 0x4020100d6410000, 301, F16, Vop3, 0), R(0xf, 0x7e3409, 0x0, 0x4020100d7400000, 301, F15, Vop3, 0), R(0xc000, 0x7e3409, 0x0, 0x4020100d1eb0000, 301, F10, Vop3, 0), // v_mad_u16
     R(0x400, 0x7e3d09, 0x0, 0x4020100d6350000, 284, F0, Vop3, 0), R(0x800, 0x7e3d09, 0x0, 0x4020100d6350000, 284, F6, Vop3, 0), // v_mad_u32
-    R(0x1ff0000, 0x7e460d, 0x0, 0x4020100d1f10000, 441, F15, Vop3, 0), R(0xf0, 0x7e460d, 0x0, 0x4020100d6590000, 440, F16, Vop3, 0), R(0xf00, 0x7e460d, 0x0, 0x4020100d6590000, 441, F16, Vop3, 0), R(0xf, 0x7e460d, 0x0, 0x4020100d7730000, 441, F15, Vop3, 0), // v_mad_u32_u16
+    R(0x1ff0000, 0x7e460d, 0x0, 0x4020100d1f10000, 445, F15, Vop3, 0), R(0xf0, 0x7e460d, 0x0, 0x4020100d6590000, 444, F16, Vop3, 0), R(0xf00, 0x7e460d, 0x0, 0x4020100d6590000, 445, F16, Vop3, 0), R(0xf, 0x7e460d, 0x0, 0x4020100d7730000, 445, F15, Vop3, 0), // v_mad_u32_u16
     R(0x1ffc000, 0x7e530d, 0x0, 0x4020100d1c30000, 284, F10, Vop3, 0), R(0xff0, 0x7e530d, 0x0, 0x4020100d60b0000, 284, F9, Vop3, 0), R(0xf, 0x7e530d, 0x0, 0x4020100d5430000, 284, F10, Vop3, 0), R(0x3000, 0x7e530d, 0x0, 0x4020100d2860000, 284, F10, Vop3, 0), // v_mad_u32_u24
-    R(0x1ffc000, 0x7e600d, 0x0, 0x4020100d1e80000, 442, F10, Vop3, 0), R(0xf, 0x7e600d, 0x0, 0x4020100d5760000, 442, F10, Vop3, 0), R(0xf0, 0x7e600d, 0x0, 0x4020100d6fe0000, 442, F10, Vop3, 0), R(0x700, 0x7e6d10, 0x0, 0x4020100d6fe0000, 442, F10, Vop3, 0), R(0x800, 0x7e6d10, 0x0, 0x4020100d6fe0000, 442, F9, Vop3, 0), R(0x2000, 0x7e600d, 0x0, 0x4020100d2ec0000, 442, F10, Vop3, 0), // v_mad_u64_u32
-    R(0x1ffc000, 0x7e7d0b, 0x4a000100, 0x0, 422, F5, Vop2, 0), // v_madak_f16
-    R(0x7ec000, 0x7e880b, 0x30000100, 0x0, 423, F5, Vop2, 0), R(0x300d, 0x7e880b, 0x42000100, 0x0, 423, F5, Vop2, 0), // v_madak_f32
-    R(0x1ffc000, 0x7e930b, 0x48000100, 0x0, 431, F5, Vop2, 0), // v_madmk_f16
-    R(0x7ec000, 0x7e9e0b, 0x2e000100, 0x0, 432, F5, Vop2, 0), R(0x300d, 0x7e9e0b, 0x40000100, 0x0, 432, F5, Vop2, 0), // v_madmk_f32
-    R(0x1ff0000, 0x7ea90a, 0x0, 0x4020100d1f70000, 399, F39, Vop3, 0), R(0xf0, 0x7ea90a, 0x0, 0x4020100d64c0000, 398, F40, Vop3, 0), R(0xf, 0x7ea90a, 0x0, 0x4020100d7540000, 399, F39, Vop3, 0), R(0xf00, 0x7eb30e, 0x0, 0x4020100d62c0000, 399, F40, Vop3, 0), // v_max3_f16
+    R(0x1ffc000, 0x7e600d, 0x0, 0x4020100d1e80000, 446, F10, Vop3, 0), R(0xf, 0x7e600d, 0x0, 0x4020100d5760000, 446, F10, Vop3, 0), R(0xf0, 0x7e600d, 0x0, 0x4020100d6fe0000, 446, F10, Vop3, 0), R(0x700, 0x7e6d10, 0x0, 0x4020100d6fe0000, 446, F10, Vop3, 0), R(0x800, 0x7e6d10, 0x0, 0x4020100d6fe0000, 446, F9, Vop3, 0), R(0x2000, 0x7e600d, 0x0, 0x4020100d2ec0000, 446, F10, Vop3, 0), // v_mad_u64_u32
+    R(0x1ffc000, 0x7e7d0b, 0x4a000100, 0x0, 425, F5, Vop2, 0), // v_madak_f16
+    R(0x7ec000, 0x7e880b, 0x30000100, 0x0, 426, F5, Vop2, 0), R(0x300d, 0x7e880b, 0x42000100, 0x0, 426, F5, Vop2, 0), // v_madak_f32
+    R(0x1ffc000, 0x7e930b, 0x48000100, 0x0, 435, F5, Vop2, 0), // v_madmk_f16
+    R(0x7ec000, 0x7e9e0b, 0x2e000100, 0x0, 436, F5, Vop2, 0), R(0x300d, 0x7e9e0b, 0x40000100, 0x0, 436, F5, Vop2, 0), // v_madmk_f32
+    R(0x1ff0000, 0x7ea90a, 0x0, 0x4020100d1f70000, 402, F39, Vop3, 0), R(0xf0, 0x7ea90a, 0x0, 0x4020100d64c0000, 401, F40, Vop3, 0), R(0xf, 0x7ea90a, 0x0, 0x4020100d7540000, 402, F39, Vop3, 0), R(0xf00, 0x7eb30e, 0x0, 0x4020100d62c0000, 402, F40, Vop3, 0), // v_max3_f16
     R(0x1ffc000, 0x7ec10a, 0x0, 0x4020100d1d30000, 337, F14, Vop3, 0), R(0xf, 0x7ec10a, 0x0, 0x4020100d5540000, 337, F14, Vop3, 0), R(0xf0, 0x7ec10a, 0x0, 0x4020100d61c0000, 337, F29, Vop3, 0), R(0xf00, 0x7ecb0e, 0x0, 0x4020100d62a0000, 337, F29, Vop3, 0), R(0x3000, 0x7ec10a, 0x0, 0x4020100d2a80000, 337, F14, Vop3, 0), // v_max3_f32
-    R(0x1ff0000, 0x7ed90a, 0x0, 0x4020100d1f80000, 301, F15, Vop3, 0), R(0xf0, 0x7ed90a, 0x0, 0x4020100d64d0000, 439, F16, Vop3, 0), R(0xf00, 0x7ed90a, 0x0, 0x4020100d64d0000, 301, F16, Vop3, 0), R(0xf, 0x7ed90a, 0x0, 0x4020100d7550000, 301, F15, Vop3, 0), // v_max3_i16
+    R(0x1ff0000, 0x7ed90a, 0x0, 0x4020100d1f80000, 301, F15, Vop3, 0), R(0xf0, 0x7ed90a, 0x0, 0x4020100d64d0000, 443, F16, Vop3, 0), R(0xf00, 0x7ed90a, 0x0, 0x4020100d64d0000, 301, F16, Vop3, 0), R(0xf, 0x7ed90a, 0x0, 0x4020100d7550000, 301, F15, Vop3, 0), // v_max3_i16
     R(0x1ffc000, 0x7ee30a, 0x0, 0x4020100d1d40000, 284, F0, Vop3, 0), R(0xff0, 0x7ee30a, 0x0, 0x4020100d61d0000, 284, F6, Vop3, 0), R(0xf, 0x7ee30a, 0x0, 0x4020100d5550000, 284, F0, Vop3, 0), R(0x3000, 0x7ee30a, 0x0, 0x4020100d2aa0000, 284, F0, Vop3, 0), // v_max3_i32
-    R(0x1ff0000, 0x7eed0a, 0x0, 0x4020100d1f90000, 301, F15, Vop3, 0), R(0xf0, 0x7eed0a, 0x0, 0x4020100d64e0000, 439, F16, Vop3, 0), R(0xf00, 0x7eed0a, 0x0, 0x4020100d64e0000, 301, F16, Vop3, 0), R(0xf, 0x7eed0a, 0x0, 0x4020100d7560000, 301, F15, Vop3, 0), // v_max3_u16
+    R(0x1ff0000, 0x7eed0a, 0x0, 0x4020100d1f90000, 301, F15, Vop3, 0), R(0xf0, 0x7eed0a, 0x0, 0x4020100d64e0000, 443, F16, Vop3, 0), R(0xf00, 0x7eed0a, 0x0, 0x4020100d64e0000, 301, F16, Vop3, 0), R(0xf, 0x7eed0a, 0x0, 0x4020100d7560000, 301, F15, Vop3, 0), // v_max3_u16
     R(0x1ffc000, 0x7ef70a, 0x0, 0x4020100d1d50000, 284, F0, Vop3, 0), R(0xff0, 0x7ef70a, 0x0, 0x4020100d61e0000, 284, F6, Vop3, 0), R(0xf, 0x7ef70a, 0x0, 0x4020100d5560000, 284, F0, Vop3, 0), R(0x3000, 0x7ef70a, 0x0, 0x4020100d2ac0000, 284, F0, Vop3, 0), // v_max3_u32
     R(0x1ffc000, 0x7f0109, 0x5a000100, 0x20100d12d0000, 288, F11, Vop2, 0), R(0xf, 0x7f0109, 0x72000100, 0x20100d5390000, 288, F11, Vop2, 0), R(0xf0, 0x7f0109, 0x72000100, 0x20100d5390000, 287, F13, Vop2, 0), R(0xf00, 0x7f0a0d, 0x62000100, 0x20100d5310000, 289, F12, Vop2, 0), // v_max_f16
     R(0x1ffc000, 0x7f1709, 0x16000100, 0x20100d10b0000, 290, F11, Vop2, 0), R(0xf, 0x7f1709, 0x20000100, 0x20100d5100000, 290, F11, Vop2, 0), R(0xf0, 0x7f1709, 0x20000100, 0x20100d5100000, 290, F12, Vop2, 0), R(0xf00, 0x7f200d, 0x2c000100, 0x20100d5160000, 290, F12, Vop2, 0), R(0x3000, 0x7f1709, 0x20000100, 0x20100d2200000, 290, F11, Vop2, 0), // v_max_f32
@@ -3675,78 +3675,78 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x7f6e09, 0x5e000100, 0x20100d12f0000, 293, F18, Vop2, 0), R(0xf, 0x7f6e09, 0x0, 0x20100d7090000, 293, F15, Vop3, 0), R(0xf00, 0x7f6e09, 0x0, 0x20100d7090000, 293, F6, Vop3, 0), R(0xf0, 0x7f6e09, 0x0, 0x20100d7090000, 292, F17, Vop3, 0), // v_max_u16
     R(0x1ffc000, 0x7f7709, 0x1e000100, 0x20100d10f0000, 294, F18, Vop2, 0), R(0xff0, 0x7f7709, 0x28000100, 0x20100d5140000, 294, F19, Vop2, 0), R(0xf, 0x7f7709, 0x28000100, 0x20100d5140000, 294, F18, Vop2, 0), R(0x3000, 0x7f7709, 0x28000100, 0x20100d2280000, 294, F18, Vop2, 0), // v_max_u32
     R(0x400, 0x7f8009, 0x0, 0x20100d7190000, 295, F0, Vop3, 0), R(0x800, 0x7f8009, 0x0, 0x20100d7190000, 295, F6, Vop3, 0), // v_max_u64
-    R(0xf00, 0x7f890e, 0x0, 0x4020100d6300000, 399, F40, Vop3, 0), // v_maximum3_f16
+    R(0xf00, 0x7f890e, 0x0, 0x4020100d6300000, 402, F40, Vop3, 0), // v_maximum3_f16
     R(0xf00, 0x7f970e, 0x0, 0x4020100d62e0000, 337, F29, Vop3, 0), R(0x1000000, 0x7f970e, 0x0, 0x4020100d2a90000, 337, F14, Vop3, 0), // v_maximum3_f32
     R(0xf00, 0x7fa50d, 0x0, 0x20100d7680000, 288, F40, Vop3, 0), // v_maximum_f16
     R(0xf00, 0x7fb20d, 0x0, 0x20100d7660000, 290, F29, Vop3, 0), // v_maximum_f32
     R(0x700, 0x7fbf0d, 0x0, 0x20100d7420000, 291, F14, Vop3, 0), R(0x800, 0x7fbf0d, 0x0, 0x20100d7420000, 291, F29, Vop3, 0), // v_maximum_f64
-    R(0xf00, 0x7fcc14, 0x0, 0x4020100d66f0000, 399, F40, Vop3, 0), // v_maximumminimum_f16
+    R(0xf00, 0x7fcc14, 0x0, 0x4020100d66f0000, 402, F40, Vop3, 0), // v_maximumminimum_f16
     R(0xf00, 0x7fe014, 0x0, 0x4020100d66d0000, 337, F29, Vop3, 0), // v_maximumminimum_f32
-    R(0xf0, 0x7ff40c, 0x0, 0x4020100d6600000, 398, F40, Vop3, 0), R(0xf00, 0x800010, 0x0, 0x4020100d66b0000, 399, F40, Vop3, 0), // v_maxmin_f16
+    R(0xf0, 0x7ff40c, 0x0, 0x4020100d6600000, 401, F40, Vop3, 0), R(0xf00, 0x800010, 0x0, 0x4020100d66b0000, 402, F40, Vop3, 0), // v_maxmin_f16
     R(0xf0, 0x80100c, 0x0, 0x4020100d65e0000, 337, F29, Vop3, 0), R(0xf00, 0x801c10, 0x0, 0x4020100d6690000, 337, F29, Vop3, 0), // v_maxmin_f32
     R(0xff0, 0x802c0c, 0x0, 0x4020100d6640000, 284, F6, Vop3, 0), // v_maxmin_i32
     R(0xff0, 0x80380c, 0x0, 0x4020100d6620000, 284, F6, Vop3, 0), // v_maxmin_u32
     R(0x1ffc000, 0x804412, 0x0, 0x20100d28d0000, 294, F0, Vop3, 0), R(0xff0, 0x804412, 0x0, 0x20100d7200000, 294, F6, Vop3, 0), R(0xf, 0x804412, 0x0, 0x20100d7660000, 294, F0, Vop3, 0), R(0x3000, 0x804412, 0x48000100, 0x20100d2480000, 294, F18, Vop2, 0), // v_mbcnt_hi_u32_b32
     R(0x1ffc000, 0x805612, 0x0, 0x20100d28c0000, 294, F0, Vop3, 0), R(0xff0, 0x805612, 0x0, 0x20100d71f0000, 294, F6, Vop3, 0), R(0xf, 0x805612, 0x0, 0x20100d7650000, 294, F0, Vop3, 0), R(0x3000, 0x805612, 0x46000100, 0x20100d2460000, 294, F18, Vop2, 0), // v_mbcnt_lo_u32_b32
-    R(0x1ff0000, 0x80680a, 0x0, 0x4020100d1fa0000, 399, F39, Vop3, 0), R(0xf0, 0x80680a, 0x0, 0x4020100d64f0000, 398, F40, Vop3, 0), R(0xf, 0x80680a, 0x0, 0x4020100d7570000, 399, F39, Vop3, 0), R(0xf00, 0x80720e, 0x0, 0x4020100d6320000, 399, F40, Vop3, 0), // v_med3_f16
+    R(0x1ff0000, 0x80680a, 0x0, 0x4020100d1fa0000, 402, F39, Vop3, 0), R(0xf0, 0x80680a, 0x0, 0x4020100d64f0000, 401, F40, Vop3, 0), R(0xf, 0x80680a, 0x0, 0x4020100d7570000, 402, F39, Vop3, 0), R(0xf00, 0x80720e, 0x0, 0x4020100d6320000, 402, F40, Vop3, 0), // v_med3_f16
     R(0x1ffc000, 0x80800a, 0x0, 0x4020100d1d60000, 337, F14, Vop3, 0), R(0xf, 0x80800a, 0x0, 0x4020100d5570000, 337, F14, Vop3, 0), R(0xf0, 0x80800a, 0x0, 0x4020100d61f0000, 337, F29, Vop3, 0), R(0xf00, 0x808a0e, 0x0, 0x4020100d6310000, 337, F29, Vop3, 0), R(0x3000, 0x80800a, 0x0, 0x4020100d2ae0000, 337, F14, Vop3, 0), // v_med3_f32
-    R(0x1ff0000, 0x80980a, 0x0, 0x4020100d1fb0000, 301, F15, Vop3, 0), R(0xf0, 0x80980a, 0x0, 0x4020100d6500000, 439, F16, Vop3, 0), R(0xf00, 0x80980a, 0x0, 0x4020100d6500000, 301, F16, Vop3, 0), R(0xf, 0x80980a, 0x0, 0x4020100d7580000, 301, F15, Vop3, 0), // v_med3_i16
+    R(0x1ff0000, 0x80980a, 0x0, 0x4020100d1fb0000, 301, F15, Vop3, 0), R(0xf0, 0x80980a, 0x0, 0x4020100d6500000, 443, F16, Vop3, 0), R(0xf00, 0x80980a, 0x0, 0x4020100d6500000, 301, F16, Vop3, 0), R(0xf, 0x80980a, 0x0, 0x4020100d7580000, 301, F15, Vop3, 0), // v_med3_i16
     R(0x1ffc000, 0x80a20a, 0x0, 0x4020100d1d70000, 284, F0, Vop3, 0), R(0xff0, 0x80a20a, 0x0, 0x4020100d6200000, 284, F6, Vop3, 0), R(0xf, 0x80a20a, 0x0, 0x4020100d5580000, 284, F0, Vop3, 0), R(0x3000, 0x80a20a, 0x0, 0x4020100d2b00000, 284, F0, Vop3, 0), // v_med3_i32
-    R(0x1ff0000, 0x80ac0a, 0x0, 0x4020100d1fc0000, 301, F15, Vop3, 0), R(0xf0, 0x80ac0a, 0x0, 0x4020100d6510000, 439, F16, Vop3, 0), R(0xf00, 0x80ac0a, 0x0, 0x4020100d6510000, 301, F16, Vop3, 0), R(0xf, 0x80ac0a, 0x0, 0x4020100d7590000, 301, F15, Vop3, 0), // v_med3_u16
+    R(0x1ff0000, 0x80ac0a, 0x0, 0x4020100d1fc0000, 301, F15, Vop3, 0), R(0xf0, 0x80ac0a, 0x0, 0x4020100d6510000, 443, F16, Vop3, 0), R(0xf00, 0x80ac0a, 0x0, 0x4020100d6510000, 301, F16, Vop3, 0), R(0xf, 0x80ac0a, 0x0, 0x4020100d7590000, 301, F15, Vop3, 0), // v_med3_u16
     R(0x1ffc000, 0x80b60a, 0x0, 0x4020100d1d80000, 284, F0, Vop3, 0), R(0xff0, 0x80b60a, 0x0, 0x4020100d6210000, 284, F6, Vop3, 0), R(0xf, 0x80b60a, 0x0, 0x4020100d5590000, 284, F0, Vop3, 0), R(0x3000, 0x80b60a, 0x0, 0x4020100d2b20000, 284, F0, Vop3, 0), // v_med3_u32
-    R(0x1000000, 0x80c01b, 0x0, 0x4020100d3ad8000, 444, F0, Vop3p, 4), // v_mfma_f32_16x16x128_f8f6f4
-    R(0x1810000, 0x80db18, 0x0, 0x4020100d3e18000, 445, F0, Vop3p, 4), R(0x400000, 0x80f31a, 0x0, 0x4020100d3e78000, 445, F0, Vop3p, 8), // v_mfma_f32_16x16x16_bf16
-    R(0x1810000, 0x810d17, 0x0, 0x4020100d3cd8000, 445, F0, Vop3p, 4), R(0x200000, 0x812416, 0x0, 0x4020100d3cd0000, 446, F0, Vop3p, 8), R(0x400000, 0x812416, 0x0, 0x4020100d3cd8000, 445, F0, Vop3p, 8), // v_mfma_f32_16x16x16_f16
-    R(0x1810000, 0x813a19, 0x0, 0x4020100d3c18000, 447, F0, Vop3p, 8), R(0x200000, 0x815315, 0x0, 0x4020100d3c10000, 448, F0, Vop3p, 8), R(0x400000, 0x815315, 0x0, 0x4020100d3c18000, 447, F0, Vop3p, 8), // v_mfma_f32_16x16x1_4b_f32
-    R(0x200000, 0x816816, 0x0, 0x4020100d3e90000, 450, F0, Vop3p, 8), R(0x400000, 0x816816, 0x0, 0x4020100d3e98000, 449, F0, Vop3p, 8), // v_mfma_f32_16x16x2bf16
-    R(0x1000000, 0x817e18, 0x0, 0x4020100d3b58000, 451, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf16
-    R(0x1800000, 0x81961b, 0x0, 0x4020100d3f08000, 445, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_bf8
-    R(0x1800000, 0x81b11b, 0x0, 0x4020100d3f18000, 445, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_fp8
-    R(0x1000000, 0x81cc17, 0x0, 0x4020100d3d48000, 451, F0, Vop3p, 4), // v_mfma_f32_16x16x32_f16
-    R(0x1800000, 0x81e31b, 0x0, 0x4020100d3f28000, 445, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_bf8
-    R(0x1800000, 0x81fe1b, 0x0, 0x4020100d3f38000, 445, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_fp8
-    R(0x1810000, 0x82191a, 0x0, 0x4020100d3de8000, 452, F0, Vop3p, 8), R(0x400000, 0x823319, 0x0, 0x4020100d3e48000, 452, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_bf16
-    R(0x1810000, 0x824c19, 0x0, 0x4020100d3c98000, 452, F0, Vop3p, 8), R(0x200000, 0x826515, 0x0, 0x4020100d3c90000, 453, F0, Vop3p, 8), R(0x400000, 0x826515, 0x0, 0x4020100d3c98000, 452, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_f16
-    R(0x1810000, 0x827a16, 0x0, 0x4020100d3c58000, 454, F0, Vop3p, 8), R(0x200000, 0x829015, 0x0, 0x4020100d3c50000, 455, F0, Vop3p, 8), R(0x400000, 0x829015, 0x0, 0x4020100d3c58000, 454, F0, Vop3p, 8), // v_mfma_f32_16x16x4_f32
-    R(0x800000, 0x82a517, 0x0, 0x4020100d3be8000, 445, F0, Vop3p, 4), // v_mfma_f32_16x16x8_xf32
-    R(0x200000, 0x82bc16, 0x0, 0x4020100d3ed0000, 457, F0, Vop3p, 8), R(0x400000, 0x82bc16, 0x0, 0x4020100d3ed8000, 456, F0, Vop3p, 8), // v_mfma_f32_16x16x8bf16
-    R(0x1000000, 0x82d218, 0x0, 0x4020100d3b78000, 458, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf16
-    R(0x1800000, 0x82ea1b, 0x0, 0x4020100d3f48000, 452, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_bf8
-    R(0x1800000, 0x83051b, 0x0, 0x4020100d3f58000, 452, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_fp8
-    R(0x1000000, 0x832017, 0x0, 0x4020100d3d58000, 458, F0, Vop3p, 8), // v_mfma_f32_32x32x16_f16
-    R(0x1800000, 0x83371b, 0x0, 0x4020100d3f68000, 452, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_bf8
-    R(0x1800000, 0x83521b, 0x0, 0x4020100d3f78000, 452, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_fp8
-    R(0x1810000, 0x836d19, 0x0, 0x4020100d3c08000, 459, F0, Vop3p, 16), R(0x200000, 0x838615, 0x0, 0x4020100d3c00000, 460, F0, Vop3p, 16), R(0x400000, 0x838615, 0x0, 0x4020100d3c08000, 459, F0, Vop3p, 16), // v_mfma_f32_32x32x1_2b_f32
-    R(0x1810000, 0x839b16, 0x0, 0x4020100d3c48000, 447, F0, Vop3p, 16), R(0x200000, 0x83b115, 0x0, 0x4020100d3c40000, 448, F0, Vop3p, 16), R(0x400000, 0x83b115, 0x0, 0x4020100d3c48000, 447, F0, Vop3p, 16), // v_mfma_f32_32x32x2_f32
-    R(0x200000, 0x83c616, 0x0, 0x4020100d3e80000, 462, F0, Vop3p, 16), R(0x400000, 0x83c616, 0x0, 0x4020100d3e88000, 461, F0, Vop3p, 16), // v_mfma_f32_32x32x2bf16
-    R(0x1810000, 0x83dc1a, 0x0, 0x4020100d3dd8000, 463, F0, Vop3p, 16), R(0x400000, 0x83f619, 0x0, 0x4020100d3e38000, 463, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_bf16
-    R(0x1810000, 0x840f19, 0x0, 0x4020100d3c88000, 463, F0, Vop3p, 16), R(0x200000, 0x842815, 0x0, 0x4020100d3c80000, 464, F0, Vop3p, 16), R(0x400000, 0x842815, 0x0, 0x4020100d3c88000, 463, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_f16
-    R(0x800000, 0x843d17, 0x0, 0x4020100d3bf8000, 452, F0, Vop3p, 8), // v_mfma_f32_32x32x4_xf32
-    R(0x200000, 0x845416, 0x0, 0x4020100d3ec0000, 450, F0, Vop3p, 16), R(0x400000, 0x845416, 0x0, 0x4020100d3ec8000, 449, F0, Vop3p, 16), // v_mfma_f32_32x32x4bf16
-    R(0x1000000, 0x846a1a, 0x0, 0x4020100d3ae8000, 465, F0, Vop3p, 8), // v_mfma_f32_32x32x64_f8f6f4
-    R(0x1810000, 0x848417, 0x0, 0x4020100d3e08000, 452, F0, Vop3p, 8), R(0x400000, 0x849b19, 0x0, 0x4020100d3e68000, 452, F0, Vop3p, 16), // v_mfma_f32_32x32x8_bf16
-    R(0x1810000, 0x84b416, 0x0, 0x4020100d3cc8000, 452, F0, Vop3p, 8), R(0x200000, 0x84ca15, 0x0, 0x4020100d3cc0000, 453, F0, Vop3p, 16), R(0x400000, 0x84ca15, 0x0, 0x4020100d3cc8000, 452, F0, Vop3p, 16), // v_mfma_f32_32x32x8_f16
-    R(0x1810000, 0x84df18, 0x0, 0x4020100d3c28000, 454, F0, Vop3p, 2), R(0x200000, 0x84f713, 0x0, 0x4020100d3c20000, 455, F0, Vop3p, 2), R(0x400000, 0x84f713, 0x0, 0x4020100d3c28000, 454, F0, Vop3p, 2), // v_mfma_f32_4x4x1_16b_f32
-    R(0x200000, 0x850a14, 0x0, 0x4020100d3eb0000, 457, F0, Vop3p, 2), R(0x400000, 0x850a14, 0x0, 0x4020100d3eb8000, 456, F0, Vop3p, 2), // v_mfma_f32_4x4x2bf16
-    R(0x1810000, 0x851e19, 0x0, 0x4020100d3df8000, 445, F0, Vop3p, 2), R(0x400000, 0x853717, 0x0, 0x4020100d3e58000, 445, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_bf16
-    R(0x1810000, 0x854e18, 0x0, 0x4020100d3ca8000, 445, F0, Vop3p, 2), R(0x200000, 0x856613, 0x0, 0x4020100d3ca0000, 446, F0, Vop3p, 2), R(0x400000, 0x856613, 0x0, 0x4020100d3ca8000, 445, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_f16
-    R(0x810000, 0x857916, 0x0, 0x4020100d3ee8000, 466, F0, Vop3p, 8), R(0x1000000, 0x857916, 0x0, 0x4020100d3ee8000, 466, F0, Vop3p, 16), R(0x400000, 0x858f15, 0x0, 0x4020100d3ee8000, 466, F0, Vop3p, 8), // v_mfma_f64_16x16x4_f64
-    R(0x1810000, 0x85a417, 0x0, 0x4020100d3ef8000, 467, F0, Vop3p, 4), R(0x400000, 0x85bb13, 0x0, 0x4020100d3ef8000, 467, F0, Vop3p, 4), // v_mfma_f64_4x4x4_4b_f64
-    R(0x200000, 0x85ce15, 0x0, 0x4020100d3d50000, 457, F0, Vop3p, 8), R(0x400000, 0x85ce15, 0x0, 0x4020100d3d58000, 456, F0, Vop3p, 8), // v_mfma_i32_16x16x16i8
-    R(0x1810000, 0x85e316, 0x0, 0x4020100d3d78000, 445, F0, Vop3p, 4), // v_mfma_i32_16x16x32_i8
-    R(0x1810000, 0x85f918, 0x0, 0x4020100d3d18000, 449, F0, Vop3p, 8), R(0x200000, 0x861114, 0x0, 0x4020100d3d10000, 450, F0, Vop3p, 8), R(0x400000, 0x861114, 0x0, 0x4020100d3d18000, 449, F0, Vop3p, 8), // v_mfma_i32_16x16x4_4b_i8
-    R(0x1000000, 0x862516, 0x0, 0x4020100d3b68000, 451, F0, Vop3p, 4), // v_mfma_i32_16x16x64_i8
-    R(0x1810000, 0x863b16, 0x0, 0x4020100d3d68000, 452, F0, Vop3p, 8), // v_mfma_i32_32x32x16_i8
-    R(0x1000000, 0x865116, 0x0, 0x4020100d3b88000, 468, F0, Vop3p, 8), // v_mfma_i32_32x32x32_i8
-    R(0x1810000, 0x866718, 0x0, 0x4020100d3d08000, 461, F0, Vop3p, 16), R(0x200000, 0x867f14, 0x0, 0x4020100d3d00000, 462, F0, Vop3p, 16), R(0x400000, 0x867f14, 0x0, 0x4020100d3d08000, 461, F0, Vop3p, 16), // v_mfma_i32_32x32x4_2b_i8
-    R(0x200000, 0x869314, 0x0, 0x4020100d3d40000, 450, F0, Vop3p, 16), R(0x400000, 0x869314, 0x0, 0x4020100d3d48000, 449, F0, Vop3p, 16), // v_mfma_i32_32x32x8i8
-    R(0x1810000, 0x86a717, 0x0, 0x4020100d3d28000, 456, F0, Vop3p, 2), R(0x200000, 0x86be12, 0x0, 0x4020100d3d20000, 457, F0, Vop3p, 2), R(0x400000, 0x86be12, 0x0, 0x4020100d3d28000, 456, F0, Vop3p, 2), // v_mfma_i32_4x4x4_16b_i8
-    R(0x1000000, 0x86d013, 0x0, 0x20100d3ac4000, 469, F46, Vop3p, 0), // v_mfma_ld_scale_b32
-    R(0x1ff0000, 0x86e30a, 0x0, 0x4020100d1f40000, 399, F39, Vop3, 0), R(0xf0, 0x86e30a, 0x0, 0x4020100d6490000, 398, F40, Vop3, 0), R(0xf, 0x86e30a, 0x0, 0x4020100d7510000, 399, F39, Vop3, 0), R(0xf00, 0x86ed0e, 0x0, 0x4020100d62b0000, 399, F40, Vop3, 0), // v_min3_f16
+    R(0x1000000, 0x80c01b, 0x0, 0x4020100d3ad8000, 448, F0, Vop3p, 4), // v_mfma_f32_16x16x128_f8f6f4
+    R(0x1810000, 0x80db18, 0x0, 0x4020100d3e18000, 449, F0, Vop3p, 4), R(0x400000, 0x80f31a, 0x0, 0x4020100d3e78000, 449, F0, Vop3p, 8), // v_mfma_f32_16x16x16_bf16
+    R(0x1810000, 0x810d17, 0x0, 0x4020100d3cd8000, 449, F0, Vop3p, 4), R(0x200000, 0x812416, 0x0, 0x4020100d3cd0000, 450, F0, Vop3p, 8), R(0x400000, 0x812416, 0x0, 0x4020100d3cd8000, 449, F0, Vop3p, 8), // v_mfma_f32_16x16x16_f16
+    R(0x1810000, 0x813a19, 0x0, 0x4020100d3c18000, 451, F0, Vop3p, 8), R(0x200000, 0x815315, 0x0, 0x4020100d3c10000, 452, F0, Vop3p, 8), R(0x400000, 0x815315, 0x0, 0x4020100d3c18000, 451, F0, Vop3p, 8), // v_mfma_f32_16x16x1_4b_f32
+    R(0x200000, 0x816816, 0x0, 0x4020100d3e90000, 454, F0, Vop3p, 8), R(0x400000, 0x816816, 0x0, 0x4020100d3e98000, 453, F0, Vop3p, 8), // v_mfma_f32_16x16x2bf16
+    R(0x1000000, 0x817e18, 0x0, 0x4020100d3b58000, 455, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf16
+    R(0x1800000, 0x81961b, 0x0, 0x4020100d3f08000, 449, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_bf8
+    R(0x1800000, 0x81b11b, 0x0, 0x4020100d3f18000, 449, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_fp8
+    R(0x1000000, 0x81cc17, 0x0, 0x4020100d3d48000, 455, F0, Vop3p, 4), // v_mfma_f32_16x16x32_f16
+    R(0x1800000, 0x81e31b, 0x0, 0x4020100d3f28000, 449, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_bf8
+    R(0x1800000, 0x81fe1b, 0x0, 0x4020100d3f38000, 449, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_fp8
+    R(0x1810000, 0x82191a, 0x0, 0x4020100d3de8000, 456, F0, Vop3p, 8), R(0x400000, 0x823319, 0x0, 0x4020100d3e48000, 456, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_bf16
+    R(0x1810000, 0x824c19, 0x0, 0x4020100d3c98000, 456, F0, Vop3p, 8), R(0x200000, 0x826515, 0x0, 0x4020100d3c90000, 457, F0, Vop3p, 8), R(0x400000, 0x826515, 0x0, 0x4020100d3c98000, 456, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_f16
+    R(0x1810000, 0x827a16, 0x0, 0x4020100d3c58000, 458, F0, Vop3p, 8), R(0x200000, 0x829015, 0x0, 0x4020100d3c50000, 459, F0, Vop3p, 8), R(0x400000, 0x829015, 0x0, 0x4020100d3c58000, 458, F0, Vop3p, 8), // v_mfma_f32_16x16x4_f32
+    R(0x800000, 0x82a517, 0x0, 0x4020100d3be8000, 449, F0, Vop3p, 4), // v_mfma_f32_16x16x8_xf32
+    R(0x200000, 0x82bc16, 0x0, 0x4020100d3ed0000, 461, F0, Vop3p, 8), R(0x400000, 0x82bc16, 0x0, 0x4020100d3ed8000, 460, F0, Vop3p, 8), // v_mfma_f32_16x16x8bf16
+    R(0x1000000, 0x82d218, 0x0, 0x4020100d3b78000, 462, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf16
+    R(0x1800000, 0x82ea1b, 0x0, 0x4020100d3f48000, 456, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_bf8
+    R(0x1800000, 0x83051b, 0x0, 0x4020100d3f58000, 456, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_fp8
+    R(0x1000000, 0x832017, 0x0, 0x4020100d3d58000, 462, F0, Vop3p, 8), // v_mfma_f32_32x32x16_f16
+    R(0x1800000, 0x83371b, 0x0, 0x4020100d3f68000, 456, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_bf8
+    R(0x1800000, 0x83521b, 0x0, 0x4020100d3f78000, 456, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_fp8
+    R(0x1810000, 0x836d19, 0x0, 0x4020100d3c08000, 463, F0, Vop3p, 16), R(0x200000, 0x838615, 0x0, 0x4020100d3c00000, 464, F0, Vop3p, 16), R(0x400000, 0x838615, 0x0, 0x4020100d3c08000, 463, F0, Vop3p, 16), // v_mfma_f32_32x32x1_2b_f32
+    R(0x1810000, 0x839b16, 0x0, 0x4020100d3c48000, 451, F0, Vop3p, 16), R(0x200000, 0x83b115, 0x0, 0x4020100d3c40000, 452, F0, Vop3p, 16), R(0x400000, 0x83b115, 0x0, 0x4020100d3c48000, 451, F0, Vop3p, 16), // v_mfma_f32_32x32x2_f32
+    R(0x200000, 0x83c616, 0x0, 0x4020100d3e80000, 466, F0, Vop3p, 16), R(0x400000, 0x83c616, 0x0, 0x4020100d3e88000, 465, F0, Vop3p, 16), // v_mfma_f32_32x32x2bf16
+    R(0x1810000, 0x83dc1a, 0x0, 0x4020100d3dd8000, 467, F0, Vop3p, 16), R(0x400000, 0x83f619, 0x0, 0x4020100d3e38000, 467, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_bf16
+    R(0x1810000, 0x840f19, 0x0, 0x4020100d3c88000, 467, F0, Vop3p, 16), R(0x200000, 0x842815, 0x0, 0x4020100d3c80000, 468, F0, Vop3p, 16), R(0x400000, 0x842815, 0x0, 0x4020100d3c88000, 467, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_f16
+    R(0x800000, 0x843d17, 0x0, 0x4020100d3bf8000, 456, F0, Vop3p, 8), // v_mfma_f32_32x32x4_xf32
+    R(0x200000, 0x845416, 0x0, 0x4020100d3ec0000, 454, F0, Vop3p, 16), R(0x400000, 0x845416, 0x0, 0x4020100d3ec8000, 453, F0, Vop3p, 16), // v_mfma_f32_32x32x4bf16
+    R(0x1000000, 0x846a1a, 0x0, 0x4020100d3ae8000, 469, F0, Vop3p, 8), // v_mfma_f32_32x32x64_f8f6f4
+    R(0x1810000, 0x848417, 0x0, 0x4020100d3e08000, 456, F0, Vop3p, 8), R(0x400000, 0x849b19, 0x0, 0x4020100d3e68000, 456, F0, Vop3p, 16), // v_mfma_f32_32x32x8_bf16
+    R(0x1810000, 0x84b416, 0x0, 0x4020100d3cc8000, 456, F0, Vop3p, 8), R(0x200000, 0x84ca15, 0x0, 0x4020100d3cc0000, 457, F0, Vop3p, 16), R(0x400000, 0x84ca15, 0x0, 0x4020100d3cc8000, 456, F0, Vop3p, 16), // v_mfma_f32_32x32x8_f16
+    R(0x1810000, 0x84df18, 0x0, 0x4020100d3c28000, 458, F0, Vop3p, 2), R(0x200000, 0x84f713, 0x0, 0x4020100d3c20000, 459, F0, Vop3p, 2), R(0x400000, 0x84f713, 0x0, 0x4020100d3c28000, 458, F0, Vop3p, 2), // v_mfma_f32_4x4x1_16b_f32
+    R(0x200000, 0x850a14, 0x0, 0x4020100d3eb0000, 461, F0, Vop3p, 2), R(0x400000, 0x850a14, 0x0, 0x4020100d3eb8000, 460, F0, Vop3p, 2), // v_mfma_f32_4x4x2bf16
+    R(0x1810000, 0x851e19, 0x0, 0x4020100d3df8000, 449, F0, Vop3p, 2), R(0x400000, 0x853717, 0x0, 0x4020100d3e58000, 449, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_bf16
+    R(0x1810000, 0x854e18, 0x0, 0x4020100d3ca8000, 449, F0, Vop3p, 2), R(0x200000, 0x856613, 0x0, 0x4020100d3ca0000, 450, F0, Vop3p, 2), R(0x400000, 0x856613, 0x0, 0x4020100d3ca8000, 449, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_f16
+    R(0x810000, 0x857916, 0x0, 0x4020100d3ee8000, 470, F0, Vop3p, 8), R(0x1000000, 0x857916, 0x0, 0x4020100d3ee8000, 470, F0, Vop3p, 16), R(0x400000, 0x858f15, 0x0, 0x4020100d3ee8000, 470, F0, Vop3p, 8), // v_mfma_f64_16x16x4_f64
+    R(0x1810000, 0x85a417, 0x0, 0x4020100d3ef8000, 471, F0, Vop3p, 4), R(0x400000, 0x85bb13, 0x0, 0x4020100d3ef8000, 471, F0, Vop3p, 4), // v_mfma_f64_4x4x4_4b_f64
+    R(0x200000, 0x85ce15, 0x0, 0x4020100d3d50000, 461, F0, Vop3p, 8), R(0x400000, 0x85ce15, 0x0, 0x4020100d3d58000, 460, F0, Vop3p, 8), // v_mfma_i32_16x16x16i8
+    R(0x1810000, 0x85e316, 0x0, 0x4020100d3d78000, 449, F0, Vop3p, 4), // v_mfma_i32_16x16x32_i8
+    R(0x1810000, 0x85f918, 0x0, 0x4020100d3d18000, 453, F0, Vop3p, 8), R(0x200000, 0x861114, 0x0, 0x4020100d3d10000, 454, F0, Vop3p, 8), R(0x400000, 0x861114, 0x0, 0x4020100d3d18000, 453, F0, Vop3p, 8), // v_mfma_i32_16x16x4_4b_i8
+    R(0x1000000, 0x862516, 0x0, 0x4020100d3b68000, 455, F0, Vop3p, 4), // v_mfma_i32_16x16x64_i8
+    R(0x1810000, 0x863b16, 0x0, 0x4020100d3d68000, 456, F0, Vop3p, 8), // v_mfma_i32_32x32x16_i8
+    R(0x1000000, 0x865116, 0x0, 0x4020100d3b88000, 472, F0, Vop3p, 8), // v_mfma_i32_32x32x32_i8
+    R(0x1810000, 0x866718, 0x0, 0x4020100d3d08000, 465, F0, Vop3p, 16), R(0x200000, 0x867f14, 0x0, 0x4020100d3d00000, 466, F0, Vop3p, 16), R(0x400000, 0x867f14, 0x0, 0x4020100d3d08000, 465, F0, Vop3p, 16), // v_mfma_i32_32x32x4_2b_i8
+    R(0x200000, 0x869314, 0x0, 0x4020100d3d40000, 454, F0, Vop3p, 16), R(0x400000, 0x869314, 0x0, 0x4020100d3d48000, 453, F0, Vop3p, 16), // v_mfma_i32_32x32x8i8
+    R(0x1810000, 0x86a717, 0x0, 0x4020100d3d28000, 460, F0, Vop3p, 2), R(0x200000, 0x86be12, 0x0, 0x4020100d3d20000, 461, F0, Vop3p, 2), R(0x400000, 0x86be12, 0x0, 0x4020100d3d28000, 460, F0, Vop3p, 2), // v_mfma_i32_4x4x4_16b_i8
+    R(0x1000000, 0x86d013, 0x0, 0x20100d3ac4000, 473, F46, Vop3p, 0), // v_mfma_ld_scale_b32
+    R(0x1ff0000, 0x86e30a, 0x0, 0x4020100d1f40000, 402, F39, Vop3, 0), R(0xf0, 0x86e30a, 0x0, 0x4020100d6490000, 401, F40, Vop3, 0), R(0xf, 0x86e30a, 0x0, 0x4020100d7510000, 402, F39, Vop3, 0), R(0xf00, 0x86ed0e, 0x0, 0x4020100d62b0000, 402, F40, Vop3, 0), // v_min3_f16
     R(0x1ffc000, 0x86fb0a, 0x0, 0x4020100d1d00000, 337, F14, Vop3, 0), R(0xf, 0x86fb0a, 0x0, 0x4020100d5510000, 337, F14, Vop3, 0), R(0xf0, 0x86fb0a, 0x0, 0x4020100d6190000, 337, F29, Vop3, 0), R(0xf00, 0x87050e, 0x0, 0x4020100d6290000, 337, F29, Vop3, 0), R(0x3000, 0x86fb0a, 0x0, 0x4020100d2a20000, 337, F14, Vop3, 0), // v_min3_f32
-    R(0x1ff0000, 0x87130a, 0x0, 0x4020100d1f50000, 301, F15, Vop3, 0), R(0xf0, 0x87130a, 0x0, 0x4020100d64a0000, 439, F16, Vop3, 0), R(0xf00, 0x87130a, 0x0, 0x4020100d64a0000, 301, F16, Vop3, 0), R(0xf, 0x87130a, 0x0, 0x4020100d7520000, 301, F15, Vop3, 0), // v_min3_i16
+    R(0x1ff0000, 0x87130a, 0x0, 0x4020100d1f50000, 301, F15, Vop3, 0), R(0xf0, 0x87130a, 0x0, 0x4020100d64a0000, 443, F16, Vop3, 0), R(0xf00, 0x87130a, 0x0, 0x4020100d64a0000, 301, F16, Vop3, 0), R(0xf, 0x87130a, 0x0, 0x4020100d7520000, 301, F15, Vop3, 0), // v_min3_i16
     R(0x1ffc000, 0x871d0a, 0x0, 0x4020100d1d10000, 284, F0, Vop3, 0), R(0xff0, 0x871d0a, 0x0, 0x4020100d61a0000, 284, F6, Vop3, 0), R(0xf, 0x871d0a, 0x0, 0x4020100d5520000, 284, F0, Vop3, 0), R(0x3000, 0x871d0a, 0x0, 0x4020100d2a40000, 284, F0, Vop3, 0), // v_min3_i32
-    R(0x1ff0000, 0x87270a, 0x0, 0x4020100d1f60000, 301, F15, Vop3, 0), R(0xf0, 0x87270a, 0x0, 0x4020100d64b0000, 439, F16, Vop3, 0), R(0xf00, 0x87270a, 0x0, 0x4020100d64b0000, 301, F16, Vop3, 0), R(0xf, 0x87270a, 0x0, 0x4020100d7530000, 301, F15, Vop3, 0), // v_min3_u16
+    R(0x1ff0000, 0x87270a, 0x0, 0x4020100d1f60000, 301, F15, Vop3, 0), R(0xf0, 0x87270a, 0x0, 0x4020100d64b0000, 443, F16, Vop3, 0), R(0xf00, 0x87270a, 0x0, 0x4020100d64b0000, 301, F16, Vop3, 0), R(0xf, 0x87270a, 0x0, 0x4020100d7530000, 301, F15, Vop3, 0), // v_min3_u16
     R(0x1ffc000, 0x87310a, 0x0, 0x4020100d1d20000, 284, F0, Vop3, 0), R(0xff0, 0x87310a, 0x0, 0x4020100d61b0000, 284, F6, Vop3, 0), R(0xf, 0x87310a, 0x0, 0x4020100d5530000, 284, F0, Vop3, 0), R(0x3000, 0x87310a, 0x0, 0x4020100d2a60000, 284, F0, Vop3, 0), // v_min3_u32
     R(0x1ffc000, 0x873b09, 0x5c000100, 0x20100d12e0000, 288, F11, Vop2, 0), R(0xf, 0x873b09, 0x74000100, 0x20100d53a0000, 288, F11, Vop2, 0), R(0xf0, 0x873b09, 0x74000100, 0x20100d53a0000, 287, F13, Vop2, 0), R(0xf00, 0x87440d, 0x60000100, 0x20100d5300000, 289, F12, Vop2, 0), // v_min_f16
     R(0x1ffc000, 0x875109, 0x14000100, 0x20100d10a0000, 290, F11, Vop2, 0), R(0xf, 0x875109, 0x1e000100, 0x20100d50f0000, 290, F11, Vop2, 0), R(0xf0, 0x875109, 0x1e000100, 0x20100d50f0000, 290, F12, Vop2, 0), R(0xf00, 0x875a0d, 0x2a000100, 0x20100d5150000, 290, F12, Vop2, 0), R(0x3000, 0x875109, 0x1e000100, 0x20100d21e0000, 290, F11, Vop2, 0), // v_min_f32
@@ -3758,26 +3758,26 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x87a809, 0x62000100, 0x20100d1310000, 293, F18, Vop2, 0), R(0xf, 0x87a809, 0x0, 0x20100d70b0000, 293, F15, Vop3, 0), R(0xf00, 0x87a809, 0x0, 0x20100d70b0000, 293, F6, Vop3, 0), R(0xf0, 0x87a809, 0x0, 0x20100d70b0000, 292, F17, Vop3, 0), // v_min_u16
     R(0x1ffc000, 0x87b109, 0x1c000100, 0x20100d10e0000, 294, F18, Vop2, 0), R(0xff0, 0x87b109, 0x26000100, 0x20100d5130000, 294, F19, Vop2, 0), R(0xf, 0x87b109, 0x26000100, 0x20100d5130000, 294, F18, Vop2, 0), R(0x3000, 0x87b109, 0x26000100, 0x20100d2260000, 294, F18, Vop2, 0), // v_min_u32
     R(0x400, 0x87ba09, 0x0, 0x20100d7180000, 295, F0, Vop3, 0), R(0x800, 0x87ba09, 0x0, 0x20100d7180000, 295, F6, Vop3, 0), // v_min_u64
-    R(0xf00, 0x87c30e, 0x0, 0x4020100d62f0000, 399, F40, Vop3, 0), // v_minimum3_f16
+    R(0xf00, 0x87c30e, 0x0, 0x4020100d62f0000, 402, F40, Vop3, 0), // v_minimum3_f16
     R(0xf00, 0x87d10e, 0x0, 0x4020100d62d0000, 337, F29, Vop3, 0), R(0x1000000, 0x87d10e, 0x0, 0x4020100d2a80000, 337, F14, Vop3, 0), // v_minimum3_f32
     R(0xf00, 0x87df0d, 0x0, 0x20100d7670000, 288, F40, Vop3, 0), // v_minimum_f16
     R(0xf00, 0x87ec0d, 0x0, 0x20100d7650000, 290, F29, Vop3, 0), // v_minimum_f32
     R(0x700, 0x87f90d, 0x0, 0x20100d7410000, 291, F14, Vop3, 0), R(0x800, 0x87f90d, 0x0, 0x20100d7410000, 291, F29, Vop3, 0), // v_minimum_f64
-    R(0xf00, 0x880614, 0x0, 0x4020100d66e0000, 399, F40, Vop3, 0), // v_minimummaximum_f16
+    R(0xf00, 0x880614, 0x0, 0x4020100d66e0000, 402, F40, Vop3, 0), // v_minimummaximum_f16
     R(0xf00, 0x881a14, 0x0, 0x4020100d66c0000, 337, F29, Vop3, 0), // v_minimummaximum_f32
-    R(0xf0, 0x882e0c, 0x0, 0x4020100d6610000, 398, F40, Vop3, 0), R(0xf00, 0x883a10, 0x0, 0x4020100d66a0000, 399, F40, Vop3, 0), // v_minmax_f16
+    R(0xf0, 0x882e0c, 0x0, 0x4020100d6610000, 401, F40, Vop3, 0), R(0xf00, 0x883a10, 0x0, 0x4020100d66a0000, 402, F40, Vop3, 0), // v_minmax_f16
     R(0xf0, 0x884a0c, 0x0, 0x4020100d65f0000, 337, F29, Vop3, 0), R(0xf00, 0x885610, 0x0, 0x4020100d6680000, 337, F29, Vop3, 0), // v_minmax_f32
     R(0xff0, 0x88660c, 0x0, 0x4020100d6650000, 284, F6, Vop3, 0), // v_minmax_i32
     R(0xff0, 0x88720c, 0x0, 0x4020100d6630000, 284, F6, Vop3, 0), // v_minmax_u32
     R(0xf0, 0x887e09, 0x7e003900, 0x100d59c0000, 341, F31, Vop1, 0), // v_mov_b16
     R(0x1ffc000, 0x888709, 0x7e000300, 0x100d1410000, 300, F18, Vop1, 0), R(0xff0, 0x888709, 0x7e000300, 0x100d5810000, 300, F19, Vop1, 0), R(0xf, 0x888709, 0x7e000300, 0x100d5810000, 300, F18, Vop1, 0), R(0x3000, 0x888709, 0x7e000300, 0x100d3020000, 300, F18, Vop1, 0), // v_mov_b32
-    R(0x1810000, 0x889009, 0x7e007100, 0x100d1780000, 470, F18, Vop1, 0), R(0x400, 0x889009, 0x7e003b00, 0x100d59d0000, 470, F18, Vop1, 0), R(0x800, 0x889009, 0x7e003b00, 0x100d59d0000, 470, F19, Vop1, 0), // v_mov_b64
+    R(0x1810000, 0x889009, 0x7e007100, 0x100d1780000, 474, F18, Vop1, 0), R(0x400, 0x889009, 0x7e003b00, 0x100d59d0000, 474, F18, Vop1, 0), R(0x800, 0x889009, 0x7e003b00, 0x100d59d0000, 474, F19, Vop1, 0), // v_mov_b64
     R(0xff0, 0x88990d, 0x7e008500, 0x100d5c20000, 300, F19, Vop1, 0), R(0xf, 0x88990d, 0x7e008500, 0x100d5c20000, 300, F18, Vop1, 0), R(0xc000, 0x88990d, 0x7e006d00, 0x100d1760000, 300, F18, Vop1, 0), R(0x3000, 0x88990d, 0x7e008500, 0x100d3840000, 300, F18, Vop1, 0), // v_movreld_b32
     R(0xff0, 0x88a60d, 0x7e008700, 0x100d5c30000, 71, F19, Vop1, 0), R(0xf, 0x88a60d, 0x7e008700, 0x100d5c30000, 71, F18, Vop1, 0), R(0xc000, 0x88a60d, 0x7e006f00, 0x100d1770000, 71, F18, Vop1, 0), R(0x3000, 0x88a60d, 0x7e008700, 0x100d3860000, 71, F18, Vop1, 0), // v_movrels_b32
     R(0xff0, 0x88b310, 0x7e009100, 0x100d5c80000, 71, F19, Vop1, 0), R(0xf, 0x88b310, 0x7e009100, 0x100d5c80000, 71, F18, Vop1, 0), // v_movrelsd_2_b32
     R(0xff0, 0x88c30e, 0x7e008900, 0x100d5c40000, 71, F19, Vop1, 0), R(0xf, 0x88c30e, 0x7e008900, 0x100d5c40000, 71, F18, Vop1, 0), R(0xc000, 0x88c30e, 0x7e007100, 0x100d1780000, 71, F18, Vop1, 0), R(0x3000, 0x88c30e, 0x7e008900, 0x100d3880000, 71, F18, Vop1, 0), // v_movrelsd_b32
-    R(0x1ffc000, 0x88d111, 0x0, 0x4020100d1e60000, 438, F10, Vop3, 0), R(0xff0, 0x88d111, 0x0, 0x4020100d63b0000, 438, F10, Vop3, 0), R(0xf, 0x88d111, 0x0, 0x4020100d5730000, 438, F10, Vop3, 0), R(0x3000, 0x88d111, 0x0, 0x4020100d2e60000, 438, F10, Vop3, 0), // v_mqsad_pk_u16_u8
-    R(0x1ffc000, 0x88e20e, 0x0, 0x4020100d1e70000, 471, F10, Vop3, 0), R(0xff0, 0x88e20e, 0x0, 0x4020100d63d0000, 471, F10, Vop3, 0), R(0xf, 0x88e20e, 0x0, 0x4020100d5750000, 471, F10, Vop3, 0), R(0x2000, 0x88e20e, 0x0, 0x4020100d2ea0000, 471, F10, Vop3, 0), // v_mqsad_u32_u8
+    R(0x1ffc000, 0x88d111, 0x0, 0x4020100d1e60000, 442, F10, Vop3, 0), R(0xff0, 0x88d111, 0x0, 0x4020100d63b0000, 442, F10, Vop3, 0), R(0xf, 0x88d111, 0x0, 0x4020100d5730000, 442, F10, Vop3, 0), R(0x3000, 0x88d111, 0x0, 0x4020100d2e60000, 442, F10, Vop3, 0), // v_mqsad_pk_u16_u8
+    R(0x1ffc000, 0x88e20e, 0x0, 0x4020100d1e70000, 475, F10, Vop3, 0), R(0xff0, 0x88e20e, 0x0, 0x4020100d63d0000, 475, F10, Vop3, 0), R(0xf, 0x88e20e, 0x0, 0x4020100d5750000, 475, F10, Vop3, 0), R(0x2000, 0x88e20e, 0x0, 0x4020100d2ea0000, 475, F10, Vop3, 0), // v_mqsad_u32_u8
     R(0x1ffc000, 0x88f009, 0x0, 0x4020100d1e40000, 284, F10, Vop3, 0), R(0xff0, 0x88f009, 0x0, 0x4020100d6390000, 284, F9, Vop3, 0), R(0xf, 0x88f009, 0x0, 0x4020100d5710000, 284, F10, Vop3, 0), R(0x3000, 0x88f009, 0x0, 0x4020100d2e20000, 284, F10, Vop3, 0), // v_msad_u8
     R(0xff0, 0x88f912, 0xe000100, 0x20100d5070000, 290, F12, Vop2, 0), R(0x3ec000, 0x890b10, 0x8000100, 0x20100d1040000, 290, F11, Vop2, 0), R(0xf, 0x890b10, 0xe000100, 0x20100d5070000, 290, F11, Vop2, 0), R(0x1c10000, 0x890b10, 0x0, 0x20100d2a10000, 290, F14, Vop3, 0), R(0x3000, 0x890b10, 0xe000100, 0x20100d20e0000, 290, F11, Vop2, 0), // v_mul_dx9_zero_f32
     R(0x1ffc000, 0x891b09, 0x44000100, 0x20100d1220000, 288, F11, Vop2, 0), R(0xf, 0x891b09, 0x6a000100, 0x20100d5350000, 288, F11, Vop2, 0), R(0xf00, 0x891b09, 0x6a000100, 0x20100d5350000, 289, F12, Vop2, 0), R(0xf0, 0x891b09, 0x6a000100, 0x20100d5350000, 287, F13, Vop2, 0), // v_mul_f16
@@ -3802,67 +3802,67 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x89e908, 0x28000100, 0x20100d1140000, 294, F18, Vop2, 0), R(0xff0, 0x89e908, 0x38000100, 0x20100d51c0000, 294, F19, Vop2, 0), R(0xf, 0x89e908, 0x38000100, 0x20100d51c0000, 294, F18, Vop2, 0), R(0x3000, 0x89e908, 0x38000100, 0x20100d2380000, 294, F18, Vop2, 0), // v_or_b32
     R(0x1ff0000, 0x89f10e, 0x0, 0x20100d2a00000, 288, F15, Vop3, 0), R(0xf, 0x89f10e, 0x0, 0x20100d7110000, 288, F15, Vop3, 0), R(0xf0, 0x89f10e, 0x0, 0x20100d7110000, 356, F16, Vop3, 0), R(0xf00, 0x89f10e, 0x0, 0x20100d7110000, 288, F16, Vop3, 0), // v_pack_b32_f16
     R(0x1ffc000, 0x89ff0a, 0x0, 0x4020100d1ed0000, 284, F0, Vop3, 0), R(0xff0, 0x89ff0a, 0x0, 0x4020100d6440000, 284, F6, Vop3, 0), R(0xf, 0x89ff0a, 0x0, 0x4020100d7440000, 284, F0, Vop3, 0), // v_perm_b32
-    R(0xc00, 0x8a0911, 0x0, 0x4020100d63f0000, 472, F0, Vop3, 0), // v_perm_pk16_b4_u4
-    R(0xc00, 0x8a1a11, 0x0, 0x4020100d6420000, 473, F0, Vop3, 0), // v_perm_pk16_b6_u4
-    R(0xc00, 0x8a2b11, 0x0, 0x4020100d6430000, 474, F0, Vop3, 0), // v_perm_pk16_b8_u4
-    R(0xff0, 0x8a3c10, 0x0, 0x100d65b0000, 475, F20, Vop3, 0), R(0xf, 0x8a3c10, 0x0, 0x100d7770000, 475, F20, Vop3, 0), // v_permlane16_b32
-    R(0xc00, 0x8a4c15, 0x7e009300, 0x100d5c90000, 476, F18, Vop1, 0), R(0x1000000, 0x8a4c15, 0x7e00b300, 0x100d1990000, 476, F18, Vop1, 0), // v_permlane16_swap_b32
-    R(0xf00, 0x8a6114, 0x0, 0x20100d70f0000, 477, F20, Vop3, 0), // v_permlane16_var_b32
-    R(0x1000000, 0x8a7515, 0x7e00b500, 0x100d19a0000, 476, F18, Vop1, 0), // v_permlane32_swap_b32
+    R(0xc00, 0x8a0911, 0x0, 0x4020100d63f0000, 476, F0, Vop3, 0), // v_perm_pk16_b4_u4
+    R(0xc00, 0x8a1a11, 0x0, 0x4020100d6420000, 477, F0, Vop3, 0), // v_perm_pk16_b6_u4
+    R(0xc00, 0x8a2b11, 0x0, 0x4020100d6430000, 478, F0, Vop3, 0), // v_perm_pk16_b8_u4
+    R(0xff0, 0x8a3c10, 0x0, 0x100d65b0000, 479, F20, Vop3, 0), R(0xf, 0x8a3c10, 0x0, 0x100d7770000, 479, F20, Vop3, 0), // v_permlane16_b32
+    R(0xc00, 0x8a4c15, 0x7e009300, 0x100d5c90000, 480, F18, Vop1, 0), R(0x1000000, 0x8a4c15, 0x7e00b300, 0x100d1990000, 480, F18, Vop1, 0), // v_permlane16_swap_b32
+    R(0xf00, 0x8a6114, 0x0, 0x20100d70f0000, 481, F20, Vop3, 0), // v_permlane16_var_b32
+    R(0x1000000, 0x8a7515, 0x7e00b500, 0x100d19a0000, 480, F18, Vop1, 0), // v_permlane32_swap_b32
     R(0xff0, 0x8a8a10, 0x7e00cf00, 0x0, 71, F5, Vop1, 0), // v_permlane64_b32
-    R(0xc00, 0x8a9a14, 0x0, 0x100d6700000, 478, F0, Vop3, 0), // v_permlane_bcast_b32
-    R(0xc00, 0x8aae13, 0x0, 0x100d6720000, 478, F0, Vop3, 0), // v_permlane_down_b32
-    R(0xc00, 0x8ac116, 0x0, 0x100d7140000, 479, F0, Vop3, 0), // v_permlane_idx_gen_b32
-    R(0xc00, 0x8ad711, 0x0, 0x100d6710000, 478, F0, Vop3, 0), // v_permlane_up_b32
-    R(0xc00, 0x8ae812, 0x0, 0x100d6730000, 478, F0, Vop3, 0), // v_permlane_xor_b32
-    R(0xff0, 0x8afa11, 0x0, 0x100d65c0000, 475, F20, Vop3, 0), R(0xf, 0x8afa11, 0x0, 0x100d7780000, 475, F20, Vop3, 0), // v_permlanex16_b32
-    R(0xf00, 0x8b0b15, 0x0, 0x20100d7100000, 477, F20, Vop3, 0), // v_permlanex16_var_b32
+    R(0xc00, 0x8a9a14, 0x0, 0x100d6700000, 482, F0, Vop3, 0), // v_permlane_bcast_b32
+    R(0xc00, 0x8aae13, 0x0, 0x100d6720000, 482, F0, Vop3, 0), // v_permlane_down_b32
+    R(0xc00, 0x8ac116, 0x0, 0x100d7140000, 483, F0, Vop3, 0), // v_permlane_idx_gen_b32
+    R(0xc00, 0x8ad711, 0x0, 0x100d6710000, 482, F0, Vop3, 0), // v_permlane_up_b32
+    R(0xc00, 0x8ae812, 0x0, 0x100d6730000, 482, F0, Vop3, 0), // v_permlane_xor_b32
+    R(0xff0, 0x8afa11, 0x0, 0x100d65c0000, 479, F20, Vop3, 0), R(0xf, 0x8afa11, 0x0, 0x100d7780000, 479, F20, Vop3, 0), // v_permlanex16_b32
+    R(0xf00, 0x8b0b15, 0x0, 0x20100d7100000, 481, F20, Vop3, 0), // v_permlanex16_var_b32
     R(0xfff, 0x8b200b, 0x7e003600, 0xd59b0000, 10, F18, Vop1, 0), // v_pipeflush
-    R(0xc00, 0x8b2b0d, 0x0, 0x20100cc234000, 480, F42, Vop3p, 0), // v_pk_add_bf16
-    R(0xfff, 0x8b380c, 0x0, 0x20100cc0f4000, 481, F42, Vop3p, 0), R(0x1ff0000, 0x8b380c, 0x0, 0x20100d38f4000, 481, F42, Vop3p, 0), // v_pk_add_f16
-    R(0x1c10000, 0x8b440c, 0x0, 0x20100d3b24000, 482, F42, Vop3p, 0), R(0xc00, 0x8b440c, 0x0, 0x20100cc294000, 482, F42, Vop3p, 0), // v_pk_add_f32
-    R(0xfff, 0x8b500c, 0x0, 0x20100cc024000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8b500c, 0x0, 0x20100d3824000, 483, F42, Vop3p, 0), // v_pk_add_i16
-    R(0xc00, 0x8b5c10, 0x0, 0x4020100cc140000, 484, F42, Vop3p, 0), // v_pk_add_max_i16
-    R(0xc00, 0x8b6c10, 0x0, 0x4020100cc150000, 484, F42, Vop3p, 0), // v_pk_add_max_u16
-    R(0xc00, 0x8b7c10, 0x0, 0x4020100cc2d0000, 484, F42, Vop3p, 0), // v_pk_add_min_i16
-    R(0xc00, 0x8b8c10, 0x0, 0x4020100cc2e0000, 484, F42, Vop3p, 0), // v_pk_add_min_u16
-    R(0xfff, 0x8b9c0c, 0x0, 0x20100cc0a4000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8b9c0c, 0x0, 0x20100d38a4000, 483, F42, Vop3p, 0), // v_pk_add_u16
-    R(0xfff, 0x8ba810, 0x0, 0x20100cc064000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8ba810, 0x0, 0x20100d3864000, 483, F42, Vop3p, 0), // v_pk_ashrrev_i16
-    R(0xc00, 0x8bb80d, 0x0, 0x4020100cc110000, 485, F42, Vop3p, 0), // v_pk_fma_bf16
-    R(0xfff, 0x8bc50c, 0x0, 0x4020100cc0e0000, 486, F42, Vop3p, 0), R(0x1ff0000, 0x8bc50c, 0x0, 0x4020100d38e0000, 486, F42, Vop3p, 0), // v_pk_fma_f16
-    R(0x1c10000, 0x8bd10c, 0x0, 0x4020100d3b00000, 487, F42, Vop3p, 0), R(0xc00, 0x8bd10c, 0x0, 0x4020100cc1f0000, 487, F42, Vop3p, 0), // v_pk_fma_f32
-    R(0xfff, 0x8bdd0d, 0x78000100, 0x0, 488, F5, Vop2, 0), R(0x1e10000, 0x8bdd0d, 0x78000100, 0x20100d13c0000, 489, F47, Vop2, 0), // v_pk_fmac_f16
-    R(0xfff, 0x8bea10, 0x0, 0x20100cc044000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8bea10, 0x0, 0x20100d3844000, 483, F42, Vop3p, 0), // v_pk_lshlrev_b16
-    R(0xfff, 0x8bfa10, 0x0, 0x20100cc054000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8bfa10, 0x0, 0x20100d3854000, 483, F42, Vop3p, 0), // v_pk_lshrrev_b16
-    R(0xfff, 0x8c0a0c, 0x0, 0x4020100cc000000, 484, F42, Vop3p, 0), R(0x1ff0000, 0x8c0a0c, 0x0, 0x4020100d3800000, 484, F42, Vop3p, 0), // v_pk_mad_i16
-    R(0xfff, 0x8c160c, 0x0, 0x4020100cc090000, 484, F42, Vop3p, 0), R(0x1ff0000, 0x8c160c, 0x0, 0x4020100d3890000, 484, F42, Vop3p, 0), // v_pk_mad_u16
-    R(0xc00, 0x8c220d, 0x0, 0x4020100cc2f0000, 484, F42, Vop3p, 0), // v_pk_max3_i16
-    R(0xc00, 0x8c2f11, 0x0, 0x4020100cc390000, 486, F42, Vop3p, 0), // v_pk_max3_num_f16
-    R(0xc00, 0x8c400d, 0x0, 0x4020100cc300000, 484, F42, Vop3p, 0), // v_pk_max3_u16
-    R(0x1ff0000, 0x8c4d0c, 0x0, 0x20100d3924000, 481, F42, Vop3p, 0), R(0xff, 0x8c4d0c, 0x0, 0x20100cc124000, 481, F42, Vop3p, 0), R(0xf00, 0x8c5910, 0x0, 0x20100cc1c4000, 481, F42, Vop3p, 0), // v_pk_max_f16
-    R(0xfff, 0x8c690c, 0x0, 0x20100cc074000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8c690c, 0x0, 0x20100d3874000, 483, F42, Vop3p, 0), // v_pk_max_i16
-    R(0xc00, 0x8c7511, 0x0, 0x20100cc2c4000, 480, F42, Vop3p, 0), // v_pk_max_num_bf16
-    R(0xfff, 0x8c860c, 0x0, 0x20100cc0c4000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8c860c, 0x0, 0x20100d38c4000, 483, F42, Vop3p, 0), // v_pk_max_u16
-    R(0xc00, 0x8c9211, 0x0, 0x4020100cc370000, 486, F42, Vop3p, 0), R(0x1000000, 0x8c9211, 0x0, 0x4020100d39c0000, 486, F42, Vop3p, 0), // v_pk_maximum3_f16
-    R(0xf00, 0x8ca310, 0x0, 0x20100cc1e4000, 481, F42, Vop3p, 0), // v_pk_maximum_f16
-    R(0xc00, 0x8cb30d, 0x0, 0x4020100cc310000, 484, F42, Vop3p, 0), // v_pk_min3_i16
-    R(0xc00, 0x8cc011, 0x0, 0x4020100cc380000, 486, F42, Vop3p, 0), // v_pk_min3_num_f16
-    R(0xc00, 0x8cd10d, 0x0, 0x4020100cc320000, 484, F42, Vop3p, 0), // v_pk_min3_u16
-    R(0x1ff0000, 0x8cde0c, 0x0, 0x20100d3914000, 481, F42, Vop3p, 0), R(0xff, 0x8cde0c, 0x0, 0x20100cc114000, 481, F42, Vop3p, 0), R(0xf00, 0x8cea10, 0x0, 0x20100cc1b4000, 481, F42, Vop3p, 0), // v_pk_min_f16
-    R(0xfff, 0x8cfa0c, 0x0, 0x20100cc084000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8cfa0c, 0x0, 0x20100d3884000, 483, F42, Vop3p, 0), // v_pk_min_i16
-    R(0xc00, 0x8d0611, 0x0, 0x20100cc2b4000, 480, F42, Vop3p, 0), // v_pk_min_num_bf16
-    R(0xfff, 0x8d170c, 0x0, 0x20100cc0d4000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8d170c, 0x0, 0x20100d38d4000, 483, F42, Vop3p, 0), // v_pk_min_u16
-    R(0xc00, 0x8d2311, 0x0, 0x4020100cc360000, 486, F42, Vop3p, 0), R(0x1000000, 0x8d2311, 0x0, 0x4020100d39b0000, 486, F42, Vop3p, 0), // v_pk_minimum3_f16
-    R(0xf00, 0x8d3410, 0x0, 0x20100cc1d4000, 481, F42, Vop3p, 0), // v_pk_minimum_f16
-    R(0x1c10000, 0x8d440c, 0x0, 0x20100d3b34000, 490, F42, Vop3p, 0), // v_pk_mov_b32
-    R(0xc00, 0x8d500d, 0x0, 0x20100cc2a4000, 480, F42, Vop3p, 0), // v_pk_mul_bf16
-    R(0xfff, 0x8d5d0c, 0x0, 0x20100cc104000, 481, F42, Vop3p, 0), R(0x1ff0000, 0x8d5d0c, 0x0, 0x20100d3904000, 481, F42, Vop3p, 0), // v_pk_mul_f16
-    R(0x1c10000, 0x8d690c, 0x0, 0x20100d3b14000, 482, F42, Vop3p, 0), R(0xc00, 0x8d690c, 0x0, 0x20100cc284000, 482, F42, Vop3p, 0), // v_pk_mul_f32
-    R(0xfff, 0x8d750f, 0x0, 0x20100cc014000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8d750f, 0x0, 0x20100d3814000, 483, F42, Vop3p, 0), // v_pk_mul_lo_u16
-    R(0xfff, 0x8d840c, 0x0, 0x20100cc034000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8d840c, 0x0, 0x20100d3834000, 483, F42, Vop3p, 0), // v_pk_sub_i16
-    R(0xfff, 0x8d900c, 0x0, 0x20100cc0b4000, 483, F42, Vop3p, 0), R(0x1ff0000, 0x8d900c, 0x0, 0x20100d38b4000, 483, F42, Vop3p, 0), // v_pk_sub_u16
+    R(0xc00, 0x8b2b0d, 0x0, 0x20100cc234000, 484, F42, Vop3p, 0), // v_pk_add_bf16
+    R(0xfff, 0x8b380c, 0x0, 0x20100cc0f4000, 485, F42, Vop3p, 0), R(0x1ff0000, 0x8b380c, 0x0, 0x20100d38f4000, 485, F42, Vop3p, 0), // v_pk_add_f16
+    R(0x1c10000, 0x8b440c, 0x0, 0x20100d3b24000, 486, F42, Vop3p, 0), R(0xc00, 0x8b440c, 0x0, 0x20100cc294000, 486, F42, Vop3p, 0), // v_pk_add_f32
+    R(0xfff, 0x8b500c, 0x0, 0x20100cc024000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8b500c, 0x0, 0x20100d3824000, 487, F42, Vop3p, 0), // v_pk_add_i16
+    R(0xc00, 0x8b5c10, 0x0, 0x4020100cc140000, 488, F42, Vop3p, 0), // v_pk_add_max_i16
+    R(0xc00, 0x8b6c10, 0x0, 0x4020100cc150000, 488, F42, Vop3p, 0), // v_pk_add_max_u16
+    R(0xc00, 0x8b7c10, 0x0, 0x4020100cc2d0000, 488, F42, Vop3p, 0), // v_pk_add_min_i16
+    R(0xc00, 0x8b8c10, 0x0, 0x4020100cc2e0000, 488, F42, Vop3p, 0), // v_pk_add_min_u16
+    R(0xfff, 0x8b9c0c, 0x0, 0x20100cc0a4000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8b9c0c, 0x0, 0x20100d38a4000, 487, F42, Vop3p, 0), // v_pk_add_u16
+    R(0xfff, 0x8ba810, 0x0, 0x20100cc064000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8ba810, 0x0, 0x20100d3864000, 487, F42, Vop3p, 0), // v_pk_ashrrev_i16
+    R(0xc00, 0x8bb80d, 0x0, 0x4020100cc110000, 489, F42, Vop3p, 0), // v_pk_fma_bf16
+    R(0xfff, 0x8bc50c, 0x0, 0x4020100cc0e0000, 490, F42, Vop3p, 0), R(0x1ff0000, 0x8bc50c, 0x0, 0x4020100d38e0000, 490, F42, Vop3p, 0), // v_pk_fma_f16
+    R(0x1c10000, 0x8bd10c, 0x0, 0x4020100d3b00000, 491, F42, Vop3p, 0), R(0xc00, 0x8bd10c, 0x0, 0x4020100cc1f0000, 491, F42, Vop3p, 0), // v_pk_fma_f32
+    R(0xfff, 0x8bdd0d, 0x78000100, 0x0, 492, F5, Vop2, 0), R(0x1e10000, 0x8bdd0d, 0x78000100, 0x20100d13c0000, 493, F47, Vop2, 0), // v_pk_fmac_f16
+    R(0xfff, 0x8bea10, 0x0, 0x20100cc044000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8bea10, 0x0, 0x20100d3844000, 487, F42, Vop3p, 0), // v_pk_lshlrev_b16
+    R(0xfff, 0x8bfa10, 0x0, 0x20100cc054000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8bfa10, 0x0, 0x20100d3854000, 487, F42, Vop3p, 0), // v_pk_lshrrev_b16
+    R(0xfff, 0x8c0a0c, 0x0, 0x4020100cc000000, 488, F42, Vop3p, 0), R(0x1ff0000, 0x8c0a0c, 0x0, 0x4020100d3800000, 488, F42, Vop3p, 0), // v_pk_mad_i16
+    R(0xfff, 0x8c160c, 0x0, 0x4020100cc090000, 488, F42, Vop3p, 0), R(0x1ff0000, 0x8c160c, 0x0, 0x4020100d3890000, 488, F42, Vop3p, 0), // v_pk_mad_u16
+    R(0xc00, 0x8c220d, 0x0, 0x4020100cc2f0000, 488, F42, Vop3p, 0), // v_pk_max3_i16
+    R(0xc00, 0x8c2f11, 0x0, 0x4020100cc390000, 490, F42, Vop3p, 0), // v_pk_max3_num_f16
+    R(0xc00, 0x8c400d, 0x0, 0x4020100cc300000, 488, F42, Vop3p, 0), // v_pk_max3_u16
+    R(0x1ff0000, 0x8c4d0c, 0x0, 0x20100d3924000, 485, F42, Vop3p, 0), R(0xff, 0x8c4d0c, 0x0, 0x20100cc124000, 485, F42, Vop3p, 0), R(0xf00, 0x8c5910, 0x0, 0x20100cc1c4000, 485, F42, Vop3p, 0), // v_pk_max_f16
+    R(0xfff, 0x8c690c, 0x0, 0x20100cc074000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8c690c, 0x0, 0x20100d3874000, 487, F42, Vop3p, 0), // v_pk_max_i16
+    R(0xc00, 0x8c7511, 0x0, 0x20100cc2c4000, 484, F42, Vop3p, 0), // v_pk_max_num_bf16
+    R(0xfff, 0x8c860c, 0x0, 0x20100cc0c4000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8c860c, 0x0, 0x20100d38c4000, 487, F42, Vop3p, 0), // v_pk_max_u16
+    R(0xc00, 0x8c9211, 0x0, 0x4020100cc370000, 490, F42, Vop3p, 0), R(0x1000000, 0x8c9211, 0x0, 0x4020100d39c0000, 490, F42, Vop3p, 0), // v_pk_maximum3_f16
+    R(0xf00, 0x8ca310, 0x0, 0x20100cc1e4000, 485, F42, Vop3p, 0), // v_pk_maximum_f16
+    R(0xc00, 0x8cb30d, 0x0, 0x4020100cc310000, 488, F42, Vop3p, 0), // v_pk_min3_i16
+    R(0xc00, 0x8cc011, 0x0, 0x4020100cc380000, 490, F42, Vop3p, 0), // v_pk_min3_num_f16
+    R(0xc00, 0x8cd10d, 0x0, 0x4020100cc320000, 488, F42, Vop3p, 0), // v_pk_min3_u16
+    R(0x1ff0000, 0x8cde0c, 0x0, 0x20100d3914000, 485, F42, Vop3p, 0), R(0xff, 0x8cde0c, 0x0, 0x20100cc114000, 485, F42, Vop3p, 0), R(0xf00, 0x8cea10, 0x0, 0x20100cc1b4000, 485, F42, Vop3p, 0), // v_pk_min_f16
+    R(0xfff, 0x8cfa0c, 0x0, 0x20100cc084000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8cfa0c, 0x0, 0x20100d3884000, 487, F42, Vop3p, 0), // v_pk_min_i16
+    R(0xc00, 0x8d0611, 0x0, 0x20100cc2b4000, 484, F42, Vop3p, 0), // v_pk_min_num_bf16
+    R(0xfff, 0x8d170c, 0x0, 0x20100cc0d4000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8d170c, 0x0, 0x20100d38d4000, 487, F42, Vop3p, 0), // v_pk_min_u16
+    R(0xc00, 0x8d2311, 0x0, 0x4020100cc360000, 490, F42, Vop3p, 0), R(0x1000000, 0x8d2311, 0x0, 0x4020100d39b0000, 490, F42, Vop3p, 0), // v_pk_minimum3_f16
+    R(0xf00, 0x8d3410, 0x0, 0x20100cc1d4000, 485, F42, Vop3p, 0), // v_pk_minimum_f16
+    R(0x1c10000, 0x8d440c, 0x0, 0x20100d3b34000, 494, F42, Vop3p, 0), // v_pk_mov_b32
+    R(0xc00, 0x8d500d, 0x0, 0x20100cc2a4000, 484, F42, Vop3p, 0), // v_pk_mul_bf16
+    R(0xfff, 0x8d5d0c, 0x0, 0x20100cc104000, 485, F42, Vop3p, 0), R(0x1ff0000, 0x8d5d0c, 0x0, 0x20100d3904000, 485, F42, Vop3p, 0), // v_pk_mul_f16
+    R(0x1c10000, 0x8d690c, 0x0, 0x20100d3b14000, 486, F42, Vop3p, 0), R(0xc00, 0x8d690c, 0x0, 0x20100cc284000, 486, F42, Vop3p, 0), // v_pk_mul_f32
+    R(0xfff, 0x8d750f, 0x0, 0x20100cc014000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8d750f, 0x0, 0x20100d3814000, 487, F42, Vop3p, 0), // v_pk_mul_lo_u16
+    R(0xfff, 0x8d840c, 0x0, 0x20100cc034000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8d840c, 0x0, 0x20100d3834000, 487, F42, Vop3p, 0), // v_pk_sub_i16
+    R(0xfff, 0x8d900c, 0x0, 0x20100cc0b4000, 487, F42, Vop3p, 0), R(0x1ff0000, 0x8d900c, 0x0, 0x20100d38b4000, 487, F42, Vop3p, 0), // v_pk_sub_u16
     R(0xc00, 0x8d9c0a, 0x7e009700, 0x100d5cb0000, 300, F19, Vop1, 0), R(0x1000000, 0x8d9c0a, 0x7e00b100, 0x100d1980000, 300, F18, Vop1, 0), // v_prng_b32
-    R(0x1ffc000, 0x8da610, 0x0, 0x4020100d1e50000, 438, F10, Vop3, 0), R(0xff0, 0x8da610, 0x0, 0x4020100d63a0000, 438, F10, Vop3, 0), R(0xf, 0x8da610, 0x0, 0x4020100d5720000, 438, F10, Vop3, 0), R(0x2000, 0x8da610, 0x0, 0x4020100d2e40000, 438, F10, Vop3, 0), // v_qsad_pk_u16_u8
+    R(0x1ffc000, 0x8da610, 0x0, 0x4020100d1e50000, 442, F10, Vop3, 0), R(0xff0, 0x8da610, 0x0, 0x4020100d63a0000, 442, F10, Vop3, 0), R(0xf, 0x8da610, 0x0, 0x4020100d5720000, 442, F10, Vop3, 0), R(0x2000, 0x8da610, 0x0, 0x4020100d2e40000, 442, F10, Vop3, 0), // v_qsad_pk_u16_u8
     R(0xc00, 0x8db60a, 0x7e00f300, 0x100d5f90000, 336, F19, Vop1, 0), // v_rcp_bf16
     R(0x3000, 0x8dc00f, 0x7e005100, 0x100d3500000, 305, F11, Vop1, 0), // v_rcp_clamp_f32
     R(0x3000, 0x8dcf0f, 0x7e006100, 0x100d3600000, 306, F11, Vop1, 0), // v_rcp_clamp_f64
@@ -3871,8 +3871,8 @@ pub static ROWS: [R; 5409] = [
     R(0xfff, 0x8df009, 0x7e005f00, 0x100d5af0000, 306, F11, Vop1, 0), R(0x1ffc000, 0x8df009, 0x7e004b00, 0x100d1650000, 306, F11, Vop1, 0), R(0x3000, 0x8df009, 0x7e005f00, 0x100d35e0000, 306, F11, Vop1, 0), // v_rcp_f64
     R(0x1ffc000, 0x8df90f, 0x7e004700, 0x100d1630000, 305, F11, Vop1, 0), R(0xff0, 0x8df90f, 0x7e005700, 0x100d5ab0000, 305, F12, Vop1, 0), R(0xf, 0x8df90f, 0x7e005700, 0x100d5ab0000, 305, F11, Vop1, 0), R(0x3000, 0x8df90f, 0x7e005700, 0x100d3560000, 305, F11, Vop1, 0), // v_rcp_iflag_f32
     R(0x3000, 0x8e0810, 0x7e005300, 0x100d3520000, 305, F11, Vop1, 0), // v_rcp_legacy_f32
-    R(0x1ffffff, 0x8e1813, 0x7e000500, 0x0, 491, F5, Vop1, 0), // v_readfirstlane_b32
-    R(0xfff, 0x8e2b0e, 0xd7600000, 0x0, 492, F5, Vop2, 0), R(0x1ffc000, 0x8e2b0e, 0xd2890000, 0x0, 492, F5, Vop2, 0), R(0x3000, 0x8e2b0e, 0x2000100, 0x0, 492, F5, Vop2, 0), // v_readlane_b32
+    R(0x1ffffff, 0x8e1813, 0x7e000500, 0x0, 495, F5, Vop1, 0), // v_readfirstlane_b32
+    R(0xfff, 0x8e2b0e, 0xd7600000, 0x0, 496, F5, Vop2, 0), R(0x1ffc000, 0x8e2b0e, 0xd2890000, 0x0, 496, F5, Vop2, 0), R(0x3000, 0x8e2b0e, 0x2000100, 0x0, 496, F5, Vop2, 0), // v_readlane_b32
     R(0x1ffc000, 0x8e390b, 0x7e008f00, 0x100d1870000, 303, F11, Vop1, 0), R(0xf, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 303, F11, Vop1, 0), R(0xf00, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 304, F12, Vop1, 0), R(0xf0, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 302, F13, Vop1, 0), // v_rndne_f16
     R(0x1ffc000, 0x8e440b, 0x7e003d00, 0x100d15e0000, 305, F11, Vop1, 0), R(0xff0, 0x8e440b, 0x7e004700, 0x100d5a30000, 305, F12, Vop1, 0), R(0xf, 0x8e440b, 0x7e004700, 0x100d5a30000, 305, F11, Vop1, 0), R(0x3000, 0x8e440b, 0x7e004700, 0x100d3460000, 305, F11, Vop1, 0), // v_rndne_f32
     R(0x1ffc000, 0x8e4f0b, 0x7e003300, 0x100d1590000, 306, F11, Vop1, 0), R(0x7ff, 0x8e4f0b, 0x7e003300, 0x100d5990000, 306, F11, Vop1, 0), R(0x2000, 0x8e4f0b, 0x7e003300, 0x100d3320000, 306, F11, Vop1, 0), R(0x800, 0x8e4f0b, 0x7e003300, 0x100d5990000, 306, F12, Vop1, 0), // v_rndne_f64
@@ -3883,55 +3883,55 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x8e8b09, 0x7e004900, 0x100d1640000, 305, F11, Vop1, 0), R(0xff0, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 305, F12, Vop1, 0), R(0xf, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 305, F11, Vop1, 0), R(0x3000, 0x8e8b09, 0x7e005d00, 0x100d35c0000, 305, F11, Vop1, 0), // v_rsq_f32
     R(0xfff, 0x8e9409, 0x7e006300, 0x100d5b10000, 306, F11, Vop1, 0), R(0x1ffc000, 0x8e9409, 0x7e004d00, 0x100d1660000, 306, F11, Vop1, 0), R(0x3000, 0x8e9409, 0x7e006300, 0x100d3620000, 306, F11, Vop1, 0), // v_rsq_f64
     R(0x3000, 0x8e9d10, 0x7e005b00, 0x100d35a0000, 305, F11, Vop1, 0), // v_rsq_legacy_f32
-    R(0xf00, 0x8ead0b, 0x0, 0xd6810000, 493, F14, Vop3, 0), // v_s_exp_f16
-    R(0xf00, 0x8eb80b, 0x0, 0xd6800000, 494, F14, Vop3, 0), // v_s_exp_f32
-    R(0xf00, 0x8ec30b, 0x0, 0xd6830000, 493, F14, Vop3, 0), // v_s_log_f16
-    R(0xf00, 0x8ece0b, 0x0, 0xd6820000, 494, F14, Vop3, 0), // v_s_log_f32
-    R(0xf00, 0x8ed90b, 0x0, 0xd6850000, 493, F14, Vop3, 0), // v_s_rcp_f16
-    R(0xf00, 0x8ee40b, 0x0, 0xd6840000, 494, F14, Vop3, 0), // v_s_rcp_f32
-    R(0xf00, 0x8eef0b, 0x0, 0xd6870000, 493, F14, Vop3, 0), // v_s_rsq_f16
-    R(0xf00, 0x8efa0b, 0x0, 0xd6860000, 494, F14, Vop3, 0), // v_s_rsq_f32
-    R(0xf00, 0x8f050c, 0x0, 0xd6890000, 493, F14, Vop3, 0), // v_s_sqrt_f16
-    R(0xf00, 0x8f110c, 0x0, 0xd6880000, 494, F14, Vop3, 0), // v_s_sqrt_f32
+    R(0xf00, 0x8ead0b, 0x0, 0xd6810000, 497, F14, Vop3, 0), // v_s_exp_f16
+    R(0xf00, 0x8eb80b, 0x0, 0xd6800000, 498, F14, Vop3, 0), // v_s_exp_f32
+    R(0xf00, 0x8ec30b, 0x0, 0xd6830000, 497, F14, Vop3, 0), // v_s_log_f16
+    R(0xf00, 0x8ece0b, 0x0, 0xd6820000, 498, F14, Vop3, 0), // v_s_log_f32
+    R(0xf00, 0x8ed90b, 0x0, 0xd6850000, 497, F14, Vop3, 0), // v_s_rcp_f16
+    R(0xf00, 0x8ee40b, 0x0, 0xd6840000, 498, F14, Vop3, 0), // v_s_rcp_f32
+    R(0xf00, 0x8eef0b, 0x0, 0xd6870000, 497, F14, Vop3, 0), // v_s_rsq_f16
+    R(0xf00, 0x8efa0b, 0x0, 0xd6860000, 498, F14, Vop3, 0), // v_s_rsq_f32
+    R(0xf00, 0x8f050c, 0x0, 0xd6890000, 497, F14, Vop3, 0), // v_s_sqrt_f16
+    R(0xf00, 0x8f110c, 0x0, 0xd6880000, 498, F14, Vop3, 0), // v_s_sqrt_f32
     R(0x1ffc000, 0x8f1d0b, 0x0, 0x4020100d1da0000, 284, F10, Vop3, 0), R(0xff0, 0x8f1d0b, 0x0, 0x4020100d6230000, 284, F9, Vop3, 0), R(0xf, 0x8f1d0b, 0x0, 0x4020100d55b0000, 284, F10, Vop3, 0), R(0x3000, 0x8f1d0b, 0x0, 0x4020100d2b60000, 284, F10, Vop3, 0), // v_sad_hi_u8
     R(0x1ffc000, 0x8f2809, 0x0, 0x4020100d1db0000, 284, F10, Vop3, 0), R(0xff0, 0x8f2809, 0x0, 0x4020100d6240000, 284, F9, Vop3, 0), R(0xf, 0x8f2809, 0x0, 0x4020100d55c0000, 284, F10, Vop3, 0), R(0x3000, 0x8f2809, 0x0, 0x4020100d2b80000, 284, F10, Vop3, 0), // v_sad_u16
     R(0x1ffc000, 0x8f3109, 0x0, 0x4020100d1dc0000, 284, F10, Vop3, 0), R(0xff0, 0x8f3109, 0x0, 0x4020100d6250000, 284, F9, Vop3, 0), R(0xf, 0x8f3109, 0x0, 0x4020100d55d0000, 284, F10, Vop3, 0), R(0x3000, 0x8f3109, 0x0, 0x4020100d2ba0000, 284, F10, Vop3, 0), // v_sad_u32
     R(0x1ffc000, 0x8f3a08, 0x0, 0x4020100d1d90000, 284, F10, Vop3, 0), R(0xff0, 0x8f3a08, 0x0, 0x4020100d6220000, 284, F9, Vop3, 0), R(0xf, 0x8f3a08, 0x0, 0x4020100d55a0000, 284, F10, Vop3, 0), R(0x3000, 0x8f3a08, 0x0, 0x4020100d2b40000, 284, F10, Vop3, 0), // v_sad_u8
     R(0xc00, 0x8f420f, 0x7e00e700, 0x100d5f30000, 338, F19, Vop1, 0), // v_sat_pk4_i4_i8
     R(0xc00, 0x8f510f, 0x7e00e900, 0x100d5f40000, 338, F19, Vop1, 0), // v_sat_pk4_u4_u8
-    R(0x1ff0000, 0x8f600f, 0x7e009f00, 0x100d18f0000, 300, F18, Vop1, 0), R(0xf, 0x8f600f, 0x7e00c500, 0x100d5e20000, 300, F18, Vop1, 0), R(0xf00, 0x8f600f, 0x7e00c500, 0x100d5e20000, 338, F19, Vop1, 0), R(0xf0, 0x8f600f, 0x7e00c500, 0x100d5e20000, 495, F31, Vop1, 0), // v_sat_pk_u8_i16
+    R(0x1ff0000, 0x8f600f, 0x7e009f00, 0x100d18f0000, 300, F18, Vop1, 0), R(0xf, 0x8f600f, 0x7e00c500, 0x100d5e20000, 300, F18, Vop1, 0), R(0xf00, 0x8f600f, 0x7e00c500, 0x100d5e20000, 338, F19, Vop1, 0), R(0xf0, 0x8f600f, 0x7e00c500, 0x100d5e20000, 499, F31, Vop1, 0), // v_sat_pk_u8_i16
     R(0x1ff0000, 0x8f6f1a, 0x7e006f00, 0x100d1770000, 300, F18, Vop1, 0), // v_screen_partition_4se_b32
     R(0xc00, 0x8f890a, 0x7e00fd00, 0x100d5fe0000, 336, F19, Vop1, 0), // v_sin_bf16
     R(0x1ffc000, 0x8f9309, 0x7e009300, 0x100d1890000, 303, F11, Vop1, 0), R(0xf, 0x8f9309, 0x7e00c100, 0x100d5e00000, 303, F11, Vop1, 0), R(0xf00, 0x8f9309, 0x7e00c100, 0x100d5e00000, 304, F12, Vop1, 0), R(0xf0, 0x8f9309, 0x7e00c100, 0x100d5e00000, 302, F13, Vop1, 0), // v_sin_f16
     R(0x1ffc000, 0x8f9c09, 0x7e005300, 0x100d1690000, 305, F11, Vop1, 0), R(0xff0, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 305, F12, Vop1, 0), R(0xf, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 305, F11, Vop1, 0), R(0x3000, 0x8f9c09, 0x7e006b00, 0x100d36a0000, 305, F11, Vop1, 0), // v_sin_f32
-    R(0x1000000, 0x8fa51e, 0x0, 0x4020100d3bb0000, 496, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_bf8
-    R(0x1000000, 0x8fc31e, 0x0, 0x4020100d3bc0000, 496, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_fp8
-    R(0x1000000, 0x8fe11e, 0x0, 0x4020100d3bd0000, 496, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_bf8
-    R(0x1000000, 0x8fff1e, 0x0, 0x4020100d3c30000, 496, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_fp8
-    R(0x1810000, 0x901d1a, 0x0, 0x4020100d3e60000, 497, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_bf16
-    R(0x1810000, 0x903719, 0x0, 0x4020100d3e20000, 497, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_f16
-    R(0x1000000, 0x90501a, 0x0, 0x4020100d3b90000, 496, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf16
-    R(0x1800000, 0x906a1d, 0x0, 0x4020100d3f80000, 497, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_bf8
-    R(0x1800000, 0x90871d, 0x0, 0x4020100d3f90000, 497, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_fp8
-    R(0x1000000, 0x90a419, 0x0, 0x4020100d3da0000, 496, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_f16
-    R(0x1800000, 0x90bd1d, 0x0, 0x4020100d3fa0000, 497, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_bf8
-    R(0x1800000, 0x90da1d, 0x0, 0x4020100d3fb0000, 497, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_fp8
-    R(0x1810000, 0x90f71a, 0x0, 0x4020100d3e80000, 498, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_bf16
-    R(0x1810000, 0x911119, 0x0, 0x4020100d3e40000, 498, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_f16
-    R(0x1000000, 0x912a1a, 0x0, 0x4020100d3c60000, 499, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf16
-    R(0x1800000, 0x91441d, 0x0, 0x4020100d3fc0000, 498, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_bf8
-    R(0x1800000, 0x91611d, 0x0, 0x4020100d3fd0000, 498, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_fp8
-    R(0x1000000, 0x917e19, 0x0, 0x4020100d3db0000, 499, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_f16
-    R(0x1800000, 0x91971d, 0x0, 0x4020100d3fe0000, 498, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_bf8
-    R(0x1800000, 0x91b41d, 0x0, 0x4020100d3ff0000, 498, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_fp8
-    R(0x1000000, 0x91d11d, 0x0, 0x4020100d3cb0000, 499, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_bf8
-    R(0x1000000, 0x91ee1d, 0x0, 0x4020100d3ce0000, 499, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_fp8
-    R(0x1000000, 0x920b1d, 0x0, 0x4020100d3cf0000, 499, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_bf8
-    R(0x1000000, 0x92281d, 0x0, 0x4020100d3d30000, 499, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_fp8
-    R(0x1000000, 0x924519, 0x0, 0x4020100d3ba0000, 496, F0, Vop3p, 4), // v_smfmac_i32_16x16x128_i8
-    R(0x1810000, 0x925e18, 0x0, 0x4020100d3ea0000, 497, F0, Vop3p, 4), // v_smfmac_i32_16x16x64_i8
-    R(0x1810000, 0x927618, 0x0, 0x4020100d3ec0000, 498, F0, Vop3p, 8), // v_smfmac_i32_32x32x32_i8
-    R(0x1000000, 0x928e18, 0x0, 0x4020100d3c70000, 499, F0, Vop3p, 8), // v_smfmac_i32_32x32x64_i8
+    R(0x1000000, 0x8fa51e, 0x0, 0x4020100d3bb0000, 500, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_bf8
+    R(0x1000000, 0x8fc31e, 0x0, 0x4020100d3bc0000, 500, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_fp8
+    R(0x1000000, 0x8fe11e, 0x0, 0x4020100d3bd0000, 500, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_bf8
+    R(0x1000000, 0x8fff1e, 0x0, 0x4020100d3c30000, 500, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_fp8
+    R(0x1810000, 0x901d1a, 0x0, 0x4020100d3e60000, 501, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_bf16
+    R(0x1810000, 0x903719, 0x0, 0x4020100d3e20000, 501, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_f16
+    R(0x1000000, 0x90501a, 0x0, 0x4020100d3b90000, 500, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf16
+    R(0x1800000, 0x906a1d, 0x0, 0x4020100d3f80000, 501, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_bf8
+    R(0x1800000, 0x90871d, 0x0, 0x4020100d3f90000, 501, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_fp8
+    R(0x1000000, 0x90a419, 0x0, 0x4020100d3da0000, 500, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_f16
+    R(0x1800000, 0x90bd1d, 0x0, 0x4020100d3fa0000, 501, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_bf8
+    R(0x1800000, 0x90da1d, 0x0, 0x4020100d3fb0000, 501, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_fp8
+    R(0x1810000, 0x90f71a, 0x0, 0x4020100d3e80000, 502, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_bf16
+    R(0x1810000, 0x911119, 0x0, 0x4020100d3e40000, 502, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_f16
+    R(0x1000000, 0x912a1a, 0x0, 0x4020100d3c60000, 503, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf16
+    R(0x1800000, 0x91441d, 0x0, 0x4020100d3fc0000, 502, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_bf8
+    R(0x1800000, 0x91611d, 0x0, 0x4020100d3fd0000, 502, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_fp8
+    R(0x1000000, 0x917e19, 0x0, 0x4020100d3db0000, 503, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_f16
+    R(0x1800000, 0x91971d, 0x0, 0x4020100d3fe0000, 502, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_bf8
+    R(0x1800000, 0x91b41d, 0x0, 0x4020100d3ff0000, 502, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_fp8
+    R(0x1000000, 0x91d11d, 0x0, 0x4020100d3cb0000, 503, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_bf8
+    R(0x1000000, 0x91ee1d, 0x0, 0x4020100d3ce0000, 503, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_fp8
+    R(0x1000000, 0x920b1d, 0x0, 0x4020100d3cf0000, 503, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_bf8
+    R(0x1000000, 0x92281d, 0x0, 0x4020100d3d30000, 503, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_fp8
+    R(0x1000000, 0x924519, 0x0, 0x4020100d3ba0000, 500, F0, Vop3p, 4), // v_smfmac_i32_16x16x128_i8
+    R(0x1810000, 0x925e18, 0x0, 0x4020100d3ea0000, 501, F0, Vop3p, 4), // v_smfmac_i32_16x16x64_i8
+    R(0x1810000, 0x927618, 0x0, 0x4020100d3ec0000, 502, F0, Vop3p, 8), // v_smfmac_i32_32x32x32_i8
+    R(0x1000000, 0x928e18, 0x0, 0x4020100d3c70000, 503, F0, Vop3p, 8), // v_smfmac_i32_32x32x64_i8
     R(0xc00, 0x92a60b, 0x7e00f500, 0x100d5fa0000, 336, F19, Vop1, 0), // v_sqrt_bf16
     R(0x1ffc000, 0x92b10a, 0x7e007d00, 0x100d17e0000, 303, F11, Vop1, 0), R(0xf, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 303, F11, Vop1, 0), R(0xf00, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 304, F12, Vop1, 0), R(0xf0, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 302, F13, Vop1, 0), // v_sqrt_f16
     R(0x1ffc000, 0x92bb0a, 0x7e004f00, 0x100d1670000, 305, F11, Vop1, 0), R(0xff0, 0x92bb0a, 0x7e006700, 0x100d5b30000, 305, F12, Vop1, 0), R(0xf, 0x92bb0a, 0x7e006700, 0x100d5b30000, 305, F11, Vop1, 0), R(0x3000, 0x92bb0a, 0x7e006700, 0x100d3660000, 305, F11, Vop1, 0), // v_sqrt_f32
@@ -3951,80 +3951,80 @@ pub static ROWS: [R; 5409] = [
     R(0x1ffc000, 0x93d50c, 0x6000100, 0x20100d1030000, 290, F11, Vop2, 0), R(0xff0, 0x93d50c, 0xa000100, 0x20100d5050000, 290, F12, Vop2, 0), R(0xf, 0x93d50c, 0xa000100, 0x20100d5050000, 290, F11, Vop2, 0), R(0x3000, 0x93d50c, 0xa000100, 0x20100d20a0000, 290, F11, Vop2, 0), // v_subrev_f32
     R(0x1ff0000, 0x93bd0c, 0x6c000100, 0x20100d1360000, 294, F7, Vop2, 0), R(0xff0, 0x93e10f, 0x4e000100, 0x20100d5270000, 294, F8, Vop2, 0), R(0xf, 0x93e10f, 0x4e000100, 0x20100d5270000, 294, F7, Vop2, 0), // v_subrev_nc_u32
     R(0x1ffc000, 0x93f00c, 0x50000100, 0x20100d1280000, 293, F7, Vop2, 0), // v_subrev_u16
-    R(0xf0, 0x93fc0a, 0x7e00cd00, 0x0, 500, F5, Vop1, 0), // v_swap_b16
-    R(0xfff, 0x94060a, 0x7e00cb00, 0x0, 476, F5, Vop1, 0), R(0x1ff0000, 0x94060a, 0x7e00a300, 0x0, 476, F5, Vop1, 0), // v_swap_b32
-    R(0xfff, 0x94100d, 0x7e00d100, 0x0, 476, F5, Vop1, 0), // v_swaprel_b32
-    R(0xc00, 0x941d1b, 0x0, 0x1c020100cc534000, 501, F0, Vop3p, 8), R(0x200, 0x941d1b, 0x0, 0x1c020100cc534000, 502, F0, Vop3p, 5), R(0x100, 0x941d1b, 0x0, 0x1c020100cc534000, 501, F0, Vop3p, 5), // v_swmmac_bf16_16x16x32_bf16
-    R(0xc00, 0x94381b, 0x0, 0x1c020100cc680000, 503, F0, Vop3p, 8), // v_swmmac_bf16_16x16x64_bf16
-    R(0xc00, 0x94531e, 0x0, 0x1c020100cc690000, 504, F0, Vop3p, 8), // v_swmmac_bf16f32_16x16x64_bf16
-    R(0xc00, 0x94711e, 0x0, 0x1c020100cc7a0000, 505, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_bf8
-    R(0xc00, 0x948f1e, 0x0, 0x1c020100cc790000, 505, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_fp8
-    R(0xc00, 0x94ad1e, 0x0, 0x1c020100cc780000, 505, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_bf8
-    R(0xc00, 0x94cb1e, 0x0, 0x1c020100cc770000, 505, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_fp8
-    R(0xc00, 0x94e919, 0x0, 0x1c020100cc524000, 501, F0, Vop3p, 8), R(0x200, 0x94e919, 0x0, 0x1c020100cc524000, 502, F0, Vop3p, 5), R(0x100, 0x94e919, 0x0, 0x1c020100cc524000, 501, F0, Vop3p, 5), // v_swmmac_f16_16x16x32_f16
-    R(0xc00, 0x950219, 0x0, 0x1c020100cc670000, 503, F0, Vop3p, 8), // v_swmmac_f16_16x16x64_f16
-    R(0xc00, 0x951b1e, 0x0, 0x1c020100cc760000, 506, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_bf8
-    R(0xc00, 0x95391e, 0x0, 0x1c020100cc750000, 506, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_fp8
-    R(0xc00, 0x95571e, 0x0, 0x1c020100cc740000, 506, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_bf8
-    R(0xc00, 0x95751e, 0x0, 0x1c020100cc730000, 506, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_fp8
-    R(0xc00, 0x95931a, 0x0, 0x1c020100cc514000, 507, F0, Vop3p, 8), R(0x200, 0x95931a, 0x0, 0x1c020100cc514000, 508, F0, Vop3p, 5), R(0x100, 0x95931a, 0x0, 0x1c020100cc514000, 507, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf16
-    R(0xc00, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 509, F0, Vop3p, 8), R(0x200, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 510, F0, Vop3p, 5), R(0x100, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 509, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_bf8
-    R(0xc00, 0x95ca1d, 0x0, 0x1c020100cc594000, 509, F0, Vop3p, 8), R(0x200, 0x95ca1d, 0x0, 0x1c020100cc594000, 510, F0, Vop3p, 5), R(0x100, 0x95ca1d, 0x0, 0x1c020100cc594000, 509, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_fp8
-    R(0xc00, 0x95e719, 0x0, 0x1c020100cc504000, 507, F0, Vop3p, 8), R(0x200, 0x95e719, 0x0, 0x1c020100cc504000, 508, F0, Vop3p, 5), R(0x100, 0x95e719, 0x0, 0x1c020100cc504000, 507, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_f16
-    R(0xc00, 0x96001d, 0x0, 0x1c020100cc584000, 509, F0, Vop3p, 8), R(0x200, 0x96001d, 0x0, 0x1c020100cc584000, 510, F0, Vop3p, 5), R(0x100, 0x96001d, 0x0, 0x1c020100cc584000, 509, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_bf8
-    R(0xc00, 0x961d1d, 0x0, 0x1c020100cc574000, 509, F0, Vop3p, 8), R(0x200, 0x961d1d, 0x0, 0x1c020100cc574000, 510, F0, Vop3p, 5), R(0x100, 0x961d1d, 0x0, 0x1c020100cc574000, 509, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_fp8
-    R(0xc00, 0x963a1a, 0x0, 0x1c020100cc660000, 504, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_bf16
-    R(0xc00, 0x965419, 0x0, 0x1c020100cc650000, 504, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_f16
-    R(0xc00, 0x966d1a, 0x0, 0x1c020100cc7b0000, 511, F10, Vop3p, 16), // v_swmmac_i32_16x16x128_iu8
-    R(0xc00, 0x968719, 0x0, 0x1c020100cc554000, 512, F10, Vop3p, 16), R(0x200, 0x968719, 0x0, 0x1c020100cc554000, 513, F10, Vop3p, 5), R(0x100, 0x968719, 0x0, 0x1c020100cc554000, 512, F10, Vop3p, 5), // v_swmmac_i32_16x16x32_iu4
-    R(0xc00, 0x96a019, 0x0, 0x1c020100cc544000, 514, F10, Vop3p, 16), R(0x200, 0x96a019, 0x0, 0x1c020100cc544000, 515, F10, Vop3p, 5), R(0x100, 0x96a019, 0x0, 0x1c020100cc544000, 514, F10, Vop3p, 5), // v_swmmac_i32_16x16x32_iu8
-    R(0xc00, 0x96b919, 0x0, 0x1c020100cc564000, 514, F10, Vop3p, 16), R(0x200, 0x96b919, 0x0, 0x1c020100cc564000, 515, F10, Vop3p, 5), R(0x100, 0x96b919, 0x0, 0x1c020100cc564000, 514, F10, Vop3p, 5), // v_swmmac_i32_16x16x64_iu4
+    R(0xf0, 0x93fc0a, 0x7e00cd00, 0x0, 504, F5, Vop1, 0), // v_swap_b16
+    R(0xfff, 0x94060a, 0x7e00cb00, 0x0, 505, F5, Vop1, 0), R(0x1ff0000, 0x94060a, 0x7e00a300, 0x0, 505, F5, Vop1, 0), // v_swap_b32
+    R(0xfff, 0x94100d, 0x7e00d100, 0x0, 505, F5, Vop1, 0), // v_swaprel_b32
+    R(0xc00, 0x941d1b, 0x0, 0x1c020100cc534000, 506, F0, Vop3p, 8), R(0x200, 0x941d1b, 0x0, 0x1c020100cc534000, 507, F0, Vop3p, 5), R(0x100, 0x941d1b, 0x0, 0x1c020100cc534000, 506, F0, Vop3p, 5), // v_swmmac_bf16_16x16x32_bf16
+    R(0xc00, 0x94381b, 0x0, 0x1c020100cc680000, 508, F0, Vop3p, 8), // v_swmmac_bf16_16x16x64_bf16
+    R(0xc00, 0x94531e, 0x0, 0x1c020100cc690000, 509, F0, Vop3p, 8), // v_swmmac_bf16f32_16x16x64_bf16
+    R(0xc00, 0x94711e, 0x0, 0x1c020100cc7a0000, 510, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_bf8
+    R(0xc00, 0x948f1e, 0x0, 0x1c020100cc790000, 510, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_fp8
+    R(0xc00, 0x94ad1e, 0x0, 0x1c020100cc780000, 510, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_bf8
+    R(0xc00, 0x94cb1e, 0x0, 0x1c020100cc770000, 510, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_fp8
+    R(0xc00, 0x94e919, 0x0, 0x1c020100cc524000, 506, F0, Vop3p, 8), R(0x200, 0x94e919, 0x0, 0x1c020100cc524000, 507, F0, Vop3p, 5), R(0x100, 0x94e919, 0x0, 0x1c020100cc524000, 506, F0, Vop3p, 5), // v_swmmac_f16_16x16x32_f16
+    R(0xc00, 0x950219, 0x0, 0x1c020100cc670000, 508, F0, Vop3p, 8), // v_swmmac_f16_16x16x64_f16
+    R(0xc00, 0x951b1e, 0x0, 0x1c020100cc760000, 511, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_bf8
+    R(0xc00, 0x95391e, 0x0, 0x1c020100cc750000, 511, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_fp8
+    R(0xc00, 0x95571e, 0x0, 0x1c020100cc740000, 511, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_bf8
+    R(0xc00, 0x95751e, 0x0, 0x1c020100cc730000, 511, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_fp8
+    R(0xc00, 0x95931a, 0x0, 0x1c020100cc514000, 512, F0, Vop3p, 8), R(0x200, 0x95931a, 0x0, 0x1c020100cc514000, 513, F0, Vop3p, 5), R(0x100, 0x95931a, 0x0, 0x1c020100cc514000, 512, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf16
+    R(0xc00, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 514, F0, Vop3p, 8), R(0x200, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 515, F0, Vop3p, 5), R(0x100, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 514, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_bf8
+    R(0xc00, 0x95ca1d, 0x0, 0x1c020100cc594000, 514, F0, Vop3p, 8), R(0x200, 0x95ca1d, 0x0, 0x1c020100cc594000, 515, F0, Vop3p, 5), R(0x100, 0x95ca1d, 0x0, 0x1c020100cc594000, 514, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_fp8
+    R(0xc00, 0x95e719, 0x0, 0x1c020100cc504000, 512, F0, Vop3p, 8), R(0x200, 0x95e719, 0x0, 0x1c020100cc504000, 513, F0, Vop3p, 5), R(0x100, 0x95e719, 0x0, 0x1c020100cc504000, 512, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_f16
+    R(0xc00, 0x96001d, 0x0, 0x1c020100cc584000, 514, F0, Vop3p, 8), R(0x200, 0x96001d, 0x0, 0x1c020100cc584000, 515, F0, Vop3p, 5), R(0x100, 0x96001d, 0x0, 0x1c020100cc584000, 514, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_bf8
+    R(0xc00, 0x961d1d, 0x0, 0x1c020100cc574000, 514, F0, Vop3p, 8), R(0x200, 0x961d1d, 0x0, 0x1c020100cc574000, 515, F0, Vop3p, 5), R(0x100, 0x961d1d, 0x0, 0x1c020100cc574000, 514, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_fp8
+    R(0xc00, 0x963a1a, 0x0, 0x1c020100cc660000, 509, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_bf16
+    R(0xc00, 0x965419, 0x0, 0x1c020100cc650000, 509, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_f16
+    R(0xc00, 0x966d1a, 0x0, 0x1c020100cc7b0000, 516, F10, Vop3p, 16), // v_swmmac_i32_16x16x128_iu8
+    R(0xc00, 0x968719, 0x0, 0x1c020100cc554000, 517, F10, Vop3p, 16), R(0x200, 0x968719, 0x0, 0x1c020100cc554000, 518, F10, Vop3p, 5), R(0x100, 0x968719, 0x0, 0x1c020100cc554000, 517, F10, Vop3p, 5), // v_swmmac_i32_16x16x32_iu4
+    R(0xc00, 0x96a019, 0x0, 0x1c020100cc544000, 519, F10, Vop3p, 16), R(0x200, 0x96a019, 0x0, 0x1c020100cc544000, 520, F10, Vop3p, 5), R(0x100, 0x96a019, 0x0, 0x1c020100cc544000, 519, F10, Vop3p, 5), // v_swmmac_i32_16x16x32_iu8
+    R(0xc00, 0x96b919, 0x0, 0x1c020100cc564000, 519, F10, Vop3p, 16), R(0x200, 0x96b919, 0x0, 0x1c020100cc564000, 520, F10, Vop3p, 5), R(0x100, 0x96b919, 0x0, 0x1c020100cc564000, 519, F10, Vop3p, 5), // v_swmmac_i32_16x16x64_iu4
     R(0xc00, 0x96d20b, 0x7e009500, 0x100d5ca0000, 336, F19, Vop1, 0), // v_tanh_bf16
     R(0xc00, 0x96dd0a, 0x7e003f00, 0x100d59f0000, 304, F12, Vop1, 0), // v_tanh_f16
     R(0xc00, 0x96e70a, 0x7e003d00, 0x100d59e0000, 305, F12, Vop1, 0), // v_tanh_f32
-    R(0x1ffc000, 0x96f110, 0x0, 0x20100d2920000, 437, F14, Vop3, 0), R(0xff0, 0x96f110, 0x0, 0x20100d72f0000, 437, F14, Vop3, 0), R(0xf, 0x96f110, 0x0, 0x20100d5740000, 437, F14, Vop3, 0), R(0x3000, 0x96f110, 0x0, 0x20100d2e80000, 437, F14, Vop3, 0), // v_trig_preop_f64
+    R(0x1ffc000, 0x96f110, 0x0, 0x20100d2920000, 441, F14, Vop3, 0), R(0xff0, 0x96f110, 0x0, 0x20100d72f0000, 441, F14, Vop3, 0), R(0xf, 0x96f110, 0x0, 0x20100d5740000, 441, F14, Vop3, 0), R(0x3000, 0x96f110, 0x0, 0x20100d2e80000, 441, F14, Vop3, 0), // v_trig_preop_f64
     R(0x1ffc000, 0x97010b, 0x7e008d00, 0x100d1860000, 303, F11, Vop1, 0), R(0xf, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 303, F11, Vop1, 0), R(0xf00, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 304, F12, Vop1, 0), R(0xf0, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 302, F13, Vop1, 0), // v_trunc_f16
     R(0x1ffc000, 0x970c0b, 0x7e003900, 0x100d15c0000, 305, F11, Vop1, 0), R(0xff0, 0x970c0b, 0x7e004300, 0x100d5a10000, 305, F12, Vop1, 0), R(0xf, 0x970c0b, 0x7e004300, 0x100d5a10000, 305, F11, Vop1, 0), R(0x3000, 0x970c0b, 0x7e004300, 0x100d3420000, 305, F11, Vop1, 0), // v_trunc_f32
     R(0x1ffc000, 0x97170b, 0x7e002f00, 0x100d1570000, 306, F11, Vop1, 0), R(0x7ff, 0x97170b, 0x7e002f00, 0x100d5970000, 306, F11, Vop1, 0), R(0x2000, 0x97170b, 0x7e002f00, 0x100d32e0000, 306, F11, Vop1, 0), R(0x800, 0x97170b, 0x7e002f00, 0x100d5970000, 306, F12, Vop1, 0), // v_trunc_f64
-    R(0xa0, 0x972219, 0x0, 0x4020100cc430000, 517, F46, Vop3p, 5), R(0x50, 0x972219, 0x0, 0x4020100cc430000, 516, F46, Vop3p, 5), R(0xc00, 0x972219, 0x0, 0x1c020100cc434000, 518, F0, Vop3p, 8), R(0x200, 0x972219, 0x0, 0x1c020100cc434000, 519, F0, Vop3p, 5), R(0x100, 0x972219, 0x0, 0x1c020100cc434000, 518, F0, Vop3p, 5), // v_wmma_bf16_16x16x16_bf16
-    R(0xc00, 0x973b19, 0x0, 0x1c020100cc630000, 520, F0, Vop3p, 8), // v_wmma_bf16_16x16x32_bf16
-    R(0xc00, 0x97541c, 0x0, 0x1c020100cc640000, 521, F0, Vop3p, 8), // v_wmma_bf16f32_16x16x32_bf16
-    R(0xc00, 0x97701c, 0x0, 0x1c020100cc870000, 522, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_bf8
-    R(0xc00, 0x978c1c, 0x0, 0x1c020100cc860000, 522, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_fp8
-    R(0xc00, 0x97a81c, 0x0, 0x1c020100cc850000, 522, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_bf8
-    R(0xc00, 0x97c41c, 0x0, 0x1c020100cc840000, 522, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_fp8
-    R(0xa0, 0x97e017, 0x0, 0x4020100cc420000, 517, F46, Vop3p, 5), R(0x50, 0x97e017, 0x0, 0x4020100cc420000, 516, F46, Vop3p, 5), R(0xc00, 0x97e017, 0x0, 0x1c020100cc424000, 523, F0, Vop3p, 8), R(0x200, 0x97e017, 0x0, 0x1c020100cc424000, 524, F0, Vop3p, 5), R(0x100, 0x97e017, 0x0, 0x1c020100cc424000, 523, F0, Vop3p, 5), // v_wmma_f16_16x16x16_f16
-    R(0xc00, 0x97f717, 0x0, 0x1c020100cc610000, 525, F0, Vop3p, 8), // v_wmma_f16_16x16x32_f16
-    R(0xc00, 0x980e1b, 0x0, 0x1c020100cc710000, 526, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_bf8
-    R(0xc00, 0x98291b, 0x0, 0x1c020100cc700000, 526, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_fp8
-    R(0xc00, 0x98441b, 0x0, 0x1c020100cc6f0000, 526, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_bf8
-    R(0xc00, 0x985f1b, 0x0, 0x1c020100cc6e0000, 526, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_fp8
-    R(0xc00, 0x987a1c, 0x0, 0x1c020100cc830000, 527, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_bf8
-    R(0xc00, 0x98961c, 0x0, 0x1c020100cc820000, 527, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_fp8
-    R(0xc00, 0x98b21b, 0x0, 0x4020100cc330000, 528, F0, Vop3p, 8), // v_wmma_f32_16x16x128_f8f6f4
-    R(0xc00, 0x98cd1c, 0x0, 0x1c020100cc810000, 527, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_bf8
-    R(0xc00, 0x98e91c, 0x0, 0x1c020100cc800000, 527, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_fp8
-    R(0xa0, 0x990518, 0x0, 0x1c020100cc414000, 517, F0, Vop3p, 5), R(0xc00, 0x990518, 0x0, 0x1c020100cc414000, 529, F0, Vop3p, 8), R(0x50, 0x990518, 0x0, 0x1c020100cc414000, 516, F0, Vop3p, 5), R(0x200, 0x990518, 0x0, 0x1c020100cc414000, 530, F0, Vop3p, 5), R(0x100, 0x990518, 0x0, 0x1c020100cc414000, 529, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf16
-    R(0xc00, 0x991d1b, 0x0, 0x1c020100cc494000, 531, F0, Vop3p, 8), R(0x200, 0x991d1b, 0x0, 0x1c020100cc494000, 532, F0, Vop3p, 5), R(0x100, 0x991d1b, 0x0, 0x1c020100cc494000, 531, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_bf8
-    R(0xc00, 0x99381b, 0x0, 0x1c020100cc484000, 531, F0, Vop3p, 8), R(0x200, 0x99381b, 0x0, 0x1c020100cc484000, 532, F0, Vop3p, 5), R(0x100, 0x99381b, 0x0, 0x1c020100cc484000, 531, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_fp8
-    R(0xa0, 0x995317, 0x0, 0x1c020100cc404000, 517, F0, Vop3p, 5), R(0xc00, 0x995317, 0x0, 0x1c020100cc404000, 529, F0, Vop3p, 8), R(0x50, 0x995317, 0x0, 0x1c020100cc404000, 516, F0, Vop3p, 5), R(0x200, 0x995317, 0x0, 0x1c020100cc404000, 530, F0, Vop3p, 5), R(0x100, 0x995317, 0x0, 0x1c020100cc404000, 529, F0, Vop3p, 5), // v_wmma_f32_16x16x16_f16
-    R(0xc00, 0x996a1b, 0x0, 0x1c020100cc474000, 531, F0, Vop3p, 8), R(0x200, 0x996a1b, 0x0, 0x1c020100cc474000, 532, F0, Vop3p, 5), R(0x100, 0x996a1b, 0x0, 0x1c020100cc474000, 531, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_bf8
-    R(0xc00, 0x99851b, 0x0, 0x1c020100cc464000, 531, F0, Vop3p, 8), R(0x200, 0x99851b, 0x0, 0x1c020100cc464000, 532, F0, Vop3p, 5), R(0x100, 0x99851b, 0x0, 0x1c020100cc464000, 531, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_fp8
-    R(0xc00, 0x99a018, 0x0, 0x1c020100cc620000, 533, F0, Vop3p, 8), // v_wmma_f32_16x16x32_bf16
-    R(0xc00, 0x99b817, 0x0, 0x1c020100cc600000, 533, F0, Vop3p, 8), // v_wmma_f32_16x16x32_f16
-    R(0xc00, 0x99cf16, 0x0, 0x1c020100cc5d0000, 534, F0, Vop3p, 16), // v_wmma_f32_16x16x4_f32
-    R(0xc00, 0x99e51b, 0x0, 0x1c020100cc6d0000, 535, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_bf8
-    R(0xc00, 0x9a001b, 0x0, 0x1c020100cc6c0000, 535, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_fp8
-    R(0xc00, 0x9a1b1b, 0x0, 0x1c020100cc6b0000, 535, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_bf8
-    R(0xc00, 0x9a361b, 0x0, 0x1c020100cc6a0000, 535, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_fp8
-    R(0xc00, 0x9a5117, 0x0, 0x1c020100cc884000, 536, F0, Vop3p, 8), // v_wmma_f32_32x16x128_f4
-    R(0xa0, 0x9a6817, 0x0, 0x1c020100cc454000, 530, F10, Vop3p, 5), R(0xc00, 0x9a6817, 0x0, 0x1c020100cc454000, 538, F10, Vop3p, 16), R(0x50, 0x9a6817, 0x0, 0x1c020100cc454000, 537, F10, Vop3p, 5), R(0x200, 0x9a6817, 0x0, 0x1c020100cc454000, 539, F10, Vop3p, 5), R(0x100, 0x9a6817, 0x0, 0x1c020100cc454000, 538, F10, Vop3p, 5), // v_wmma_i32_16x16x16_iu4
-    R(0xa0, 0x9a7f17, 0x0, 0x1c020100cc444000, 541, F10, Vop3p, 5), R(0xc00, 0x9a7f17, 0x0, 0x1c020100cc444000, 542, F10, Vop3p, 16), R(0x50, 0x9a7f17, 0x0, 0x1c020100cc444000, 540, F10, Vop3p, 5), R(0x200, 0x9a7f17, 0x0, 0x1c020100cc444000, 539, F10, Vop3p, 5), R(0x100, 0x9a7f17, 0x0, 0x1c020100cc444000, 542, F10, Vop3p, 5), // v_wmma_i32_16x16x16_iu8
-    R(0xc00, 0x9a9617, 0x0, 0x1c020100cc4a4000, 542, F10, Vop3p, 16), R(0x200, 0x9a9617, 0x0, 0x1c020100cc4a4000, 539, F10, Vop3p, 5), R(0x100, 0x9a9617, 0x0, 0x1c020100cc4a4000, 542, F10, Vop3p, 5), // v_wmma_i32_16x16x32_iu4
-    R(0xc00, 0x9aad17, 0x0, 0x1c020100cc720000, 543, F10, Vop3p, 16), // v_wmma_i32_16x16x64_iu8
-    R(0xc00, 0x9ac41c, 0x0, 0x4020100cc3a0000, 544, F0, Vop3p, 0), // v_wmma_ld_scale16_paired_b64
-    R(0xc00, 0x9ae01a, 0x0, 0x4020100cc350000, 545, F0, Vop3p, 0), // v_wmma_ld_scale_paired_b32
-    R(0xfff, 0x9afa0f, 0xd7610000, 0x0, 546, F5, Vop2, 0), R(0x1ffc000, 0x9afa0f, 0xd28a0000, 0x0, 547, F5, Vop2, 0), R(0x3000, 0x9afa0f, 0x4000000, 0x0, 546, F5, Vop2, 0), // v_writelane_b32
+    R(0xa0, 0x972219, 0x0, 0x4020100cc430000, 522, F46, Vop3p, 5), R(0x50, 0x972219, 0x0, 0x4020100cc430000, 521, F46, Vop3p, 5), R(0xc00, 0x972219, 0x0, 0x1c020100cc434000, 523, F0, Vop3p, 8), R(0x200, 0x972219, 0x0, 0x1c020100cc434000, 524, F0, Vop3p, 5), R(0x100, 0x972219, 0x0, 0x1c020100cc434000, 523, F0, Vop3p, 5), // v_wmma_bf16_16x16x16_bf16
+    R(0xc00, 0x973b19, 0x0, 0x1c020100cc630000, 525, F0, Vop3p, 8), // v_wmma_bf16_16x16x32_bf16
+    R(0xc00, 0x97541c, 0x0, 0x1c020100cc640000, 526, F0, Vop3p, 8), // v_wmma_bf16f32_16x16x32_bf16
+    R(0xc00, 0x97701c, 0x0, 0x1c020100cc870000, 527, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_bf8
+    R(0xc00, 0x978c1c, 0x0, 0x1c020100cc860000, 527, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_fp8
+    R(0xc00, 0x97a81c, 0x0, 0x1c020100cc850000, 527, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_bf8
+    R(0xc00, 0x97c41c, 0x0, 0x1c020100cc840000, 527, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_fp8
+    R(0xa0, 0x97e017, 0x0, 0x4020100cc420000, 522, F46, Vop3p, 5), R(0x50, 0x97e017, 0x0, 0x4020100cc420000, 521, F46, Vop3p, 5), R(0xc00, 0x97e017, 0x0, 0x1c020100cc424000, 528, F0, Vop3p, 8), R(0x200, 0x97e017, 0x0, 0x1c020100cc424000, 529, F0, Vop3p, 5), R(0x100, 0x97e017, 0x0, 0x1c020100cc424000, 528, F0, Vop3p, 5), // v_wmma_f16_16x16x16_f16
+    R(0xc00, 0x97f717, 0x0, 0x1c020100cc610000, 530, F0, Vop3p, 8), // v_wmma_f16_16x16x32_f16
+    R(0xc00, 0x980e1b, 0x0, 0x1c020100cc710000, 531, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_bf8
+    R(0xc00, 0x98291b, 0x0, 0x1c020100cc700000, 531, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_fp8
+    R(0xc00, 0x98441b, 0x0, 0x1c020100cc6f0000, 531, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_bf8
+    R(0xc00, 0x985f1b, 0x0, 0x1c020100cc6e0000, 531, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_fp8
+    R(0xc00, 0x987a1c, 0x0, 0x1c020100cc830000, 532, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_bf8
+    R(0xc00, 0x98961c, 0x0, 0x1c020100cc820000, 532, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_fp8
+    R(0xc00, 0x98b21b, 0x0, 0x4020100cc330000, 533, F0, Vop3p, 8), // v_wmma_f32_16x16x128_f8f6f4
+    R(0xc00, 0x98cd1c, 0x0, 0x1c020100cc810000, 532, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_bf8
+    R(0xc00, 0x98e91c, 0x0, 0x1c020100cc800000, 532, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_fp8
+    R(0xa0, 0x990518, 0x0, 0x1c020100cc414000, 522, F0, Vop3p, 5), R(0xc00, 0x990518, 0x0, 0x1c020100cc414000, 534, F0, Vop3p, 8), R(0x50, 0x990518, 0x0, 0x1c020100cc414000, 521, F0, Vop3p, 5), R(0x200, 0x990518, 0x0, 0x1c020100cc414000, 535, F0, Vop3p, 5), R(0x100, 0x990518, 0x0, 0x1c020100cc414000, 534, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf16
+    R(0xc00, 0x991d1b, 0x0, 0x1c020100cc494000, 536, F0, Vop3p, 8), R(0x200, 0x991d1b, 0x0, 0x1c020100cc494000, 537, F0, Vop3p, 5), R(0x100, 0x991d1b, 0x0, 0x1c020100cc494000, 536, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_bf8
+    R(0xc00, 0x99381b, 0x0, 0x1c020100cc484000, 536, F0, Vop3p, 8), R(0x200, 0x99381b, 0x0, 0x1c020100cc484000, 537, F0, Vop3p, 5), R(0x100, 0x99381b, 0x0, 0x1c020100cc484000, 536, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_fp8
+    R(0xa0, 0x995317, 0x0, 0x1c020100cc404000, 522, F0, Vop3p, 5), R(0xc00, 0x995317, 0x0, 0x1c020100cc404000, 534, F0, Vop3p, 8), R(0x50, 0x995317, 0x0, 0x1c020100cc404000, 521, F0, Vop3p, 5), R(0x200, 0x995317, 0x0, 0x1c020100cc404000, 535, F0, Vop3p, 5), R(0x100, 0x995317, 0x0, 0x1c020100cc404000, 534, F0, Vop3p, 5), // v_wmma_f32_16x16x16_f16
+    R(0xc00, 0x996a1b, 0x0, 0x1c020100cc474000, 536, F0, Vop3p, 8), R(0x200, 0x996a1b, 0x0, 0x1c020100cc474000, 537, F0, Vop3p, 5), R(0x100, 0x996a1b, 0x0, 0x1c020100cc474000, 536, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_bf8
+    R(0xc00, 0x99851b, 0x0, 0x1c020100cc464000, 536, F0, Vop3p, 8), R(0x200, 0x99851b, 0x0, 0x1c020100cc464000, 537, F0, Vop3p, 5), R(0x100, 0x99851b, 0x0, 0x1c020100cc464000, 536, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_fp8
+    R(0xc00, 0x99a018, 0x0, 0x1c020100cc620000, 538, F0, Vop3p, 8), // v_wmma_f32_16x16x32_bf16
+    R(0xc00, 0x99b817, 0x0, 0x1c020100cc600000, 538, F0, Vop3p, 8), // v_wmma_f32_16x16x32_f16
+    R(0xc00, 0x99cf16, 0x0, 0x1c020100cc5d0000, 539, F0, Vop3p, 16), // v_wmma_f32_16x16x4_f32
+    R(0xc00, 0x99e51b, 0x0, 0x1c020100cc6d0000, 540, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_bf8
+    R(0xc00, 0x9a001b, 0x0, 0x1c020100cc6c0000, 540, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_fp8
+    R(0xc00, 0x9a1b1b, 0x0, 0x1c020100cc6b0000, 540, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_bf8
+    R(0xc00, 0x9a361b, 0x0, 0x1c020100cc6a0000, 540, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_fp8
+    R(0xc00, 0x9a5117, 0x0, 0x1c020100cc884000, 541, F0, Vop3p, 8), // v_wmma_f32_32x16x128_f4
+    R(0xa0, 0x9a6817, 0x0, 0x1c020100cc454000, 535, F10, Vop3p, 5), R(0xc00, 0x9a6817, 0x0, 0x1c020100cc454000, 543, F10, Vop3p, 16), R(0x50, 0x9a6817, 0x0, 0x1c020100cc454000, 542, F10, Vop3p, 5), R(0x200, 0x9a6817, 0x0, 0x1c020100cc454000, 544, F10, Vop3p, 5), R(0x100, 0x9a6817, 0x0, 0x1c020100cc454000, 543, F10, Vop3p, 5), // v_wmma_i32_16x16x16_iu4
+    R(0xa0, 0x9a7f17, 0x0, 0x1c020100cc444000, 546, F10, Vop3p, 5), R(0xc00, 0x9a7f17, 0x0, 0x1c020100cc444000, 547, F10, Vop3p, 16), R(0x50, 0x9a7f17, 0x0, 0x1c020100cc444000, 545, F10, Vop3p, 5), R(0x200, 0x9a7f17, 0x0, 0x1c020100cc444000, 544, F10, Vop3p, 5), R(0x100, 0x9a7f17, 0x0, 0x1c020100cc444000, 547, F10, Vop3p, 5), // v_wmma_i32_16x16x16_iu8
+    R(0xc00, 0x9a9617, 0x0, 0x1c020100cc4a4000, 547, F10, Vop3p, 16), R(0x200, 0x9a9617, 0x0, 0x1c020100cc4a4000, 544, F10, Vop3p, 5), R(0x100, 0x9a9617, 0x0, 0x1c020100cc4a4000, 547, F10, Vop3p, 5), // v_wmma_i32_16x16x32_iu4
+    R(0xc00, 0x9aad17, 0x0, 0x1c020100cc720000, 548, F10, Vop3p, 16), // v_wmma_i32_16x16x64_iu8
+    R(0xc00, 0x9ac41c, 0x0, 0x4020100cc3a0000, 549, F0, Vop3p, 0), // v_wmma_ld_scale16_paired_b64
+    R(0xc00, 0x9ae01a, 0x0, 0x4020100cc350000, 550, F0, Vop3p, 0), // v_wmma_ld_scale_paired_b32
+    R(0xfff, 0x9afa0f, 0xd7610000, 0x0, 551, F5, Vop2, 0), R(0x1ffc000, 0x9afa0f, 0xd28a0000, 0x0, 552, F5, Vop2, 0), R(0x3000, 0x9afa0f, 0x4000000, 0x0, 551, F5, Vop2, 0), // v_writelane_b32
     R(0x1ff0000, 0x9b0909, 0x0, 0x4020100d1f30000, 284, F0, Vop3, 0), R(0xff0, 0x9b0909, 0x0, 0x4020100d6450000, 284, F6, Vop3, 0), R(0xf, 0x9b0909, 0x0, 0x4020100d7450000, 284, F0, Vop3, 0), // v_xad_u32
     R(0xff0, 0x9b120a, 0x3c000100, 0x20100d51e0000, 294, F19, Vop2, 0), R(0x1f10000, 0x9b120a, 0x7a000100, 0x20100d13d0000, 294, F18, Vop2, 0), R(0xf, 0x9b120a, 0x3c000100, 0x20100d51e0000, 294, F18, Vop2, 0), // v_xnor_b32
     R(0xff0, 0x9b1c0a, 0x0, 0x4020100d6400000, 284, F6, Vop3, 0), R(0xf, 0x9b1c0a, 0x0, 0x4020100d5780000, 284, F0, Vop3, 0), // v_xor3_b32
@@ -4107,8 +4107,8 @@ const S71: Shape = Shape { dst: [O3, NO], src: [O3, NO, NO, NO], tied: None };
 const S72: Shape = Shape { dst: [O6, NO], src: [O3, NO, NO, NO], tied: None };
 const S73: Shape = Shape { dst: [O16, NO], src: [O3, NO, NO, NO], tied: None };
 const S74: Shape = Shape { dst: [O17, NO], src: [O3, NO, NO, NO], tied: None };
-const S75: Shape = Shape { dst: [O3, NO], src: [O3, NO, NO, O3], tied: Some(3) };
-const S76: Shape = Shape { dst: [O6, NO], src: [O3, NO, NO, O6], tied: Some(3) };
+const S75: Shape = Shape { dst: [O3, NO], src: [O3, NO, NO, O21], tied: Some(3) };
+const S76: Shape = Shape { dst: [O6, NO], src: [O3, NO, NO, O22], tied: Some(3) };
 const S77: Shape = Shape { dst: [NO, NO], src: [NO, O6, NO, NO], tied: None };
 const S78: Shape = Shape { dst: [NO, NO], src: [O3, O13, NO, NO], tied: None };
 const S79: Shape = Shape { dst: [NO, NO], src: [O3, O15, NO, NO], tied: None };
@@ -4140,9 +4140,9 @@ const S104: Shape = Shape { dst: [O11, NO], src: [O18, NO, NO, NO], tied: None }
 const S105: Shape = Shape { dst: [O16, NO], src: [O18, NO, NO, NO], tied: None };
 const S106: Shape = Shape { dst: [O17, NO], src: [O18, NO, NO, NO], tied: None };
 const S107: Shape = Shape { dst: [O16, NO], src: [O18, O19, NO, NO], tied: None };
-const S108: Shape = Shape { dst: [O3, NO], src: [O18, NO, NO, O3], tied: None };
-const S109: Shape = Shape { dst: [O6, NO], src: [O18, NO, NO, O6], tied: None };
-const S110: Shape = Shape { dst: [O3, NO], src: [O18, O19, NO, O3], tied: None };
+const S108: Shape = Shape { dst: [O3, NO], src: [O18, NO, NO, O21], tied: None };
+const S109: Shape = Shape { dst: [O6, NO], src: [O18, NO, NO, O22], tied: None };
+const S110: Shape = Shape { dst: [O3, NO], src: [O18, O19, NO, O21], tied: None };
 const S111: Shape = Shape { dst: [NO, NO], src: [O18, O19, NO, NO], tied: None };
 const S112: Shape = Shape { dst: [NO, NO], src: [O18, NO, O13, NO], tied: None };
 const S113: Shape = Shape { dst: [NO, NO], src: [O18, NO, O15, NO], tied: None };
@@ -4166,421 +4166,426 @@ const S130: Shape = Shape { dst: [O15, NO], src: [O18, O19, NO, NO], tied: None 
 const S131: Shape = Shape { dst: [O6, NO], src: [O18, O19, NO, NO], tied: None };
 const S132: Shape = Shape { dst: [O11, NO], src: [O18, O19, NO, NO], tied: None };
 const S133: Shape = Shape { dst: [O17, NO], src: [O18, O19, NO, NO], tied: None };
-const S134: Shape = Shape { dst: [O21, NO], src: [O18, O19, NO, NO], tied: None };
-const S135: Shape = Shape { dst: [O6, NO], src: [O18, O19, NO, O6], tied: None };
+const S134: Shape = Shape { dst: [O23, NO], src: [O18, O19, NO, NO], tied: None };
+const S135: Shape = Shape { dst: [O6, NO], src: [O18, O19, NO, O22], tied: None };
 const S136: Shape = Shape { dst: [NO, NO], src: [NO, O19, O3, NO], tied: None };
 const S137: Shape = Shape { dst: [NO, NO], src: [O18, O19, O15, NO], tied: None };
 const S138: Shape = Shape { dst: [NO, NO], src: [O18, O19, O6, NO], tied: None };
 const S139: Shape = Shape { dst: [NO, NO], src: [O18, O19, O11, NO], tied: None };
 const S140: Shape = Shape { dst: [NO, NO], src: [O18, O19, O17, NO], tied: None };
-const S141: Shape = Shape { dst: [NO, NO], src: [O18, O19, O21, NO], tied: None };
-const S142: Shape = Shape { dst: [O22, NO], src: [O22, O23, O22, NO], tied: Some(2) };
-const S143: Shape = Shape { dst: [O24, NO], src: [O25, O23, O26, NO], tied: Some(2) };
-const S144: Shape = Shape { dst: [O27, NO], src: [O22, O23, O27, NO], tied: Some(2) };
-const S145: Shape = Shape { dst: [O18, NO], src: [O22, O23, O18, NO], tied: Some(2) };
-const S146: Shape = Shape { dst: [O28, NO], src: [O25, O23, O29, NO], tied: Some(2) };
-const S147: Shape = Shape { dst: [O30, NO], src: [O22, O23, O30, NO], tied: Some(2) };
-const S148: Shape = Shape { dst: [O25, NO], src: [O31, O2, NO, NO], tied: None };
-const S149: Shape = Shape { dst: [O25, NO], src: [O18, O2, NO, NO], tied: None };
-const S150: Shape = Shape { dst: [O32, O26], src: [O18, O2, NO, NO], tied: None };
-const S151: Shape = Shape { dst: [O25, NO], src: [O33, O2, NO, NO], tied: None };
-const S152: Shape = Shape { dst: [O25, NO], src: [O22, O2, NO, NO], tied: None };
-const S153: Shape = Shape { dst: [O25, NO], src: [O22, O23, NO, O2], tied: None };
-const S154: Shape = Shape { dst: [O25, NO], src: [O18, O23, NO, O2], tied: None };
-const S155: Shape = Shape { dst: [O25, NO], src: [O26, O23, NO, O2], tied: None };
-const S156: Shape = Shape { dst: [O25, NO], src: [O25, O23, NO, O2], tied: None };
-const S157: Shape = Shape { dst: [O25, NO], src: [O29, O23, NO, O2], tied: None };
-const S158: Shape = Shape { dst: [O22, NO], src: [O22, O23, NO, O2], tied: None };
-const S159: Shape = Shape { dst: [O22, NO], src: [O22, O23, NO, NO], tied: None };
-const S160: Shape = Shape { dst: [O27, NO], src: [O22, O23, NO, NO], tied: None };
-const S161: Shape = Shape { dst: [O22, NO], src: [O18, O23, NO, NO], tied: None };
-const S162: Shape = Shape { dst: [O25, NO], src: [O22, O23, NO, NO], tied: None };
-const S163: Shape = Shape { dst: [O27, NO], src: [O22, O23, NO, O2], tied: None };
-const S164: Shape = Shape { dst: [O22, NO], src: [O18, O23, NO, O2], tied: None };
-const S165: Shape = Shape { dst: [O22, NO], src: [O26, O23, NO, O2], tied: None };
-const S166: Shape = Shape { dst: [O22, NO], src: [O25, O23, NO, O2], tied: None };
-const S167: Shape = Shape { dst: [O22, NO], src: [O29, O23, NO, O2], tied: None };
-const S168: Shape = Shape { dst: [O22, NO], src: [O34, O23, NO, O2], tied: None };
-const S169: Shape = Shape { dst: [NO, NO], src: [O22, O23, O22, NO], tied: None };
-const S170: Shape = Shape { dst: [NO, NO], src: [O22, O23, O27, NO], tied: None };
-const S171: Shape = Shape { dst: [NO, NO], src: [O18, O23, O22, NO], tied: None };
-const S172: Shape = Shape { dst: [O7, NO], src: [O35, NO, NO, NO], tied: None };
-const S173: Shape = Shape { dst: [O7, NO], src: [O35, O35, NO, NO], tied: None };
-const S174: Shape = Shape { dst: [O7, NO], src: [O36, O36, NO, NO], tied: None };
-const S175: Shape = Shape { dst: [O7, NO], src: [O37, O37, NO, NO], tied: None };
-const S176: Shape = Shape { dst: [O38, NO], src: [O39, O39, NO, NO], tied: None };
-const S177: Shape = Shape { dst: [NO, NO], src: [O39, NO, NO, NO], tied: None };
+const S141: Shape = Shape { dst: [NO, NO], src: [O18, O19, O23, NO], tied: None };
+const S142: Shape = Shape { dst: [O24, NO], src: [O24, O25, O24, NO], tied: Some(2) };
+const S143: Shape = Shape { dst: [O26, NO], src: [O27, O25, O28, NO], tied: Some(2) };
+const S144: Shape = Shape { dst: [O29, NO], src: [O24, O25, O29, NO], tied: Some(2) };
+const S145: Shape = Shape { dst: [O18, NO], src: [O24, O25, O18, NO], tied: Some(2) };
+const S146: Shape = Shape { dst: [O30, NO], src: [O27, O25, O31, NO], tied: Some(2) };
+const S147: Shape = Shape { dst: [O32, NO], src: [O24, O25, O32, NO], tied: Some(2) };
+const S148: Shape = Shape { dst: [O27, NO], src: [O33, O2, NO, NO], tied: None };
+const S149: Shape = Shape { dst: [O27, NO], src: [O18, O2, NO, NO], tied: None };
+const S150: Shape = Shape { dst: [O34, O28], src: [O18, O2, NO, NO], tied: None };
+const S151: Shape = Shape { dst: [O27, NO], src: [O35, O2, NO, NO], tied: None };
+const S152: Shape = Shape { dst: [O27, NO], src: [O24, O2, NO, NO], tied: None };
+const S153: Shape = Shape { dst: [O27, NO], src: [O24, O25, NO, O2], tied: None };
+const S154: Shape = Shape { dst: [O27, NO], src: [O18, O25, NO, O2], tied: None };
+const S155: Shape = Shape { dst: [O27, NO], src: [O28, O25, NO, O2], tied: None };
+const S156: Shape = Shape { dst: [O27, NO], src: [O27, O25, NO, O2], tied: None };
+const S157: Shape = Shape { dst: [O27, NO], src: [O31, O25, NO, O2], tied: None };
+const S158: Shape = Shape { dst: [O24, NO], src: [O24, O25, NO, O2], tied: None };
+const S159: Shape = Shape { dst: [O24, NO], src: [O24, O25, NO, NO], tied: None };
+const S160: Shape = Shape { dst: [O29, NO], src: [O24, O25, NO, NO], tied: None };
+const S161: Shape = Shape { dst: [O24, NO], src: [O18, O25, NO, NO], tied: None };
+const S162: Shape = Shape { dst: [O27, NO], src: [O24, O25, NO, NO], tied: None };
+const S163: Shape = Shape { dst: [O29, NO], src: [O24, O25, NO, O2], tied: None };
+const S164: Shape = Shape { dst: [O24, NO], src: [O18, O25, NO, O2], tied: None };
+const S165: Shape = Shape { dst: [O24, NO], src: [O28, O25, NO, O2], tied: None };
+const S166: Shape = Shape { dst: [O24, NO], src: [O27, O25, NO, O2], tied: None };
+const S167: Shape = Shape { dst: [O24, NO], src: [O31, O25, NO, O2], tied: None };
+const S168: Shape = Shape { dst: [O24, NO], src: [O36, O25, NO, O2], tied: None };
+const S169: Shape = Shape { dst: [NO, NO], src: [O24, O25, O24, NO], tied: None };
+const S170: Shape = Shape { dst: [NO, NO], src: [O24, O25, O29, NO], tied: None };
+const S171: Shape = Shape { dst: [NO, NO], src: [O18, O25, O24, NO], tied: None };
+const S172: Shape = Shape { dst: [O7, NO], src: [O37, NO, NO, NO], tied: None };
+const S173: Shape = Shape { dst: [O7, NO], src: [O37, O37, NO, NO], tied: None };
+const S174: Shape = Shape { dst: [O7, NO], src: [O38, O38, NO, NO], tied: None };
+const S175: Shape = Shape { dst: [O7, NO], src: [O39, O39, NO, NO], tied: None };
+const S176: Shape = Shape { dst: [O40, NO], src: [O41, O41, NO, NO], tied: None };
+const S177: Shape = Shape { dst: [NO, NO], src: [O41, NO, NO, NO], tied: None };
 const S178: Shape = Shape { dst: [O7, NO], src: [O7, NO, NO, NO], tied: Some(0) };
-const S179: Shape = Shape { dst: [NO, NO], src: [O35, NO, NO, NO], tied: None };
-const S180: Shape = Shape { dst: [O38, NO], src: [O39, NO, NO, NO], tied: None };
-const S181: Shape = Shape { dst: [O38, NO], src: [O39, O35, NO, NO], tied: None };
-const S182: Shape = Shape { dst: [NO, NO], src: [O38, O7, O40, NO], tied: None };
-const S183: Shape = Shape { dst: [NO, NO], src: [O38, O41, O40, NO], tied: None };
-const S184: Shape = Shape { dst: [NO, NO], src: [O2, O7, O40, NO], tied: None };
-const S185: Shape = Shape { dst: [NO, NO], src: [O2, O41, O40, NO], tied: None };
-const S186: Shape = Shape { dst: [O41, NO], src: [O38, O41, O7, NO], tied: Some(2) };
-const S187: Shape = Shape { dst: [O41, NO], src: [O38, O7, O7, NO], tied: Some(2) };
-const S188: Shape = Shape { dst: [O19, NO], src: [O38, O41, O38, NO], tied: Some(2) };
-const S189: Shape = Shape { dst: [O19, NO], src: [O38, O7, O38, NO], tied: Some(2) };
-const S190: Shape = Shape { dst: [O42, NO], src: [O38, O41, O2, NO], tied: Some(2) };
-const S191: Shape = Shape { dst: [O42, NO], src: [O38, O7, O2, NO], tied: Some(2) };
+const S179: Shape = Shape { dst: [NO, NO], src: [O37, NO, NO, NO], tied: None };
+const S180: Shape = Shape { dst: [O40, NO], src: [O41, NO, NO, NO], tied: None };
+const S181: Shape = Shape { dst: [O40, NO], src: [O41, O37, NO, NO], tied: None };
+const S182: Shape = Shape { dst: [NO, NO], src: [O40, O7, O42, NO], tied: None };
+const S183: Shape = Shape { dst: [NO, NO], src: [O40, O43, O42, NO], tied: None };
+const S184: Shape = Shape { dst: [NO, NO], src: [O2, O7, O42, NO], tied: None };
+const S185: Shape = Shape { dst: [NO, NO], src: [O2, O43, O42, NO], tied: None };
+const S186: Shape = Shape { dst: [O43, NO], src: [O40, O43, O7, NO], tied: Some(2) };
+const S187: Shape = Shape { dst: [O43, NO], src: [O40, O7, O7, NO], tied: Some(2) };
+const S188: Shape = Shape { dst: [O19, NO], src: [O40, O43, O40, NO], tied: Some(2) };
+const S189: Shape = Shape { dst: [O19, NO], src: [O40, O7, O40, NO], tied: Some(2) };
+const S190: Shape = Shape { dst: [O44, NO], src: [O40, O43, O2, NO], tied: Some(2) };
+const S191: Shape = Shape { dst: [O44, NO], src: [O40, O7, O2, NO], tied: Some(2) };
 const S192: Shape = Shape { dst: [NO, NO], src: [O4, NO, NO, NO], tied: None };
-const S193: Shape = Shape { dst: [O7, NO], src: [O39, NO, NO, NO], tied: None };
-const S194: Shape = Shape { dst: [O38, NO], src: [O35, O35, NO, NO], tied: None };
-const S195: Shape = Shape { dst: [NO, NO], src: [O35, O35, NO, NO], tied: None };
-const S196: Shape = Shape { dst: [NO, NO], src: [O39, O35, NO, NO], tied: None };
-const S197: Shape = Shape { dst: [O38, NO], src: [O35, NO, NO, NO], tied: None };
-const S198: Shape = Shape { dst: [O7, NO], src: [O35, O7, NO, NO], tied: None };
-const S199: Shape = Shape { dst: [O38, NO], src: [O35, O38, NO, NO], tied: None };
-const S200: Shape = Shape { dst: [O41, NO], src: [O2, O41, O7, NO], tied: Some(2) };
-const S201: Shape = Shape { dst: [O41, NO], src: [O2, O7, O7, NO], tied: Some(2) };
-const S202: Shape = Shape { dst: [O19, NO], src: [O2, O41, O38, NO], tied: Some(2) };
-const S203: Shape = Shape { dst: [O19, NO], src: [O2, O7, O38, NO], tied: Some(2) };
-const S204: Shape = Shape { dst: [O42, NO], src: [O2, O41, O2, NO], tied: Some(2) };
-const S205: Shape = Shape { dst: [O42, NO], src: [O2, O7, O2, NO], tied: Some(2) };
+const S193: Shape = Shape { dst: [O7, NO], src: [O41, NO, NO, NO], tied: None };
+const S194: Shape = Shape { dst: [O40, NO], src: [O37, O37, NO, NO], tied: None };
+const S195: Shape = Shape { dst: [NO, NO], src: [O37, O37, NO, NO], tied: None };
+const S196: Shape = Shape { dst: [NO, NO], src: [O41, O37, NO, NO], tied: None };
+const S197: Shape = Shape { dst: [O40, NO], src: [O37, NO, NO, NO], tied: None };
+const S198: Shape = Shape { dst: [O7, NO], src: [O37, O7, NO, NO], tied: None };
+const S199: Shape = Shape { dst: [O40, NO], src: [O37, O40, NO, NO], tied: None };
+const S200: Shape = Shape { dst: [O43, NO], src: [O2, O43, O7, NO], tied: Some(2) };
+const S201: Shape = Shape { dst: [O43, NO], src: [O2, O7, O7, NO], tied: Some(2) };
+const S202: Shape = Shape { dst: [O19, NO], src: [O2, O43, O40, NO], tied: Some(2) };
+const S203: Shape = Shape { dst: [O19, NO], src: [O2, O7, O40, NO], tied: Some(2) };
+const S204: Shape = Shape { dst: [O44, NO], src: [O2, O43, O2, NO], tied: Some(2) };
+const S205: Shape = Shape { dst: [O44, NO], src: [O2, O7, O2, NO], tied: Some(2) };
 const S206: Shape = Shape { dst: [O2, NO], src: [O2, O7, NO, NO], tied: None };
-const S207: Shape = Shape { dst: [O2, NO], src: [O2, O41, NO, NO], tied: None };
-const S208: Shape = Shape { dst: [O23, NO], src: [O2, O7, NO, NO], tied: None };
-const S209: Shape = Shape { dst: [O23, NO], src: [O2, O41, NO, NO], tied: None };
+const S207: Shape = Shape { dst: [O2, NO], src: [O2, O43, NO, NO], tied: None };
+const S208: Shape = Shape { dst: [O25, NO], src: [O2, O7, NO, NO], tied: None };
+const S209: Shape = Shape { dst: [O25, NO], src: [O2, O43, NO, NO], tied: None };
 const S210: Shape = Shape { dst: [O7, NO], src: [O2, O7, NO, NO], tied: None };
-const S211: Shape = Shape { dst: [O7, NO], src: [O2, O41, NO, NO], tied: None };
-const S212: Shape = Shape { dst: [O43, NO], src: [O2, O7, NO, NO], tied: None };
-const S213: Shape = Shape { dst: [O43, NO], src: [O2, O41, NO, NO], tied: None };
-const S214: Shape = Shape { dst: [O38, NO], src: [O2, O7, NO, NO], tied: None };
-const S215: Shape = Shape { dst: [O38, NO], src: [O2, O41, NO, NO], tied: None };
-const S216: Shape = Shape { dst: [O44, NO], src: [O2, O41, NO, NO], tied: None };
-const S217: Shape = Shape { dst: [NO, NO], src: [O2, O41, O7, NO], tied: None };
+const S211: Shape = Shape { dst: [O7, NO], src: [O2, O43, NO, NO], tied: None };
+const S212: Shape = Shape { dst: [O45, NO], src: [O2, O7, NO, NO], tied: None };
+const S213: Shape = Shape { dst: [O45, NO], src: [O2, O43, NO, NO], tied: None };
+const S214: Shape = Shape { dst: [O40, NO], src: [O2, O7, NO, NO], tied: None };
+const S215: Shape = Shape { dst: [O40, NO], src: [O2, O43, NO, NO], tied: None };
+const S216: Shape = Shape { dst: [O46, NO], src: [O2, O43, NO, NO], tied: None };
+const S217: Shape = Shape { dst: [NO, NO], src: [O2, O43, O7, NO], tied: None };
 const S218: Shape = Shape { dst: [NO, NO], src: [O2, O7, O7, NO], tied: None };
-const S219: Shape = Shape { dst: [NO, NO], src: [O2, O41, O38, NO], tied: None };
-const S220: Shape = Shape { dst: [NO, NO], src: [O2, O7, O38, NO], tied: None };
-const S221: Shape = Shape { dst: [NO, NO], src: [O2, O41, O2, NO], tied: None };
+const S219: Shape = Shape { dst: [NO, NO], src: [O2, O43, O40, NO], tied: None };
+const S220: Shape = Shape { dst: [NO, NO], src: [O2, O7, O40, NO], tied: None };
+const S221: Shape = Shape { dst: [NO, NO], src: [O2, O43, O2, NO], tied: None };
 const S222: Shape = Shape { dst: [NO, NO], src: [O2, O7, O2, NO], tied: None };
-const S223: Shape = Shape { dst: [O38, NO], src: [NO, NO, NO, NO], tied: None };
-const S224: Shape = Shape { dst: [NO, NO], src: [O45, O45, NO, NO], tied: None };
-const S225: Shape = Shape { dst: [NO, NO], src: [O38, NO, NO, NO], tied: None };
+const S223: Shape = Shape { dst: [O40, NO], src: [NO, NO, NO, NO], tied: None };
+const S224: Shape = Shape { dst: [NO, NO], src: [O47, O47, NO, NO], tied: None };
+const S225: Shape = Shape { dst: [NO, NO], src: [O40, NO, NO, NO], tied: None };
 const S226: Shape = Shape { dst: [NO, NO], src: [O7, NO, NO, NO], tied: None };
 const S227: Shape = Shape { dst: [O7, NO], src: [NO, NO, NO, NO], tied: None };
-const S228: Shape = Shape { dst: [NO, NO], src: [O46, O46, NO, NO], tied: None };
-const S229: Shape = Shape { dst: [NO, NO], src: [O39, O39, NO, NO], tied: None };
-const S230: Shape = Shape { dst: [NO, NO], src: [O38, O41, NO, NO], tied: None };
-const S231: Shape = Shape { dst: [NO, NO], src: [O38, O7, NO, NO], tied: None };
-const S232: Shape = Shape { dst: [O7, NO], src: [O37, O37, O47, NO], tied: None };
-const S233: Shape = Shape { dst: [O7, NO], src: [O36, O36, O7, NO], tied: Some(2) };
-const S234: Shape = Shape { dst: [O7, NO], src: [O37, O37, O7, NO], tied: Some(2) };
-const S235: Shape = Shape { dst: [O7, NO], src: [O37, O47, O37, NO], tied: None };
-const S236: Shape = Shape { dst: [O35, NO], src: [O4, NO, NO, NO], tied: None };
-const S237: Shape = Shape { dst: [O2, NO], src: [O38, O7, NO, NO], tied: None };
-const S238: Shape = Shape { dst: [O2, NO], src: [O38, O41, NO, NO], tied: None };
-const S239: Shape = Shape { dst: [O23, NO], src: [O38, O7, NO, NO], tied: None };
-const S240: Shape = Shape { dst: [O23, NO], src: [O38, O41, NO, NO], tied: None };
-const S241: Shape = Shape { dst: [O7, NO], src: [O38, O7, NO, NO], tied: None };
-const S242: Shape = Shape { dst: [O7, NO], src: [O38, O41, NO, NO], tied: None };
-const S243: Shape = Shape { dst: [O43, NO], src: [O38, O7, NO, NO], tied: None };
-const S244: Shape = Shape { dst: [O43, NO], src: [O38, O41, NO, NO], tied: None };
-const S245: Shape = Shape { dst: [O38, NO], src: [O38, O7, NO, NO], tied: None };
-const S246: Shape = Shape { dst: [O38, NO], src: [O38, O41, NO, NO], tied: None };
-const S247: Shape = Shape { dst: [O44, NO], src: [O38, O41, NO, NO], tied: None };
+const S228: Shape = Shape { dst: [NO, NO], src: [O48, O48, NO, NO], tied: None };
+const S229: Shape = Shape { dst: [NO, NO], src: [O41, O41, NO, NO], tied: None };
+const S230: Shape = Shape { dst: [NO, NO], src: [O40, O43, NO, NO], tied: None };
+const S231: Shape = Shape { dst: [NO, NO], src: [O40, O7, NO, NO], tied: None };
+const S232: Shape = Shape { dst: [O7, NO], src: [O39, O39, O49, NO], tied: None };
+const S233: Shape = Shape { dst: [O7, NO], src: [O38, O38, O7, NO], tied: Some(2) };
+const S234: Shape = Shape { dst: [O7, NO], src: [O39, O39, O7, NO], tied: Some(2) };
+const S235: Shape = Shape { dst: [O7, NO], src: [O39, O49, O39, NO], tied: None };
+const S236: Shape = Shape { dst: [O37, NO], src: [O4, NO, NO, NO], tied: None };
+const S237: Shape = Shape { dst: [O2, NO], src: [O40, O7, NO, NO], tied: None };
+const S238: Shape = Shape { dst: [O2, NO], src: [O40, O43, NO, NO], tied: None };
+const S239: Shape = Shape { dst: [O25, NO], src: [O40, O7, NO, NO], tied: None };
+const S240: Shape = Shape { dst: [O25, NO], src: [O40, O43, NO, NO], tied: None };
+const S241: Shape = Shape { dst: [O7, NO], src: [O40, O7, NO, NO], tied: None };
+const S242: Shape = Shape { dst: [O7, NO], src: [O40, O43, NO, NO], tied: None };
+const S243: Shape = Shape { dst: [O45, NO], src: [O40, O7, NO, NO], tied: None };
+const S244: Shape = Shape { dst: [O45, NO], src: [O40, O43, NO, NO], tied: None };
+const S245: Shape = Shape { dst: [O40, NO], src: [O40, O7, NO, NO], tied: None };
+const S246: Shape = Shape { dst: [O40, NO], src: [O40, O43, NO, NO], tied: None };
+const S247: Shape = Shape { dst: [O46, NO], src: [O40, O43, NO, NO], tied: None };
 const S248: Shape = Shape { dst: [O7, NO], src: [O7, NO, NO, NO], tied: None };
-const S249: Shape = Shape { dst: [O38, NO], src: [O38, NO, NO, NO], tied: None };
-const S250: Shape = Shape { dst: [NO, NO], src: [NO, O7, O40, NO], tied: None };
-const S251: Shape = Shape { dst: [NO, NO], src: [O38, O41, O7, NO], tied: None };
-const S252: Shape = Shape { dst: [NO, NO], src: [O38, O7, O7, NO], tied: None };
-const S253: Shape = Shape { dst: [NO, NO], src: [O38, O41, O38, NO], tied: None };
-const S254: Shape = Shape { dst: [NO, NO], src: [O38, O7, O38, NO], tied: None };
-const S255: Shape = Shape { dst: [NO, NO], src: [O38, O41, O2, NO], tied: None };
-const S256: Shape = Shape { dst: [NO, NO], src: [O38, O7, O2, NO], tied: None };
-const S257: Shape = Shape { dst: [NO, NO], src: [O48, NO, NO, NO], tied: None };
-const S258: Shape = Shape { dst: [O13, NO], src: [O49, O41, NO, NO], tied: None };
-const S259: Shape = Shape { dst: [O15, NO], src: [O49, O41, NO, NO], tied: None };
-const S260: Shape = Shape { dst: [O3, NO], src: [O49, O41, NO, NO], tied: None };
-const S261: Shape = Shape { dst: [O6, NO], src: [O49, O41, NO, NO], tied: None };
-const S262: Shape = Shape { dst: [O9, NO], src: [O49, O41, NO, NO], tied: None };
-const S263: Shape = Shape { dst: [O11, NO], src: [O49, O41, NO, NO], tied: None };
-const S264: Shape = Shape { dst: [O16, NO], src: [O49, O41, NO, NO], tied: None };
-const S265: Shape = Shape { dst: [O17, NO], src: [O49, O41, NO, NO], tied: None };
-const S266: Shape = Shape { dst: [O21, NO], src: [O49, O41, NO, NO], tied: None };
-const S267: Shape = Shape { dst: [O3, NO], src: [O49, O41, NO, O3], tied: None };
-const S268: Shape = Shape { dst: [O6, NO], src: [O49, O41, NO, O6], tied: None };
-const S269: Shape = Shape { dst: [NO, NO], src: [O49, O41, NO, NO], tied: None };
-const S270: Shape = Shape { dst: [NO, NO], src: [O49, O41, O13, NO], tied: None };
-const S271: Shape = Shape { dst: [NO, NO], src: [O49, O41, O15, NO], tied: None };
-const S272: Shape = Shape { dst: [NO, NO], src: [O49, O41, O3, NO], tied: None };
-const S273: Shape = Shape { dst: [NO, NO], src: [O49, O41, O6, NO], tied: None };
-const S274: Shape = Shape { dst: [NO, NO], src: [O49, O41, O9, NO], tied: None };
-const S275: Shape = Shape { dst: [NO, NO], src: [O49, O41, O11, NO], tied: None };
-const S276: Shape = Shape { dst: [NO, NO], src: [O49, O41, O16, NO], tied: None };
-const S277: Shape = Shape { dst: [NO, NO], src: [O49, O41, O17, NO], tied: None };
-const S278: Shape = Shape { dst: [NO, NO], src: [O49, O41, O21, NO], tied: None };
-const S279: Shape = Shape { dst: [NO, NO], src: [O2, O23, O42, O42], tied: None };
-const S280: Shape = Shape { dst: [NO, NO], src: [NO, O38, NO, NO], tied: None };
-const S281: Shape = Shape { dst: [O50, NO], src: [O50, NO, NO, NO], tied: None };
-const S282: Shape = Shape { dst: [O3, NO], src: [O50, NO, NO, NO], tied: None };
-const S283: Shape = Shape { dst: [O50, NO], src: [O51, NO, NO, NO], tied: None };
-const S284: Shape = Shape { dst: [O3, NO], src: [O52, O52, O52, NO], tied: None };
-const S285: Shape = Shape { dst: [O3, O53], src: [O52, O52, O53, NO], tied: None };
-const S286: Shape = Shape { dst: [O3, O53], src: [O52, O52, NO, NO], tied: None };
-const S287: Shape = Shape { dst: [O54, NO], src: [O55, O55, NO, NO], tied: None };
-const S288: Shape = Shape { dst: [O3, NO], src: [O56, O56, NO, NO], tied: None };
-const S289: Shape = Shape { dst: [O57, NO], src: [O58, O58, NO, NO], tied: None };
-const S290: Shape = Shape { dst: [O3, NO], src: [O59, O59, NO, NO], tied: None };
-const S291: Shape = Shape { dst: [O9, NO], src: [O60, O60, NO, NO], tied: None };
-const S292: Shape = Shape { dst: [O61, NO], src: [O62, O62, NO, NO], tied: None };
-const S293: Shape = Shape { dst: [O3, NO], src: [O63, O63, NO, NO], tied: None };
-const S294: Shape = Shape { dst: [O3, NO], src: [O52, O52, NO, NO], tied: None };
-const S295: Shape = Shape { dst: [O9, NO], src: [O64, O64, NO, NO], tied: None };
-const S296: Shape = Shape { dst: [O3, NO], src: [O52, O52, O62, NO], tied: None };
-const S297: Shape = Shape { dst: [O3, NO], src: [O52, O52, O63, NO], tied: None };
-const S298: Shape = Shape { dst: [O9, NO], src: [O64, O52, NO, NO], tied: None };
-const S299: Shape = Shape { dst: [O9, NO], src: [O52, O64, NO, NO], tied: None };
-const S300: Shape = Shape { dst: [O3, NO], src: [O52, NO, NO, NO], tied: None };
-const S301: Shape = Shape { dst: [O3, NO], src: [O63, O63, O63, NO], tied: None };
-const S302: Shape = Shape { dst: [O54, NO], src: [O55, NO, NO, NO], tied: None };
-const S303: Shape = Shape { dst: [O3, NO], src: [O56, NO, NO, NO], tied: None };
-const S304: Shape = Shape { dst: [O57, NO], src: [O58, NO, NO, NO], tied: None };
-const S305: Shape = Shape { dst: [O3, NO], src: [O59, NO, NO, NO], tied: None };
-const S306: Shape = Shape { dst: [O9, NO], src: [O60, NO, NO, NO], tied: None };
-const S307: Shape = Shape { dst: [O53, NO], src: [O55, O55, NO, NO], tied: None };
-const S308: Shape = Shape { dst: [O53, NO], src: [O56, O52, NO, NO], tied: None };
-const S309: Shape = Shape { dst: [O53, NO], src: [O58, O58, NO, NO], tied: None };
-const S310: Shape = Shape { dst: [O53, NO], src: [O59, O52, NO, NO], tied: None };
-const S311: Shape = Shape { dst: [O53, NO], src: [O60, O52, NO, NO], tied: None };
-const S312: Shape = Shape { dst: [O53, NO], src: [O56, O56, NO, NO], tied: None };
-const S313: Shape = Shape { dst: [O53, NO], src: [O59, O59, NO, NO], tied: None };
-const S314: Shape = Shape { dst: [O53, NO], src: [O60, O60, NO, NO], tied: None };
-const S315: Shape = Shape { dst: [O53, NO], src: [O65, O65, NO, NO], tied: None };
-const S316: Shape = Shape { dst: [O53, NO], src: [O63, O63, NO, NO], tied: None };
-const S317: Shape = Shape { dst: [O53, NO], src: [O66, O66, NO, NO], tied: None };
-const S318: Shape = Shape { dst: [O53, NO], src: [O52, O52, NO, NO], tied: None };
-const S319: Shape = Shape { dst: [O53, NO], src: [O64, O64, NO, NO], tied: None };
-const S320: Shape = Shape { dst: [NO, NO], src: [O55, O55, NO, NO], tied: None };
-const S321: Shape = Shape { dst: [NO, NO], src: [O56, O52, NO, NO], tied: None };
-const S322: Shape = Shape { dst: [NO, NO], src: [O58, O58, NO, NO], tied: None };
-const S323: Shape = Shape { dst: [NO, NO], src: [O59, O52, NO, NO], tied: None };
-const S324: Shape = Shape { dst: [NO, NO], src: [O60, O52, NO, NO], tied: None };
-const S325: Shape = Shape { dst: [NO, NO], src: [O56, O56, NO, NO], tied: None };
-const S326: Shape = Shape { dst: [NO, NO], src: [O59, O59, NO, NO], tied: None };
-const S327: Shape = Shape { dst: [NO, NO], src: [O60, O60, NO, NO], tied: None };
-const S328: Shape = Shape { dst: [NO, NO], src: [O65, O65, NO, NO], tied: None };
-const S329: Shape = Shape { dst: [NO, NO], src: [O63, O63, NO, NO], tied: None };
-const S330: Shape = Shape { dst: [NO, NO], src: [O66, O66, NO, NO], tied: None };
-const S331: Shape = Shape { dst: [NO, NO], src: [O52, O52, NO, NO], tied: None };
-const S332: Shape = Shape { dst: [NO, NO], src: [O64, O64, NO, NO], tied: None };
-const S333: Shape = Shape { dst: [O61, NO], src: [O67, O67, O53, NO], tied: None };
-const S334: Shape = Shape { dst: [O3, NO], src: [O68, O68, O53, NO], tied: None };
-const S335: Shape = Shape { dst: [O3, NO], src: [O69, O69, O53, NO], tied: None };
-const S336: Shape = Shape { dst: [O57, NO], src: [O70, NO, NO, NO], tied: None };
-const S337: Shape = Shape { dst: [O3, NO], src: [O59, O59, O59, NO], tied: None };
-const S338: Shape = Shape { dst: [O57, NO], src: [O52, NO, NO, NO], tied: None };
-const S339: Shape = Shape { dst: [O54, NO], src: [O59, NO, NO, NO], tied: None };
-const S340: Shape = Shape { dst: [O57, NO], src: [O59, NO, NO, NO], tied: None };
-const S341: Shape = Shape { dst: [O54, NO], src: [O65, NO, NO, NO], tied: None };
-const S342: Shape = Shape { dst: [O3, NO], src: [O63, NO, NO, NO], tied: None };
-const S343: Shape = Shape { dst: [O57, NO], src: [O66, NO, NO, NO], tied: None };
-const S344: Shape = Shape { dst: [O3, NO], src: [O70, NO, NO, NO], tied: None };
-const S345: Shape = Shape { dst: [O3, NO], src: [O71, NO, NO, NO], tied: None };
-const S346: Shape = Shape { dst: [O3, NO], src: [O55, NO, NO, NO], tied: None };
-const S347: Shape = Shape { dst: [O3, NO], src: [O58, NO, NO, NO], tied: None };
-const S348: Shape = Shape { dst: [O3, NO], src: [O60, NO, NO, NO], tied: None };
-const S349: Shape = Shape { dst: [O9, NO], src: [O59, NO, NO, NO], tied: None };
-const S350: Shape = Shape { dst: [O9, NO], src: [O52, NO, NO, NO], tied: None };
-const S351: Shape = Shape { dst: [O3, NO], src: [O65, NO, NO, NO], tied: None };
-const S352: Shape = Shape { dst: [O3, NO], src: [O66, NO, NO, NO], tied: None };
-const S353: Shape = Shape { dst: [O3, NO], src: [O72, NO, NO, NO], tied: None };
-const S354: Shape = Shape { dst: [O3, NO], src: [O59, O59, O3, NO], tied: Some(2) };
-const S355: Shape = Shape { dst: [O9, NO], src: [O58, NO, NO, NO], tied: None };
-const S356: Shape = Shape { dst: [O3, NO], src: [O73, O73, NO, NO], tied: None };
-const S357: Shape = Shape { dst: [O3, NO], src: [O59, O52, O52, NO], tied: None };
-const S358: Shape = Shape { dst: [O3, NO], src: [O59, O52, NO, NO], tied: None };
-const S359: Shape = Shape { dst: [O20, NO], src: [O16, O52, NO, NO], tied: None };
-const S360: Shape = Shape { dst: [O74, NO], src: [O16, O52, NO, NO], tied: None };
-const S361: Shape = Shape { dst: [O13, NO], src: [O9, O52, NO, NO], tied: None };
-const S362: Shape = Shape { dst: [O13, NO], src: [O3, O52, NO, NO], tied: None };
-const S363: Shape = Shape { dst: [O20, NO], src: [O9, O52, NO, NO], tied: None };
-const S364: Shape = Shape { dst: [O20, NO], src: [O3, O52, NO, NO], tied: None };
-const S365: Shape = Shape { dst: [O75, NO], src: [O74, O74, O76, NO], tied: None };
-const S366: Shape = Shape { dst: [O3, NO], src: [O52, O59, O3, NO], tied: Some(2) };
-const S367: Shape = Shape { dst: [O3, NO], src: [O52, O59, NO, NO], tied: None };
-const S368: Shape = Shape { dst: [O16, NO], src: [O20, O76, NO, NO], tied: None };
-const S369: Shape = Shape { dst: [O16, NO], src: [O74, O76, NO, NO], tied: None };
-const S370: Shape = Shape { dst: [O74, NO], src: [O75, O76, NO, NO], tied: None };
-const S371: Shape = Shape { dst: [O75, NO], src: [O74, O76, NO, NO], tied: None };
-const S372: Shape = Shape { dst: [O21, NO], src: [O75, O76, NO, NO], tied: None };
-const S373: Shape = Shape { dst: [O9, NO], src: [O13, O76, NO, NO], tied: None };
-const S374: Shape = Shape { dst: [O9, NO], src: [O20, O76, NO, NO], tied: None };
-const S375: Shape = Shape { dst: [O3, NO], src: [O13, O76, NO, NO], tied: None };
-const S376: Shape = Shape { dst: [O3, NO], src: [O20, O76, NO, NO], tied: None };
-const S377: Shape = Shape { dst: [O3, NO], src: [O77, O59, O3, NO], tied: Some(2) };
-const S378: Shape = Shape { dst: [O3, NO], src: [O78, O59, O3, NO], tied: Some(2) };
-const S379: Shape = Shape { dst: [O3, NO], src: [O59, O59, O59, O3], tied: Some(3) };
-const S380: Shape = Shape { dst: [O9, NO], src: [O52, O59, NO, NO], tied: None };
-const S381: Shape = Shape { dst: [O3, NO], src: [O71, O52, O59, O3], tied: Some(3) };
-const S382: Shape = Shape { dst: [O3, NO], src: [O56, O52, O59, O3], tied: Some(3) };
-const S383: Shape = Shape { dst: [O3, NO], src: [O59, O52, O59, O3], tied: Some(3) };
-const S384: Shape = Shape { dst: [O16, NO], src: [O20, O52, O76, NO], tied: None };
-const S385: Shape = Shape { dst: [O16, NO], src: [O74, O52, O76, NO], tied: None };
-const S386: Shape = Shape { dst: [O75, NO], src: [O74, O52, O76, NO], tied: None };
-const S387: Shape = Shape { dst: [O75, NO], src: [O21, O52, O76, NO], tied: None };
-const S388: Shape = Shape { dst: [O9, NO], src: [O13, O52, O76, NO], tied: None };
-const S389: Shape = Shape { dst: [O9, NO], src: [O20, O52, O76, NO], tied: None };
-const S390: Shape = Shape { dst: [O3, NO], src: [O13, O52, O76, NO], tied: None };
-const S391: Shape = Shape { dst: [O3, NO], src: [O20, O52, O76, NO], tied: None };
-const S392: Shape = Shape { dst: [O3, NO], src: [O77, O52, O59, O3], tied: None };
-const S393: Shape = Shape { dst: [O3, NO], src: [O78, O52, O59, O3], tied: None };
-const S394: Shape = Shape { dst: [O3, NO], src: [O9, O52, O59, O3], tied: None };
-const S395: Shape = Shape { dst: [O3, NO], src: [O59, O52, O3, NO], tied: Some(2) };
-const S396: Shape = Shape { dst: [O3, NO], src: [O56, O52, O3, NO], tied: Some(2) };
-const S397: Shape = Shape { dst: [O3, NO], src: [O59, O59, O52, NO], tied: None };
-const S398: Shape = Shape { dst: [O61, NO], src: [O73, O73, O73, NO], tied: None };
-const S399: Shape = Shape { dst: [O3, NO], src: [O56, O56, O56, NO], tied: None };
-const S400: Shape = Shape { dst: [O9, NO], src: [O60, O60, O60, NO], tied: None };
-const S401: Shape = Shape { dst: [O3, O53], src: [O59, O59, O59, NO], tied: None };
-const S402: Shape = Shape { dst: [O9, O53], src: [O60, O60, O60, NO], tied: None };
-const S403: Shape = Shape { dst: [O61, NO], src: [O77, O77, O79, NO], tied: None };
-const S404: Shape = Shape { dst: [O3, NO], src: [O77, O77, O71, NO], tied: None };
-const S405: Shape = Shape { dst: [O61, NO], src: [O78, O78, O73, NO], tied: None };
-const S406: Shape = Shape { dst: [O3, NO], src: [O78, O78, O56, NO], tied: None };
-const S407: Shape = Shape { dst: [O3, NO], src: [O77, O77, O59, NO], tied: None };
-const S408: Shape = Shape { dst: [O3, NO], src: [O78, O78, O59, NO], tied: None };
-const S409: Shape = Shape { dst: [O3, NO], src: [O80, O80, O69, NO], tied: None };
-const S410: Shape = Shape { dst: [O3, NO], src: [O81, O3, O3, NO], tied: Some(2) };
-const S411: Shape = Shape { dst: [O3, NO], src: [O78, O78, O3, NO], tied: Some(2) };
-const S412: Shape = Shape { dst: [O3, NO], src: [O77, O77, O3, NO], tied: Some(2) };
-const S413: Shape = Shape { dst: [O3, NO], src: [O52, O52, O3, NO], tied: Some(2) };
-const S414: Shape = Shape { dst: [O3, NO], src: [O52, O52, O59, NO], tied: None };
-const S415: Shape = Shape { dst: [O3, NO], src: [O52, O3, O3, NO], tied: Some(2) };
-const S416: Shape = Shape { dst: [O3, NO], src: [O82, O82, O82, NO], tied: None };
-const S417: Shape = Shape { dst: [O3, NO], src: [O83, O83, O83, NO], tied: None };
-const S418: Shape = Shape { dst: [O3, NO], src: [O83, O83, O83, O3], tied: Some(3) };
-const S419: Shape = Shape { dst: [O3, NO], src: [O82, O82, O82, O3], tied: Some(3) };
-const S420: Shape = Shape { dst: [O54, NO], src: [O84, O54, O85, NO], tied: None };
-const S421: Shape = Shape { dst: [O57, NO], src: [O86, O57, O85, NO], tied: None };
-const S422: Shape = Shape { dst: [O3, NO], src: [O87, O3, O85, NO], tied: None };
-const S423: Shape = Shape { dst: [O3, NO], src: [O76, O3, O47, NO], tied: None };
-const S424: Shape = Shape { dst: [O9, NO], src: [O88, O9, O89, NO], tied: None };
-const S425: Shape = Shape { dst: [O54, NO], src: [O55, O55, O54, NO], tied: Some(2) };
-const S426: Shape = Shape { dst: [O3, NO], src: [O56, O56, O3, NO], tied: Some(2) };
-const S427: Shape = Shape { dst: [O57, NO], src: [O58, O58, O57, NO], tied: Some(2) };
-const S428: Shape = Shape { dst: [O9, NO], src: [O60, O60, O9, NO], tied: Some(2) };
-const S429: Shape = Shape { dst: [O54, NO], src: [O84, O85, O54, NO], tied: None };
-const S430: Shape = Shape { dst: [O57, NO], src: [O86, O85, O57, NO], tied: None };
-const S431: Shape = Shape { dst: [O3, NO], src: [O87, O85, O3, NO], tied: None };
-const S432: Shape = Shape { dst: [O3, NO], src: [O76, O47, O3, NO], tied: None };
-const S433: Shape = Shape { dst: [O9, NO], src: [O88, O89, O9, NO], tied: None };
-const S434: Shape = Shape { dst: [O3, NO], src: [O61, O3, O61, NO], tied: None };
-const S435: Shape = Shape { dst: [O61, NO], src: [O61, O3, O3, NO], tied: None };
-const S436: Shape = Shape { dst: [O3, NO], src: [O3, O3, NO, NO], tied: Some(1) };
-const S437: Shape = Shape { dst: [O9, NO], src: [O60, O52, NO, NO], tied: None };
-const S438: Shape = Shape { dst: [O9, NO], src: [O64, O52, O64, NO], tied: None };
-const S439: Shape = Shape { dst: [O61, NO], src: [O62, O62, O62, NO], tied: None };
-const S440: Shape = Shape { dst: [O3, NO], src: [O62, O62, O52, NO], tied: None };
-const S441: Shape = Shape { dst: [O3, NO], src: [O63, O63, O52, NO], tied: None };
-const S442: Shape = Shape { dst: [O9, O53], src: [O52, O52, O64, NO], tied: None };
-const S443: Shape = Shape { dst: [O9, NO], src: [O52, O52, O64, NO], tied: None };
-const S444: Shape = Shape { dst: [O15, NO], src: [O90, O90, O91, NO], tied: None };
-const S445: Shape = Shape { dst: [O15, NO], src: [O11, O11, O92, NO], tied: None };
-const S446: Shape = Shape { dst: [O93, NO], src: [O11, O11, O94, NO], tied: None };
-const S447: Shape = Shape { dst: [O95, NO], src: [O6, O6, O96, NO], tied: None };
-const S448: Shape = Shape { dst: [O97, NO], src: [O6, O6, O98, NO], tied: None };
-const S449: Shape = Shape { dst: [O95, NO], src: [O6, O6, O99, NO], tied: None };
-const S450: Shape = Shape { dst: [O97, NO], src: [O6, O6, O100, NO], tied: None };
-const S451: Shape = Shape { dst: [O15, NO], src: [O15, O15, O91, NO], tied: None };
-const S452: Shape = Shape { dst: [O95, NO], src: [O11, O11, O99, NO], tied: None };
-const S453: Shape = Shape { dst: [O97, NO], src: [O11, O11, O100, NO], tied: None };
-const S454: Shape = Shape { dst: [O15, NO], src: [O6, O6, O91, NO], tied: None };
-const S455: Shape = Shape { dst: [O93, NO], src: [O6, O6, O101, NO], tied: None };
-const S456: Shape = Shape { dst: [O15, NO], src: [O6, O6, O92, NO], tied: None };
-const S457: Shape = Shape { dst: [O93, NO], src: [O6, O6, O94, NO], tied: None };
-const S458: Shape = Shape { dst: [O95, NO], src: [O15, O15, O96, NO], tied: None };
-const S459: Shape = Shape { dst: [O102, NO], src: [O6, O6, O103, NO], tied: None };
-const S460: Shape = Shape { dst: [O104, NO], src: [O6, O6, O105, NO], tied: None };
-const S461: Shape = Shape { dst: [O102, NO], src: [O6, O6, O106, NO], tied: None };
-const S462: Shape = Shape { dst: [O104, NO], src: [O6, O6, O107, NO], tied: None };
-const S463: Shape = Shape { dst: [O102, NO], src: [O11, O11, O106, NO], tied: None };
-const S464: Shape = Shape { dst: [O104, NO], src: [O11, O11, O107, NO], tied: None };
-const S465: Shape = Shape { dst: [O95, NO], src: [O90, O90, O96, NO], tied: None };
-const S466: Shape = Shape { dst: [O108, NO], src: [O11, O11, O109, NO], tied: None };
-const S467: Shape = Shape { dst: [O11, NO], src: [O11, O11, O110, NO], tied: None };
-const S468: Shape = Shape { dst: [O95, NO], src: [O15, O15, O99, NO], tied: None };
-const S469: Shape = Shape { dst: [NO, NO], src: [O69, O69, NO, NO], tied: None };
-const S470: Shape = Shape { dst: [O9, NO], src: [O64, NO, NO, NO], tied: None };
-const S471: Shape = Shape { dst: [O13, NO], src: [O64, O52, O13, NO], tied: None };
-const S472: Shape = Shape { dst: [O9, NO], src: [O52, O52, O111, NO], tied: None };
-const S473: Shape = Shape { dst: [O16, NO], src: [O52, O64, O111, NO], tied: None };
-const S474: Shape = Shape { dst: [O13, NO], src: [O64, O64, O111, NO], tied: None };
-const S475: Shape = Shape { dst: [O3, NO], src: [O3, O35, O35, O3], tied: Some(3) };
-const S476: Shape = Shape { dst: [O3, O3], src: [O3, O3, NO, NO], tied: Some(1) };
-const S477: Shape = Shape { dst: [O3, NO], src: [O3, O3, O3, NO], tied: Some(2) };
-const S478: Shape = Shape { dst: [O3, NO], src: [O3, O35, O35, NO], tied: None };
-const S479: Shape = Shape { dst: [O3, NO], src: [O3, O35, NO, NO], tied: None };
-const S480: Shape = Shape { dst: [O3, NO], src: [O77, O77, NO, NO], tied: None };
-const S481: Shape = Shape { dst: [O3, NO], src: [O78, O78, NO, NO], tied: None };
-const S482: Shape = Shape { dst: [O9, NO], src: [O112, O112, NO, NO], tied: None };
-const S483: Shape = Shape { dst: [O3, NO], src: [O80, O80, NO, NO], tied: None };
-const S484: Shape = Shape { dst: [O3, NO], src: [O80, O80, O80, NO], tied: None };
-const S485: Shape = Shape { dst: [O3, NO], src: [O77, O77, O77, NO], tied: None };
-const S486: Shape = Shape { dst: [O3, NO], src: [O78, O78, O78, NO], tied: None };
-const S487: Shape = Shape { dst: [O9, NO], src: [O112, O112, O112, NO], tied: None };
-const S488: Shape = Shape { dst: [O3, NO], src: [O81, O3, O113, NO], tied: Some(2) };
-const S489: Shape = Shape { dst: [O3, NO], src: [O78, O78, O113, NO], tied: Some(2) };
-const S490: Shape = Shape { dst: [O9, NO], src: [O114, O114, NO, NO], tied: None };
-const S491: Shape = Shape { dst: [O7, NO], src: [O3, NO, NO, NO], tied: None };
-const S492: Shape = Shape { dst: [O7, NO], src: [O3, O4, NO, NO], tied: None };
-const S493: Shape = Shape { dst: [O7, NO], src: [O115, NO, NO, NO], tied: None };
-const S494: Shape = Shape { dst: [O7, NO], src: [O116, NO, NO, NO], tied: None };
-const S495: Shape = Shape { dst: [O54, NO], src: [O52, NO, NO, NO], tied: None };
-const S496: Shape = Shape { dst: [O15, NO], src: [O15, O108, O3, O15], tied: Some(3) };
-const S497: Shape = Shape { dst: [O15, NO], src: [O11, O15, O3, O15], tied: Some(3) };
-const S498: Shape = Shape { dst: [O95, NO], src: [O11, O15, O3, O95], tied: Some(3) };
-const S499: Shape = Shape { dst: [O95, NO], src: [O15, O108, O3, O95], tied: Some(3) };
-const S500: Shape = Shape { dst: [O54, O54], src: [O54, O54, NO, NO], tied: Some(1) };
-const S501: Shape = Shape { dst: [O13, NO], src: [O117, O118, O3, O13], tied: Some(3) };
-const S502: Shape = Shape { dst: [O9, NO], src: [O119, O117, O3, O9], tied: Some(3) };
-const S503: Shape = Shape { dst: [O13, NO], src: [O118, O120, O3, O13], tied: Some(3) };
-const S504: Shape = Shape { dst: [O20, NO], src: [O118, O120, O3, O20], tied: Some(3) };
-const S505: Shape = Shape { dst: [O13, NO], src: [O20, O74, O9, O13], tied: Some(3) };
-const S506: Shape = Shape { dst: [O20, NO], src: [O20, O74, O9, O20], tied: Some(3) };
-const S507: Shape = Shape { dst: [O20, NO], src: [O117, O118, O3, O20], tied: Some(3) };
-const S508: Shape = Shape { dst: [O13, NO], src: [O119, O117, O3, O13], tied: Some(3) };
-const S509: Shape = Shape { dst: [O20, NO], src: [O9, O13, O3, O20], tied: Some(3) };
-const S510: Shape = Shape { dst: [O13, NO], src: [O3, O9, O3, O13], tied: Some(3) };
-const S511: Shape = Shape { dst: [O20, NO], src: [O118, O120, O9, O20], tied: Some(3) };
-const S512: Shape = Shape { dst: [O20, NO], src: [O121, O119, O3, O20], tied: Some(3) };
-const S513: Shape = Shape { dst: [O13, NO], src: [O121, O121, O3, O13], tied: Some(3) };
-const S514: Shape = Shape { dst: [O20, NO], src: [O119, O117, O3, O20], tied: Some(3) };
-const S515: Shape = Shape { dst: [O13, NO], src: [O121, O119, O3, O13], tied: Some(3) };
-const S516: Shape = Shape { dst: [O20, NO], src: [O118, O118, O122, NO], tied: None };
-const S517: Shape = Shape { dst: [O13, NO], src: [O118, O118, O123, NO], tied: None };
-const S518: Shape = Shape { dst: [O13, NO], src: [O117, O117, O124, NO], tied: None };
-const S519: Shape = Shape { dst: [O9, NO], src: [O119, O119, O125, NO], tied: None };
-const S520: Shape = Shape { dst: [O13, NO], src: [O118, O118, O124, NO], tied: None };
-const S521: Shape = Shape { dst: [O13, NO], src: [O118, O118, O126, NO], tied: None };
-const S522: Shape = Shape { dst: [O13, NO], src: [O74, O74, O127, NO], tied: None };
-const S523: Shape = Shape { dst: [O13, NO], src: [O117, O117, O127, NO], tied: None };
-const S524: Shape = Shape { dst: [O9, NO], src: [O119, O119, O128, NO], tied: None };
-const S525: Shape = Shape { dst: [O13, NO], src: [O118, O118, O127, NO], tied: None };
-const S526: Shape = Shape { dst: [O13, NO], src: [O20, O20, O127, NO], tied: None };
-const S527: Shape = Shape { dst: [O20, NO], src: [O74, O74, O126, NO], tied: None };
-const S528: Shape = Shape { dst: [O20, NO], src: [O129, O129, O126, NO], tied: None };
-const S529: Shape = Shape { dst: [O20, NO], src: [O117, O117, O126, NO], tied: None };
-const S530: Shape = Shape { dst: [O13, NO], src: [O119, O119, O123, NO], tied: None };
-const S531: Shape = Shape { dst: [O20, NO], src: [O9, O9, O126, NO], tied: None };
-const S532: Shape = Shape { dst: [O13, NO], src: [O3, O3, O123, NO], tied: None };
-const S533: Shape = Shape { dst: [O20, NO], src: [O118, O118, O126, NO], tied: None };
-const S534: Shape = Shape { dst: [O20, NO], src: [O119, O119, O126, NO], tied: None };
-const S535: Shape = Shape { dst: [O20, NO], src: [O20, O20, O126, NO], tied: None };
-const S536: Shape = Shape { dst: [O74, NO], src: [O74, O20, O130, NO], tied: None };
-const S537: Shape = Shape { dst: [O20, NO], src: [O119, O119, O122, NO], tied: None };
-const S538: Shape = Shape { dst: [O20, NO], src: [O121, O121, O131, NO], tied: None };
-const S539: Shape = Shape { dst: [O13, NO], src: [O121, O121, O132, NO], tied: None };
-const S540: Shape = Shape { dst: [O20, NO], src: [O117, O117, O122, NO], tied: None };
-const S541: Shape = Shape { dst: [O13, NO], src: [O117, O117, O123, NO], tied: None };
-const S542: Shape = Shape { dst: [O20, NO], src: [O119, O119, O131, NO], tied: None };
-const S543: Shape = Shape { dst: [O20, NO], src: [O118, O118, O131, NO], tied: None };
-const S544: Shape = Shape { dst: [NO, NO], src: [O133, O133, NO, NO], tied: None };
-const S545: Shape = Shape { dst: [NO, NO], src: [O51, O51, NO, NO], tied: None };
-const S546: Shape = Shape { dst: [O3, NO], src: [O35, O4, O3, NO], tied: Some(2) };
-const S547: Shape = Shape { dst: [O3, NO], src: [O4, O4, O3, NO], tied: Some(2) };
-pub static SHAPES: [Shape; 548] = [
+const S249: Shape = Shape { dst: [O40, NO], src: [O40, NO, NO, NO], tied: None };
+const S250: Shape = Shape { dst: [NO, NO], src: [NO, O7, O42, NO], tied: None };
+const S251: Shape = Shape { dst: [NO, NO], src: [O40, O43, O7, NO], tied: None };
+const S252: Shape = Shape { dst: [NO, NO], src: [O40, O7, O7, NO], tied: None };
+const S253: Shape = Shape { dst: [NO, NO], src: [O40, O43, O40, NO], tied: None };
+const S254: Shape = Shape { dst: [NO, NO], src: [O40, O7, O40, NO], tied: None };
+const S255: Shape = Shape { dst: [NO, NO], src: [O40, O43, O2, NO], tied: None };
+const S256: Shape = Shape { dst: [NO, NO], src: [O40, O7, O2, NO], tied: None };
+const S257: Shape = Shape { dst: [NO, NO], src: [O50, NO, NO, NO], tied: None };
+const S258: Shape = Shape { dst: [O13, NO], src: [O51, O43, NO, NO], tied: None };
+const S259: Shape = Shape { dst: [O15, NO], src: [O51, O43, NO, NO], tied: None };
+const S260: Shape = Shape { dst: [O3, NO], src: [O51, O43, NO, NO], tied: None };
+const S261: Shape = Shape { dst: [O6, NO], src: [O51, O43, NO, NO], tied: None };
+const S262: Shape = Shape { dst: [O9, NO], src: [O51, O43, NO, NO], tied: None };
+const S263: Shape = Shape { dst: [O11, NO], src: [O51, O43, NO, NO], tied: None };
+const S264: Shape = Shape { dst: [O16, NO], src: [O51, O43, NO, NO], tied: None };
+const S265: Shape = Shape { dst: [O17, NO], src: [O51, O43, NO, NO], tied: None };
+const S266: Shape = Shape { dst: [O23, NO], src: [O51, O43, NO, NO], tied: None };
+const S267: Shape = Shape { dst: [O3, NO], src: [O51, O43, NO, O21], tied: None };
+const S268: Shape = Shape { dst: [O6, NO], src: [O51, O43, NO, O22], tied: None };
+const S269: Shape = Shape { dst: [NO, NO], src: [O51, O43, NO, NO], tied: None };
+const S270: Shape = Shape { dst: [NO, NO], src: [O51, O43, O13, NO], tied: None };
+const S271: Shape = Shape { dst: [NO, NO], src: [O51, O43, O15, NO], tied: None };
+const S272: Shape = Shape { dst: [NO, NO], src: [O51, O43, O3, NO], tied: None };
+const S273: Shape = Shape { dst: [NO, NO], src: [O51, O43, O6, NO], tied: None };
+const S274: Shape = Shape { dst: [NO, NO], src: [O51, O43, O9, NO], tied: None };
+const S275: Shape = Shape { dst: [NO, NO], src: [O51, O43, O11, NO], tied: None };
+const S276: Shape = Shape { dst: [NO, NO], src: [O51, O43, O16, NO], tied: None };
+const S277: Shape = Shape { dst: [NO, NO], src: [O51, O43, O17, NO], tied: None };
+const S278: Shape = Shape { dst: [NO, NO], src: [O51, O43, O23, NO], tied: None };
+const S279: Shape = Shape { dst: [NO, NO], src: [O2, O25, O44, O44], tied: None };
+const S280: Shape = Shape { dst: [NO, NO], src: [NO, O40, NO, NO], tied: None };
+const S281: Shape = Shape { dst: [O52, NO], src: [O52, NO, NO, NO], tied: None };
+const S282: Shape = Shape { dst: [O3, NO], src: [O52, NO, NO, NO], tied: None };
+const S283: Shape = Shape { dst: [O52, NO], src: [O53, NO, NO, NO], tied: None };
+const S284: Shape = Shape { dst: [O3, NO], src: [O54, O54, O54, NO], tied: None };
+const S285: Shape = Shape { dst: [O3, O55], src: [O54, O54, O55, NO], tied: None };
+const S286: Shape = Shape { dst: [O3, O55], src: [O54, O54, NO, NO], tied: None };
+const S287: Shape = Shape { dst: [O56, NO], src: [O57, O57, NO, NO], tied: None };
+const S288: Shape = Shape { dst: [O3, NO], src: [O58, O58, NO, NO], tied: None };
+const S289: Shape = Shape { dst: [O59, NO], src: [O60, O60, NO, NO], tied: None };
+const S290: Shape = Shape { dst: [O3, NO], src: [O61, O61, NO, NO], tied: None };
+const S291: Shape = Shape { dst: [O9, NO], src: [O62, O62, NO, NO], tied: None };
+const S292: Shape = Shape { dst: [O63, NO], src: [O64, O64, NO, NO], tied: None };
+const S293: Shape = Shape { dst: [O3, NO], src: [O65, O65, NO, NO], tied: None };
+const S294: Shape = Shape { dst: [O3, NO], src: [O54, O54, NO, NO], tied: None };
+const S295: Shape = Shape { dst: [O9, NO], src: [O66, O66, NO, NO], tied: None };
+const S296: Shape = Shape { dst: [O3, NO], src: [O54, O54, O64, NO], tied: None };
+const S297: Shape = Shape { dst: [O3, NO], src: [O54, O54, O65, NO], tied: None };
+const S298: Shape = Shape { dst: [O9, NO], src: [O66, O54, NO, NO], tied: None };
+const S299: Shape = Shape { dst: [O9, NO], src: [O54, O66, NO, NO], tied: None };
+const S300: Shape = Shape { dst: [O3, NO], src: [O54, NO, NO, NO], tied: None };
+const S301: Shape = Shape { dst: [O3, NO], src: [O65, O65, O65, NO], tied: None };
+const S302: Shape = Shape { dst: [O56, NO], src: [O57, NO, NO, NO], tied: None };
+const S303: Shape = Shape { dst: [O3, NO], src: [O58, NO, NO, NO], tied: None };
+const S304: Shape = Shape { dst: [O59, NO], src: [O60, NO, NO, NO], tied: None };
+const S305: Shape = Shape { dst: [O3, NO], src: [O61, NO, NO, NO], tied: None };
+const S306: Shape = Shape { dst: [O9, NO], src: [O62, NO, NO, NO], tied: None };
+const S307: Shape = Shape { dst: [O55, NO], src: [O57, O57, NO, NO], tied: None };
+const S308: Shape = Shape { dst: [O55, NO], src: [O58, O54, NO, NO], tied: None };
+const S309: Shape = Shape { dst: [O55, NO], src: [O60, O60, NO, NO], tied: None };
+const S310: Shape = Shape { dst: [O55, NO], src: [O61, O54, NO, NO], tied: None };
+const S311: Shape = Shape { dst: [O55, NO], src: [O62, O54, NO, NO], tied: None };
+const S312: Shape = Shape { dst: [O55, NO], src: [O58, O58, NO, NO], tied: None };
+const S313: Shape = Shape { dst: [O55, NO], src: [O61, O61, NO, NO], tied: None };
+const S314: Shape = Shape { dst: [O55, NO], src: [O62, O62, NO, NO], tied: None };
+const S315: Shape = Shape { dst: [O55, NO], src: [O67, O67, NO, NO], tied: None };
+const S316: Shape = Shape { dst: [O55, NO], src: [O65, O65, NO, NO], tied: None };
+const S317: Shape = Shape { dst: [O55, NO], src: [O68, O68, NO, NO], tied: None };
+const S318: Shape = Shape { dst: [O55, NO], src: [O54, O54, NO, NO], tied: None };
+const S319: Shape = Shape { dst: [O55, NO], src: [O66, O66, NO, NO], tied: None };
+const S320: Shape = Shape { dst: [NO, NO], src: [O57, O57, NO, NO], tied: None };
+const S321: Shape = Shape { dst: [NO, NO], src: [O58, O54, NO, NO], tied: None };
+const S322: Shape = Shape { dst: [NO, NO], src: [O60, O60, NO, NO], tied: None };
+const S323: Shape = Shape { dst: [NO, NO], src: [O61, O54, NO, NO], tied: None };
+const S324: Shape = Shape { dst: [NO, NO], src: [O62, O54, NO, NO], tied: None };
+const S325: Shape = Shape { dst: [NO, NO], src: [O58, O58, NO, NO], tied: None };
+const S326: Shape = Shape { dst: [NO, NO], src: [O61, O61, NO, NO], tied: None };
+const S327: Shape = Shape { dst: [NO, NO], src: [O62, O62, NO, NO], tied: None };
+const S328: Shape = Shape { dst: [NO, NO], src: [O67, O67, NO, NO], tied: None };
+const S329: Shape = Shape { dst: [NO, NO], src: [O65, O65, NO, NO], tied: None };
+const S330: Shape = Shape { dst: [NO, NO], src: [O68, O68, NO, NO], tied: None };
+const S331: Shape = Shape { dst: [NO, NO], src: [O54, O54, NO, NO], tied: None };
+const S332: Shape = Shape { dst: [NO, NO], src: [O66, O66, NO, NO], tied: None };
+const S333: Shape = Shape { dst: [O63, NO], src: [O69, O69, O55, NO], tied: None };
+const S334: Shape = Shape { dst: [O3, NO], src: [O70, O70, O55, NO], tied: None };
+const S335: Shape = Shape { dst: [O3, NO], src: [O71, O71, O55, NO], tied: None };
+const S336: Shape = Shape { dst: [O59, NO], src: [O72, NO, NO, NO], tied: None };
+const S337: Shape = Shape { dst: [O3, NO], src: [O61, O61, O61, NO], tied: None };
+const S338: Shape = Shape { dst: [O59, NO], src: [O54, NO, NO, NO], tied: None };
+const S339: Shape = Shape { dst: [O56, NO], src: [O61, NO, NO, NO], tied: None };
+const S340: Shape = Shape { dst: [O59, NO], src: [O61, NO, NO, NO], tied: None };
+const S341: Shape = Shape { dst: [O56, NO], src: [O67, NO, NO, NO], tied: None };
+const S342: Shape = Shape { dst: [O3, NO], src: [O65, NO, NO, NO], tied: None };
+const S343: Shape = Shape { dst: [O59, NO], src: [O68, NO, NO, NO], tied: None };
+const S344: Shape = Shape { dst: [O3, NO], src: [O72, NO, NO, NO], tied: None };
+const S345: Shape = Shape { dst: [O3, NO], src: [O73, NO, NO, NO], tied: None };
+const S346: Shape = Shape { dst: [O3, NO], src: [O57, NO, NO, NO], tied: None };
+const S347: Shape = Shape { dst: [O3, NO], src: [O60, NO, NO, NO], tied: None };
+const S348: Shape = Shape { dst: [O3, NO], src: [O62, NO, NO, NO], tied: None };
+const S349: Shape = Shape { dst: [O9, NO], src: [O61, NO, NO, NO], tied: None };
+const S350: Shape = Shape { dst: [O9, NO], src: [O54, NO, NO, NO], tied: None };
+const S351: Shape = Shape { dst: [O3, NO], src: [O67, NO, NO, NO], tied: None };
+const S352: Shape = Shape { dst: [O3, NO], src: [O68, NO, NO, NO], tied: None };
+const S353: Shape = Shape { dst: [O3, NO], src: [O74, NO, NO, NO], tied: None };
+const S354: Shape = Shape { dst: [O3, NO], src: [O61, O61, O21, NO], tied: Some(2) };
+const S355: Shape = Shape { dst: [O9, NO], src: [O60, NO, NO, NO], tied: None };
+const S356: Shape = Shape { dst: [O3, NO], src: [O75, O75, NO, NO], tied: None };
+const S357: Shape = Shape { dst: [O3, NO], src: [O61, O54, O54, NO], tied: None };
+const S358: Shape = Shape { dst: [O3, NO], src: [O61, O54, NO, NO], tied: None };
+const S359: Shape = Shape { dst: [O20, NO], src: [O16, O54, NO, NO], tied: None };
+const S360: Shape = Shape { dst: [O76, NO], src: [O16, O54, NO, NO], tied: None };
+const S361: Shape = Shape { dst: [O13, NO], src: [O9, O54, NO, NO], tied: None };
+const S362: Shape = Shape { dst: [O13, NO], src: [O3, O54, NO, NO], tied: None };
+const S363: Shape = Shape { dst: [O20, NO], src: [O9, O54, NO, NO], tied: None };
+const S364: Shape = Shape { dst: [O20, NO], src: [O3, O54, NO, NO], tied: None };
+const S365: Shape = Shape { dst: [O77, NO], src: [O76, O76, O78, NO], tied: None };
+const S366: Shape = Shape { dst: [O3, NO], src: [O54, O61, O21, NO], tied: Some(2) };
+const S367: Shape = Shape { dst: [O3, NO], src: [O54, O61, NO, NO], tied: None };
+const S368: Shape = Shape { dst: [O16, NO], src: [O20, O78, NO, NO], tied: None };
+const S369: Shape = Shape { dst: [O16, NO], src: [O76, O78, NO, NO], tied: None };
+const S370: Shape = Shape { dst: [O76, NO], src: [O77, O78, NO, NO], tied: None };
+const S371: Shape = Shape { dst: [O77, NO], src: [O76, O78, NO, NO], tied: None };
+const S372: Shape = Shape { dst: [O23, NO], src: [O77, O78, NO, NO], tied: None };
+const S373: Shape = Shape { dst: [O9, NO], src: [O13, O78, NO, NO], tied: None };
+const S374: Shape = Shape { dst: [O9, NO], src: [O20, O78, NO, NO], tied: None };
+const S375: Shape = Shape { dst: [O3, NO], src: [O13, O78, NO, NO], tied: None };
+const S376: Shape = Shape { dst: [O3, NO], src: [O20, O78, NO, NO], tied: None };
+const S377: Shape = Shape { dst: [O3, NO], src: [O79, O61, O21, NO], tied: Some(2) };
+const S378: Shape = Shape { dst: [O3, NO], src: [O80, O61, O21, NO], tied: Some(2) };
+const S379: Shape = Shape { dst: [O3, NO], src: [O61, O61, O61, O21], tied: Some(3) };
+const S380: Shape = Shape { dst: [O9, NO], src: [O54, O61, NO, NO], tied: None };
+const S381: Shape = Shape { dst: [O3, NO], src: [O79, O61, O3, NO], tied: Some(2) };
+const S382: Shape = Shape { dst: [O3, NO], src: [O80, O61, O3, NO], tied: Some(2) };
+const S383: Shape = Shape { dst: [O3, NO], src: [O73, O54, O61, O21], tied: Some(3) };
+const S384: Shape = Shape { dst: [O3, NO], src: [O58, O54, O61, O21], tied: Some(3) };
+const S385: Shape = Shape { dst: [O3, NO], src: [O61, O54, O61, O21], tied: Some(3) };
+const S386: Shape = Shape { dst: [O16, NO], src: [O20, O54, O78, NO], tied: None };
+const S387: Shape = Shape { dst: [O16, NO], src: [O76, O54, O78, NO], tied: None };
+const S388: Shape = Shape { dst: [O77, NO], src: [O76, O54, O78, NO], tied: None };
+const S389: Shape = Shape { dst: [O77, NO], src: [O23, O54, O78, NO], tied: None };
+const S390: Shape = Shape { dst: [O9, NO], src: [O13, O54, O78, NO], tied: None };
+const S391: Shape = Shape { dst: [O9, NO], src: [O20, O54, O78, NO], tied: None };
+const S392: Shape = Shape { dst: [O3, NO], src: [O13, O54, O78, NO], tied: None };
+const S393: Shape = Shape { dst: [O3, NO], src: [O20, O54, O78, NO], tied: None };
+const S394: Shape = Shape { dst: [O3, NO], src: [O79, O54, O61, O21], tied: None };
+const S395: Shape = Shape { dst: [O3, NO], src: [O80, O54, O61, O21], tied: None };
+const S396: Shape = Shape { dst: [O3, NO], src: [O9, O54, O61, O21], tied: None };
+const S397: Shape = Shape { dst: [O3, NO], src: [O61, O54, O21, NO], tied: Some(2) };
+const S398: Shape = Shape { dst: [O3, NO], src: [O58, O54, O21, NO], tied: Some(2) };
+const S399: Shape = Shape { dst: [O3, NO], src: [O61, O54, O3, NO], tied: Some(2) };
+const S400: Shape = Shape { dst: [O3, NO], src: [O61, O61, O54, NO], tied: None };
+const S401: Shape = Shape { dst: [O63, NO], src: [O75, O75, O75, NO], tied: None };
+const S402: Shape = Shape { dst: [O3, NO], src: [O58, O58, O58, NO], tied: None };
+const S403: Shape = Shape { dst: [O9, NO], src: [O62, O62, O62, NO], tied: None };
+const S404: Shape = Shape { dst: [O3, O55], src: [O61, O61, O61, NO], tied: None };
+const S405: Shape = Shape { dst: [O9, O55], src: [O62, O62, O62, NO], tied: None };
+const S406: Shape = Shape { dst: [O63, NO], src: [O79, O79, O81, NO], tied: None };
+const S407: Shape = Shape { dst: [O3, NO], src: [O79, O79, O73, NO], tied: None };
+const S408: Shape = Shape { dst: [O63, NO], src: [O80, O80, O75, NO], tied: None };
+const S409: Shape = Shape { dst: [O3, NO], src: [O80, O80, O58, NO], tied: None };
+const S410: Shape = Shape { dst: [O3, NO], src: [O79, O79, O61, NO], tied: None };
+const S411: Shape = Shape { dst: [O3, NO], src: [O80, O80, O61, NO], tied: None };
+const S412: Shape = Shape { dst: [O3, NO], src: [O82, O82, O71, NO], tied: None };
+const S413: Shape = Shape { dst: [O3, NO], src: [O83, O3, O3, NO], tied: Some(2) };
+const S414: Shape = Shape { dst: [O3, NO], src: [O80, O80, O3, NO], tied: Some(2) };
+const S415: Shape = Shape { dst: [O3, NO], src: [O79, O79, O3, NO], tied: Some(2) };
+const S416: Shape = Shape { dst: [O3, NO], src: [O54, O54, O3, NO], tied: Some(2) };
+const S417: Shape = Shape { dst: [O3, NO], src: [O54, O54, O61, NO], tied: None };
+const S418: Shape = Shape { dst: [O3, NO], src: [O54, O3, O3, NO], tied: Some(2) };
+const S419: Shape = Shape { dst: [O3, NO], src: [O84, O84, O84, NO], tied: None };
+const S420: Shape = Shape { dst: [O3, NO], src: [O85, O85, O85, NO], tied: None };
+const S421: Shape = Shape { dst: [O3, NO], src: [O85, O85, O85, O21], tied: Some(3) };
+const S422: Shape = Shape { dst: [O3, NO], src: [O84, O84, O84, O21], tied: Some(3) };
+const S423: Shape = Shape { dst: [O56, NO], src: [O86, O56, O87, NO], tied: None };
+const S424: Shape = Shape { dst: [O59, NO], src: [O88, O59, O87, NO], tied: None };
+const S425: Shape = Shape { dst: [O3, NO], src: [O89, O3, O87, NO], tied: None };
+const S426: Shape = Shape { dst: [O3, NO], src: [O78, O3, O49, NO], tied: None };
+const S427: Shape = Shape { dst: [O9, NO], src: [O90, O9, O91, NO], tied: None };
+const S428: Shape = Shape { dst: [O3, NO], src: [O61, O61, O3, NO], tied: Some(2) };
+const S429: Shape = Shape { dst: [O56, NO], src: [O57, O57, O56, NO], tied: Some(2) };
+const S430: Shape = Shape { dst: [O3, NO], src: [O58, O58, O3, NO], tied: Some(2) };
+const S431: Shape = Shape { dst: [O59, NO], src: [O60, O60, O59, NO], tied: Some(2) };
+const S432: Shape = Shape { dst: [O9, NO], src: [O62, O62, O9, NO], tied: Some(2) };
+const S433: Shape = Shape { dst: [O56, NO], src: [O86, O87, O56, NO], tied: None };
+const S434: Shape = Shape { dst: [O59, NO], src: [O88, O87, O59, NO], tied: None };
+const S435: Shape = Shape { dst: [O3, NO], src: [O89, O87, O3, NO], tied: None };
+const S436: Shape = Shape { dst: [O3, NO], src: [O78, O49, O3, NO], tied: None };
+const S437: Shape = Shape { dst: [O9, NO], src: [O90, O91, O9, NO], tied: None };
+const S438: Shape = Shape { dst: [O3, NO], src: [O63, O3, O63, NO], tied: None };
+const S439: Shape = Shape { dst: [O63, NO], src: [O63, O3, O3, NO], tied: None };
+const S440: Shape = Shape { dst: [O3, NO], src: [O3, O3, NO, NO], tied: Some(1) };
+const S441: Shape = Shape { dst: [O9, NO], src: [O62, O54, NO, NO], tied: None };
+const S442: Shape = Shape { dst: [O9, NO], src: [O66, O54, O66, NO], tied: None };
+const S443: Shape = Shape { dst: [O63, NO], src: [O64, O64, O64, NO], tied: None };
+const S444: Shape = Shape { dst: [O3, NO], src: [O64, O64, O54, NO], tied: None };
+const S445: Shape = Shape { dst: [O3, NO], src: [O65, O65, O54, NO], tied: None };
+const S446: Shape = Shape { dst: [O9, O55], src: [O54, O54, O66, NO], tied: None };
+const S447: Shape = Shape { dst: [O9, NO], src: [O54, O54, O66, NO], tied: None };
+const S448: Shape = Shape { dst: [O15, NO], src: [O92, O92, O93, NO], tied: None };
+const S449: Shape = Shape { dst: [O15, NO], src: [O11, O11, O94, NO], tied: None };
+const S450: Shape = Shape { dst: [O95, NO], src: [O11, O11, O96, NO], tied: None };
+const S451: Shape = Shape { dst: [O97, NO], src: [O6, O6, O98, NO], tied: None };
+const S452: Shape = Shape { dst: [O99, NO], src: [O6, O6, O100, NO], tied: None };
+const S453: Shape = Shape { dst: [O97, NO], src: [O6, O6, O101, NO], tied: None };
+const S454: Shape = Shape { dst: [O99, NO], src: [O6, O6, O102, NO], tied: None };
+const S455: Shape = Shape { dst: [O15, NO], src: [O15, O15, O93, NO], tied: None };
+const S456: Shape = Shape { dst: [O97, NO], src: [O11, O11, O101, NO], tied: None };
+const S457: Shape = Shape { dst: [O99, NO], src: [O11, O11, O102, NO], tied: None };
+const S458: Shape = Shape { dst: [O15, NO], src: [O6, O6, O93, NO], tied: None };
+const S459: Shape = Shape { dst: [O95, NO], src: [O6, O6, O103, NO], tied: None };
+const S460: Shape = Shape { dst: [O15, NO], src: [O6, O6, O94, NO], tied: None };
+const S461: Shape = Shape { dst: [O95, NO], src: [O6, O6, O96, NO], tied: None };
+const S462: Shape = Shape { dst: [O97, NO], src: [O15, O15, O98, NO], tied: None };
+const S463: Shape = Shape { dst: [O104, NO], src: [O6, O6, O105, NO], tied: None };
+const S464: Shape = Shape { dst: [O106, NO], src: [O6, O6, O107, NO], tied: None };
+const S465: Shape = Shape { dst: [O104, NO], src: [O6, O6, O108, NO], tied: None };
+const S466: Shape = Shape { dst: [O106, NO], src: [O6, O6, O109, NO], tied: None };
+const S467: Shape = Shape { dst: [O104, NO], src: [O11, O11, O108, NO], tied: None };
+const S468: Shape = Shape { dst: [O106, NO], src: [O11, O11, O109, NO], tied: None };
+const S469: Shape = Shape { dst: [O97, NO], src: [O92, O92, O98, NO], tied: None };
+const S470: Shape = Shape { dst: [O110, NO], src: [O11, O11, O111, NO], tied: None };
+const S471: Shape = Shape { dst: [O11, NO], src: [O11, O11, O112, NO], tied: None };
+const S472: Shape = Shape { dst: [O97, NO], src: [O15, O15, O101, NO], tied: None };
+const S473: Shape = Shape { dst: [NO, NO], src: [O71, O71, NO, NO], tied: None };
+const S474: Shape = Shape { dst: [O9, NO], src: [O66, NO, NO, NO], tied: None };
+const S475: Shape = Shape { dst: [O13, NO], src: [O66, O54, O13, NO], tied: None };
+const S476: Shape = Shape { dst: [O9, NO], src: [O54, O54, O113, NO], tied: None };
+const S477: Shape = Shape { dst: [O16, NO], src: [O54, O66, O113, NO], tied: None };
+const S478: Shape = Shape { dst: [O13, NO], src: [O66, O66, O113, NO], tied: None };
+const S479: Shape = Shape { dst: [O3, NO], src: [O3, O37, O37, O21], tied: Some(3) };
+const S480: Shape = Shape { dst: [O3, O3], src: [O21, O3, NO, NO], tied: Some(1) };
+const S481: Shape = Shape { dst: [O3, NO], src: [O3, O3, O21, NO], tied: Some(2) };
+const S482: Shape = Shape { dst: [O3, NO], src: [O3, O37, O37, NO], tied: None };
+const S483: Shape = Shape { dst: [O3, NO], src: [O3, O37, NO, NO], tied: None };
+const S484: Shape = Shape { dst: [O3, NO], src: [O79, O79, NO, NO], tied: None };
+const S485: Shape = Shape { dst: [O3, NO], src: [O80, O80, NO, NO], tied: None };
+const S486: Shape = Shape { dst: [O9, NO], src: [O114, O114, NO, NO], tied: None };
+const S487: Shape = Shape { dst: [O3, NO], src: [O82, O82, NO, NO], tied: None };
+const S488: Shape = Shape { dst: [O3, NO], src: [O82, O82, O82, NO], tied: None };
+const S489: Shape = Shape { dst: [O3, NO], src: [O79, O79, O79, NO], tied: None };
+const S490: Shape = Shape { dst: [O3, NO], src: [O80, O80, O80, NO], tied: None };
+const S491: Shape = Shape { dst: [O9, NO], src: [O114, O114, O114, NO], tied: None };
+const S492: Shape = Shape { dst: [O3, NO], src: [O115, O3, O116, NO], tied: Some(2) };
+const S493: Shape = Shape { dst: [O3, NO], src: [O80, O80, O116, NO], tied: Some(2) };
+const S494: Shape = Shape { dst: [O9, NO], src: [O117, O117, NO, NO], tied: None };
+const S495: Shape = Shape { dst: [O7, NO], src: [O3, NO, NO, NO], tied: None };
+const S496: Shape = Shape { dst: [O7, NO], src: [O3, O4, NO, NO], tied: None };
+const S497: Shape = Shape { dst: [O7, NO], src: [O118, NO, NO, NO], tied: None };
+const S498: Shape = Shape { dst: [O7, NO], src: [O119, NO, NO, NO], tied: None };
+const S499: Shape = Shape { dst: [O56, NO], src: [O54, NO, NO, NO], tied: None };
+const S500: Shape = Shape { dst: [O15, NO], src: [O15, O110, O3, O15], tied: Some(3) };
+const S501: Shape = Shape { dst: [O15, NO], src: [O11, O15, O3, O15], tied: Some(3) };
+const S502: Shape = Shape { dst: [O97, NO], src: [O11, O15, O3, O97], tied: Some(3) };
+const S503: Shape = Shape { dst: [O97, NO], src: [O15, O110, O3, O97], tied: Some(3) };
+const S504: Shape = Shape { dst: [O56, O56], src: [O56, O56, NO, NO], tied: Some(1) };
+const S505: Shape = Shape { dst: [O3, O3], src: [O3, O3, NO, NO], tied: Some(1) };
+const S506: Shape = Shape { dst: [O13, NO], src: [O120, O121, O3, O13], tied: Some(3) };
+const S507: Shape = Shape { dst: [O9, NO], src: [O122, O120, O3, O9], tied: Some(3) };
+const S508: Shape = Shape { dst: [O13, NO], src: [O121, O123, O3, O13], tied: Some(3) };
+const S509: Shape = Shape { dst: [O20, NO], src: [O121, O123, O3, O20], tied: Some(3) };
+const S510: Shape = Shape { dst: [O13, NO], src: [O20, O76, O9, O13], tied: Some(3) };
+const S511: Shape = Shape { dst: [O20, NO], src: [O20, O76, O9, O20], tied: Some(3) };
+const S512: Shape = Shape { dst: [O20, NO], src: [O120, O121, O3, O20], tied: Some(3) };
+const S513: Shape = Shape { dst: [O13, NO], src: [O122, O120, O3, O13], tied: Some(3) };
+const S514: Shape = Shape { dst: [O20, NO], src: [O9, O13, O3, O20], tied: Some(3) };
+const S515: Shape = Shape { dst: [O13, NO], src: [O3, O9, O3, O13], tied: Some(3) };
+const S516: Shape = Shape { dst: [O20, NO], src: [O121, O123, O9, O20], tied: Some(3) };
+const S517: Shape = Shape { dst: [O20, NO], src: [O124, O122, O3, O20], tied: Some(3) };
+const S518: Shape = Shape { dst: [O13, NO], src: [O124, O124, O3, O13], tied: Some(3) };
+const S519: Shape = Shape { dst: [O20, NO], src: [O122, O120, O3, O20], tied: Some(3) };
+const S520: Shape = Shape { dst: [O13, NO], src: [O124, O122, O3, O13], tied: Some(3) };
+const S521: Shape = Shape { dst: [O20, NO], src: [O121, O121, O125, NO], tied: None };
+const S522: Shape = Shape { dst: [O13, NO], src: [O121, O121, O126, NO], tied: None };
+const S523: Shape = Shape { dst: [O13, NO], src: [O120, O120, O127, NO], tied: None };
+const S524: Shape = Shape { dst: [O9, NO], src: [O122, O122, O128, NO], tied: None };
+const S525: Shape = Shape { dst: [O13, NO], src: [O121, O121, O127, NO], tied: None };
+const S526: Shape = Shape { dst: [O13, NO], src: [O121, O121, O129, NO], tied: None };
+const S527: Shape = Shape { dst: [O13, NO], src: [O76, O76, O130, NO], tied: None };
+const S528: Shape = Shape { dst: [O13, NO], src: [O120, O120, O130, NO], tied: None };
+const S529: Shape = Shape { dst: [O9, NO], src: [O122, O122, O131, NO], tied: None };
+const S530: Shape = Shape { dst: [O13, NO], src: [O121, O121, O130, NO], tied: None };
+const S531: Shape = Shape { dst: [O13, NO], src: [O20, O20, O130, NO], tied: None };
+const S532: Shape = Shape { dst: [O20, NO], src: [O76, O76, O129, NO], tied: None };
+const S533: Shape = Shape { dst: [O20, NO], src: [O132, O132, O129, NO], tied: None };
+const S534: Shape = Shape { dst: [O20, NO], src: [O120, O120, O129, NO], tied: None };
+const S535: Shape = Shape { dst: [O13, NO], src: [O122, O122, O126, NO], tied: None };
+const S536: Shape = Shape { dst: [O20, NO], src: [O9, O9, O129, NO], tied: None };
+const S537: Shape = Shape { dst: [O13, NO], src: [O3, O3, O126, NO], tied: None };
+const S538: Shape = Shape { dst: [O20, NO], src: [O121, O121, O129, NO], tied: None };
+const S539: Shape = Shape { dst: [O20, NO], src: [O122, O122, O129, NO], tied: None };
+const S540: Shape = Shape { dst: [O20, NO], src: [O20, O20, O129, NO], tied: None };
+const S541: Shape = Shape { dst: [O76, NO], src: [O76, O20, O133, NO], tied: None };
+const S542: Shape = Shape { dst: [O20, NO], src: [O122, O122, O125, NO], tied: None };
+const S543: Shape = Shape { dst: [O20, NO], src: [O124, O124, O134, NO], tied: None };
+const S544: Shape = Shape { dst: [O13, NO], src: [O124, O124, O135, NO], tied: None };
+const S545: Shape = Shape { dst: [O20, NO], src: [O120, O120, O125, NO], tied: None };
+const S546: Shape = Shape { dst: [O13, NO], src: [O120, O120, O126, NO], tied: None };
+const S547: Shape = Shape { dst: [O20, NO], src: [O122, O122, O134, NO], tied: None };
+const S548: Shape = Shape { dst: [O20, NO], src: [O121, O121, O134, NO], tied: None };
+const S549: Shape = Shape { dst: [NO, NO], src: [O136, O136, NO, NO], tied: None };
+const S550: Shape = Shape { dst: [NO, NO], src: [O53, O53, NO, NO], tied: None };
+const S551: Shape = Shape { dst: [O3, NO], src: [O37, O4, O21, NO], tied: Some(2) };
+const S552: Shape = Shape { dst: [O3, NO], src: [O4, O4, O21, NO], tied: Some(2) };
+pub static SHAPES: [Shape; 553] = [
 S0, S1, S2, S3, S4, S5, S6, S7, S8, S9, S10, S11, S12, S13, S14, S15, S16, S17, S18, S19,
 S20, S21, S22, S23, S24, S25, S26, S27, S28, S29, S30, S31, S32, S33, S34, S35, S36, S37, S38, S39,
 S40, S41, S42, S43, S44, S45, S46, S47, S48, S49, S50, S51, S52, S53, S54, S55, S56, S57, S58, S59,
@@ -4608,7 +4613,7 @@ S460, S461, S462, S463, S464, S465, S466, S467, S468, S469, S470, S471, S472, S4
 S480, S481, S482, S483, S484, S485, S486, S487, S488, S489, S490, S491, S492, S493, S494, S495, S496, S497, S498, S499,
 S500, S501, S502, S503, S504, S505, S506, S507, S508, S509, S510, S511, S512, S513, S514, S515, S516, S517, S518, S519,
 S520, S521, S522, S523, S524, S525, S526, S527, S528, S529, S530, S531, S532, S533, S534, S535, S536, S537, S538, S539,
-S540, S541, S542, S543, S544, S545, S546, S547,
+S540, S541, S542, S543, S544, S545, S546, S547, S548, S549, S550, S551, S552,
 ];
 const NO: Slot = Slot::NONE;
 const O0: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A0 };
@@ -4632,119 +4637,122 @@ const O17: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A6 };
 const O18: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A7 };
 const O19: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A8 };
 const O20: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A3 };
-const O21: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A3 };
-const O22: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A7 };
-const O23: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A2 };
-const O24: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A1 };
-const O25: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A7 };
-const O26: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A7 };
-const O27: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A9 };
-const O28: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A1 };
-const O29: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A7 };
-const O30: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A9 };
-const O31: Slot = Slot { ty: OperandType::Tuple, dwords: 12, accepts: A7 };
-const O32: Slot = Slot { ty: OperandType::Tuple, dwords: 10, accepts: A7 };
-const O33: Slot = Slot { ty: OperandType::Tuple, dwords: 11, accepts: A7 };
-const O34: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A7 };
-const O35: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A10 };
-const O36: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A10 };
-const O37: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A10 };
-const O38: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A2 };
-const O39: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A10 };
-const O40: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A11 };
-const O41: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A8 };
-const O42: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A8 };
-const O43: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A2 };
-const O44: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A2 };
-const O45: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A4 };
-const O46: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A10 };
-const O47: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A12 };
-const O48: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A12 };
-const O49: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A1 };
-const O50: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A13 };
-const O51: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A14 };
+const O21: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A9 };
+const O22: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A10 };
+const O23: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A3 };
+const O24: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A7 };
+const O25: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A2 };
+const O26: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A1 };
+const O27: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A7 };
+const O28: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A7 };
+const O29: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A11 };
+const O30: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A1 };
+const O31: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A7 };
+const O32: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A11 };
+const O33: Slot = Slot { ty: OperandType::Tuple, dwords: 12, accepts: A7 };
+const O34: Slot = Slot { ty: OperandType::Tuple, dwords: 10, accepts: A7 };
+const O35: Slot = Slot { ty: OperandType::Tuple, dwords: 11, accepts: A7 };
+const O36: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A7 };
+const O37: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A12 };
+const O38: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A12 };
+const O39: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A12 };
+const O40: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A2 };
+const O41: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A12 };
+const O42: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A13 };
+const O43: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A8 };
+const O44: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A8 };
+const O45: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A2 };
+const O46: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A2 };
+const O47: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A4 };
+const O48: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A12 };
+const O49: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A14 };
+const O50: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A14 };
+const O51: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A1 };
 const O52: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A15 };
-const O53: Slot = Slot { ty: OperandType::LaneMask, dwords: 0, accepts: A2 };
-const O54: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A16 };
-const O55: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A17 };
-const O56: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A18 };
-const O57: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A19 };
+const O53: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A16 };
+const O54: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A17 };
+const O55: Slot = Slot { ty: OperandType::LaneMask, dwords: 0, accepts: A2 };
+const O56: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A18 };
+const O57: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A19 };
 const O58: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A20 };
-const O59: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A18 };
-const O60: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A18 };
-const O61: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A21 };
-const O62: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A22 };
-const O63: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A15 };
-const O64: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A15 };
-const O65: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A23 };
-const O66: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A24 };
+const O59: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A21 };
+const O60: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A22 };
+const O61: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A20 };
+const O62: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A20 };
+const O63: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A23 };
+const O64: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A24 };
+const O65: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A17 };
+const O66: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A17 };
 const O67: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A25 };
-const O68: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A18 };
-const O69: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A18 };
-const O70: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A20 };
-const O71: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A18 };
-const O72: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A26 };
-const O73: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A25 };
-const O74: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A3 };
-const O75: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A3 };
-const O76: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A15 };
-const O77: Slot = Slot { ty: OperandType::PackedBf16, dwords: 1, accepts: A18 };
-const O78: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A18 };
-const O79: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A25 };
-const O80: Slot = Slot { ty: OperandType::PackedB16, dwords: 1, accepts: A18 };
-const O81: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A15 };
-const O82: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A27 };
-const O83: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A27 };
-const O84: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A23 };
-const O85: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A12 };
-const O86: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A24 };
-const O87: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A15 };
-const O88: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A15 };
-const O89: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A12 };
-const O90: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A9 };
-const O91: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A28 };
-const O92: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A28 };
-const O93: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A13 };
-const O94: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A29 };
-const O95: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A6 };
-const O96: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A28 };
-const O97: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A13 };
-const O98: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A29 };
-const O99: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A28 };
-const O100: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A29 };
-const O101: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A29 };
-const O102: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A6 };
-const O103: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A28 };
-const O104: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A13 };
-const O105: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A29 };
-const O106: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A28 };
-const O107: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A29 };
-const O108: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A6 };
-const O109: Slot = Slot { ty: OperandType::F64, dwords: 8, accepts: A28 };
-const O110: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A28 };
-const O111: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A15 };
-const O112: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A18 };
-const O113: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A3 };
-const O114: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A18 };
-const O115: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A30 };
-const O116: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A30 };
-const O117: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A31 };
-const O118: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A31 };
-const O119: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A31 };
-const O120: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A31 };
-const O121: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A31 };
-const O122: Slot = Slot { ty: OperandType::F64, dwords: 8, accepts: A32 };
-const O123: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A32 };
-const O124: Slot = Slot { ty: OperandType::Bf16, dwords: 4, accepts: A32 };
-const O125: Slot = Slot { ty: OperandType::Bf16, dwords: 2, accepts: A32 };
-const O126: Slot = Slot { ty: OperandType::F32, dwords: 8, accepts: A32 };
-const O127: Slot = Slot { ty: OperandType::F16, dwords: 4, accepts: A32 };
-const O128: Slot = Slot { ty: OperandType::F16, dwords: 2, accepts: A32 };
-const O129: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A7 };
-const O130: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A32 };
-const O131: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A33 };
-const O132: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A33 };
-const O133: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A14 };
+const O68: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A26 };
+const O69: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A27 };
+const O70: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A20 };
+const O71: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A20 };
+const O72: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A22 };
+const O73: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A20 };
+const O74: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A28 };
+const O75: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A27 };
+const O76: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A3 };
+const O77: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A3 };
+const O78: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A17 };
+const O79: Slot = Slot { ty: OperandType::PackedBf16, dwords: 1, accepts: A20 };
+const O80: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A20 };
+const O81: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A27 };
+const O82: Slot = Slot { ty: OperandType::PackedB16, dwords: 1, accepts: A20 };
+const O83: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A17 };
+const O84: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A29 };
+const O85: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A29 };
+const O86: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A25 };
+const O87: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A14 };
+const O88: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A26 };
+const O89: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A17 };
+const O90: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A17 };
+const O91: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A14 };
+const O92: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A11 };
+const O93: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A30 };
+const O94: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A30 };
+const O95: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A15 };
+const O96: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A31 };
+const O97: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A6 };
+const O98: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A30 };
+const O99: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A15 };
+const O100: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A31 };
+const O101: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A30 };
+const O102: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A31 };
+const O103: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A31 };
+const O104: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A6 };
+const O105: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A30 };
+const O106: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A15 };
+const O107: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A31 };
+const O108: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A30 };
+const O109: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A31 };
+const O110: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A6 };
+const O111: Slot = Slot { ty: OperandType::F64, dwords: 8, accepts: A30 };
+const O112: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A30 };
+const O113: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A17 };
+const O114: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A20 };
+const O115: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A32 };
+const O116: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A3 };
+const O117: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A20 };
+const O118: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A33 };
+const O119: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A33 };
+const O120: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A34 };
+const O121: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A34 };
+const O122: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A34 };
+const O123: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A34 };
+const O124: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A34 };
+const O125: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A35 };
+const O126: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A35 };
+const O127: Slot = Slot { ty: OperandType::Bf16, dwords: 4, accepts: A35 };
+const O128: Slot = Slot { ty: OperandType::Bf16, dwords: 2, accepts: A35 };
+const O129: Slot = Slot { ty: OperandType::F32, dwords: 8, accepts: A35 };
+const O130: Slot = Slot { ty: OperandType::F16, dwords: 4, accepts: A35 };
+const O131: Slot = Slot { ty: OperandType::F16, dwords: 2, accepts: A35 };
+const O132: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A7 };
+const O133: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A35 };
+const O134: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A36 };
+const O135: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A36 };
+const O136: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A16 };
 const A0: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::VGPR);
 const A1: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
 const A2: Accepts = Accepts::empty().union(Accepts::SGPR);
@@ -4754,31 +4762,34 @@ const A5: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::AGPR)
 const A6: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::VGPR);
 const A7: Accepts = Accepts::empty().union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
 const A8: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::SGPR);
-const A9: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
-const A10: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR);
-const A11: Accepts = Accepts::empty().union(Accepts::INLINE);
-const A12: Accepts = Accepts::empty().union(Accepts::LITERAL);
-const A13: Accepts = Accepts::empty().union(Accepts::AGPR);
-const A14: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A15: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
-const A16: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::LOW128).union(Accepts::VGPR);
-const A17: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A18: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A19: Accepts = Accepts::empty().union(Accepts::LOW128).union(Accepts::VGPR);
-const A20: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A21: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::VGPR);
-const A22: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
-const A23: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
-const A24: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
-const A25: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A26: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A27: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A28: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE).union(Accepts::VGPR);
-const A29: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE);
-const A30: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR);
-const A31: Accepts = Accepts::empty().union(Accepts::NEGATE).union(Accepts::VGPR);
-const A32: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::VGPR);
-const A33: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::VGPR);
+const A9: Accepts = Accepts::empty().union(Accepts::OLD_VALUE).union(Accepts::VGPR);
+const A10: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::OLD_VALUE).union(Accepts::VGPR);
+const A11: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
+const A12: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR);
+const A13: Accepts = Accepts::empty().union(Accepts::INLINE);
+const A14: Accepts = Accepts::empty().union(Accepts::LITERAL);
+const A15: Accepts = Accepts::empty().union(Accepts::AGPR);
+const A16: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A17: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A18: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::LOW128).union(Accepts::VGPR);
+const A19: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A20: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A21: Accepts = Accepts::empty().union(Accepts::LOW128).union(Accepts::VGPR);
+const A22: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A23: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::VGPR);
+const A24: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A25: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
+const A26: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
+const A27: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A28: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A29: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A30: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE).union(Accepts::VGPR);
+const A31: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE);
+const A32: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A33: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR);
+const A34: Accepts = Accepts::empty().union(Accepts::NEGATE).union(Accepts::VGPR);
+const A35: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::VGPR);
+const A36: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::VGPR);
 const F0: Forms = Forms::empty().union(Forms::LONG);
 const F1: Forms = Forms::empty().union(Forms::LONG).union(Forms::TO_LDS);
 const F2: Forms = Forms::empty().union(Forms::LONG).union(Forms::TWO_OFFSETS);
