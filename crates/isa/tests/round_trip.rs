@@ -101,7 +101,9 @@ fn add_memory_modifiers(rng: &mut fastrand::Rng, target: Target, inst: &mut Inst
     if format == Format::Smem {
         inst.mods.imm = if shape.src[1].is_used() { inst.mods.imm.abs() } else { 0 };
     } else if has_address && format != Format::Ds {
-        inst.mods.cache = *rng.choice(&[0, 2, 16]).unwrap();
+        // LLVM drops `scc` from the float atomics of gfx90a.
+        let is_float = inst.op.name().contains("_f");
+        inst.mods.cache = *rng.choice(&[0, 2, if is_float { 0 } else { 16 }]).unwrap();
     }
     match format {
         Format::Buffer | Format::TypedBuffer if has_address => {
@@ -160,6 +162,11 @@ fn random_instruction(rng: &mut fastrand::Rng, target: Target, op: Op) -> Inst {
         }
         _ if format.is_valu() => add_valu_modifiers(rng, target, &mut inst),
         _ => add_memory_modifiers(rng, target, &mut inst),
+    }
+    if format == Format::Sopk && op.name().starts_with("s_waitcnt") {
+        inst.src[0] = Operand::Reg(Reg::NULL, 1);
+    } else if format == Format::Sop1 && op.name().contains("barrier") && inst.src[0] != Operand::Const(1) {
+        inst.src[0] = Operand::Reg(Reg::M0, 1);
     }
     if let Some(tied) = shape.tied.filter(|_| inst.dst[0] != Operand::None) {
         inst.src[usize::from(tied)] = inst.dst[0];

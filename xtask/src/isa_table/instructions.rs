@@ -16,6 +16,7 @@ mod flag {
     pub const TRANS: u8 = 16;
     pub const VOPD3: u8 = 30;
     pub const WQM: u8 = 35;
+    pub const INT_CLAMP: u8 = 46;
     pub const MAI: u8 = 54;
     pub const DOT: u8 = 55;
     pub const ATOMIC: [u8; 2] = [57, 58];
@@ -67,10 +68,29 @@ fn format_of(variant: &Variant) -> Option<&'static str> {
     if variant.mnemonic.starts_with("tensor_") && variant.bytes.len() == 12 && variant.bytes[3] == 0xd0 {
         return Some("Tensor");
     }
+    // From gfx8, `v_readlane` and `v_writelane` are long but still marked as VOP2.
+    if variant.has_flag(8) && variant.bytes[3] >= 0x80 {
+        return Some("Vop3");
+    }
     // A compare's long form still says that it is a compare.
     let is_long = variant.has_flag(flag::VOP3);
     let formats = flag::FORMATS.iter().filter(|row| !(is_long && matches!(row.0, 7..=9 | 13)));
     formats.into_iter().find(|row| variant.has_flag(row.0)).map(|row| row.1)
+}
+
+fn is_wanted(variant: &Variant) -> bool {
+    let (id, processor) = (variant.id, variant.processor);
+    // A dual instruction is a pair of plain ones to us, and so is a matrix instruction with its scales.
+    let is_pair = variant.has_flag(flag::VOPD3) || id.starts_with("V_DUAL") || id.contains("_pad_")
+        || variant.bytes.len() == 16 && variant.has_flag(flag::VALU);
+    // What the probe takes for present, although the assembler refuses it.
+    let is_absent = match variant.mnemonic {
+        "ds_nop" => processor.starts_with("gfx6"),
+        "s_endpgm_saved" => processor.starts_with("gfx6") || processor.starts_with("gfx7"),
+        "buffer_wbinvl1_sc" => processor.starts_with("gfx7"),
+        _ => id.contains("_agpr") && !matches!(processor, "gfx90a" | "gfx942" | "gfx950" | "gfx9-4-generic"),
+    };
+    !is_pair && !is_absent && format_of(variant).is_some()
 }
 
 fn is_dpp(variant: &Variant) -> bool {
@@ -121,13 +141,15 @@ fn row<'a>(variants: &[&Variant<'a>]) -> anyhow::Result<Row<'a>> {
     let has_long = !is_short(&&main);
     let any = |test: &dyn Fn(&Variant) -> bool| variants.iter().any(|variant| test(variant));
     let is_wide = |variant: &Variant| variant.bytes.len() > 8;
+    let is_gfx6_or_7 = main.processor < "gfx8" && main.processor >= "gfx6";
+    let lacks_clamp = is_gfx6_or_7 && (main.has_flag(flag::INT_CLAMP) || mnemonic.contains("div_scale"));
     let forms = [
         ("SHORT", short.is_some()),
         ("LONG", has_long),
         ("DPP", any(&|variant| is_dpp(variant) && !is_wide(variant))),
         ("LONG_DPP", any(&|variant| is_dpp(variant) && is_wide(variant))),
         ("SDWA", any(&|variant| variant.has_flag(flag::SDWA))),
-        ("CLAMP", main.has_operand(name::CLAMP)),
+        ("CLAMP", main.has_operand(name::CLAMP) && !lacks_clamp),
         ("OMOD", main.has_operand(name::OMOD)),
         ("OP_SEL", main.has_operand(name::OP_SEL)),
         ("OP_SEL_HI", main.has_operand(name::OP_SEL_HI)),
@@ -275,16 +297,7 @@ fn render_shapes(out: &mut String, shapes: &Pool<Shape>) -> anyhow::Result<()> {
 
 /// The text of `ops.rs` and of `instructions.rs`.
 pub fn render(facts: &Facts) -> anyhow::Result<(String, String)> {
-    // A dual instruction is a pair of plain ones to us, and so is a matrix instruction with its scales.
-    let is_single = |variant: &&Variant| {
-        !variant.has_flag(flag::VOPD3)
-            && !variant.id.starts_with("V_DUAL")
-            && !variant.id.contains("_pad_")
-            && variant.bytes.len() != 16
-            || variant.id.starts_with("IMAGE")
-    };
-    let variants: Vec<&Variant> =
-        facts.variants.iter().filter(is_single).filter(|variant| format_of(variant).is_some()).collect();
+    let variants: Vec<&Variant> = facts.variants.iter().filter(|variant| is_wanted(variant)).collect();
     let ops = naming::group(&variants);
 
     // Processors with the same rows share a table, which is a bit in each row's mask.

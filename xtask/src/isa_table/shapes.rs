@@ -112,20 +112,27 @@ fn alu_shape(variant: &Variant) -> Shape {
         }
         let mut slot = Slot::of(operand);
         let is_float = slot.ty.contains('F') && slot.ty != "PackedB32" || slot.ty.contains("Bf");
-        let takes_any = variant.has_operand(name::OP_SEL_HI) || variant.has_flag(59) || variant.has_flag(63);
-        if std::mem::take(&mut has_modifiers) && (is_float || takes_any || variant.pseudo.contains("CNDMASK"))
+        // These read `neg` as "signed", or pass their sources through.
+        let takes_any = ["_IU", "WMMA", "CNDMASK"].iter().any(|word| variant.pseudo.contains(word));
+        let takes_any = takes_any || is_float && !variant.pseudo.starts_with("V_CVT_PK_F32");
+        if std::mem::take(&mut has_modifiers) && takes_any
         {
             slot.accept("NEGATE");
         }
         if operand.kind == 37 {
             slot.accept("SGPR");
         }
+        // gfx908 has an erratum for the first, and no path for the second.
+        if variant.processor == "gfx908" {
+            let refused = if variant.pseudo.starts_with("V_MFMA") { "INLINE" } else { "SGPR" };
+            slot.accepts.retain(|&flag| flag != refused || !variant.has_flag(54));
+        }
         // LLVM lists the base register of an indexed write as a source.
         let is_indexed =
             index == 0 && (variant.pseudo.contains("MOVRELD") || variant.pseudo.contains("MOVRELSD"));
         match operand.role {
             role if role == "def" || is_indexed => results.push(slot),
-            "tied" => tied.push(slot),
+            role if role == "tied" || index == 2 && variant.pseudo.starts_with("S_BITSET") => tied.push(slot),
             _ => sources.push(slot),
         }
     }
@@ -160,6 +167,10 @@ fn memory_shape(variant: &Variant, format: &str) -> Shape {
             _ => SRC,
         };
         let mut slot = Slot::of(operand);
+        // LLVM widens this operand to have it aligned.
+        if variant.pseudo.starts_with("DS_GWS") {
+            (slot.ty, slot.dwords) = ("B32", 1);
+        }
         if operand.class.is_empty() {
             slot.accept("INLINE");
         }

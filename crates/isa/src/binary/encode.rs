@@ -472,6 +472,7 @@ impl Encoder<'_> {
         }
         if encoding == Encoding::Vop3p {
             let high = self.row.default_op_sel_hi(self.target, inst.op) ^ mods.op_sel_hi_flip;
+            self.check_packed_selects(high)?;
             self.fields.put(Field::OpSelHi, high & 3);
             // Without a third source, the template has that bit set.
             if self.is_named(2) {
@@ -497,12 +498,29 @@ impl Encoder<'_> {
                 let is_scalar = |operand| {
                     !matches!(operand, Operand::None) && !register(operand).is_some_and(Reg::is_vgpr)
                 };
-                if is_scalar(inst.src[1]) && !self.target.has(Feature::DppSrc1Sgpr) {
-                    return Err("the second source of DPP must be a VGPR");
+                let is_packed = encoding == Encoding::Vop3p;
+                if is_scalar(inst.src[1]) && (is_packed || !self.target.has(Feature::DppSrc1Sgpr)) || is_packed && is_scalar(inst.src[2]) {
+                    return Err("with DPP, this source must be a VGPR");
                 }
                 let code = self.dpp(self.fields.get(Field::Src0), Forms::LONG_DPP)?;
                 self.fields.put(Field::Src0, code);
             }
+        }
+        Ok(())
+    }
+
+    fn check_packed_selects(&self, high: u8) -> Outcome {
+        let (inst, mods) = (self.inst, &self.inst.mods);
+        if inst.op.has(OpFlags::DOT) && self.target.has(Feature::Gfx940Insts) && mods.op_sel | mods.op_sel_hi_flip != 0 {
+            return Err(NO_SUCH_MODIFIER);
+        }
+        let reads_second_sgpr = |index: usize| {
+            self.shape.src[index].ty == OperandType::PackedF32
+                && register(inst.src[index]).is_some_and(Reg::is_scalar)
+                && (mods.op_sel | high) >> index & 1 != 0
+        };
+        if self.target.generation() >= Generation::Gfx12 && (0..3).any(reads_second_sgpr) {
+            return Err("a packed 32-bit instruction reads only the first SGPR of a pair on this processor");
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::encode::{Encoder, Literal, Outcome, vector};
 use super::layout::Field;
 use super::operand::{self, off_code};
-use crate::{Format, Forms, Generation, ModFlags, OpFlags, Operand, Variant};
+use crate::{Feature, Format, Forms, Generation, ModFlags, OpFlags, Operand, Variant};
 
 /// The cache-policy bits before gfx12, in the order of `Mods::cache`.
 pub(super) const CACHE_BITS: [(Field, u8); 4] =
@@ -154,6 +154,9 @@ impl Encoder<'_> {
         if self.shape.src[1].is_used() {
             let is_bare =
                 format == Format::Scratch && generation == Generation::Gfx10 && !has_vector && !has_scalar;
+            if is_bare && !self.target.has(Feature::Gfx103Insts) {
+                return Err(WRONG_ADDRESS);
+            }
             let code = if is_bare { NO_ADDRESS } else { self.scalar_or_off(1)? };
             self.fields.put(Field::Base, code);
         }
@@ -240,6 +243,9 @@ impl Encoder<'_> {
     }
 
     pub fn tensor(&mut self) -> Outcome {
+        if (self.inst.src[2] == Operand::None) != (self.inst.src[3] == Operand::None) {
+            return Err("it takes two descriptors or four");
+        }
         for (index, field) in SOURCE_FIELDS.into_iter().enumerate() {
             let code = self.scalar_or_off(index)?;
             self.fields.put(field, code);

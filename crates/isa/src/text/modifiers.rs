@@ -4,7 +4,7 @@ use super::names::{self, symbol_name};
 use super::print::{Printer, push_decimal, push_hex};
 use crate::binary::{Field, Fields};
 use crate::{
-    Accepts, AluCounter, Counter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Variant, Wait,
+    Accepts, AluCounter, Counter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Operand, Variant, Wait,
     image,
 };
 
@@ -247,6 +247,13 @@ impl Printer<'_> {
     fn op_sel(&mut self) {
         let (op_sel, sources) = (self.inst.mods.op_sel, self.listed_sources());
         let is_half = |slot: &crate::Slot| slot.accepts.contains(Accepts::HALF);
+        let is_suffixed = |index: usize| {
+            is_half(&self.shape.src[index]) && matches!(self.inst.src[index], Operand::Reg(reg, _) if reg.is_vgpr())
+        };
+        let shown = (0..3).fold(u8::from(is_half(&self.shape.dst[0])) << 3, |bits, at| bits | u8::from(is_suffixed(at)) << at);
+        if op_sel & !shown == 0 {
+            return;
+        }
         if self.forms.contains(Forms::SCALE_SEL) {
             self.number("scale_sel:", op_sel);
         } else if self.forms.contains(Forms::BYTE_SEL) && sources == 1 {
@@ -352,7 +359,7 @@ impl Printer<'_> {
             let is_enabled = enable >> channel & 1 != 0;
             self.separate();
             self.operand(
-                if is_enabled { self.inst.src[source] } else { Default::default() },
+                if is_enabled { self.inst.src[source] } else { Operand::None },
                 self.shape.src[source],
                 false,
             );

@@ -204,7 +204,13 @@ impl<'a> Printer<'a> {
             _ => ("", ""),
         };
         self.out.push_str(open);
-        self.operand(operand, slot, is_set(mods.op_sel));
+        match operand {
+            // With a modifier, the assembler takes a double only as a decimal fraction.
+            Operand::Const(bits) if slot.ty == OperandType::F64 && (neg || abs) && !is_inline_constant(self.target, bits, slot.ty) => {
+                self.out.push_str(&format!("{:.16e}", f64::from_bits(bits)));
+            }
+            _ => self.operand(operand, slot, is_set(mods.op_sel)),
+        }
         self.out.push_str(close);
     }
 
