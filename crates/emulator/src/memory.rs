@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::dispatch::Buffer;
 use crate::{Fault, FaultKind};
 
@@ -48,6 +50,31 @@ impl Buffer {
         Ok(())
     }
 
+    /// A load that a compiler may have widened: if it starts in bounds, what lies past the end is undefined.
+    pub fn load_widened(
+        &self,
+        name: &str,
+        offset: u64,
+        bytes: &mut [u8],
+        undefined: &mut [u8],
+    ) -> Result<(), Fault> {
+        let inside = (self.bytes.len() as u64).saturating_sub(offset) as usize;
+        if inside == 0 || inside >= bytes.len() {
+            return self.load(name, offset, bytes, undefined);
+        }
+        bytes[inside..].fill(GARBAGE);
+        undefined[inside..].fill(0xff);
+        self.load(name, offset, &mut bytes[..inside], &mut undefined[..inside])
+    }
+
+    /// Appends undefined bytes up to `size`.
+    pub fn grow(&mut self, size: usize) {
+        if size > self.bytes.len() {
+            self.bytes.resize(size, GARBAGE);
+            self.undefined.resize(size, 0xff);
+        }
+    }
+
     pub fn store(&mut self, name: &str, offset: u64, bytes: &[u8], undefined: &[u8]) -> Result<(), Fault> {
         let range = self.range(name, offset, bytes.len())?;
         self.bytes[range.clone()].copy_from_slice(bytes);
@@ -83,9 +110,53 @@ struct Region {
 #[derive(Debug, Default)]
 pub struct Memory {
     regions: Vec<Region>,
+    open: Option<OpenSpace>,
+}
+
+/// Memory without bounds, for programs whose pointers are made up.
+#[derive(Debug)]
+struct OpenSpace {
+    /// Gives the dword at an aligned address, before any store.
+    background: fn(u64, u64) -> u32,
+    seed: u64,
+    /// Each stored byte, with its undefined bits.
+    stored: FxHashMap<u64, (u8, u8)>,
+}
+
+impl OpenSpace {
+    fn byte(&self, address: u64) -> (u8, u8) {
+        let initial = || ((self.background)(self.seed, address & !3).to_le_bytes()[address as usize % 4], 0);
+        self.stored.get(&address).copied().unwrap_or_else(initial)
+    }
 }
 
 impl Memory {
+    /// A memory in which every address outside the regions holds `background(seed, address)`.
+    pub fn open(background: fn(u64, u64) -> u32, seed: u64) -> Memory {
+        Memory {
+            regions: Vec::new(),
+            open: Some(OpenSpace { background, seed, stored: FxHashMap::default() }),
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// The addresses outside the regions that have been stored to, in no order.
+    pub fn open_stores(&self) -> impl Iterator<Item = u64> {
+        self.open.iter().flat_map(|open| open.stored.keys().copied())
+    }
+
+    fn open_at(&self, address: u64) -> Option<&OpenSpace> {
+        self.open.as_ref().filter(|_| self.index(address).is_none())
+    }
+
+    fn index(&self, address: u64) -> Option<usize> {
+        let index = (address >> REGION_SHIFT).wrapping_sub(FIRST_REGION);
+        (index < self.regions.len() as u64).then_some(index as usize)
+    }
+
     /// Adds a region and returns its address, a multiple of 4096. A region of more than 4096 bytes
     /// straddles a 4 GiB boundary, so that address arithmetic that drops a carry faults.
     pub fn allocate(&mut self, name: impl Into<String>, data: Buffer, writable: bool) -> u64 {
@@ -104,11 +175,55 @@ impl Memory {
 
     /// Fills `bytes` and `undefined`, which are equally long.
     pub fn load(&self, address: u64, bytes: &mut [u8], undefined: &mut [u8]) -> Result<(), Fault> {
+        if let Some(open) = self.open_at(address) {
+            for (index, place) in bytes.iter_mut().zip(undefined).enumerate() {
+                (*place.0, *place.1) = open.byte(address.wrapping_add(index as u64));
+            }
+            return Ok(());
+        }
         let region = &self.regions[self.find(address)?];
         region.data.load(&region.name, address.wrapping_sub(region.base), bytes, undefined)
     }
 
+    /// See [`Buffer::load_widened`].
+    pub fn load_widened(&self, address: u64, bytes: &mut [u8], undefined: &mut [u8]) -> Result<(), Fault> {
+        let Some(region) = self.index(address).map(|index| &self.regions[index]) else {
+            return self.load(address, bytes, undefined);
+        };
+        region.data.load_widened(&region.name, address.wrapping_sub(region.base), bytes, undefined)
+    }
+
+    /// A load through the scalar cache, which does not see the dispatch's own stores.
+    pub fn load_cached(&self, address: u64, bytes: &mut [u8], undefined: &mut [u8]) -> Result<(), Fault> {
+        self.load_widened(address, bytes, undefined)?;
+        let Some(region) = self.index(address).map(|index| &self.regions[index]) else { return Ok(()) };
+        let offset = (address - region.base) as usize;
+        if region.written.iter().skip(offset).take(bytes.len()).any(|&written| written) {
+            let message =
+                format!("scalar load at offset {offset} of {}, which this dispatch has written", region.name);
+            return Err(Fault::new(FaultKind::Unsynchronized, message));
+        }
+        Ok(())
+    }
+
+    /// Invalidates the scalar cache: it sees every store so far.
+    pub fn forget_stores(&mut self) {
+        self.regions.iter_mut().for_each(|region| region.written.clear());
+    }
+
+    /// Makes a part of the region at `base` writable, and no other.
+    pub fn allow_stores(&mut self, base: u64, offsets: Range<u64>) {
+        if let Ok(index) = self.find(base) {
+            self.regions[index].writable = offsets;
+        }
+    }
+
     pub fn store(&mut self, address: u64, bytes: &[u8], undefined: &[u8]) -> Result<(), Fault> {
+        if let (None, Some(open)) = (self.index(address), &mut self.open) {
+            let addresses = (0..).map(|index| address.wrapping_add(index));
+            open.stored.extend(addresses.zip(bytes.iter().copied().zip(undefined.iter().copied())));
+            return Ok(());
+        }
         let index = self.find(address)?;
         let region = &mut self.regions[index];
         let offset = address.wrapping_sub(region.base);
@@ -123,10 +238,7 @@ impl Memory {
     }
 
     fn find(&self, address: u64) -> Result<usize, Fault> {
-        let index = (address >> REGION_SHIFT).wrapping_sub(FIRST_REGION);
-        if index < self.regions.len() as u64 {
-            return Ok(index as usize);
-        }
-        Err(Fault::new(FaultKind::OutOfBounds, format!("access at {address:#x}, where nothing is allocated")))
+        let unmapped = || format!("access at {address:#x}, where nothing is allocated");
+        self.index(address).ok_or_else(|| Fault::new(FaultKind::OutOfBounds, unmapped()))
     }
 }

@@ -62,14 +62,21 @@ pub struct Matrix {
 impl Matrix {
     /// Reads a mnemonic such as `v_mfma_f32_32x32x4_2b_f16` or `v_wmma_i32_16x16x16_iu8`.
     pub fn parse(mnemonic: &str, layout: Layout, fnuz: bool) -> Option<Matrix> {
-        let words: Vec<&str> = mnemonic.split('_').collect();
+        // gfx908's mnemonics have no separator before the type, and do not count their blocks.
+        let joined = ["bf16", "i8"]
+            .into_iter()
+            .find(|ty| mnemonic.ends_with(ty) && !mnemonic.ends_with(&format!("_{ty}")));
+        let words: Vec<&str> =
+            mnemonic[..mnemonic.len() - joined.map_or(0, str::len)].split('_').chain(joined).collect();
         let ["v", "mfma" | "wmma", result, shape, rest @ ..] = &words[..] else { return None };
         let shape: Vec<usize> = shape.split('x').map(|size| size.parse().ok()).collect::<Option<_>>()?;
         let blocks = rest.first()?.strip_suffix('b').and_then(|count| count.parse().ok());
         let ty = |word: &str| Type::parse(word.trim_start_matches('x'), fnuz);
         let types = [ty(rest.get(usize::from(blocks.is_some()))?)?, ty(rest.last()?)?, ty(result)?];
         let &[size, columns, depth] = &shape[..] else { return None };
-        (size == columns).then_some(Matrix { layout, size, depth, blocks: blocks.unwrap_or(1), types })
+        let implied =
+            if joined.is_some() { 64 * 32 / (size * depth * usize::from(types[0].bits())) } else { 1 };
+        (size == columns).then_some(Matrix { layout, size, depth, blocks: blocks.unwrap_or(implied), types })
     }
 
     /// Takes the registers of A, B and C, and returns those of D. Missing registers read as undefined.
