@@ -3,6 +3,8 @@
 use wavec_analysis::ir::Symbol;
 use wavec_isa::Target;
 
+use crate::abi::Inputs;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     /// 0 to 3.
@@ -81,6 +83,12 @@ pub struct Context {
     pub max_flat_group_size: u32,
     /// The address of each LDS variable that the function names.
     pub lds: Vec<(Symbol, u32)>,
+    /// For a kernel, the bytes of LDS that its variables and its callees' take.
+    pub lds_size: u32,
+    /// What the function's callees need, transitively. An unknown callee needs everything.
+    pub callee_inputs: Inputs,
+    /// An earlier attempt spilled to memory, so an entry point needs scratch even without allocas or calls.
+    pub force_scratch: bool,
 }
 
 impl Context {
@@ -96,6 +104,15 @@ impl Context {
             max_group_size: [1024; 3],
             max_flat_group_size: 1024,
             lds: Vec::new(),
+            lds_size: 0,
+            callee_inputs: Inputs::all(),
+            force_scratch: false,
         }
     }
+}
+
+/// A number in an attribute's value, decimal or with `0x`.
+pub(crate) fn parse_number(text: &str) -> Option<u32> {
+    let text = text.trim();
+    text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16)).ok()
 }

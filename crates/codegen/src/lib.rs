@@ -2,6 +2,7 @@
 //!
 //! This crate must not know about files or the language server.
 
+pub mod abi;
 pub mod context;
 pub mod error;
 pub mod mir;

@@ -1,0 +1,11 @@
+//! What the hardware, the runtime and a caller hand to a function.
+
+mod entry;
+mod inputs;
+mod kernarg;
+mod scratch;
+
+pub use entry::EntryLayout;
+pub use inputs::{Field, Inputs, function_input, inputs_of};
+pub use kernarg::{Kernargs, kernarg_offsets};
+pub use scratch::{SCRATCH_RESOURCE_SYMBOLS, scratch_setup};

@@ -1,0 +1,146 @@
+//! The prologue that gives an entry point its private memory.
+
+use wavec_analysis::ir::{CallingConvention, Signature, Stage};
+use wavec_isa::{Generation, Op, Operand, Reg, Target};
+
+use super::EntryLayout;
+use crate::context::{Context, Os};
+use crate::mir::physical::{Function, Inst, Kind};
+
+/// Where there is no runtime to pass the scratch buffer's address, the driver patches it in for these.
+pub const SCRATCH_RESOURCE_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
+
+const HW_REG_FLAT_SCRATCH_LOW: i32 = 20;
+const WHOLE_HW_REG: i32 = 31 << 11;
+
+/// Sets `flat_scratch` and, where scratch goes through a buffer, its descriptor in `s[0:3]`. All other
+/// inputs are then where `layout` says.
+pub fn scratch_setup(
+    function: &mut Function,
+    signature: &Signature,
+    layout: &EntryLayout,
+    context: &Context,
+) {
+    let Some(wave_offset) = layout.wave_offset else { return };
+    let target = context.target;
+    let mut code = Prologue(Vec::new());
+    if layout.displacement > 0 {
+        for index in (0..layout.sgprs).rev() {
+            code.push(Op::S_MOV_B32, one(layout.sgpr(index)), &[sgpr(index)]);
+        }
+        code.build_descriptor(signature, layout, context);
+    }
+    let wave_offset = one(layout.sgpr(wave_offset));
+    if let Some(init) = layout.flat_scratch_init {
+        code.init_flat_scratch(layout.sgpr(init), wave_offset, target);
+    } else if target.uses_flat_scratch() {
+        // A shader has no such input, and finds the address where it would find the buffer's.
+        let address = layout.sgprs.next_multiple_of(2);
+        code.load_buffer_address(address, 2, signature, layout, context);
+        code.push(Op::S_AND_B32, sgpr(address + 1), &[sgpr(address + 1), Operand::Const(0xffff)]);
+        code.init_flat_scratch(Reg::sgpr(address), wave_offset, target);
+        function.usage.sgprs = function.usage.sgprs.max(u32::from(address) + 2);
+    }
+    if !target.uses_flat_scratch() {
+        code.add_offset(Reg::sgpr(0), Reg::sgpr(0), wave_offset);
+    }
+    function.usage.sgprs = function.usage.sgprs.max(layout.sgpr(layout.sgprs).0.into());
+    function.blocks[0].insts.splice(0..0, code.0);
+}
+
+fn one(reg: Reg) -> Operand {
+    Operand::Reg(reg, 1)
+}
+
+fn sgpr(index: u16) -> Operand {
+    one(Reg::sgpr(index))
+}
+
+struct Prologue(Vec<Inst>);
+
+impl Prologue {
+    fn push(&mut self, op: Op, dst: Operand, src: &[Operand]) -> &mut Inst {
+        let isa = wavec_isa::Inst::new(op, &[dst], src);
+        self.0.push_mut(Inst { isa, kind: Kind::Plain, origin: None })
+    }
+
+    fn add_offset(&mut self, sum: Reg, base: Reg, offset: Operand) {
+        self.push(Op::S_ADD_U32, one(sum), &[one(base), offset]);
+        self.push(Op::S_ADDC_U32, one(sum.offset(1)), &[one(base.offset(1)), Operand::Const(0)]);
+    }
+
+    fn init_flat_scratch(&mut self, init: Reg, wave_offset: Operand, target: Target) {
+        match target.generation() {
+            // `init` is an offset and a size; the register takes the size, then the offset in 256 bytes.
+            Generation::Gfx6 | Generation::Gfx7 | Generation::Gfx8 => {
+                self.push(Op::S_MOV_B32, one(Reg::FLAT_SCRATCH), &[one(init.offset(1))]);
+                self.push(Op::S_ADD_I32, one(init), &[one(init), wave_offset]);
+                self.push(Op::S_LSHR_B32, one(Reg::FLAT_SCRATCH.offset(1)), &[one(init), Operand::Const(8)]);
+            }
+            Generation::Gfx9 => self.add_offset(Reg::FLAT_SCRATCH, init, wave_offset),
+            _ => {
+                self.add_offset(init, init, wave_offset);
+                for half in 0..2 {
+                    let set = self.push(Op::S_SETREG_B32, Operand::None, &[one(init.offset(half))]);
+                    set.isa.mods.imm = WHOLE_HW_REG | (HW_REG_FLAT_SCRATCH_LOW + i32::from(half));
+                }
+            }
+        }
+    }
+
+    /// Fills SGPRs from `first` with the start of the scratch descriptor: under PAL `dwords` of it,
+    /// from the driver's global table, and otherwise two.
+    fn load_buffer_address(
+        &mut self,
+        first: u16,
+        dwords: u8,
+        signature: &Signature,
+        layout: &EntryLayout,
+        context: &Context,
+    ) {
+        if context.os != Os::Pal {
+            for index in first..first + 2 {
+                self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]);
+            }
+            return;
+        }
+        let table = Operand::Reg(Reg::sgpr(first), 2);
+        match signature.attributes.string("amdgpu-git-ptr-high").and_then(crate::context::parse_number) {
+            Some(high) => self.push(Op::S_MOV_B32, sgpr(first + 1), &[Operand::Const(high.into())]),
+            None => self.push(Op::S_GETPC_B64, table, &[]),
+        };
+        let is_merged = context.target.generation() >= Generation::Gfx9
+            && matches!(signature.convention, CallingConvention::Shader(Stage::Hull | Stage::Geometry));
+        self.push(Op::S_MOV_B32, sgpr(first), &[one(layout.sgpr(if is_merged { 8 } else { 0 }))]);
+        let op = if dwords == 4 { Op::S_LOAD_B128 } else { Op::S_LOAD_B64 };
+        let is_compute = signature.convention == CallingConvention::Shader(Stage::Compute);
+        let load = self.push(op, Operand::Reg(Reg::sgpr(first), dwords), &[table]);
+        load.isa.mods.imm = if is_compute { 16 } else { 0 };
+    }
+
+    fn build_descriptor(&mut self, signature: &Signature, layout: &EntryLayout, context: &Context) {
+        let target = context.target;
+        self.load_buffer_address(0, 4, signature, layout, context);
+        if context.os != Os::Pal {
+            self.push(Op::S_MOV_B32, sgpr(2), &[Operand::Const(u32::MAX.into())]);
+            self.push(Op::S_MOV_B32, sgpr(3), &[Operand::Const(last_descriptor_dword(target).into())]);
+        } else if target.wave_size() == 32 {
+            // The driver's descriptor has the index stride of 64 lanes.
+            self.push(Op::S_AND_B32, sgpr(3), &[sgpr(3), Operand::Const((!(1u32 << 21)).into())]);
+        }
+    }
+}
+
+/// Swizzled by lane, in elements of four bytes.
+fn last_descriptor_dword(target: Target) -> u32 {
+    const ADD_LANE_ID: u32 = 1 << 23;
+    const ELEMENT_SIZE_4: u32 = 1 << 19;
+    let index_stride = if target.wave_size() == 64 { 3 << 21 } else { 2 << 21 };
+    let format = match target.generation() {
+        Generation::Gfx6 | Generation::Gfx7 => ELEMENT_SIZE_4 | 0xf000,
+        Generation::Gfx8 => ELEMENT_SIZE_4,
+        Generation::Gfx9 => 0,
+        _ => 0x3101_6000,
+    };
+    ADD_LANE_ID | index_stride | format
+}
