@@ -1,0 +1,144 @@
+//! Cuts a file into top-level items without parsing them.
+//!
+//! An item runs from its first token to the first token of the next, so the items tile the file.
+//! Where an item ends depends only on its own text and on the first three tokens of the next.
+//! A caller can therefore split again from any item's start after an edit.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::{Kind, Lexer, Token, name_of};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ItemKind {
+    /// `define`
+    Definition,
+    /// `declare`
+    Declaration,
+    /// A variable, an alias or an ifunc.
+    Variable,
+    Type,
+    Attributes,
+    /// A run of numbered metadata nodes. There are too many of them to track one by one.
+    Metadata,
+    NamedMetadata,
+    Comdat,
+    /// `target`, `source_filename` or `module asm`.
+    Property,
+    /// Use-list orders, summaries, and whatever comes before the first item.
+    Other,
+}
+
+impl ItemKind {
+    pub fn is_global(self) -> bool {
+        matches!(self, ItemKind::Definition | ItemKind::Declaration | ItemKind::Variable)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ItemText<'a> {
+    pub kind: ItemKind,
+    /// Without its sigil; empty if the item has none.
+    pub name: Cow<'a, str>,
+    pub range: Range<usize>,
+}
+
+/// The items of `text` from the offset `start` on, which is 0 or the start of an item.
+pub fn split(text: &str, mut start: usize) -> impl Iterator<Item = ItemText<'_>> {
+    std::iter::from_fn(move || {
+        let item = (start < text.len()).then(|| item_at(text, start))?;
+        start = item.range.end;
+        Some(item)
+    })
+}
+
+fn item_at(text: &str, start: usize) -> ItemText<'_> {
+    let mut lexer = Lexer::starting_at(text, start);
+    let mut token = lexer.token();
+    let kind = item_started_by(text, token).unwrap_or(ItemKind::Other);
+    let names = |token: Token| match kind {
+        ItemKind::Definition | ItemKind::Declaration => token.kind == Kind::Global,
+        ItemKind::Attributes => token.kind == Kind::GroupId,
+        ItemKind::Property | ItemKind::Other => false,
+        _ => true,
+    };
+    let mut name = None;
+    loop {
+        if name.is_none() && names(token) {
+            name = Some(name_of(token.text(text)));
+        }
+        if token.kind == Kind::OpenBrace && kind == ItemKind::Definition {
+            lexer = Lexer::starting_at(text, end_of_braces(text, token.end as usize));
+        }
+        token = lexer.significant();
+        let ends = match item_started_by(text, token) {
+            // Cutting at numbers, not after a count, keeps an insertion from moving the later cuts.
+            Some(ItemKind::Metadata) if kind == ItemKind::Metadata => token.text(text).ends_with("00"),
+            Some(_) => true,
+            None => token.kind == Kind::End,
+        };
+        if ends {
+            return ItemText { kind, name: name.unwrap_or_default(), range: start..token.start as usize };
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn item_started_by(text: &str, token: Token) -> Option<ItemKind> {
+    let mut ahead = Lexer::starting_at(text, token.end as usize);
+    let assigned = match token.kind {
+        Kind::Word => {
+            return match token.text(text) {
+                "define" => Some(ItemKind::Definition),
+                "declare" => Some(ItemKind::Declaration),
+                "attributes" => Some(ItemKind::Attributes),
+                "target" if ahead.significant().kind == Kind::OpenParen => None,
+                "target" | "source_filename" | "module" => Some(ItemKind::Property),
+                "uselistorder" | "uselistorder_bb" => Some(ItemKind::Other),
+                _ => None,
+            };
+        }
+        Kind::Global => ItemKind::Variable,
+        Kind::Local => ItemKind::Type,
+        Kind::MetadataId => ItemKind::Metadata,
+        Kind::MetadataName => ItemKind::NamedMetadata,
+        Kind::Comdat => ItemKind::Comdat,
+        Kind::SummaryId => ItemKind::Other,
+        _ => return None,
+    };
+    let starts = ahead.significant().kind == Kind::Equals
+        && (assigned != ItemKind::Type || ahead.significant().text(text) == "type");
+    starts.then_some(assigned)
+}
+
+/// Skips to the end of the braces that are open at `at`, or to a line that only an item can start.
+/// Function bodies are most of a file, so this looks at as few bytes as it can.
+fn end_of_braces(text: &str, mut at: usize) -> usize {
+    static STOPS: [bool; 256] = {
+        let (mut table, stops, mut i) = ([false; 256], b"{}\";/\n", 0);
+        while i < stops.len() {
+            table[stops[i] as usize] = true;
+            i += 1;
+        }
+        table
+    };
+    let bytes = text.as_bytes();
+    let mut depth = 1usize;
+    while let Some(distance) = bytes[at..].iter().position(|&byte| STOPS[usize::from(byte)]) {
+        at += distance + 1;
+        match bytes[at - 1] {
+            b'{' => depth += 1,
+            b'}' if depth == 1 => return at,
+            b'}' => depth -= 1,
+            b'\n' => {
+                at += bytes[at..].iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count();
+                let may_start = matches!(bytes.get(at), Some(b'd' | b'a' | b'@' | b'!'));
+                if may_start && item_started_by(text, Lexer::starting_at(text, at).token()).is_some() {
+                    return at;
+                }
+            }
+            _ => at = Lexer::starting_at(text, at - 1).token().end as usize,
+        }
+    }
+    text.len()
+}

@@ -1,0 +1,67 @@
+//! Names and strings, to and from their quoted spelling.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crate::lexer::is_name_byte;
+
+/// The bytes that a quoted token stands for.
+pub fn unescape(token: &str) -> Vec<u8> {
+    let mut rest = between_quotes(token).unwrap_or(token).as_bytes();
+    let mut bytes = Vec::with_capacity(rest.len());
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    while let Some(&first) = rest.first() {
+        let (byte, length) = match *rest {
+            [b'\\', b'\\', ..] => (first, 2),
+            [b'\\', high, low, ..] => match (digit(high), digit(low)) {
+                (Some(high), Some(low)) => ((high * 16 + low) as u8, 3),
+                _ => (first, 1),
+            },
+            _ => (first, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    bytes
+}
+
+fn between_quotes(token: &str) -> Option<&str> {
+    Some(token.strip_suffix('"')?.split_once('"')?.1)
+}
+
+/// The text that a quoted token stands for. If that is not UTF-8, the escapes stay as they are.
+pub fn string_of(token: &str) -> Cow<'_, str> {
+    let raw = between_quotes(token).unwrap_or(token);
+    if !raw.contains('\\') {
+        return raw.into();
+    }
+    String::from_utf8(unescape(token)).map_or(raw.into(), Cow::Owned)
+}
+
+/// The name in `%a`, `@"a"`, `!a` or `a:`.
+#[inline]
+pub fn name_of(token: &str) -> Cow<'_, str> {
+    let name = token.strip_suffix(':').or_else(|| token.get(1..)).unwrap_or_default();
+    if name.starts_with('"') { string_of(name) } else { name.into() }
+}
+
+pub fn quote(bytes: &[u8]) -> String {
+    let mut text = String::from('"');
+    for &byte in bytes {
+        match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => text.push(byte.into()),
+            _ => write!(text, "\\{byte:02X}").expect("a string grows"),
+        }
+    }
+    text + "\""
+}
+
+/// A name as it is written after its sigil. A number stays a number.
+pub fn quote_name(name: &str) -> Cow<'_, str> {
+    let plain = match name.bytes().next() {
+        None => false,
+        Some(b'0'..=b'9') => name.bytes().all(|byte| byte.is_ascii_digit()),
+        Some(_) => name.bytes().all(is_name_byte),
+    };
+    if plain { name.into() } else { quote(name.as_bytes()).into() }
+}
