@@ -4,3 +4,9 @@
 
 pub mod intrinsics;
 pub mod ir;
+pub mod db;
+mod lower;
+pub mod print;
+pub mod verify;
+
+pub use db::parse_bodies;

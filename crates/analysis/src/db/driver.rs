@@ -22,7 +22,8 @@ impl SourceFile {
 
     /// Adds a file of at most [`Self::MAX_BYTES`].
     pub fn load(db: &mut dyn Db, text: impl Into<String>) -> SourceFile {
-        let file = SourceFile::builder(Vec::new(), Layout::default()).items_durability(Durability::MEDIUM).new(db);
+        let file =
+            SourceFile::builder(Vec::new(), Layout::default()).items_durability(Durability::MEDIUM).new(db);
         file.update(db, text);
         file
     }
@@ -53,16 +54,21 @@ impl SourceFile {
         assert!(layout.text.len() <= SourceFile::MAX_BYTES, "the caller checks the size");
         let Layout { text, starts, spare } = &mut layout;
         // An edit can undo the start of its own item, so the item before that one is split too.
-        let first = starts.partition_point(|start| (start.offset as usize) < replaced.start).saturating_sub(2);
+        let first =
+            starts.partition_point(|start| (start.offset as usize) < replaced.start).saturating_sub(2);
         let mut next = starts.get(first).copied().unwrap_or_default();
         let (mut pieces, mut new_starts, mut end) = (Vec::new(), Vec::new(), starts.len());
         for piece in split(text, next.offset as usize) {
             new_starts.push(next);
-            next = Start { offset: piece.range.end as u32, line: next.line + count_lines(&text[piece.range.clone()]) };
+            next = Start {
+                offset: piece.range.end as u32,
+                line: next.line + count_lines(&text[piece.range.clone()]),
+            };
             let past_edit = piece.range.end.checked_sub(replaced.start + inserted);
             pieces.push(piece);
             let old_offset = past_edit.map(|distance| (replaced.end + distance) as u32);
-            let old_index = old_offset.and_then(|old| starts.binary_search_by_key(&old, |start| start.offset).ok());
+            let old_index =
+                old_offset.and_then(|old| starts.binary_search_by_key(&old, |start| start.offset).ok());
             if let Some(index) = old_index.filter(|&index| index > 0) {
                 end = index;
                 break;
@@ -70,7 +76,10 @@ impl SourceFile {
         }
         if let Some(&old) = starts.get(end) {
             for start in &mut starts[end..] {
-                *start = Start { offset: start.offset - old.offset + next.offset, line: start.line - old.line + next.line };
+                *start = Start {
+                    offset: start.offset - old.offset + next.offset,
+                    line: start.line - old.line + next.line,
+                };
             }
         }
         starts.splice(first..end, new_starts);
@@ -78,15 +87,25 @@ impl SourceFile {
         self.set_layout(db).to(layout);
     }
 
-    fn replace_items(self, db: &mut dyn Db, old: Range<usize>, pieces: &[ItemText], text: &str, spare: &mut Vec<Item>) {
+    fn replace_items(
+        self,
+        db: &mut dyn Db,
+        old: Range<usize>,
+        pieces: &[ItemText],
+        text: &str,
+        spare: &mut Vec<Item>,
+    ) {
         let candidates = || self.items(db)[old.clone()].iter().chain(spare.iter()).copied();
         let mut by_name: FxHashMap<_, VecDeque<Item>> = FxHashMap::default();
         for item in candidates() {
             by_name.entry((item.kind(db), item.name(db))).or_default().push_back(item);
         }
         let names: Vec<Symbol> = pieces.iter().map(|piece| Symbol::from(&*piece.name)).collect();
-        let kept: Vec<Option<Item>> =
-            pieces.iter().zip(&names).map(|(piece, &name)| by_name.get_mut(&(piece.kind, name))?.pop_front()).collect();
+        let kept: Vec<Option<Item>> = pieces
+            .iter()
+            .zip(&names)
+            .map(|(piece, &name)| by_name.get_mut(&(piece.kind, name))?.pop_front())
+            .collect();
         *spare = by_name.into_values().flatten().collect();
 
         let mut items = Vec::with_capacity(pieces.len());
@@ -117,11 +136,13 @@ impl SourceFile {
 const STRIDE: usize = 4096;
 
 fn common_prefix(old: &[u8], new: &[u8]) -> usize {
-    let whole = old.chunks_exact(STRIDE).zip(new.chunks_exact(STRIDE)).take_while(|(a, b)| a == b).count() * STRIDE;
+    let whole =
+        old.chunks_exact(STRIDE).zip(new.chunks_exact(STRIDE)).take_while(|(a, b)| a == b).count() * STRIDE;
     whole + old[whole..].iter().zip(&new[whole..]).take_while(|(a, b)| a == b).count()
 }
 
 fn common_suffix(old: &[u8], new: &[u8]) -> usize {
-    let whole = old.rchunks_exact(STRIDE).zip(new.rchunks_exact(STRIDE)).take_while(|(a, b)| a == b).count() * STRIDE;
+    let whole =
+        old.rchunks_exact(STRIDE).zip(new.rchunks_exact(STRIDE)).take_while(|(a, b)| a == b).count() * STRIDE;
     whole + old.iter().rev().skip(whole).zip(new.iter().rev().skip(whole)).take_while(|(a, b)| a == b).count()
 }

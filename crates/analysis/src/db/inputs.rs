@@ -29,12 +29,12 @@ pub struct Item {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Layout {
-    pub text: String,
+pub struct Layout {
+    pub(super) text: String,
     /// One for each item.
-    pub starts: Vec<Start>,
+    pub(super) starts: Vec<Start>,
     /// Items that left the file. Salsa never frees an input, so they are used again.
-    pub spare: Vec<Item>,
+    pub(super) spare: Vec<Item>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -45,7 +45,7 @@ pub fn source_map(db: &dyn Db, item: Item) -> &SourceMap {
 pub fn parameter_names(db: &dyn Db, item: Item) -> Vec<Option<Symbol>> {
     let count = declaration(db, item).signature().map_or(0, |signature| signature.params.len());
     let map = source_map(db, item);
-    let name = |span| {
+    let name = |span: TextRange| {
         let token = &item.text(db)[span];
         let numbered = token[1..].starts_with(|first: char| first.is_ascii_digit());
         (!numbered).then(|| Symbol::from(&*wavec_ir_syntax::name_of(token)))
@@ -73,7 +73,8 @@ pub fn item_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
 /// All syntax and verifier errors of a file, in the order of the text.
 pub fn diagnostics(db: &dyn Db, file: SourceFile) -> Vec<Diagnostic> {
     let found = located_diagnostics(db, file).iter();
-    let mut all: Vec<_> = found.map(|(item, diagnostic)| diagnostic.clone().shifted(item.offset(db))).collect();
+    let mut all: Vec<_> =
+        found.map(|(item, diagnostic)| diagnostic.clone().shifted(item.offset(db))).collect();
     all.sort_by_key(|diagnostic| diagnostic.span.start());
     all
 }
