@@ -6,3 +6,4 @@ pub mod abi;
 pub mod context;
 pub mod error;
 pub mod mir;
+pub mod optimize;

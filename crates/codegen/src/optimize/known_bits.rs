@@ -1,0 +1,296 @@
+//! The [`Facts`] of every integer and pointer of a body, from one forward walk.
+
+use wavec_analysis::intrinsics::Intrinsic;
+use wavec_analysis::ir::{
+    BinOp, BlockId, Body, Cast, Dense, Flags, IntPredicate, Native, Op, Type, Value, bit_mask, space,
+};
+
+use super::facts::Facts;
+use crate::context::Context;
+
+/// Nothing is known of a value that is newer than the analysis, until [`KnownBits::update`] sees it.
+pub struct KnownBits {
+    facts: Vec<Facts>,
+    max_group_size: [u32; 3],
+    wave_size: u32,
+}
+
+/// Above the LDS of every GPU.
+const LDS_BOUND: u64 = (1 << 20) - 1;
+
+/// The width of the types that have facts, else 0.
+#[inline]
+fn tracked_width(ty: Type) -> u32 {
+    match ty {
+        Type::Int(bits @ ..=64) => bits,
+        Type::Ptr(space @ ..=space::CONSTANT_32BIT) => space::pointer_bits(space),
+        _ => 0,
+    }
+}
+
+impl KnownBits {
+    pub fn new(body: &Body, context: &Context) -> KnownBits {
+        let mut known = KnownBits::of_operands(body, context);
+        for block in body.reverse_postorder() {
+            body[block].insts.iter().for_each(|&value| known.update(body, value));
+        }
+        known
+    }
+
+    /// Knows only constants and parameters. The caller updates the others, definitions first.
+    pub(super) fn of_operands(body: &Body, context: &Context) -> KnownBits {
+        let mut known = KnownBits {
+            facts: Vec::with_capacity(body.insts.len() + body.insts.len() / 4),
+            max_group_size: context.max_group_size.map(|size| size.min(context.max_flat_group_size).max(1)),
+            wave_size: context.target.wave_size(),
+        };
+        known.catch_up(body);
+        known
+    }
+
+    /// Makes room for new values, and learns of the new constants.
+    #[inline]
+    pub fn catch_up(&mut self, body: &Body) {
+        for index in self.facts.len()..body.insts.len() {
+            let value = Value::from_index(index);
+            let inst = &body[value];
+            let facts = match (tracked_width(inst.ty), inst.op) {
+                (0, _) => Facts::UNTRACKED,
+                (width, Op::Const(bits)) => Facts::constant(width, bits),
+                (_, Op::Param(_) | Op::Global(_)) => self.infer(body, value),
+                (width, _) => Facts::unknown(width),
+            };
+            self.facts.push(facts);
+        }
+    }
+
+    /// Derives the facts of `value` from those of its arguments.
+    #[inline]
+    pub fn update(&mut self, body: &Body, value: Value) {
+        self.catch_up(body);
+        if tracked_width(body[value].ty) != 0 {
+            self.facts[value.index()] = self.infer(body, value);
+        }
+    }
+
+    #[inline]
+    pub fn facts(&self, value: Value) -> Facts {
+        self.facts.get(value.index()).copied().unwrap_or(Facts::UNTRACKED)
+    }
+
+    pub fn leading_zeros(&self, value: Value) -> u32 {
+        self.facts(value).leading_zeros()
+    }
+
+    pub fn trailing_zeros(&self, value: Value) -> u32 {
+        self.facts(value).trailing_zeros()
+    }
+
+    /// How many of the top bits are equal; at least 1.
+    pub fn sign_bits(&self, value: Value) -> u32 {
+        self.facts(value).sign_bits()
+    }
+
+    pub fn is_non_negative(&self, value: Value) -> bool {
+        self.facts(value).is_non_negative()
+    }
+
+    fn infer(&self, body: &Body, value: Value) -> Facts {
+        let inst = &body[value];
+        let unknown = Facts::unknown(tracked_width(inst.ty));
+        let width = unknown.width;
+        let arg = |index: usize| self.facts(inst.args[index]);
+        let facts = match inst.op {
+            Op::Param(index) => {
+                let attributes = body.signature().params[index as usize].attributes.get();
+                let align = attributes.align.filter(|_| !inst.ty.is_int()).unwrap_or(1);
+                attributes
+                    .range
+                    .map_or(unknown, |range| unknown.within_declared(range))
+                    .aligned(align.trailing_zeros())
+            }
+            Op::Global(global) => {
+                let in_lds = global.space == space::LDS;
+                let facts = if in_lds { Facts::at_most(width, LDS_BOUND) } else { unknown };
+                facts.aligned(global.align.unwrap_or(1).trailing_zeros())
+            }
+            Op::Binary(op) => Facts::binary(op, inst.flags, arg(0), arg(1)),
+            Op::PtrAdd if arg(1).width == width => Facts::binary(BinOp::Add, Flags::empty(), arg(0), arg(1)),
+            Op::ICmp(predicate) if arg(0).width != 0 => match Facts::compare(predicate, arg(0), arg(1)) {
+                Some(holds) => Facts::constant(1, holds.into()),
+                None => unknown,
+            },
+            Op::Cast(cast) if arg(0).width != 0 => cast_facts(cast, inst.flags, arg(0), width),
+            Op::Select => arg(1).union(arg(2)),
+            Op::Phi => self.phi_facts(body, value).unwrap_or(unknown),
+            Op::Intrinsic(intrinsic) => self.intrinsic_facts(intrinsic, arg, width).unwrap_or(unknown),
+            Op::Native(Native::LoopResult) => arg(0),
+            Op::Native(Native::FirstBitHigh | Native::FirstBitLow) => unknown.within(-1, 31),
+            Op::Native(Native::MulHiUnsigned) => {
+                Facts::at_most(width, arg(0).unsigned_max().saturating_mul(arg(1).unsigned_max()) >> 32)
+            }
+            _ => unknown,
+        };
+        if facts.width != width {
+            return unknown;
+        }
+        inst.notes.and_then(|notes| notes.range).map_or(facts, |range| facts.within_declared(range))
+    }
+
+    fn intrinsic_facts(
+        &self,
+        intrinsic: Intrinsic,
+        arg: impl Fn(usize) -> Facts,
+        width: u32,
+    ) -> Option<Facts> {
+        if let Some(dimension) = intrinsic.work_item_dimension() {
+            return Some(Facts::at_most(width, u64::from(self.max_group_size[dimension] - 1)));
+        }
+        let lanes = |count: u32| {
+            Facts::binary(BinOp::Add, Flags::empty(), arg(1), Facts::at_most(width, count.into()))
+        };
+        let low_24 = |index| arg(index).truncated(24).zero_extended(width);
+        Some(match intrinsic {
+            Intrinsic::SMIN => arg(0).union(arg(1)).within(i64::MIN, arg(0).max.min(arg(1).max)),
+            Intrinsic::SMAX => arg(0).union(arg(1)).within(arg(0).min.max(arg(1).min), i64::MAX),
+            Intrinsic::UMIN => {
+                arg(0).union(arg(1)).within_unsigned(0, arg(0).unsigned_max().min(arg(1).unsigned_max()))
+            }
+            Intrinsic::UMAX => arg(0).union(arg(1)),
+            Intrinsic::USUB_SAT => Facts::at_most(width, arg(0).unsigned_max()),
+            Intrinsic::ABS if arg(0).min > Facts::unknown(width).min => {
+                Facts::at_most(width, arg(0).min.unsigned_abs().max(arg(0).max.unsigned_abs()))
+            }
+            Intrinsic::CTPOP => Facts::at_most(width, arg(0).possible().count_ones().into()),
+            Intrinsic::CTLZ | Intrinsic::CTTZ => Facts::at_most(width, width.into()),
+            Intrinsic::AMDGCN_READFIRSTLANE => arg(0),
+            Intrinsic::AMDGCN_MBCNT_LO => lanes(if self.wave_size == 32 { 31 } else { 32 }),
+            Intrinsic::AMDGCN_MBCNT_HI => lanes(31),
+            Intrinsic::AMDGCN_UBFE => Facts::at_most(width, bit_mask(arg(2).as_constant()? as u32 % width)),
+            Intrinsic::AMDGCN_MUL_U24 if width > 24 => {
+                Facts::binary(BinOp::Mul, Flags::empty(), low_24(0), low_24(1))
+            }
+            Intrinsic::AMDGCN_WAVE_ID => Facts::at_most(width, 31),
+            _ => return None,
+        })
+    }
+
+    /// A value that comes round a loop has no facts yet, so its shape and the loop's test stand in.
+    fn phi_facts(&self, body: &Body, phi: Value) -> Option<Facts> {
+        let (inst, block) = (&body[phi], body[phi].block?);
+        let mut start: Option<Facts> = None;
+        let mut round = None;
+        for (&arg, &pred) in inst.args.iter().zip(&body[block].preds) {
+            let arg = body.resolve(arg);
+            let steps = matches!(body[arg].op, Op::Binary(_)) && body[arg].args.contains(&phi);
+            if steps && round.is_none() {
+                round = Some((arg, pred));
+            } else if arg != phi && body[arg].op != Op::Poison {
+                start = Some(start.map_or(self.facts(arg), |start| start.union(self.facts(arg))));
+            }
+        }
+        let start = start.filter(|start| start.width != 0)?;
+        let Some((next, latch)) = round else { return Some(start) };
+        let (Op::Binary(op), flags, args) = (body[next].op, body[next].flags, &body[next].args) else {
+            return None;
+        };
+        let step = self.facts(body.resolve(args[usize::from(args[0] == phi)]));
+        if step.width == 0 || (args[0] != phi && !op.is_commutative()) {
+            return None;
+        }
+        let unknown = Facts::unknown(start.width);
+        let later = match op {
+            BinOp::Add | BinOp::Sub => {
+                let aligned = unknown.aligned(start.trailing_zeros().min(step.trailing_zeros()));
+                let step = match op {
+                    BinOp::Add => step,
+                    _ => Facts::binary(op, Flags::empty(), Facts::constant(step.width, 0), step),
+                };
+                let test = edge_test(body, latch, block, [phi, next])
+                    .map(|(tested, predicate, bound)| (tested, predicate, body.resolve(bound)))
+                    .filter(|&(.., bound)| body[bound].block != Some(block))
+                    .map(|(tested, predicate, bound)| (tested == next, predicate, self.facts(bound)));
+                counter_facts(aligned, start, step, flags, test.filter(|test| test.2.width != 0))
+            }
+            BinOp::LShr | BinOp::UDiv | BinOp::And => unknown.within_unsigned(0, start.unsigned_max()),
+            BinOp::Shl if flags.contains(Flags::NSW) && start.min >= 0 => unknown.within(start.min, i64::MAX),
+            _ => self.facts(next),
+        };
+        Some(start.union(later))
+    }
+}
+
+/// The facts of a counter after its first iteration. `test` holds on the back edge, of the next
+/// value if its first member is true and else of the current one.
+fn counter_facts(
+    aligned: Facts,
+    start: Facts,
+    step: Facts,
+    flags: Flags,
+    test: Option<(bool, IntPredicate, Facts)>,
+) -> Facts {
+    let mut facts = aligned;
+    let mut never_wraps = flags.contains(Flags::NSW);
+    match test {
+        Some((tests_next, IntPredicate::Ne, bound)) if step.min == step.max => {
+            // The counter cannot step over a bound that lies ahead of it by a multiple of the step.
+            let exact = step.min.unsigned_abs().is_power_of_two()
+                && start.trailing_zeros().min(bound.trailing_zeros()) >= step.trailing_zeros();
+            let gap = i64::from(tests_next);
+            if exact && step.min > 0 && start.max <= bound.min.saturating_sub(gap) {
+                return facts.within(start.min, bound.max - gap);
+            } else if exact && step.min < 0 && start.min >= bound.max.saturating_add(gap) {
+                return facts.within(bound.min + gap, start.max);
+            }
+        }
+        Some((tests_next, predicate, bound)) => {
+            let tested = aligned.given(predicate, bound);
+            let before = if tests_next { tested.union(start) } else { tested };
+            facts = if tests_next { tested } else { Facts::binary(BinOp::Add, Flags::empty(), tested, step) };
+            let all = Facts::unknown(start.width);
+            never_wraps |= step.min >= 0 && before.max <= all.max - step.max;
+        }
+        None => {}
+    }
+    match never_wraps {
+        true if step.min >= 0 => facts.within(start.min, i64::MAX),
+        true if step.max <= 0 && step.min > Facts::unknown(step.width).min => {
+            facts.within(i64::MIN, start.max)
+        }
+        _ => facts,
+    }
+}
+
+/// A comparison of one of `values` that holds on the edge between two blocks.
+fn edge_test(
+    body: &Body,
+    from: BlockId,
+    to: BlockId,
+    values: [Value; 2],
+) -> Option<(Value, IntPredicate, Value)> {
+    let branch = &body[*body[from].insts.last()?];
+    if branch.op != Op::CondBr || body[from].succs[0] == body[from].succs[1] {
+        return None;
+    }
+    let test = &body[body.resolve(branch.args[0])];
+    let Op::ICmp(predicate) = test.op else { return None };
+    let predicate = if body[from].succs[0] == to { predicate } else { predicate.inverse() };
+    match test.args[..] {
+        [left, right] if values.contains(&left) => Some((left, predicate, right)),
+        [left, right] if values.contains(&right) => Some((right, predicate.swapped(), left)),
+        _ => None,
+    }
+}
+
+fn cast_facts(cast: Cast, flags: Flags, source: Facts, width: u32) -> Facts {
+    match cast {
+        Cast::SExt => source.sign_extended(width),
+        Cast::ZExt if flags.contains(Flags::NON_NEG) => source.within(0, i64::MAX).zero_extended(width),
+        Cast::ZExt | Cast::Trunc | Cast::PtrToInt | Cast::IntToPtr => match source.width.cmp(&width) {
+            std::cmp::Ordering::Less => source.zero_extended(width),
+            std::cmp::Ordering::Equal => source,
+            std::cmp::Ordering::Greater => source.truncated(width),
+        },
+        _ => Facts::unknown(width),
+    }
+}
