@@ -176,7 +176,7 @@ impl Row {
         let fits = |slot: Slot, operand: Operand, is_high: bool| match operand {
             Operand::Reg(reg, _) if slot.ty == OperandType::LaneMask => reg == Reg::VCC,
             Operand::Reg(reg, _) if reg.is_vgpr() && slot.accepts.contains(Accepts::LOW128) => {
-                reg.index() < 128
+                reg.index() < 128 && (!is_high || slot.accepts.contains(Accepts::HALF))
             }
             Operand::Const(_) if slot.ty == OperandType::LaneMask => false,
             _ => !is_high,

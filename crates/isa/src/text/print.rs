@@ -177,7 +177,8 @@ impl<'a> Printer<'a> {
         for index in 0..2 {
             if self.shape.dst[index].is_used() {
                 self.separate();
-                self.operand(self.inst.dst[index], self.shape.dst[index], self.inst.mods.op_sel & 8 != 0);
+                let is_high = self.inst.mods.op_sel & [8, 1][index] != 0;
+self.operand(self.inst.dst[index], self.shape.dst[index], is_high);
             }
         }
         // The source of a swap is its second result.
@@ -257,6 +258,8 @@ impl<'a> Printer<'a> {
                 self.literal(bits >> 32, is_ambiguous.then_some("lit("));
             }
             None if slot.ty == OperandType::F64 && bits >> 32 == 0 => self.literal(bits, Some("lit64(")),
+            // Before gfx8 the assembler would pick an inline constant that has other bits.
+            None if slot.ty == OperandType::F16 && target.generation() < Generation::Gfx8 => self.literal(bits, Some("lit(")),
             None => self.literal(bits, None),
         }
     }

@@ -1,0 +1,114 @@
+//! Replaces terminators, addresses and inline assembly with instructions.
+
+use wavec_isa::{Feature, Generation, Op, Operand, Reg, Target};
+
+use super::stream::{Block, Stream, plain};
+use crate::error::{Error, Result};
+use crate::mir::physical::{Function, Inst, Kind};
+use crate::mir::{Condition, Terminator};
+
+pub const RETURN_ADDRESS: Operand = Operand::Reg(Reg::sgpr(30), 2);
+
+pub fn lower(mut function: Function, target: Target) -> Result<Stream> {
+    skip_empty_blocks(&mut function);
+    let count = function.blocks.len();
+    // A shader that returns values runs on into the code that the driver puts after it.
+    let exit = count as u32;
+    let mut is_reached = vec![false; count + 1];
+    is_reached[0] = true;
+    for (index, block) in function.blocks.iter_mut().enumerate() {
+        if function.is_entry && block.terminator == Terminator::Return {
+            block.terminator = Terminator::Jump(exit);
+        }
+        if is_reached[index] {
+            block.terminator.succs().for_each(|succ| is_reached[succ as usize] = true);
+        }
+    }
+    let mut blocks = Vec::with_capacity(count + 1);
+    for (index, block) in function.blocks.into_iter().enumerate() {
+        if !is_reached[index] {
+            blocks.push(Block::default());
+            continue;
+        }
+        let mut insts = expand(block.insts, &function.asm, target)?;
+        let next = (index + 1..=count).find(|&later| is_reached[later]).unwrap_or(count) as u32;
+        terminate(block.terminator, next, |isa| insts.push(plain(isa, block.origin)));
+        blocks.push(Block { insts, succs: block.terminator.succs().collect(), loop_depth: block.loop_depth });
+    }
+    blocks.push(Block::default());
+    Ok(Stream { target, blocks, is_entry: function.is_entry, usage: function.usage })
+}
+
+/// Sends each forward edge past the blocks that only jump further forward.
+fn skip_empty_blocks(function: &mut Function) {
+    let mut destination: Vec<u32> = (0..function.blocks.len() as u32).collect();
+    for (index, block) in function.blocks.iter_mut().enumerate().rev() {
+        block.terminator = match block.terminator {
+            Terminator::Jump(target) => Terminator::Jump(destination[target as usize]),
+            Terminator::Branch { condition, taken, otherwise } => {
+                let [taken, otherwise] = [taken, otherwise].map(|succ| destination[succ as usize]);
+                if taken == otherwise { Terminator::Jump(taken) } else { Terminator::Branch { condition, taken, otherwise } }
+            }
+            other => other,
+        };
+        if let Terminator::Jump(target) = block.terminator && block.insts.is_empty() {
+            destination[index] = target;
+        }
+    }
+}
+
+fn terminate(terminator: Terminator, next: u32, mut push: impl FnMut(wavec_isa::Inst)) {
+    let branch = |op, block: u32| wavec_isa::Inst::with_imm(op, block as i32);
+    match terminator {
+        Terminator::Jump(target) if target == next => {}
+        Terminator::Jump(target) => push(branch(Op::S_BRANCH, target)),
+        Terminator::Branch { condition, taken, otherwise } if taken == next => {
+            push(branch(branch_op(condition.inverse()), otherwise));
+        }
+        Terminator::Branch { condition, taken, otherwise } => {
+            push(branch(branch_op(condition), taken));
+            terminate(Terminator::Jump(otherwise), next, push);
+        }
+        Terminator::Return => push(wavec_isa::Inst::new(Op::S_SETPC_B64, &[], &[RETURN_ADDRESS])),
+        Terminator::End => push(wavec_isa::Inst::with_imm(Op::S_ENDPGM, 0)),
+    }
+}
+
+fn branch_op(condition: Condition) -> Op {
+    match condition {
+        Condition::Scc0 => Op::S_CBRANCH_SCC0,
+        Condition::Scc1 => Op::S_CBRANCH_SCC1,
+        Condition::VccZero => Op::S_CBRANCH_VCCZ,
+        Condition::VccNonZero => Op::S_CBRANCH_VCCNZ,
+        Condition::ExecZero => Op::S_CBRANCH_EXECZ,
+        Condition::ExecNonZero => Op::S_CBRANCH_EXECNZ,
+    }
+}
+
+fn expand(insts: Vec<Inst>, asm: &[String], target: Target) -> Result<Vec<Inst>> {
+    if !insts.iter().any(|inst| matches!(inst.kind, Kind::Address { .. } | Kind::Asm(_))) {
+        return Ok(insts);
+    }
+    let mut expanded = Vec::with_capacity(insts.len() + 8);
+    for inst in insts {
+        match (inst.kind, inst.isa.dst[0]) {
+            (Kind::Address { .. }, Operand::Reg(low, _)) => {
+                let [low, high] = [low, low.offset(1)].map(|reg| Operand::Reg(reg, 1));
+                let add = |op, half| Inst { isa: wavec_isa::Inst::new(op, &[half], &[half, Operand::Literal(0)]), ..inst };
+                expanded.push(inst);
+                // gfx12 leaves the top 16 bits of the address clear.
+                if target.generation() == Generation::Gfx12 && !target.has(Feature::Gfx1250Insts) {
+                    expanded.push(plain(wavec_isa::Inst::new(Op::S_SEXT_I32_I16, &[high], &[high]), inst.origin));
+                }
+                expanded.extend([add(Op::S_ADD_U32, low), add(Op::S_ADDC_U32, high)]);
+            }
+            (Kind::Asm(index), _) => {
+                if !asm[index as usize].trim().is_empty() {
+                    return Err(Error::new("inline assembly is not supported", inst.origin));
+                }
+            }
+            _ => expanded.push(inst),
+        }
+    }
+    Ok(expanded)
+}
