@@ -5,5 +5,6 @@
 pub mod abi;
 pub mod context;
 pub mod error;
+pub mod finish;
 pub mod mir;
 pub mod optimize;

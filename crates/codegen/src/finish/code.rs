@@ -87,9 +87,11 @@ impl Code {
             let number = self.blocks.partition_point(|block| block.offset < offset);
             _ = write!(out, ".LBB{function}_{number}");
         };
-        let mut targets: Vec<u32> = self.blocks.iter().filter(|block| block.is_target).map(|block| block.offset).collect();
+        let mut targets: Vec<u32> =
+            self.blocks.iter().filter(|block| block.is_target).map(|block| block.offset).collect();
         targets.dedup();
-        let (mut targets, mut relocations) = (targets.into_iter().peekable(), self.relocations.iter().peekable());
+        let (mut targets, mut relocations) =
+            (targets.into_iter().peekable(), self.relocations.iter().peekable());
         let mut place_label = |offset: u32, out: &mut String| {
             if targets.next_if_eq(&offset).is_some() {
                 label(offset, out);
@@ -112,7 +114,9 @@ impl Code {
             out.push('\t');
             match partner {
                 Some(partner) => wavec_isa::print_dual(self.target, &inst, &partner, None, out),
-                None => wavec_isa::print(self.target, &inst, Some(&*symbol).filter(|text| !text.is_empty()), out),
+                None => {
+                    wavec_isa::print(self.target, &inst, Some(&*symbol).filter(|text| !text.is_empty()), out)
+                }
             }
             out.push('\n');
         }

@@ -23,17 +23,22 @@ pub fn encode(mut stream: Stream) -> Result<Code> {
     let mut has_islands = false;
     loop {
         let (mut code, branches) = encode_without_distances(&stream)?;
-        let distance = |branch: &Branch| (i64::from(code.blocks[branch.target].offset) - i64::from(branch.end)) / 4;
+        let distance =
+            |branch: &Branch| (i64::from(code.blocks[branch.target].offset) - i64::from(branch.end)) / 4;
         if let Some(far) = branches.iter().find(|branch| i16::try_from(distance(branch)).is_err()) {
             if std::mem::replace(&mut has_islands, true) {
                 let origin = stream.blocks[far.block].insts[far.index].origin;
-                return Err(Error::new("the function has too many branches over more than 128 KiB of code", origin));
+                return Err(Error::new(
+                    "the function has too many branches over more than 128 KiB of code",
+                    origin,
+                ));
             }
             far_branches::add_islands(&mut stream, &code);
             continue;
         }
         let has_bug = stream.target.has(Feature::Offset3fBug);
-        let faulty: Vec<&Branch> = branches.iter().filter(|branch| has_bug && distance(branch) == FAULTY_DISTANCE).collect();
+        let faulty: Vec<&Branch> =
+            branches.iter().filter(|branch| has_bug && distance(branch) == FAULTY_DISTANCE).collect();
         if faulty.is_empty() {
             let distances: Vec<i16> = branches.iter().map(|branch| distance(branch) as i16).collect();
             for (branch, distance) in branches.iter().zip(distances) {
@@ -63,21 +68,34 @@ fn encode_without_distances(stream: &Stream) -> Result<(Code, Vec<Branch>)> {
     };
     let (mut branches, mut program_counter) = (Vec::new(), 0);
     for (number, block) in stream.blocks.iter().enumerate() {
-        code.blocks.push(BlockStart { offset: code.bytes.len() as u32, loop_depth: block.loop_depth, is_target: false });
+        code.blocks.push(BlockStart {
+            offset: code.bytes.len() as u32,
+            loop_depth: block.loop_depth,
+            is_target: false,
+        });
         let mut insts = block.insts.iter().enumerate();
         while let Some((index, inst)) = insts.next() {
             let (isa, bytes) = (&inst.isa, &mut code.bytes);
-            code.lines.push(Line { offset: bytes.len() as u32, origin: inst.origin, is_spill: inst.kind == Kind::Spill });
+            code.lines.push(Line {
+                offset: bytes.len() as u32,
+                origin: inst.origin,
+                is_spill: inst.kind == Kind::Spill,
+            });
             let encoded = if let Some(goal) = branch_target(inst) {
                 branches.push(Branch { end: bytes.len() as u32 + 4, target: goal, block: number, index });
                 wavec_isa::encode(target, &wavec_isa::Inst::with_imm(isa.op, 0), bytes)
-            } else if isa.mods.flags.contains(ModFlags::DUAL) && let Some((_, partner)) = insts.next() {
+            } else if isa.mods.flags.contains(ModFlags::DUAL)
+                && let Some((_, partner)) = insts.next()
+            {
                 wavec_isa::encode_dual(target, isa, &partner.isa, bytes)
             } else {
                 wavec_isa::encode(target, isa, bytes)
             };
             encoded.map_err(|error| {
-                Error::new(format!("cannot encode `{}` for {target}: {}", isa.display(target), error.problem), inst.origin)
+                Error::new(
+                    format!("cannot encode `{}` for {target}: {}", isa.display(target), error.problem),
+                    inst.origin,
+                )
             })?;
             if let Kind::Address { symbol, got } = inst.kind {
                 let offset = bytes.len() as u32 - 4;
@@ -91,7 +109,12 @@ fn encode_without_distances(stream: &Stream) -> Result<(Code, Vec<Branch>)> {
                         continue;
                     }
                 };
-                code.relocations.push(Relocation { offset, symbol, kind, addend: (offset - program_counter) as i32 });
+                code.relocations.push(Relocation {
+                    offset,
+                    symbol,
+                    kind,
+                    addend: (offset - program_counter) as i32,
+                });
             }
         }
     }

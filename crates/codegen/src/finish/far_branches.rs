@@ -44,7 +44,8 @@ pub fn add_islands(stream: &mut Stream, code: &Code) {
     let (pieces, first_piece) = cut(stream, code);
     let segment_of: Vec<usize> = pieces.iter().map(|piece| piece.1).collect();
     // Island N follows segment N. From a segment, this is the island to head for.
-    let first_island = |from: usize, to: usize| (from.abs_diff(to) > 1).then(|| if from < to { from } else { from - 1 });
+    let first_island =
+        |from: usize, to: usize| (from.abs_diff(to) > 1).then(|| if from < to { from } else { from - 1 });
     let next_island = |island: usize, to: usize| match to {
         _ if to > island + 1 => Some(island + 1),
         _ if to < island => Some(island - 1),
@@ -81,7 +82,9 @@ pub fn add_islands(stream: &mut Stream, code: &Code) {
         }
         // The jump over an island may come between an LDS access and a vector memory one.
         if follows_island && stream.target.has(Feature::LdsBranchVmemWarHazard) {
-            Wait::NONE.with(Counter::Store, 0).emit(stream.target, |wait| piece.insts.insert(0, plain(wait, None)));
+            Wait::NONE
+                .with(Counter::Store, 0)
+                .emit(stream.target, |wait| piece.insts.insert(0, plain(wait, None)));
         }
         follows_island = ends_segment(index) && !hops[segment].is_empty();
         if follows_island {

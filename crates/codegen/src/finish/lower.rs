@@ -47,11 +47,17 @@ fn skip_empty_blocks(function: &mut Function) {
             Terminator::Jump(target) => Terminator::Jump(destination[target as usize]),
             Terminator::Branch { condition, taken, otherwise } => {
                 let [taken, otherwise] = [taken, otherwise].map(|succ| destination[succ as usize]);
-                if taken == otherwise { Terminator::Jump(taken) } else { Terminator::Branch { condition, taken, otherwise } }
+                if taken == otherwise {
+                    Terminator::Jump(taken)
+                } else {
+                    Terminator::Branch { condition, taken, otherwise }
+                }
             }
             other => other,
         };
-        if let Terminator::Jump(target) = block.terminator && block.insts.is_empty() {
+        if let Terminator::Jump(target) = block.terminator
+            && block.insts.is_empty()
+        {
             destination[index] = target;
         }
     }
@@ -94,11 +100,15 @@ fn expand(insts: Vec<Inst>, asm: &[String], target: Target) -> Result<Vec<Inst>>
         match (inst.kind, inst.isa.dst[0]) {
             (Kind::Address { .. }, Operand::Reg(low, _)) => {
                 let [low, high] = [low, low.offset(1)].map(|reg| Operand::Reg(reg, 1));
-                let add = |op, half| Inst { isa: wavec_isa::Inst::new(op, &[half], &[half, Operand::Literal(0)]), ..inst };
+                let add = |op, half| Inst {
+                    isa: wavec_isa::Inst::new(op, &[half], &[half, Operand::Literal(0)]),
+                    ..inst
+                };
                 expanded.push(inst);
                 // gfx12 leaves the top 16 bits of the address clear.
                 if target.generation() == Generation::Gfx12 && !target.has(Feature::Gfx1250Insts) {
-                    expanded.push(plain(wavec_isa::Inst::new(Op::S_SEXT_I32_I16, &[high], &[high]), inst.origin));
+                    expanded
+                        .push(plain(wavec_isa::Inst::new(Op::S_SEXT_I32_I16, &[high], &[high]), inst.origin));
                 }
                 expanded.extend([add(Op::S_ADD_U32, low), add(Op::S_ADDC_U32, high)]);
             }

@@ -105,7 +105,8 @@ fn bus_reads(target: Target, inst: &Inst, shape: &Shape) -> u32 {
             }
             Operand::Literal(_) => true,
         };
-        let is_repeated = (0..index).any(|at| inst.src[at] == operand && shape.src[at].dwords_on(target) == slot.dwords_on(target));
+        let is_repeated = (0..index)
+            .any(|at| inst.src[at] == operand && shape.src[at].dwords_on(target) == slot.dwords_on(target));
         reads += u32::from(is_on_bus && !is_repeated);
     }
     reads + u32::from(inst.op.has(OpFlags::READS_VCC | OpFlags::READS_M0))

@@ -499,7 +499,9 @@ impl Encoder<'_> {
                     !matches!(operand, Operand::None) && !register(operand).is_some_and(Reg::is_vgpr)
                 };
                 let is_packed = encoding == Encoding::Vop3p;
-                if is_scalar(inst.src[1]) && (is_packed || !self.target.has(Feature::DppSrc1Sgpr)) || is_packed && is_scalar(inst.src[2]) {
+                if is_scalar(inst.src[1]) && (is_packed || !self.target.has(Feature::DppSrc1Sgpr))
+                    || is_packed && is_scalar(inst.src[2])
+                {
                     return Err("with DPP, this source must be a VGPR");
                 }
                 let code = self.dpp(self.fields.get(Field::Src0), Forms::LONG_DPP)?;
@@ -511,7 +513,10 @@ impl Encoder<'_> {
 
     fn check_packed_selects(&self, high: u8) -> Outcome {
         let (inst, mods) = (self.inst, &self.inst.mods);
-        if inst.op.has(OpFlags::DOT) && self.target.has(Feature::Gfx940Insts) && mods.op_sel | mods.op_sel_hi_flip != 0 {
+        if inst.op.has(OpFlags::DOT)
+            && self.target.has(Feature::Gfx940Insts)
+            && mods.op_sel | mods.op_sel_hi_flip != 0
+        {
             return Err(NO_SUCH_MODIFIER);
         }
         let reads_second_sgpr = |index: usize| {

@@ -53,7 +53,9 @@ pub(crate) fn inline_code(target: Target, bits: u64, ty: OperandType) -> Option<
     let (width, floats) = constants_of(target, ty);
     let signed = (bits << (64 - width)) as i64 >> (64 - width);
     match signed {
-        _ if width < 64 && bits >> width != 0 || width == 16 && target.generation() < Generation::Gfx8 => None,
+        _ if width < 64 && bits >> width != 0 || width == 16 && target.generation() < Generation::Gfx8 => {
+            None
+        }
         0..=64 => Some(ZERO + signed as u32),
         -16..=-1 => Some((192 - signed) as u32),
         _ => floats.iter().position(|&float| float == bits).map(|index| FIRST_FLOAT + index as u32),

@@ -4,8 +4,8 @@ use super::names::{self, symbol_name};
 use super::print::{Printer, push_decimal, push_hex};
 use crate::binary::{Field, Fields};
 use crate::{
-    Accepts, AluCounter, Counter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Operand, Variant, Wait,
-    image,
+    Accepts, AluCounter, Counter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Operand,
+    Variant, Wait, image,
 };
 
 /// The name for a value, which the assembler refuses if it has none.
@@ -248,9 +248,12 @@ impl Printer<'_> {
         let (op_sel, sources) = (self.inst.mods.op_sel, self.listed_sources());
         let is_half = |slot: &crate::Slot| slot.accepts.contains(Accepts::HALF);
         let is_suffixed = |index: usize| {
-            is_half(&self.shape.src[index]) && matches!(self.inst.src[index], Operand::Reg(reg, _) if reg.is_vgpr())
+            is_half(&self.shape.src[index])
+                && matches!(self.inst.src[index], Operand::Reg(reg, _) if reg.is_vgpr())
         };
-        let shown = (0..3).fold(u8::from(is_half(&self.shape.dst[0])) << 3, |bits, at| bits | u8::from(is_suffixed(at)) << at);
+        let shown = (0..3).fold(u8::from(is_half(&self.shape.dst[0])) << 3, |bits, at| {
+            bits | u8::from(is_suffixed(at)) << at
+        });
         if op_sel & !shown == 0 {
             return;
         }

@@ -178,7 +178,7 @@ impl<'a> Printer<'a> {
             if self.shape.dst[index].is_used() {
                 self.separate();
                 let is_high = self.inst.mods.op_sel & [8, 1][index] != 0;
-self.operand(self.inst.dst[index], self.shape.dst[index], is_high);
+                self.operand(self.inst.dst[index], self.shape.dst[index], is_high);
             }
         }
         // The source of a swap is its second result.
@@ -207,7 +207,11 @@ self.operand(self.inst.dst[index], self.shape.dst[index], is_high);
         self.out.push_str(open);
         match operand {
             // With a modifier, the assembler takes a double only as a decimal fraction.
-            Operand::Const(bits) if slot.ty == OperandType::F64 && (neg || abs) && !is_inline_constant(self.target, bits, slot.ty) => {
+            Operand::Const(bits)
+                if slot.ty == OperandType::F64
+                    && (neg || abs)
+                    && !is_inline_constant(self.target, bits, slot.ty) =>
+            {
                 self.out.push_str(&format!("{:.16e}", f64::from_bits(bits)));
             }
             _ => self.operand(operand, slot, is_set(mods.op_sel)),
@@ -259,7 +263,9 @@ self.operand(self.inst.dst[index], self.shape.dst[index], is_high);
             }
             None if slot.ty == OperandType::F64 && bits >> 32 == 0 => self.literal(bits, Some("lit64(")),
             // Before gfx8 the assembler would pick an inline constant that has other bits.
-            None if slot.ty == OperandType::F16 && target.generation() < Generation::Gfx8 => self.literal(bits, Some("lit(")),
+            None if slot.ty == OperandType::F16 && target.generation() < Generation::Gfx8 => {
+                self.literal(bits, Some("lit("))
+            }
             None => self.literal(bits, None),
         }
     }
