@@ -196,6 +196,8 @@ fn samples(target: Target, count: usize) -> Vec<(Inst, Vec<u8>)> {
         samples.extend(attempts.take(count));
         assert!(samples.len() > before, "{target:?}: {error:?}");
     }
+    let has = |suffix| samples.iter().any(|(inst, _)| inst.display(target).to_string().contains(suffix));
+    assert_eq!((has("_dpp"), has("_sdwa")), (target.has(Feature::Dpp), target.has(Feature::Sdwa)));
     samples
 }
 

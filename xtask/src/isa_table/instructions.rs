@@ -90,7 +90,7 @@ fn is_wanted(variant: &Variant) -> bool {
         "buffer_wbinvl1_sc" => processor.starts_with("gfx7"),
         _ => id.contains("_agpr") && !matches!(processor, "gfx90a" | "gfx942" | "gfx950" | "gfx9-4-generic"),
     };
-    !is_pair && !is_absent && format_of(variant).is_some()
+    !is_pair && !is_absent && (format_of(variant).is_some() || !is_plain(variant))
 }
 
 fn is_dpp(variant: &Variant) -> bool {

@@ -177,7 +177,10 @@ fn memory_shape(variant: &Variant, format: &str) -> Shape {
         if format == "Image" && !is_scalar || operand.name == name::VADDR {
             slot.accept("ANY_WIDTH");
         }
-        if operand.role == "tied" && index != SRC {
+        if format == "Smem" && operand.name == name::SOFFSET {
+            slot.accept("ABSENT");
+        }
+        if (operand.role == "tied" || matches!(operand.name, name::VDST_IN | name::VDATA_IN)) && index != SRC {
             shape.tied = Some(index - SRC);
         }
         shape.slots[index].get_or_insert(slot);
