@@ -2,6 +2,8 @@
 //!
 //! This crate must not know about machine instructions, files or the language server.
 
+pub mod eval;
+pub mod flow;
 pub mod intrinsics;
 pub mod ir;
 pub mod db;
@@ -10,3 +12,4 @@ pub mod print;
 pub mod verify;
 
 pub use db::parse_bodies;
+pub mod uniformity;
