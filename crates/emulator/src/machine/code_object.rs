@@ -128,6 +128,21 @@ impl CodeObject {
         Ok(code)
     }
 
+    #[cfg(test)]
+    pub(super) fn of_function(target: Target, name: &str, text: &[u8]) -> CodeObject {
+        let executable = 256..256 + text.len() as u64;
+        CodeObject {
+            target,
+            kernels: Vec::new(),
+            symbols: vec![Symbol { name: name.into(), range: executable.clone(), is_function: true }],
+            is_legacy: false,
+            image: [&[0; 256], text].concat(),
+            executable,
+            writable: 0..0,
+            relocations: Vec::new(),
+        }
+    }
+
     fn add_segment(&mut self, segment: &elf::ProgramHeader64<LE>, file: &[u8]) -> Result<(), Fault> {
         let range = segment.p_vaddr(LE)..segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE));
         let data = segment.data(LE, file).ok().filter(|data| data.len() as u64 <= segment.p_memsz(LE));

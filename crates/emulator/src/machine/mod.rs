@@ -16,6 +16,8 @@ mod executor;
 mod scalar;
 mod startup;
 mod step;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod vector;
 mod wave;
