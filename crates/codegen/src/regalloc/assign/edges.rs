@@ -1,0 +1,212 @@
+//! What is in which register at the start of a block, and the moves that make each edge agree.
+
+use std::ops::Range;
+
+use super::next_use::NextUses;
+use super::{Edge, Move, Place, Stored, Walk};
+use crate::regalloc::mask::Mask;
+use crate::regalloc::problem::{NONE, Phi, Point, Source, Unit};
+
+impl Walk<'_> {
+    pub(super) fn enter(&mut self, index: u32) {
+        let problem = self.problem;
+        let block = problem.block(index);
+        self.block = index;
+        let forward = (0..).zip(&block.preds).filter(|&(_, &pred)| pred < index);
+        let model = forward.max_by_key(|&(_, &pred)| (problem.block(pred).depth, pred));
+        match model {
+            Some((_, &pred)) if pred + 1 == index => {}
+            _ => self.restore(model.map_or(0..0, |(_, &pred)| self.exits[pred as usize].clone())),
+        }
+        for register in self.taken.iter() {
+            if !self.liveness.is_live(self.holders[register as usize], block.start) {
+                self.release(register);
+            }
+        }
+        let inner = (block.header == index).then(|| block.start..problem.block(block.latch).end);
+        let is_tight = self.liveness.peak > self.limits.allowed.count();
+        let spare = inner.clone().filter(|_| is_tight).map(|points| self.spill_around_loop(points));
+        if let Some((edge, _)) = model {
+            self.place_phis(edge);
+        }
+        if let Some(spare) = spare {
+            self.reload_ahead_of_loop(spare);
+        }
+        let entry = self.snapshot();
+        self.entries.push(entry);
+    }
+
+    pub(super) fn leave(&mut self) {
+        let is_unchanged = self.problem.block(self.block).steps.is_empty();
+        let exit = if is_unchanged { self.entries[self.block as usize].clone() } else { self.snapshot() };
+        self.exits.push(exit);
+    }
+
+    fn snapshot(&mut self) -> Range<usize> {
+        let start = self.snapshots.len();
+        self.snapshots.extend(self.taken.iter().map(|register| (self.holders[register as usize], register)));
+        start..self.snapshots.len()
+    }
+
+    fn restore(&mut self, snapshot: Range<usize>) {
+        self.taken.iter().for_each(|register| self.release(register));
+        for index in snapshot {
+            let (unit, register) = self.snapshots[index];
+            self.put(unit, register);
+        }
+    }
+
+    /// Spills values that a loop does not use until it fits, and returns the registers then to spare.
+    fn spill_around_loop(&mut self, points: Range<Point>) -> i64 {
+        let problem = self.problem;
+        let pressure = &self.liveness.pressure[points.start as usize..points.end as usize];
+        let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
+        let mut idle: Vec<_> = (self.taken.iter())
+            .map(|register| (next_uses.after(self.holders[register as usize], points.start).unwrap_or(NONE), register))
+            .filter(|&(next, _)| next > points.end)
+            .collect();
+        idle.sort_unstable();
+        let growth = pressure.iter().max().map_or(0, |peak| peak - pressure[0]);
+        let phis = problem.block(self.block).phis.len() as u32;
+        let spare = i64::from((self.limits.allowed - self.taken).count()) - i64::from(growth + phis);
+        // What the loop has yet to reload needs room too, so everything idle goes if anything is in memory.
+        let in_memory = pressure[0].saturating_sub(self.taken.count() + phis);
+        let count = (i64::from(in_memory) - spare).clamp(0, idle.len() as i64);
+        idle.iter().rev().take(count as usize).for_each(|&(_, register)| self.release(register));
+        spare + count
+    }
+
+    fn reload_ahead_of_loop(&mut self, mut spare: i64) {
+        let problem = self.problem;
+        let header = problem.block(self.block);
+        let own_blocks = problem.blocks[self.block as usize..=header.latch as usize].iter();
+        let steps = own_blocks.take_while(|block| block.header == self.block).flat_map(|block| block.steps.clone());
+        for operand in steps.flat_map(|step| &problem.operands[problem.steps[step].uses()]) {
+            for &unit in problem.units_of(operand) {
+                if spare > 0 && self.homes[unit as usize] == NONE && problem.unit(unit).def < header.start {
+                    spare -= i64::from(self.place_anywhere(unit, None));
+                }
+            }
+        }
+    }
+
+    fn place_anywhere(&mut self, unit: Unit, hint: Option<u32>) -> bool {
+        let free = self.limits.allowed - self.taken;
+        let now = self.problem.block(self.block).start;
+        let hint = hint.filter(|&register| free.has(register)).inspect(|&register| self.follow(unit, register));
+        let register = (self.preferred(unit).filter(|&register| free.has(register)).or(hint))
+            .or_else(|| self.find_room(unit, 1, 1, free, now))
+            .or(free.first());
+        register.inspect(|&register| self.put(unit, register)).is_some()
+    }
+
+    /// A phi that finds no register lives in memory from the start.
+    fn place_phis(&mut self, edge: usize) {
+        let problem = self.problem;
+        let block = problem.block(self.block);
+        let phis = &problem.phis[block.phis.clone()];
+        let mut displaced = Vec::new();
+        for phi in phis {
+            let Some(register) = self.preferred(phi.unit).filter(|&register| self.limits.allowed.has(register)) else {
+                continue;
+            };
+            let holder = self.holders[register as usize];
+            if holder != NONE && self.is_planned(phi.unit) && problem.unit(holder).def != block.start && block.preds.len() > 1 {
+                displaced.push(holder);
+                self.release(register);
+            }
+            if !self.taken.has(register) {
+                self.put(phi.unit, register);
+            }
+        }
+        for &Phi { unit, ref sources } in phis {
+            if self.homes[unit as usize] == NONE {
+                let exit = &self.snapshots[self.exits[block.preds[edge] as usize].clone()];
+                let source = exit.iter().find(|&&(other, _)| sources[edge] == Source::Unit(other) && !problem.unit(other).all_lanes);
+                if !self.place_anywhere(unit, source.map(|&(_, register)| register)) {
+                    self.stored[unit as usize] = Stored::Already;
+                }
+            }
+            self.first_homes[unit as usize] = self.homes[unit as usize];
+        }
+        for unit in displaced {
+            self.place_anywhere(unit, None);
+        }
+    }
+
+    pub(super) fn connect(&mut self) {
+        let problem = self.problem;
+        for (from, block) in (0..).zip(&problem.blocks) {
+            let is_plain = |&to: &u32| {
+                problem.block(to).phis.is_empty() && problem.block(to).preds.len() == 1
+            };
+            if block.succs.iter().all(is_plain) {
+                continue;
+            }
+            self.restore(self.exits[from as usize].clone());
+            let first = self.out.edges.len();
+            let mut needed = Mask::EMPTY;
+            for (nth, &to) in block.succs.iter().enumerate() {
+                if block.succs[..nth].contains(&to) {
+                    continue;
+                }
+                let start = self.out.moves.len();
+                let read = self.connect_edge(from, to);
+                if start < self.out.moves.len() {
+                    self.out.edges.push(Edge { from, to, moves: start..self.out.moves.len(), can_hoist: false });
+                } else {
+                    needed |= read;
+                }
+            }
+            if let [edge] = &mut self.out.edges[first..] {
+                let is_harmless = |step: &Move| matches!(step.to, Place::Register(register) if !needed.has(register));
+                edge.can_hoist = self.out.moves[edge.moves.clone()].iter().all(is_harmless);
+            }
+        }
+    }
+
+    /// Adds the moves of an edge whose source's registers are loaded, and returns those that it needs.
+    fn connect_edge(&mut self, from: u32, to: u32) -> Mask {
+        let problem = self.problem;
+        let block = problem.block(to);
+        let (mut filled, mut kept) = (Mask::EMPTY, Mask::EMPTY);
+        for index in self.entries[to as usize].clone() {
+            let (unit, register) = self.snapshots[index];
+            filled.insert(register);
+            if problem.unit(unit).def == block.start {
+                continue;
+            }
+            match self.place_of(unit) {
+                Place::Register(old) if old == register => kept.insert(old),
+                from => {
+                    if let Place::Register(old) = from {
+                        kept.insert(old);
+                    }
+                    self.out.moves.push(Move { to: Place::Register(register), from });
+                }
+            }
+        }
+        for register in (self.taken - kept).iter() {
+            let unit = self.holders[register as usize];
+            if problem.unit(unit).def < block.start && self.liveness.is_live(unit, block.start) {
+                self.keep_in_memory(unit);
+            }
+        }
+        let edge = block.preds.iter().position(|&pred| pred == from);
+        for phi in &problem.phis[block.phis.clone()] {
+            let from = match edge.map_or(Source::Undef, |edge| phi.sources[edge]) {
+                Source::Unit(unit) => self.place_of(unit),
+                Source::Const(bits) => Place::Const(bits),
+                Source::Undef => continue,
+            };
+            let to = match self.first_homes[phi.unit as usize] {
+                NONE => Place::Slot(phi.unit),
+                register => Place::Register(register),
+            };
+            if to != from {
+                self.out.moves.push(Move { to, from });
+            }
+        }
+        filled
+    }
+}

@@ -1,0 +1,552 @@
+//! Takes a function apart into one [`Problem`] for each bank.
+//!
+//! Most copies end here: a `Collect` or `Split` gives its sources' units a second name wherever one
+//! layout can serve both.
+
+use smallvec::SmallVec;
+use wavec_isa::{Feature, Format, Op, OpFlags, Reg, Target};
+
+use super::convention::{bank_of, preserved};
+use super::mask::Mask;
+use super::prepare::{waiting_edges, writes_exec, writes_inactive_lanes};
+use super::problem::{self, NONE, Point, Problem, Source, Step, StepFlags, Tie, Unit, UnitInfo};
+use crate::error::{Error, Result};
+use crate::mir::{Bank, Fixed, Function, Inst, Opcode, Operand, Slice, Temp};
+
+pub const BANKS: [Bank; 3] = [Bank::Sgpr, Bank::Vgpr, Bank::Agpr];
+
+/// A dword is read at all, or as part of a tuple.
+const READ: u8 = 1;
+const WIDE: u8 = 2;
+/// Its unit is in a tuple that was laid out by a `Collect`.
+const CLAIMED: u8 = 4;
+
+pub fn problems(function: &Function, target: Target) -> Result<[Problem; 3]> {
+    let mut first = Vec::with_capacity(function.temps.len());
+    let mut dwords = [0; 3];
+    for temp in &function.temps {
+        first.push(dwords[temp.bank as usize]);
+        dwords[temp.bank as usize] += u32::from(temp.dwords);
+    }
+    let mut builder = Builder {
+        function,
+        target,
+        first,
+        reads: dwords.map(|count| vec![0; count as usize]),
+        problems: BANKS.map(Problem::new),
+        is_original: vec![false; function.temps.len()],
+        frozen: false,
+        undefined: false,
+    };
+    for (problem, count) in builder.problems.iter_mut().zip(dwords) {
+        problem.lists = vec![NONE; count as usize];
+        problem.units.reserve(count as usize);
+        problem.steps.reserve(count as usize);
+        problem.operands.reserve(3 * count as usize);
+    }
+    builder.find_reads();
+    builder.add_blocks()?;
+    Ok(builder.problems)
+}
+
+/// The dwords that a copy writes, each with the dword that it reads.
+pub fn copied_dwords(inst: &Inst) -> impl Iterator<Item = (Operand, Operand)> {
+    let total: u8 = inst.dst.iter().map(|dst| dst.dwords()).sum();
+    let fills = inst.src.len() == 1;
+    let dwords = |&operand: &Operand, count: u8| (0..count).map(move |part| operand.part(part, 1));
+    let sources = inst.src.iter().flat_map(move |src| dwords(src, if fills { total } else { src.dwords() }));
+    inst.dst.iter().flat_map(move |dst| dwords(dst, dst.dwords())).zip(sources)
+}
+
+struct Builder<'a> {
+    function: &'a Function,
+    target: Target,
+    /// Where each temporary's dwords start in its bank's `lists` and `reads`.
+    first: Vec<u32>,
+    reads: [Vec<u8>; 3],
+    problems: [Problem; 3],
+    /// The temporary's units are its own, and not part of a larger tuple.
+    is_original: Vec<bool>,
+    frozen: bool,
+    undefined: bool,
+}
+
+impl Builder<'_> {
+    fn list(&self, slice: Slice) -> usize {
+        (self.first[slice.temp.0 as usize] + u32::from(slice.offset)) as usize
+    }
+
+    fn reads_of(&mut self, slice: Slice) -> &mut [u8] {
+        let start = self.list(slice);
+        &mut self.reads[slice.bank as usize][start..][..slice.dwords.into()]
+    }
+
+    fn unit_of(&mut self, dword: Slice) -> &mut Unit {
+        let list = self.list(dword);
+        &mut self.problems[dword.bank as usize].lists[list]
+    }
+
+    fn find_reads(&mut self) {
+        let function = self.function;
+        let read = |this: &mut Self, operand: &Operand| {
+            if let Some(slice) = operand.slice() {
+                let how = if slice.dwords > 1 { READ | WIDE } else { READ };
+                this.reads_of(slice).iter_mut().for_each(|reads| *reads |= how);
+            }
+        };
+        let phis = function.blocks.iter().flat_map(|block| &block.phis);
+        phis.flat_map(|phi| &phi.src).for_each(|source| read(self, source));
+        for inst in function.blocks.iter().rev().flat_map(|block| block.insts.iter().rev()) {
+            if !matches!(inst.op, Opcode::Collect | Opcode::Split) {
+                inst.src.iter().for_each(|source| read(self, source));
+                continue;
+            }
+            for (dst, src) in copied_dwords(inst) {
+                let Some(src) = src.slice() else { continue };
+                let how = dst.slice().map_or(READ, |dst| self.reads_of(dst)[0]);
+                self.reads_of(src)[0] |= how;
+            }
+        }
+    }
+
+    fn add_blocks(&mut self) -> Result<()> {
+        let function = self.function;
+        let mut count = 0;
+        let logical: Vec<u32> = (function.blocks.iter())
+            .map(|block| {
+                count += u32::from(block.is_logical);
+                count.wrapping_sub(1)
+            })
+            .collect();
+        let is_used = BANKS.map(|bank| bank == Bank::Sgpr || !self.reads[bank as usize].is_empty());
+        let mut phis = Vec::new();
+        for (index, block) in (0..).zip(&function.blocks) {
+            let is_in = BANKS.map(|bank| is_used[bank as usize] && (bank == Bank::Sgpr || block.is_logical));
+            for problem in self.problems.iter_mut().filter(|problem| is_in[problem.bank as usize]) {
+                let renumber = |blocks: &[u32]| blocks.iter().map(|&block| logical[block as usize]).collect();
+                let (preds, succs) = match problem.bank {
+                    Bank::Sgpr => (block.linear_preds.clone(), block.terminator.succs().collect()),
+                    _ => (renumber(&block.logical_preds), renumber(&block.logical_succs)),
+                };
+                problem.blocks.push(problem::Block {
+                    source: index,
+                    start: problem.points,
+                    preds,
+                    succs,
+                    phis: problem.phis.len()..0,
+                    steps: problem.steps.len()..0,
+                    depth: block.loop_depth,
+                    ..Default::default()
+                });
+            }
+            block.phis.iter().for_each(|phi| self.add_phi(phi, &mut phis));
+            self.problems.iter_mut().for_each(|problem| problem.points += u32::from(is_in[problem.bank as usize]));
+            self.add_insts(block)?;
+            for problem in self.problems.iter_mut().filter(|problem| is_in[problem.bank as usize]) {
+                let Some(block) = problem.blocks.last_mut() else { continue };
+                (block.end, block.phis.end, block.steps.end) =
+                    (problem.points, problem.phis.len(), problem.steps.len());
+            }
+        }
+        for (phi, part, index) in phis {
+            let sources = phi.src.iter().map(|source| match source.part(part, 1) {
+                Operand::Temp(slice) => {
+                    self.undefined |= *self.unit_of(slice) == NONE;
+                    Source::Unit(*self.unit_of(slice))
+                }
+                Operand::Const(bits) => Source::Const(bits as u32),
+                _ => Source::Undef,
+            });
+            self.problems[phi.dst.bank as usize].phis[index].sources = sources.collect();
+        }
+        if self.undefined {
+            return Err(Error::new("internal error: a phi reads a register that nothing defines", None));
+        }
+        self.problems.iter_mut().for_each(Problem::find_loops);
+        self.find_waiting_lanes(&logical);
+        Ok(())
+    }
+
+    fn add_phi<'p>(&mut self, phi: &'p crate::mir::Phi, pending: &mut Vec<(&'p crate::mir::Phi, u8, usize)>) {
+        let renames = matches!(phi.src[..], [Operand::Temp(_)]);
+        for part in 0..phi.dst.dwords {
+            let dword = Slice { offset: part, dwords: 1, ..phi.dst };
+            if let (true, Some(source)) = (renames, phi.src[0].part(part, 1).slice()) {
+                *self.unit_of(dword) = *self.unit_of(source);
+            } else if self.reads_of(dword)[0] != 0 {
+                let point = self.problems[dword.bank as usize].points;
+                let unit = self.define(dword, point, false);
+                let phis = &mut self.problems[dword.bank as usize].phis;
+                pending.push((phi, part, phis.len()));
+                phis.push(problem::Phi { unit, sources: SmallVec::new() });
+            }
+        }
+        self.is_original[phi.dst.temp.0 as usize] = !renames;
+    }
+
+    /// Gives each dword of the slice a new unit, and returns the first.
+    fn define(&mut self, slice: Slice, def: Point, all_lanes: bool) -> Unit {
+        let (info, list) = (self.function[slice.temp], self.list(slice));
+        let problem = &mut self.problems[slice.bank as usize];
+        let first = problem.units.len() as Unit;
+        let unit = UnitInfo {
+            def,
+            block: problem.blocks.len() as u32 - 1,
+            constant: None,
+            pinned: info.whole_wave,
+            all_lanes: all_lanes || info.whole_wave,
+            lane_mask: info.lane_mask,
+        };
+        for part in 0..slice.dwords {
+            problem.lists[list + usize::from(part)] = first + u32::from(part);
+            problem.units.push(unit);
+        }
+        first
+    }
+
+    fn add_insts(&mut self, block: &crate::mir::Block) -> Result<()> {
+        let mut frozen_until = 0;
+        let mut vcc_written = None;
+        for (index, inst) in block.insts.iter().enumerate() {
+            let is_vector = |operands: &[Operand]| operands.iter().any(|operand| operand.is_vector());
+            if !block.is_logical && (is_vector(&inst.dst) || is_vector(&inst.src)) {
+                return Err(Error::new("internal error: vector code is outside the logical graph", inst.origin));
+            }
+            self.frozen = index < frozen_until;
+            let starts_stretch = !self.frozen && block.is_logical && writes_exec(inst);
+            if starts_stretch {
+                frozen_until = own_exec_returns(&block.insts, index);
+                self.prepare(&block.insts[index..frozen_until], index as u32);
+            }
+            let point = self.problems[0].points;
+            match inst.op {
+                Opcode::Collect | Opcode::Split => self.add_copy(inst, index as u32),
+                _ => self.add_inst(inst, index as u32),
+            }
+            if self.undefined {
+                let message = "internal error: a register is read before it is defined";
+                return Err(Error::new(message, inst.origin));
+            }
+            let is_vcc = |operand: &Operand| matches!(operand, Operand::Reg(Reg::VCC | Reg::VCC_HI, _));
+            let reads_vcc = matches!(inst.op, Opcode::Isa(op) if op.has(OpFlags::READS_VCC));
+            let scalar = &mut self.problems[0];
+            if let Some(written) = vcc_written.filter(|_| reads_vcc || inst.src.iter().any(is_vcc)) {
+                scalar.vcc_taken.push(written..point);
+            }
+            if inst.dst.iter().any(is_vcc) {
+                // Even without an SGPR operand, the write has a point.
+                scalar.points = scalar.points.max(point + 1);
+                scalar.vcc_taken.push(point..scalar.points);
+                vcc_written = Some(point);
+            }
+        }
+        use crate::mir::Condition::{VccNonZero, VccZero};
+        if let crate::mir::Terminator::Branch { condition: VccZero | VccNonZero, .. } = block.terminator {
+            let scalar = &mut self.problems[0];
+            scalar.vcc_taken.extend(vcc_written.map(|written| written..scalar.points));
+        }
+        Ok(())
+    }
+
+    /// Asks for the sources of a frozen stretch ahead of it, where they can still be moved.
+    fn prepare(&mut self, stretch: &[Inst], index: u32) {
+        for bank in [Bank::Vgpr, Bank::Agpr] {
+            let uses = self.problems[bank as usize].operands.len();
+            for inst in stretch {
+                for slice in inst.src.iter().filter_map(|src| src.slice()).filter(|slice| slice.bank == bank) {
+                    let is_copy = matches!(inst.op, Opcode::Collect | Opcode::Split);
+                    let dwords = if is_copy { 1 } else { slice.dwords };
+                    for part in (0..slice.dwords).step_by(dwords.into()) {
+                        let slice = Slice { offset: slice.offset + part, dwords, ..slice };
+                        if *self.unit_of(slice) != NONE {
+                            self.push_operand(slice, 0);
+                        }
+                    }
+                }
+            }
+            let defs = self.problems[bank as usize].operands.len();
+            self.push_step(bank, index, uses..defs, StepFlags::PREPARE, None);
+        }
+    }
+
+    #[inline]
+    fn push_operand(&mut self, slice: Slice, slot: usize) -> &mut problem::Operand {
+        let align = match slice.bank {
+            _ if slice.dwords == 1 => 1,
+            Bank::Sgpr => self.target.sgpr_alignment(slice.dwords),
+            _ => self.target.vgpr_alignment(slice.dwords),
+        };
+        let list = self.list(slice);
+        let problem = &mut self.problems[slice.bank as usize];
+        self.undefined |= problem.lists[list..][..slice.dwords.into()].contains(&NONE);
+        problem.operands.push_mut(problem::Operand {
+            list: list as u32,
+            len: slice.dwords,
+            align,
+            slot: slot as u16,
+            fixed: None,
+            tie: Tie::None,
+            early: false,
+        })
+    }
+
+    /// Ends a step with the sources `uses` and all later operands as destinations, unless it is empty.
+    fn push_step(
+        &mut self,
+        bank: Bank,
+        inst: u32,
+        uses: std::ops::Range<usize>,
+        mut flags: StepFlags,
+        clobbers: Option<Mask>,
+    ) {
+        let problem = &mut self.problems[bank as usize];
+        if uses.start == problem.operands.len() && clobbers.is_none() {
+            return;
+        }
+        flags.set(StepFlags::FROZEN, self.frozen && bank != Bank::Sgpr);
+        let (read, write) = (problem.points, problem.points + u32::from(clobbers.is_some()));
+        problem.points = write + 1;
+        problem.steps.push(Step {
+            inst,
+            part: 0,
+            flags,
+            read,
+            write,
+            uses: uses.start as u32,
+            defs: uses.end as u32,
+            end: problem.operands.len() as u32,
+            clobbers: clobbers.map_or(NONE, |_| problem.clobbers.len() as u32),
+        });
+        problem.clobbers.extend(clobbers);
+    }
+
+    fn add_inst(&mut self, inst: &Inst, index: u32) {
+        let rules = Rules::of(inst, self.function, self.target);
+        let mut banks = if rules.fixed.is_some() { 7 } else { 0 };
+        for operands in [&inst.dst[..], &inst.src[..]] {
+            banks = operands.iter().filter_map(|op| op.slice()).fold(banks, |set, op| set | 1 << op.bank as u8);
+        }
+        for bank in BANKS.into_iter().filter(|&bank| banks >> bank as u8 & 1 != 0) {
+            if self.problems[bank as usize].blocks.is_empty() {
+                continue;
+            }
+            let in_bank = |(slot, operand): (usize, &Operand)| {
+                operand.slice().filter(|slice| slice.bank == bank).map(|slice| (slot, slice))
+            };
+            let clobbers = rules.clobbers(inst, bank, self.target);
+            let uses = self.problems[bank as usize].operands.len();
+            for (slot, slice) in inst.src.iter().enumerate().filter_map(in_bank) {
+                let operand = self.push_operand(slice, slot);
+                operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.src, slot));
+                operand.tie = rules.tie(inst, slot, slice);
+                operand.early = rules.early && !matches!(operand.tie, Tie::Same(_) | Tie::SameOrApart);
+            }
+            let defs = self.problems[bank as usize].operands.len();
+            let write = self.problems[bank as usize].points + u32::from(clobbers.is_some());
+            for (slot, slice) in inst.dst.iter().enumerate().filter_map(in_bank) {
+                self.is_original[slice.temp.0 as usize] = true;
+                let unit = self.define(slice, write, bank != Bank::Sgpr && writes_inactive_lanes(inst));
+                if let (Opcode::Isa(Op::S_MOV_B32 | Op::V_MOV_B32), [Operand::Const(bits)]) =
+                    (inst.op, &inst.src[..])
+                {
+                    let is_plain = inst.mods == Default::default() && !self.frozen;
+                    self.problems[bank as usize].units[unit as usize].constant = is_plain.then_some(*bits as u32);
+                }
+                let operand = self.push_operand(slice, slot);
+                operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.dst, slot));
+                operand.early = rules.fixed.is_none_or(|fixed| fixed.early_clobbers.contains(&(slot as u8)));
+            }
+            self.push_step(bank, index, uses..defs, rules.flags, clobbers);
+        }
+    }
+
+    /// Tells whether dwords `at..` of `dst` can be the very units of `src`, and if so claims them.
+    fn can_share(&mut self, dst: Slice, at: u8, src: Slice) -> bool {
+        if src.bank != dst.bank || self.function[src.temp].whole_wave || self.function[dst.temp].whole_wave {
+            return false;
+        }
+        let align = |dwords| match dst.bank {
+            Bank::Sgpr => self.target.sgpr_alignment(dwords),
+            _ => self.target.vgpr_alignment(dwords),
+        };
+        let (src_align, is_aligned) = (align(src.dwords), src.offset.is_multiple_of(align(dst.dwords)));
+        let part = Slice { offset: at, dwords: src.dwords, ..dst };
+        if self.reads_of(part).iter().all(|reads| reads & WIDE == 0) {
+            return true;
+        }
+        if src.dwords == dst.dwords {
+            return is_aligned;
+        }
+        let is_free = self.is_original[src.temp.0 as usize]
+            && src.dwords == self.function[src.temp].dwords
+            && at.is_multiple_of(src_align)
+            && self.reads_of(src)[0] & CLAIMED == 0;
+        if is_free {
+            self.reads_of(src)[0] |= CLAIMED;
+        }
+        is_free
+    }
+
+    fn add_copy(&mut self, inst: &Inst, index: u32) {
+        // Which of the copied dwords only get a second name.
+        let mut shared = Mask::EMPTY;
+        let mut at = 0;
+        let pieces = if inst.op == Opcode::Collect { &inst.src[..] } else { &inst.dst[..] };
+        for piece in pieces {
+            let (dst, offset, src) = match inst.op {
+                Opcode::Collect => (inst.dst[0], at, *piece),
+                _ => (*piece, 0, inst.src[0].part(at, piece.dwords())),
+            };
+            if let (Some(dst), Some(src)) = (dst.slice(), src.slice())
+                && self.can_share(dst, offset, src)
+            {
+                shared |= Mask::span(at.into(), src.dwords.into());
+            }
+            at += piece.dwords();
+        }
+        for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
+            match (dst.slice(), src.slice()) {
+                (Some(dst), Some(src)) if shared.has(part.into()) => *self.unit_of(dst) = *self.unit_of(src),
+                (Some(dst), _) if self.reads_of(dst)[0] & READ == 0 => {}
+                _ => self.add_move(dst, src, index, part),
+            }
+        }
+        for dst in inst.dst.iter().filter_map(|dst| dst.slice()) {
+            let is_laid_out = self.reads_of(dst).iter().all(|reads| reads & WIDE != 0);
+            self.is_original[dst.temp.0 as usize] = shared.is_empty() || inst.src.len() > 1 && is_laid_out;
+        }
+    }
+
+    fn add_move(&mut self, dst: Operand, src: Operand, index: u32, part: u8) {
+        for bank in BANKS {
+            let in_bank = |operand: Operand| operand.slice().filter(|slice| slice.bank == bank);
+            let uses = self.problems[bank as usize].operands.len();
+            if let Some(src) = in_bank(src) {
+                let is_apart = self.function[src.temp].whole_wave && !self.frozen;
+                self.push_operand(src, 0).tie = if is_apart { Tie::None } else { Tie::Hint };
+            }
+            let defs = self.problems[bank as usize].operands.len();
+            if let Some(dst) = in_bank(dst) {
+                let unit = self.define(dst, self.problems[bank as usize].points, false);
+                let constant = match src {
+                    Operand::Const(bits) if !self.frozen => Some(bits as u32),
+                    _ => None,
+                };
+                self.problems[bank as usize].units[unit as usize].constant = constant;
+                self.push_operand(dst, 0);
+            }
+            if uses < self.problems[bank as usize].operands.len() {
+                self.push_step(bank, index, uses..defs, StepFlags::empty(), None);
+                self.problems[bank as usize].steps.last_mut().into_iter().for_each(|step| step.part = part);
+            }
+        }
+    }
+
+    fn find_waiting_lanes(&mut self, logical: &[u32]) {
+        let function = self.function;
+        for problem in self.problems.iter_mut().filter(|problem| problem.units.iter().any(|unit| unit.all_lanes)) {
+            let mut edges = waiting_edges(function).into_iter().peekable();
+            let mut targets = Vec::new();
+            for (unit, info) in (0..).zip(&problem.units).filter(|(_, info)| info.all_lanes) {
+                let block = problem.blocks[info.block as usize].source;
+                targets.extend(std::iter::from_fn(|| edges.next_if(|edge| edge.0 <= block)).map(|edge| edge.1));
+                targets.retain(|&target| target > block);
+                targets.dedup();
+                if function.blocks[block as usize].divergent {
+                    problem.waiting.extend(targets.iter().map(|&target| (unit, logical[target as usize])));
+                }
+            }
+        }
+    }
+}
+
+fn fixed_index(registers: &[Option<Reg>], slot: usize) -> Option<u8> {
+    registers.get(slot).copied().flatten().map(|reg| reg.index() as u8)
+}
+
+/// The instruction that gives the block its own `exec` back, after the write at `start`.
+fn own_exec_returns(insts: &[Inst], start: usize) -> usize {
+    let saves = |inst: &Inst| -> Option<Temp> {
+        let copies = matches!(inst.op, Opcode::Collect | Opcode::Isa(Op::S_MOV_B32 | Op::S_MOV_B64));
+        let is_save = matches!(inst.src[..], [Operand::Reg(Reg::EXEC, _)]) && copies || writes_exec(inst);
+        inst.dst.first().filter(|_| is_save)?.temp()
+    };
+    let own = insts[..start].iter().rev().take_while(|inst| !writes_exec(inst));
+    let saved: SmallVec<[Temp; 2]> = own.chain([&insts[start]]).filter_map(saves).collect();
+    let mut last = start;
+    for (index, inst) in insts.iter().enumerate().skip(start + 1).filter(|(_, inst)| writes_exec(inst)) {
+        last = index;
+        let copies = matches!(inst.op, Opcode::Collect | Opcode::Isa(Op::S_MOV_B32 | Op::S_MOV_B64));
+        if copies && inst.src[0].temp().is_some_and(|temp| saved.contains(&temp)) {
+            break;
+        }
+    }
+    last
+}
+
+/// What an instruction demands of the registers of its operands.
+struct Rules<'a> {
+    fixed: Option<&'a Fixed>,
+    tie: Option<(usize, Tie)>,
+    early: bool,
+    flags: StepFlags,
+}
+
+impl<'a> Rules<'a> {
+    fn of(inst: &Inst, function: &'a Function, target: Target) -> Rules<'a> {
+        let mut rules = Rules { fixed: None, tie: None, early: false, flags: StepFlags::empty() };
+        match inst.op {
+            Opcode::Inputs(id) | Opcode::Call(id) | Opcode::Outputs(id) | Opcode::Asm(id) => {
+                let fixed = &function.fixed[id.0 as usize];
+                (rules.fixed, rules.early) = (Some(fixed), !fixed.early_clobbers.is_empty());
+            }
+            Opcode::Isa(op) => {
+                let (shape, format) = (target.shape(op), op.format());
+                let has_old_value = format.is_valu() && inst.src.len() == 4 && !shape.src[3].is_used();
+                let adds_in_place = matches!(op, Op::V_FMA_F32 | Op::V_MAD_F32 | Op::V_FMA_F16 | Op::V_FMA_F64);
+                rules.tie = match shape.tied {
+                    Some(slot) => Some((slot.into(), Tie::Same(0))),
+                    None if has_old_value => Some((3, Tie::Same(0))),
+                    None if op.has(OpFlags::MATRIX) => Some((2, Tie::SameOrApart)),
+                    None if adds_in_place => Some((2, Tie::Hint)),
+                    None => None,
+                };
+                let is_load = op.has(OpFlags::LOAD) && !format.is_salu();
+                let is_replayed = is_load && format != Format::Ds && target.xnack().may_be_on();
+                let is_wide = inst.dst.first().is_some_and(|dst| dst.dwords() > 1);
+                rules.early = op.has(OpFlags::EARLY_CLOBBER)
+                    || is_replayed && format == Format::Smem && is_wide
+                    || matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32) && target.has(Feature::MadIntraFwdBug);
+                rules.flags.set(StepFlags::LOAD, is_load);
+                rules.flags.set(StepFlags::REPLAYED, is_replayed);
+            }
+            _ => {}
+        }
+        rules
+    }
+
+    fn tie(&self, inst: &Inst, slot: usize, source: Slice) -> Tie {
+        let (dst, tie) = match (self.fixed, self.tie) {
+            (Some(fixed), _) => match fixed.tied.iter().find(|&&(_, src)| usize::from(src) == slot) {
+                Some(&(dst, _)) => (dst, Tie::Same(dst)),
+                None => return Tie::None,
+            },
+            (None, Some((tied, tie))) if tied == slot => (0, tie),
+            _ => return Tie::None,
+        };
+        let dst = inst.dst.get(usize::from(dst)).and_then(|dst| dst.slice());
+        let fits = |dst: Slice| dst.dwords == source.dwords || matches!(tie, Tie::Same(_));
+        if dst.is_some_and(|dst| dst.bank == source.bank && fits(dst)) { tie } else { Tie::None }
+    }
+
+    fn clobbers(&self, inst: &Inst, bank: Bank, target: Target) -> Option<Mask> {
+        let mut mask = match inst.op {
+            Opcode::Call(_) => Mask::ALL - preserved(bank, target),
+            _ => Mask::EMPTY,
+        };
+        for reg in self.fixed?.clobbers.iter().filter(|&&reg| bank_of(reg) == bank) {
+            mask.insert(reg.index().into());
+        }
+        (!mask.is_empty()).then_some(mask)
+    }
+}

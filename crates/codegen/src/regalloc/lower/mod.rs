@@ -1,0 +1,294 @@
+//! Writes a function's instructions with the registers that were assigned, and the moves between them.
+
+mod asm;
+mod copies;
+mod frame;
+
+use smallvec::SmallVec;
+use wavec_analysis::ir::Origin;
+use wavec_isa::{Op, Operand, Reg, Target};
+
+use super::Solution;
+use super::assign::Edge;
+use super::build::{BANKS, copied_dwords};
+use super::convention::{RETURN_ADDRESS, bank_of, register};
+use super::mask::Mask;
+use super::problem::{Point, StepFlags};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::mir::physical::{Block, Function, Inst, Kind, Usage};
+use crate::mir::{self, Bank, Condition, Opcode, Terminator};
+use frame::Frame;
+
+pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> Result<Function> {
+    let mut lowering = Lowering {
+        function,
+        solution,
+        target: context.target,
+        frame: Frame::new(function, solution, context.target),
+        cursors: Default::default(),
+        insts: Vec::new(),
+        asm: Vec::new(),
+        origin: None,
+        used: solution.assignments.each_ref().map(|assignment| assignment.used),
+        error: None,
+    };
+    let mut at_start: [Vec<Option<&Edge>>; 3] = Default::default();
+    for bank in BANKS.map(|bank| bank as usize) {
+        let problem = &solution.problems[bank];
+        at_start[bank].resize(problem.blocks.len(), None);
+        for edge in &solution.assignments[bank].edges {
+            if problem.block(edge.from).succs.len() > 1 && problem.block(edge.to).preds.len() == 1 {
+                at_start[bank][edge.to as usize] = Some(edge);
+            }
+        }
+    }
+    // Blocks for the moves on critical edges follow their source, which shifts the numbers.
+    let mut blocks = Vec::with_capacity(function.blocks.len());
+    let mut positions = Vec::with_capacity(function.blocks.len());
+    let mut detours = Vec::new();
+    for (index, block) in (0..).zip(&function.blocks) {
+        positions.push(blocks.len() as u32);
+        lowering.insts = Vec::with_capacity(block.insts.len() + block.insts.len() / 4);
+        if index == 0 {
+            lowering.prologue();
+        }
+        let critical = lowering.block(index, block, &at_start);
+        let finished = |lowering: &mut Lowering, terminator, loop_depth| Block {
+            insts: std::mem::take(&mut lowering.insts),
+            terminator,
+            loop_depth,
+            origin: block.origin,
+        };
+        blocks.push(finished(&mut lowering, block.terminator, block.loop_depth));
+        for edge in critical {
+            detours.push((index, edge.to, blocks.len() as u32));
+            lowering.parallel_copy(Bank::Sgpr, &solution.assignments[0].moves[edge.moves.clone()]);
+            let depth = block.loop_depth.min(function.blocks[edge.to as usize].loop_depth);
+            blocks.push(finished(&mut lowering, Terminator::Jump(edge.to), depth));
+        }
+    }
+    blocks.iter_mut().for_each(|block| retarget(&mut block.terminator, |to| positions[to as usize]));
+    for (from, to, detour) in detours {
+        let terminator = &mut blocks[positions[from as usize] as usize].terminator;
+        retarget(terminator, |target| if target == positions[to as usize] { detour } else { target });
+    }
+    let usage = lowering.usage();
+    match lowering.error {
+        Some(error) => Err(error),
+        None => Ok(Function { blocks, is_entry: function.is_entry, asm: lowering.asm, usage }),
+    }
+}
+
+pub fn retarget(terminator: &mut Terminator, new: impl Fn(u32) -> u32) {
+    match terminator {
+        Terminator::Jump(target) => *target = new(*target),
+        Terminator::Branch { taken, otherwise, .. } => (*taken, *otherwise) = (new(*taken), new(*otherwise)),
+        Terminator::Return | Terminator::End => {}
+    }
+}
+
+/// How far lowering has come in one bank's problem.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    block: usize,
+    step: usize,
+    /// The end of the current block's steps.
+    steps_end: usize,
+    edge: usize,
+    store: usize,
+}
+
+struct Lowering<'a> {
+    function: &'a mir::Function,
+    solution: &'a Solution,
+    target: Target,
+    frame: Frame,
+    cursors: [Cursor; 3],
+    insts: Vec<Inst>,
+    asm: Vec<String>,
+    origin: Option<Origin>,
+    used: [Mask; 3],
+    error: Option<Error>,
+}
+
+impl<'a> Lowering<'a> {
+    fn fail(&mut self, message: &str) {
+        self.error.get_or_insert_with(|| Error::new(message, self.origin));
+    }
+
+    fn emit(&mut self, op: Op, dst: &[Operand], src: &[Operand]) -> &mut Inst {
+        let isa = wavec_isa::Inst::new(op, dst, src);
+        self.insts.push_mut(Inst { isa, kind: Kind::Plain, origin: self.origin })
+    }
+
+    /// Names one register, and counts it as used.
+    fn name(&mut self, reg: Reg) -> Operand {
+        self.used[bank_of(reg) as usize].insert(reg.index().into());
+        Operand::Reg(reg, 1)
+    }
+
+    fn usage(&self) -> Usage {
+        let [sgprs, vgprs, agprs] = &self.solution.assignments;
+        Usage {
+            sgprs: (self.used[0] & Mask::below(Reg::VCC.0.into())).end(),
+            vgprs: self.used[1].end(),
+            agprs: self.used[2].end(),
+            vcc: self.used[0].meets(Mask::span(Reg::VCC.0.into(), 2)) || self.function.frame.has_calls,
+            frame: self.frame.size,
+            dynamic_stack: self.function.frame.dynamic,
+            spilled_sgprs: sgprs.spilled,
+            spilled_vgprs: vgprs.spilled + agprs.spilled,
+        }
+    }
+
+    /// Returns the edges whose moves need a block of their own.
+    fn block(&mut self, index: u32, block: &mir::Block, at_start: &[Vec<Option<&Edge>>; 3]) -> SmallVec<[&'a Edge; 2]> {
+        let solution = self.solution;
+        let mut banks = SmallVec::<[Bank; 3]>::new();
+        self.origin = block.phis.first().and_then(|phi| phi.origin);
+        for bank in BANKS {
+            let cursor = &mut self.cursors[bank as usize];
+            let current = solution.problems[bank as usize].blocks.get(cursor.block);
+            let Some(current) = current.filter(|current| current.source == index) else { continue };
+            cursor.steps_end = current.steps.end;
+            banks.push(bank);
+            if let Some(edge) = at_start[bank as usize][cursor.block] {
+                self.parallel_copy(bank, &solution.assignments[bank as usize].moves[edge.moves.clone()]);
+            }
+            self.store_results(bank, current.start);
+        }
+        for (position, inst) in (0..).zip(&block.insts) {
+            self.origin = inst.origin;
+            self.inst(position, inst, &banks);
+        }
+        self.origin = block.origin;
+        let mut critical = SmallVec::new();
+        for &bank in &banks {
+            let (problem, assignment) = (&solution.problems[bank as usize], &solution.assignments[bank as usize]);
+            let Cursor { block: from, edge: first, .. } = self.cursors[bank as usize];
+            for edge in assignment.edges[first..].iter().take_while(|edge| edge.from as usize == from) {
+                self.cursors[bank as usize].edge += 1;
+                let moves = &assignment.moves[edge.moves.clone()];
+                let on_vcc = matches!(block.terminator, Terminator::Branch { condition: Condition::VccZero | Condition::VccNonZero, .. });
+                if problem.blocks[from].succs.len() == 1 {
+                    self.parallel_copy(bank, moves);
+                } else if problem.block(edge.to).preds.len() == 1 {
+                    // They are at the start of the target.
+                } else if bank != Bank::Sgpr {
+                    self.fail("internal error: a logical edge is critical");
+                } else if edge.can_hoist && !(on_vcc && copies::writes_vcc(moves)) {
+                    self.parallel_copy(bank, moves);
+                } else {
+                    critical.push(edge);
+                }
+            }
+            self.cursors[bank as usize].block += 1;
+        }
+        if block.terminator == Terminator::Return {
+            self.epilogue();
+        }
+        critical
+    }
+
+    fn store_results(&mut self, bank: Bank, point: Point) {
+        let stores = &self.solution.assignments[bank as usize].stores;
+        while let Some(&(_, store)) = stores.get(self.cursors[bank as usize].store).filter(|store| store.0 == point) {
+            self.cursors[bank as usize].store += 1;
+            self.parallel_copy(bank, &[store]);
+        }
+    }
+
+    /// Emits the moves ahead of an instruction or a part of it, and fills in its operands. Returns the
+    /// point of its results in each bank that it has a step in.
+    fn take_steps(
+        &mut self,
+        (position, part): (u32, u8),
+        banks: &[Bank],
+        dst: &mut [Operand],
+        src: &mut [Operand],
+    ) -> [Option<Point>; 3] {
+        let mut written = [None; 3];
+        for &bank in banks {
+            let (problem, assignment) = (&self.solution.problems[bank as usize], &self.solution.assignments[bank as usize]);
+            loop {
+                let cursor = &mut self.cursors[bank as usize];
+                let index = cursor.step;
+                let step = problem.steps[..cursor.steps_end].get(index);
+                let Some(step) = step.filter(|step| (step.inst, step.part) == (position, part)) else { break };
+                cursor.step += 1;
+                let start = index.checked_sub(1).map_or(0, |previous| assignment.moves_end[previous]);
+                if start < assignment.moves_end[index] {
+                    self.parallel_copy(bank, &assignment.moves[start as usize..assignment.moves_end[index] as usize]);
+                }
+                if step.flags.contains(StepFlags::PREPARE) {
+                    continue;
+                }
+                for (range, operands) in [(step.uses(), &mut *src), (step.defs(), &mut *dst)] {
+                    for (operand, &first) in problem.operands[range.clone()].iter().zip(&assignment.registers[range]) {
+                        operands[usize::from(operand.slot)] = Operand::Reg(register(bank, first.into()), operand.len);
+                    }
+                }
+                written[bank as usize] = Some(step.write);
+                break;
+            }
+        }
+        written
+    }
+
+    fn store_all_results(&mut self, written: [Option<Point>; 3]) {
+        for (bank, point) in BANKS.into_iter().zip(written) {
+            point.into_iter().for_each(|point| self.store_results(bank, point));
+        }
+    }
+
+    /// An operand that needs no allocation; `None` for the others.
+    #[inline]
+    fn fixed_operand(&mut self, operand: mir::Operand) -> Operand {
+        match operand {
+            mir::Operand::Const(bits) => Operand::Const(bits),
+            mir::Operand::Reg(reg, dwords) => {
+                self.used[bank_of(reg) as usize] |= Mask::span(reg.index().into(), dwords.into());
+                Operand::Reg(reg, dwords)
+            }
+            _ => Operand::None,
+        }
+    }
+
+    fn inst(&mut self, position: u32, inst: &mir::Inst, banks: &[Bank]) {
+        if let Opcode::Collect | Opcode::Split = inst.op {
+            let start = self.insts.len();
+            for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
+                let (mut dst, mut src) = ([self.fixed_operand(dst)], [self.fixed_operand(src)]);
+                let written = self.take_steps((position, part), banks, &mut dst, &mut src);
+                if let ([Operand::Reg(to, _)], [from @ (Operand::Reg(..) | Operand::Const(_))]) = (dst, src) {
+                    self.copy_dword(to, from, start);
+                }
+                self.store_all_results(written);
+            }
+            return;
+        }
+        let mut dst: SmallVec<[Operand; 2]> = inst.dst.iter().map(|&dst| self.fixed_operand(dst)).collect();
+        let mut src: SmallVec<[Operand; 4]> = inst.src.iter().map(|&src| self.fixed_operand(src)).collect();
+        let written = self.take_steps((position, 0), banks, &mut dst, &mut src);
+        match inst.op {
+            Opcode::Isa(op) if dst.len() <= 2 && src.len() <= 4 => self.emit(op, &dst, &src).isa.mods = inst.mods,
+            Opcode::Isa(_) => self.fail("internal error: an instruction has too many operands"),
+            Opcode::Call(_) => {
+                self.used[0] |= Mask::span(RETURN_ADDRESS.0.into(), 4);
+                self.emit(Op::S_SWAPPC_B64, &[Operand::Reg(RETURN_ADDRESS, 2)], &src[..1]);
+            }
+            Opcode::Asm(id) => {
+                let operands: Vec<_> = dst.into_iter().chain(src).collect();
+                self.asm.push(asm::substitute(&self.function.fixed[id.0 as usize].text, &operands));
+                let text = self.asm.len() as u32 - 1;
+                self.emit(Op::S_NOP, &[], &[]).kind = Kind::Asm(text);
+            }
+            Opcode::Address { symbol, got } => self.emit(Op::S_GETPC_B64, &dst, &[]).kind = Kind::Address { symbol, got },
+            Opcode::FrameAddress => self.frame_address(dst[0], inst.mods.imm),
+            Opcode::Wait(waits) => self.emit(Op::S_NOP, &[], &[]).kind = Kind::Wait(waits),
+            Opcode::Inputs(_) | Opcode::Outputs(_) | Opcode::Barrier | Opcode::Collect | Opcode::Split => {}
+        }
+        self.store_all_results(written);
+    }
+}

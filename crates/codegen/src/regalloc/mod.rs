@@ -1,0 +1,232 @@
+//! Register allocation: from SSA machine IR to physical code.
+//!
+//! Each bank is a problem of its own (`build`, `problem`), solved in four steps: `liveness`, `webs`
+//! of units that belong together, a `plan` for each web, and a walk that carries the plan out, splits
+//! and spills (`assign`). Then `lower` writes the instructions, and `cleanup` tidies their control flow.
+
+mod assign;
+mod build;
+mod cleanup;
+mod convention;
+mod liveness;
+mod lower;
+mod mask;
+mod plan;
+mod prepare;
+mod problem;
+mod timeline;
+mod webs;
+
+use wavec_isa::{AgprKind, Target};
+
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::mir::{self, Bank, Opcode, Operand, physical};
+use assign::{Assignment, Stuck};
+use convention::{CALLEE_TEMPORARY, FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER, preserved};
+use liveness::Liveness;
+use mask::Mask;
+use problem::Problem;
+use webs::Webs;
+
+/// The registers of a bank that may be handed out.
+#[derive(Clone, Copy, Debug)]
+struct Limits {
+    allowed: Mask,
+    /// Those that keep the occupancy which the pressure allows.
+    target: Mask,
+    /// Those that the function would have to save for its caller.
+    costly: Mask,
+    lane_mask_dwords: usize,
+}
+
+/// The three banks' problems and solutions, and the registers that were held back for lowering.
+struct Solution {
+    problems: [Problem; 3],
+    assignments: [Assignment; 3],
+    /// A free SGPR, for cycles of moves and for long offsets.
+    spare_sgpr: u32,
+    /// A VGPR for values on their way between two places that no one instruction connects.
+    spare_vgpr: Option<u32>,
+    /// The VGPRs whose lanes hold spilled and saved SGPRs.
+    lane_vgprs: Vec<u32>,
+    /// The AGPRs that serve as the first spill slots of VGPRs.
+    spill_agprs: std::ops::Range<u32>,
+    /// The caller's SGPRs that the function must put back.
+    saved_sgprs: Mask,
+}
+
+pub fn run(mut function: mir::Function, context: &Context) -> Result<physical::Function> {
+    prepare::run(&mut function);
+    let solution = solve(&function, context)?;
+    let mut lowered = lower::run(&function, &solution, context)?;
+    cleanup::run(&mut lowered, context.target);
+    Ok(lowered)
+}
+
+fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
+    let target = context.target;
+    let problems = build::problems(function, target)?;
+    let analyze = |bank: Bank| BankSolver::new(&problems[bank as usize], function, context);
+    let (scalar, vector, matrix) = (analyze(Bank::Sgpr)?, analyze(Bank::Vgpr)?, analyze(Bank::Agpr)?);
+    let budget = context.budget.vgprs.min(context.options.max_vgprs.unwrap_or(u32::MAX));
+    let is_unified = target.agpr_kind() == AgprKind::Unified;
+    let (vgpr_peak, agpr_peak) = (vector.liveness.peak, matrix.liveness.peak);
+    let waves = target.occupancy(0, target.total_vgprs(vgpr_peak, agpr_peak)).min(context.budget.max_waves);
+
+    let (sgprs, spare_sgpr) = assign_sgprs(&scalar, waves)?;
+    let mut saved_sgprs = Mask::EMPTY;
+    if !function.is_entry {
+        saved_sgprs = sgprs.used & preserved(Bank::Sgpr, target);
+        if needs_frame_pointer(function) {
+            saved_sgprs.insert(FRAME_POINTER.0.into());
+        }
+    }
+    let lane_count = (sgprs.slots + saved_sgprs.count()).div_ceil(target.wave_size());
+
+    let agpr_limit = if is_unified { budget - vgpr_peak.next_multiple_of(4).min(budget / 2) } else { budget };
+    let agpr_limit = Mask::below(agpr_limit.min(256));
+    let agprs = matrix.assign(agpr_limit, agpr_limit)?;
+    let agpr_count = agprs.used.end();
+    let beside_agprs = |total: u32| {
+        let vgprs = if is_unified && agpr_count > 0 { total.saturating_sub(agpr_count) & !3 } else { total };
+        Mask::below(vgprs.min(target.addressable_vgprs()))
+    };
+
+    let mut allowed = beside_agprs(budget);
+    let mut lane_vgprs = Vec::new();
+    let too_few = || Error::new(format!("{budget} VGPRs are too few to hold the spilled SGPRs"), None);
+    if function.frame.has_calls {
+        lane_vgprs.extend((preserved(Bank::Vgpr, target) & allowed - vector.fixed()).iter().take(lane_count as usize));
+        lane_vgprs.iter().for_each(|&register| allowed.remove(register));
+    }
+    // The others are taken afterwards from what is left, so that they add as little as they can.
+    let mut needs_spare = agpr_peak > 0 || vgpr_peak > allowed.count();
+    let vgprs = loop {
+        let late = lane_count - lane_vgprs.len() as u32 + u32::from(needs_spare);
+        let usable = allowed & Mask::below(allowed.end().saturating_sub(late));
+        let within = beside_agprs(target.vgpr_budget(waves));
+        let within = if function.frame.has_calls { usable } else { usable & Mask::below(within.end().saturating_sub(lane_count).max(vgpr_peak)) };
+        let assignment = vector.assign(usable, within)?;
+        if assignment.slots == 0 || std::mem::replace(&mut needs_spare, true) {
+            break assignment;
+        }
+    };
+    let unused = allowed - vgprs.used - vector.fixed();
+    let mut unused = (unused - vector.costly()).iter().chain((unused & vector.costly()).iter());
+    if !function.frame.has_calls {
+        lane_vgprs.extend(unused.by_ref().take(lane_count as usize));
+    }
+    if lane_vgprs.len() < lane_count as usize {
+        return Err(too_few());
+    }
+    let spare_vgpr = unused.next();
+
+    let agpr_end = match target.agpr_kind() {
+        _ if !function.is_entry || function.frame.has_calls => 0,
+        AgprKind::None => 0,
+        AgprKind::Separate => budget.min(256),
+        AgprKind::Unified => budget.saturating_sub(allowed.end().next_multiple_of(4)).min(256),
+    };
+    let spill_agprs = agpr_count..agpr_end.clamp(agpr_count, agpr_count + vgprs.slots);
+    let assignments = [sgprs, vgprs, agprs];
+    Ok(Solution { problems, assignments, spare_sgpr, spare_vgpr, lane_vgprs, spill_agprs, saved_sgprs })
+}
+
+fn assign_sgprs(solver: &BankSolver, waves: u32) -> Result<(Assignment, u32)> {
+    let (function, context) = (solver.function, solver.context);
+    let (target, frame) = (context.target, function.frame);
+    let budget = context.budget.sgprs.min(context.options.max_sgprs.unwrap_or(u32::MAX));
+    let has_stack = !function.is_entry || frame.has_calls || frame.dynamic;
+    let mut reserved = Mask::EMPTY;
+    if has_stack {
+        reserved |= Mask::span(STACK_POINTER.0.into(), 2);
+    }
+    if !target.uses_flat_scratch() && (has_stack || frame.locals > 0 || context.force_scratch) {
+        reserved |= Mask::span(SCRATCH_DESCRIPTOR.0.into(), 4);
+    }
+    let all = Mask::below(budget.min(target.addressable_sgprs())) - reserved;
+    let last_resort = if function.is_entry { (all - solver.fixed()).end().saturating_sub(1) } else { CALLEE_TEMPORARY.0.into() };
+    let allowed = all - Mask::span(last_resort, 1);
+    let within = allowed & Mask::below(target.sgpr_budget(waves));
+    let fits = solver.liveness.peak <= within.count() && !frame.has_calls;
+    let assignment = solver.assign(allowed, if fits { within } else { allowed })?;
+    let unused = (all - assignment.used - solver.fixed() - solver.costly()).first();
+    Ok((assignment, unused.filter(|_| function.is_entry).unwrap_or(last_resort)))
+}
+
+/// True if the frame cannot be reached through the stack pointer, or selection has asked for `s33`.
+fn needs_frame_pointer(function: &mir::Function) -> bool {
+    let mut insts = function.blocks.iter().flat_map(|block| &block.insts);
+    function.frame.has_calls
+        || function.frame.dynamic
+        || insts.any(|inst| inst.src.iter().any(|src| matches!(src, Operand::Reg(FRAME_POINTER, _))))
+}
+
+struct BankSolver<'a> {
+    problem: &'a Problem,
+    liveness: Liveness,
+    webs: Webs,
+    function: &'a mir::Function,
+    context: &'a Context,
+}
+
+impl<'a> BankSolver<'a> {
+    fn new(problem: &'a Problem, function: &'a mir::Function, context: &'a Context) -> Result<Self> {
+        let liveness = Liveness::new(problem)?;
+        let webs = Webs::new(problem, &liveness);
+        Ok(BankSolver { problem, liveness, webs, function, context })
+    }
+
+    fn target(&self) -> Target {
+        self.context.target
+    }
+
+    fn costly(&self) -> Mask {
+        if self.function.is_entry { Mask::EMPTY } else { preserved(self.problem.bank, self.target()) }
+    }
+
+    /// The registers that operands or assembly name.
+    fn fixed(&self) -> Mask {
+        let mut named = Mask::EMPTY;
+        for operand in &self.problem.operands {
+            named |= operand.fixed.map_or(Mask::EMPTY, |first| operand.window(first.into()));
+        }
+        named | self.clobbered()
+    }
+
+    fn clobbered(&self) -> Mask {
+        let registers = self.function.fixed.iter().flat_map(|fixed| &fixed.clobbers);
+        let registers = registers.filter(|&&reg| convention::bank_of(reg) == self.problem.bank);
+        registers.fold(Mask::EMPTY, |mask, reg| mask | Mask::span(reg.index().into(), 1))
+    }
+
+    fn assign(&self, allowed: Mask, target: Mask) -> Result<Assignment> {
+        let lane_mask_dwords = self.target().lane_mask_dwords().into();
+        let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords };
+        let mut assignment = match self.problem.units.len() {
+            0 if self.problem.steps.is_empty() => Assignment::default(),
+            _ => assign::run(self.problem, &self.liveness, &self.webs, &limits).map_err(|stuck| self.explain(stuck, allowed))?,
+        };
+        assignment.used |= self.clobbered();
+        Ok(assignment)
+    }
+
+    fn explain(&self, Stuck(step): Stuck, allowed: Mask) -> Error {
+        let bank = ["SGPRs", "VGPRs", "AGPRs"][self.problem.bank as usize];
+        let inst = step.map(|step| {
+            let block = self.problem.blocks.partition_point(|block| block.steps.end <= step);
+            let block = &self.function.blocks[self.problem.blocks[block].source as usize];
+            &block.insts[self.problem.steps[step].inst as usize]
+        });
+        let what = match inst.map(|inst| inst.op) {
+            Some(Opcode::Isa(op)) => format!("the operands of `{op}`"),
+            Some(Opcode::Asm(_)) => "the operands of inline assembly".to_owned(),
+            Some(Opcode::Call(_)) => "the arguments of a call".to_owned(),
+            Some(_) => "the values here".to_owned(),
+            None => "the results that overwrite inactive lanes".to_owned(),
+        };
+        let message = format!("{what} do not fit in the {} {bank} that the function may use", allowed.count());
+        Error::new(message, inst.and_then(|inst| inst.origin))
+    }
+}

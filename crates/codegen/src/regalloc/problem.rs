@@ -1,0 +1,232 @@
+//! One bank's allocation problem, with everything else about the function left out.
+//!
+//! The thing that gets a register is a *unit*: one dword of one value. A tuple is only a demand
+//! of an operand that its units be adjacent at that moment, so the parts of a tuple live, die,
+//! move and spill one by one.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::mask::Mask;
+use crate::mir::Bank;
+
+pub type Unit = u32;
+/// A moment in the layout order. Point N is the time between the step that writes at N and the next.
+pub type Point = u32;
+
+pub const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug)]
+pub struct UnitInfo {
+    pub def: Point,
+    pub block: u32,
+    /// Its bits, if a move can make it again.
+    pub constant: Option<u32>,
+    /// Its inactive lanes matter, so it can be neither moved nor spilled.
+    pub pinned: bool,
+    /// Its definition overwrites inactive lanes.
+    pub all_lanes: bool,
+    pub lane_mask: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tie {
+    None,
+    /// This source is in the registers of that destination.
+    Same(u8),
+    /// This source is either exactly the first destination, or apart from it.
+    SameOrApart,
+    /// This source is best in the registers of the first destination.
+    Hint,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    /// Where its units start in [`Problem::lists`].
+    pub list: u32,
+    pub len: u8,
+    pub align: u8,
+    /// Its place in the instruction's `dst` or `src`.
+    pub slot: u16,
+    pub fixed: Option<u8>,
+    pub tie: Tie,
+    /// No `early` destination overlaps an `early` source.
+    pub early: bool,
+}
+
+impl Operand {
+    pub fn window(&self, first: u32) -> Mask {
+        Mask::span(first, self.len.into())
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct StepFlags: u8 {
+        /// `exec` is not the block's own, so a move would miss lanes or hit those of others.
+        const FROZEN = 1;
+        /// Only brings the operands of a frozen stretch into place ahead of it.
+        const PREPARE = 1 << 1;
+        const LOAD = 1 << 2;
+        /// A load that the hardware may replay along with its neighbours.
+        const REPLAYED = 1 << 3;
+        /// A vector instruction that can be half of a `v_dual` pair.
+        const PAIRABLE = 1 << 4;
+    }
+}
+
+/// What one instruction, or one dword of a copy, asks of the bank.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub inst: u32,
+    /// For a copy, its dword.
+    pub part: u8,
+    pub flags: StepFlags,
+    /// A source that dies here is live up to `read`, and a result from `write` on. A step with
+    /// clobbers has a point of its own between the two.
+    pub read: Point,
+    pub write: Point,
+    /// The bounds of its sources and destinations in [`Problem::operands`].
+    pub uses: u32,
+    pub defs: u32,
+    pub end: u32,
+    /// An index of [`Problem::clobbers`], or [`NONE`].
+    pub clobbers: u32,
+}
+
+impl Step {
+    pub fn uses(&self) -> Range<usize> {
+        self.uses as usize..self.defs as usize
+    }
+
+    pub fn defs(&self) -> Range<usize> {
+        self.defs as usize..self.end as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Unit(Unit),
+    Const(u32),
+    Undef,
+}
+
+#[derive(Clone, Debug)]
+pub struct Phi {
+    pub unit: Unit,
+    pub sources: SmallVec<[Source; 2]>,
+}
+
+/// A block of the graph that the bank's values follow. Blocks are numbered within that graph.
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    /// Its place in the function.
+    pub source: u32,
+    pub start: Point,
+    pub end: Point,
+    pub preds: SmallVec<[u32; 2]>,
+    pub succs: SmallVec<[u32; 2]>,
+    pub phis: Range<usize>,
+    pub steps: Range<usize>,
+    pub depth: u16,
+    /// The header of the innermost loop around it, which may be itself, or [`NONE`].
+    pub header: u32,
+    /// For a header: the loop's last block, and the header of the loop around it or [`NONE`].
+    pub latch: u32,
+    pub outer: u32,
+}
+
+#[derive(Debug)]
+pub struct Problem {
+    pub bank: Bank,
+    pub blocks: Vec<Block>,
+    pub phis: Vec<Phi>,
+    pub steps: Vec<Step>,
+    pub operands: Vec<Operand>,
+    pub lists: Vec<Unit>,
+    pub units: Vec<UnitInfo>,
+    pub clobbers: Vec<Mask>,
+    /// When the code itself keeps something in `vcc`.
+    pub vcc_taken: Vec<Range<Point>>,
+    /// Units that overwrite inactive lanes, each with a block where lanes wait meanwhile.
+    pub waiting: Vec<(Unit, u32)>,
+    pub points: Point,
+}
+
+impl Problem {
+    pub fn new(bank: Bank) -> Problem {
+        Problem {
+            bank,
+            blocks: Vec::new(),
+            phis: Vec::new(),
+            steps: Vec::new(),
+            operands: Vec::new(),
+            lists: Vec::new(),
+            units: Vec::new(),
+            clobbers: Vec::new(),
+            vcc_taken: Vec::new(),
+            waiting: Vec::new(),
+            points: 0,
+        }
+    }
+
+    #[inline]
+    pub fn units_of(&self, operand: &Operand) -> &[Unit] {
+        &self.lists[operand.list as usize..][..operand.len.into()]
+    }
+
+    #[inline]
+    pub fn unit(&self, unit: Unit) -> &UnitInfo {
+        &self.units[unit as usize]
+    }
+
+    #[inline]
+    pub fn block(&self, block: u32) -> &Block {
+        &self.blocks[block as usize]
+    }
+
+    /// Calls `visit` with each unit that is read, the block, and the point up to which it must live.
+    pub fn for_each_use(&self, mut visit: impl FnMut(Unit, u32, Point)) {
+        for (index, block) in (0..).zip(&self.blocks) {
+            for phi in &self.phis[block.phis.clone()] {
+                for (source, &pred) in phi.sources.iter().zip(&block.preds) {
+                    if let Source::Unit(unit) = *source {
+                        visit(unit, pred, self.block(pred).end);
+                    }
+                }
+            }
+            for step in &self.steps[block.steps.clone()] {
+                for operand in &self.operands[step.uses()] {
+                    self.units_of(operand).iter().for_each(|&unit| visit(unit, index, step.read));
+                }
+            }
+        }
+    }
+
+    /// Fills in the loops from the edges that go backward.
+    pub fn find_loops(&mut self) {
+        let mut header = NONE;
+        for index in 0..self.blocks.len() as u32 {
+            while header != NONE && self.block(header).latch < index {
+                header = self.block(header).outer;
+            }
+            let block = &mut self.blocks[index as usize];
+            if let Some(latch) = block.preds.iter().copied().filter(|&pred| pred >= index).max() {
+                (block.latch, block.outer) = (latch, header);
+                header = index;
+            }
+            block.header = header;
+        }
+    }
+
+    /// The header of the outermost loop around `block` that satisfies `is_inside`.
+    pub fn outermost_loop(&self, block: u32, is_inside: impl Fn(u32, u32) -> bool) -> Option<u32> {
+        let (mut found, mut header) = (None, self.block(block).header);
+        while header != NONE && is_inside(header, self.block(header).latch) {
+            found = Some(header);
+            header = self.block(header).outer;
+        }
+        found
+    }
+}
