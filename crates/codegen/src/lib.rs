@@ -5,6 +5,7 @@
 pub mod abi;
 pub mod context;
 pub mod error;
+pub mod expand;
 pub mod finish;
 pub mod mir;
 pub mod optimize;

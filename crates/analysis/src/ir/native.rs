@@ -8,6 +8,8 @@ pub enum Native {
     MulHiSigned,
     /// The high 32 bits of the flat addresses of this address space, LDS or private.
     Aperture(u32),
+    /// The `i64` flat address of the wave's private memory, where that is globally addressable.
+    ScratchBase,
     /// The number of leading zeros of an `i32`, or -1 for 0.
     FirstBitHigh,
     /// The number of trailing zeros of an `i32`, or -1 for 0.

@@ -12,6 +12,8 @@ pub struct Notes {
     pub excluded_spaces: u32,
     /// Bit N: `!mmra` limits a fence to address space N.
     pub fenced_spaces: u32,
+    /// The `align` attributes of the first two arguments of an intrinsic, such as `memcpy`.
+    pub pointer_align_log2: [u8; 2],
     /// On the branch of a loop's back edge.
     pub unroll: Option<Unroll>,
     /// The name of a [`Scope::Other`](super::Scope::Other).

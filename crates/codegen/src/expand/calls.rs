@@ -1,0 +1,199 @@
+//! Parameters, arguments and results, as the pieces that the calling convention passes.
+
+use wavec_analysis::intrinsics::Intrinsic;
+use wavec_analysis::ir::{
+    Access, Args, AttrFlags, Attributes, CallingConvention, Dense, Flags, GlobalKind, Inst, Interned, Op,
+    Param, Signature, Type, Value, space,
+};
+
+use super::Expander;
+use super::access::Place;
+use super::legal::is_legal_type;
+use super::parts::{part_count, part_type, unsupported};
+use crate::abi::kernarg_offsets;
+
+const KERNARG_ALIGN: u64 = 16;
+
+/// How a value of some type is passed.
+enum Passing {
+    Whole,
+    /// Extended to a word.
+    Word,
+    /// As a `float`, on targets without 16-bit instructions.
+    Float,
+    /// In runs of this many elements, or else part by part.
+    Split(u32),
+}
+
+impl Expander<'_> {
+    fn passing(&self, ty: Type, attributes: &Attributes) -> Passing {
+        let extends = attributes.flags.intersects(AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT);
+        match ty {
+            Type::Int(bits) if bits == 1 || bits < 32 && extends => Passing::Word,
+            Type::F16 | Type::BF16 if !self.can.half => Passing::Float,
+            Type::Vector(..) => match ty.scalar().bits() {
+                16 if self.can.half && !is_legal_type(ty) => Passing::Split(2),
+                16 if self.can.half => Passing::Whole,
+                32 | 64 if is_legal_type(ty) => Passing::Whole,
+                _ => Passing::Split(1),
+            },
+            _ if is_legal_type(ty) => Passing::Whole,
+            _ => Passing::Split(1),
+        }
+    }
+
+    /// The start and type of each run or part.
+    fn runs(ty: Type, step: u32) -> impl Iterator<Item = (u32, Type)> {
+        let count = part_count(ty);
+        (0..count).step_by(step as usize).map(move |start| match step.min(count - start) {
+            1 => (start, part_type(ty, start)),
+            len => (start, ty.scalar().vector(len)),
+        })
+    }
+
+    fn send(&self, value: Value, attributes: &Attributes, pieces: &mut Args) {
+        let ty = self.ty(value);
+        match self.passing(ty, attributes) {
+            Passing::Whole => pieces.push(value),
+            Passing::Word => pieces.push(self.resize(value, Type::I32, attributes.has(AttrFlags::SIGN_EXT))),
+            Passing::Float => pieces.push(self.fpext(value, Type::F32)),
+            Passing::Split(step) => {
+                for (start, run) in Self::runs(ty, step) {
+                    let len = if ty.is_vector() { run.elements() } else { 1 };
+                    self.send(self.slice(value, start, len), attributes, pieces);
+                }
+            }
+        }
+    }
+
+    fn receive(&self, ty: Type, attributes: &Attributes, next: &mut dyn FnMut(Type) -> Value) -> Value {
+        match self.passing(ty, attributes) {
+            Passing::Whole => next(ty),
+            Passing::Word => self.trunc(next(Type::I32), ty),
+            Passing::Float if ty == Type::BF16 => self.field(ty, &[self.as_int(next(Type::F32))], 16),
+            Passing::Float => self.fptrunc(next(Type::F32), ty),
+            Passing::Split(step) => {
+                let parts: Args =
+                    Self::runs(ty, step).map(|(_, run)| self.receive(run, attributes, next)).collect();
+                if ty.is_vector() { self.concat(ty, &parts) } else { self.bundle(ty, &parts) }
+            }
+        }
+    }
+
+    fn piece_params(&self, param: Param, pieces: &mut Vec<Param>) {
+        let Param { ty, attributes } = param;
+        let as_piece = |ty, range| {
+            let flags = attributes.flags & AttrFlags::IN_REG;
+            let text = if flags.is_empty() { "" } else { "inreg" }.into();
+            Param {
+                ty,
+                attributes: Interned::new(Attributes { flags, range, text, ..Attributes::default() }),
+            }
+        };
+        match self.passing(ty, &attributes) {
+            Passing::Whole => pieces.push(param),
+            Passing::Word => pieces
+                .push(as_piece(Type::I32, attributes.has(AttrFlags::ZERO_EXT).then(|| (0, 1 << ty.bits())))),
+            Passing::Float => pieces.push(as_piece(Type::F32, None)),
+            Passing::Split(step) => {
+                let kept = attributes.flags & (AttrFlags::IN_REG | AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT);
+                let attributes =
+                    Interned::new(Attributes { flags: kept, ..as_piece(ty, None).attributes.get().clone() });
+                Self::runs(ty, step).for_each(|(_, ty)| self.piece_params(Param { ty, attributes }, pieces));
+            }
+        }
+    }
+
+    /// The signature in pieces; `None` if that is the same, or after a refusal.
+    fn flatten(&self, signature: &Signature) -> Option<Interned<Signature>> {
+        let mut all = signature.params.iter().chain([&signature.ret]);
+        if all.clone().all(|param| matches!(self.passing(param.ty, &param.attributes), Passing::Whole)) {
+            return None;
+        }
+        if let Some(reason) = all.find_map(|param| unsupported(param.ty)) {
+            self.refuse(reason, Type::Void);
+            return None;
+        }
+        let (mut params, mut results) = (Vec::new(), Vec::new());
+        signature.params.iter().for_each(|&param| self.piece_params(param, &mut params));
+        self.piece_params(signature.ret, &mut results);
+        let ret = match results[..] {
+            [only] => only,
+            [] => Param { ty: Type::Void, ..signature.ret },
+            _ => Param {
+                ty: Type::structure(None, results.iter().map(|piece| piece.ty).collect(), false),
+                ..results[0]
+            },
+        };
+        Some(Interned::new(Signature { params, ret, ..signature.clone() }))
+    }
+
+    pub(super) fn lower_params(&self) {
+        if self.signature.convention == CallingConvention::Kernel {
+            return self.load_kernel_params();
+        }
+        let Some(flat) = self.flatten(self.signature) else { return };
+        let old = std::mem::take(&mut self.body.borrow_mut().params);
+        for (old, param) in old.into_iter().zip(&self.signature.params) {
+            let new = self.receive(param.ty, &param.attributes, &mut |ty| {
+                let mut body = self.body.borrow_mut();
+                let op = Op::Param(body.params.len() as u32);
+                let piece = body.insts.alloc(Inst::new(op, ty, &[]));
+                body.params.push(piece);
+                piece
+            });
+            self.body.borrow_mut().replace(old, new);
+        }
+        let mut body = self.body.borrow_mut();
+        let mut global = body.global.get().clone();
+        global.kind = GlobalKind::Function(flat);
+        body.global = Interned::new(global);
+    }
+
+    fn load_kernel_params(&self) {
+        let mut offsets = None;
+        for (index, param) in self.signature.params.iter().enumerate() {
+            let (old, by_ref) = (self.body.borrow().params[index], param.attributes.has(AttrFlags::BY_REF));
+            if is_legal_type(param.ty) && !by_ref || self.uses[old.index()].count == 0 {
+                continue;
+            }
+            let offset =
+                offsets.get_or_insert_with(|| kernarg_offsets(self.signature, self.context).offsets)[index];
+            let base = self.call(Intrinsic::AMDGCN_KERNARG_SEGMENT_PTR, Type::Ptr(space::CONSTANT), &[]);
+            let place = Place::new(base, Access::aligned(KERNARG_ALIGN), Flags::INVARIANT).at(offset.into());
+            let new = match unsupported(param.ty) {
+                Some(reason) => self.refuse(reason, param.ty),
+                None if by_ref => self.cast_space(self.address(place), param.ty, true),
+                None => self.load(param.ty, place),
+            };
+            let mut body = self.body.borrow_mut();
+            body.params[index] = body.insts.alloc(Inst::new(Op::Param(index as u32), param.ty, &[]));
+            body.replace(old, new);
+        }
+    }
+
+    pub(super) fn lower_return(&self, value: Value) -> Value {
+        let mut pieces = Args::new();
+        self.send(value, &self.signature.ret.attributes, &mut pieces);
+        self.raw(Op::Ret, Type::Void, &pieces)
+    }
+
+    pub(super) fn lower_call(&self, inst: &Inst, signature: &Signature) -> Value {
+        if matches!(self.op(inst.args[0]), Op::InlineAsm(_)) {
+            return self.place_whole(inst);
+        }
+        let Some(flat) = self.flatten(signature) else { return self.place(inst.clone()) };
+        let mut args = Args::from_slice(&inst.args[..1]);
+        inst.args[1..]
+            .iter()
+            .zip(&signature.params)
+            .for_each(|(&arg, param)| self.send(arg, &param.attributes, &mut args));
+        args.extend_from_slice(&inst.args[1 + signature.params.len()..]);
+        let call = self.place(Inst { op: Op::Call(flat), ty: flat.ret.ty, args, ..inst.clone() });
+        let mut indices = 0..;
+        self.receive(inst.ty, &signature.ret.attributes, &mut |_| match flat.ret.ty.is_aggregate() {
+            true => self.part(call, indices.next().unwrap_or_default()),
+            false => call,
+        })
+    }
+}

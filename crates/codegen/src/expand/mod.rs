@@ -1,0 +1,213 @@
+//! Rewrites what no instruction does into the legal IR that selection takes.
+//!
+//! One walk visits each instruction. [`legal`] lets most through; the others go to
+//! [`Expander::lower`]. Whatever an expansion emits passes the same test, so it may be written in
+//! any type. A value of a type that has no registers is never placed: it is a `Build` of its parts.
+
+mod access;
+mod atomics;
+mod bits;
+mod calls;
+mod control;
+mod convert;
+mod divide;
+mod emit;
+mod floats;
+mod integers;
+mod intrinsics;
+mod known;
+mod lanes;
+mod legal;
+mod math;
+mod parts;
+mod pointers;
+mod transfer;
+mod vectors;
+mod wide;
+
+use std::cell::{Cell, RefCell};
+
+use wavec_analysis::ir::{BlockId, Body, Cast, Dense, Inst, Op, Origin, Signature, Type, Value};
+use wavec_isa::Target;
+
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::optimize::KnownBits;
+pub(crate) use access::AccessRules;
+use control::SplitPhi;
+use legal::{Abilities, is_legal_type};
+
+/// Methods take `&self`, so that formulas can nest. No borrow of the body outlives an accessor.
+struct Expander<'a> {
+    body: RefCell<&'a mut Body>,
+    context: &'a Context,
+    target: Target,
+    can: Abilities,
+    rules: AccessRules,
+    block: Cell<BlockId>,
+    /// The instruction of the input that is being rewritten.
+    current: Cell<Option<Value>>,
+    origin: Cell<Option<Origin>>,
+    uses: Vec<Uses>,
+    /// The function's, before its parameters are flattened.
+    signature: &'static Signature,
+    known: Option<RefCell<KnownBits>>,
+    split_phis: RefCell<Vec<SplitPhi>>,
+    /// The first refusal. Expansions go on with poison, and the walk then stops.
+    error: RefCell<Option<Error>>,
+}
+
+/// How the input uses one of its values.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    count: u8,
+    /// Something needs the vector in consecutive registers.
+    whole: bool,
+    /// An `insertelement` with a constant index changes it.
+    inserted_into: bool,
+}
+
+pub fn run(body: &mut Body, context: &Context) -> Result<()> {
+    let mut order = body.reverse_postorder();
+    if order.len() != body.blocks.len() {
+        body.reorder_blocks(&order);
+        order = body.block_ids().collect();
+    }
+    let (uses, wants_known_bits) = survey(body);
+    let known = wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
+    pointers::place_lds(body, context);
+    let expander = Expander {
+        context,
+        target: context.target,
+        can: Abilities::new(context.target),
+        rules: AccessRules::new(body, context),
+        block: Cell::new(Body::ENTRY),
+        current: Cell::new(None),
+        origin: Cell::new(None),
+        uses,
+        signature: body.signature(),
+        known,
+        split_phis: RefCell::default(),
+        error: RefCell::default(),
+        body: RefCell::new(body),
+    };
+    for block in order {
+        expander.rewrite(block)?;
+    }
+    expander.complete_phis();
+    expander.body.into_inner().sweep();
+    expander.error.into_inner().map_or(Ok(()), Err)
+}
+
+/// The uses of each value, and whether known bits would shorten some expansion.
+fn survey(body: &Body) -> (Vec<Uses>, bool) {
+    let mut wants_known_bits = false;
+    let mut uses = vec![Uses::default(); body.insts.len()];
+    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+        let inst = &body[value];
+        let whole = vectors::works_on_whole(body, inst);
+        wants_known_bits |= known::gains_from_known_bits(body, inst);
+        for arg in &inst.args {
+            let uses = &mut uses[arg.index()];
+            uses.count = uses.count.saturating_add(1);
+            uses.whole |= whole;
+            uses.inserted_into |= inst.op == Op::InsertElement && !whole;
+        }
+    }
+    (uses, wants_known_bits)
+}
+
+impl Expander<'_> {
+    fn rewrite(&self, block: BlockId) -> Result<()> {
+        let insts = {
+            let list = &mut self.body.borrow_mut()[block].insts;
+            std::mem::replace(list, Vec::with_capacity(list.len()))
+        };
+        self.block.set(block);
+        if block == Body::ENTRY {
+            self.lower_params();
+            self.error.take().map_or(Ok(()), Err)?;
+        }
+        for value in insts {
+            let mut body = self.body.borrow_mut();
+            if body[value].block.is_none() {
+                continue;
+            }
+            body.resolve_args(value);
+            self.current.set(Some(value));
+            if self.is_legal(&body, &body[value]) && !self.splits_phi(&body, value) {
+                body[value].block = Some(self.block.get());
+                body[self.block.get()].insts.push(value);
+                continue;
+            }
+            if self.is_inside_insert_chain(&body, value) {
+                body[value].block = None;
+                continue;
+            }
+            let inst = body[value].clone();
+            drop(body);
+            self.origin.set(inst.origin);
+            let new = self.lower(&inst);
+            if let Some(error) = self.error.take() {
+                return Err(error);
+            }
+            self.body.borrow_mut().replace(value, new);
+        }
+        Ok(())
+    }
+
+    /// Emits what stands for an instruction that is not legal.
+    fn lower(&self, inst: &Inst) -> Value {
+        if let Some(reason) = parts::unsupported(inst.ty) {
+            return self.refuse(reason, Type::Void);
+        }
+        let args = &inst.args[..];
+        match inst.op {
+            Op::Phi => self.split_phi(inst),
+            Op::Build => self.assemble(inst.ty, args),
+            Op::ExtractValue => self.extract_value(args[0], &args[1..]),
+            Op::InsertValue => self.insert_value(args[0], args[1], &args[2..]),
+            Op::ExtractElement => self.extract_element(args[0], args[1]),
+            Op::InsertElement => self.insert_element(inst),
+            Op::Shuffle => self.shuffle(inst),
+            Op::Select | Op::Freeze => self.by_parts(inst),
+            Op::Load(access) => self.lower_load(inst, access),
+            Op::Store(access) => self.lower_store(inst, access),
+            Op::AtomicRmw(..) | Op::CmpXchg(..) => self.lower_atomic(inst),
+            Op::Call(signature) => self.lower_call(inst, signature.get()),
+            Op::Ret => self.lower_return(args[0]),
+            Op::Switch => self.narrow_switch(inst),
+            Op::Intrinsic(intrinsic) => self.lower_intrinsic(inst, intrinsic),
+            Op::Cast(Cast::Bitcast) => self.lower_bitcast(args[0], inst.ty),
+            Op::Foreign(keyword) => self.refuse(format!("`{}` cannot run on a GPU", keyword.get()), inst.ty),
+            Op::Alloca { .. } => self.lower_alloca(inst),
+            _ if inst.ty.is_vector() => self.scalarize(inst),
+            Op::Cast(cast) => self.lower_cast(inst, cast),
+            Op::PtrAdd => self.lower_ptr_add(args[0], args[1]),
+            Op::ICmp(predicate) => self.lower_icmp(predicate, args[0], args[1]),
+            Op::Binary(op) if inst.ty.is_int() => self.lower_integer(op, args[0], args[1]),
+            Op::Binary(_) | Op::FNeg | Op::FCmp(_) => self.lower_float(inst),
+            _ => self.refuse_inst(inst),
+        }
+    }
+
+    fn refuse(&self, message: impl Into<String>, ty: Type) -> Value {
+        self.error.borrow_mut().get_or_insert_with(|| Error::new(message, self.origin.get()));
+        self.poison(ty)
+    }
+
+    fn refuse_inst(&self, inst: &Inst) -> Value {
+        let mut types = inst.args.iter().map(|&arg| self.ty(arg)).chain([inst.ty]);
+        let first = types.clone().next().unwrap_or(inst.ty);
+        let ty = types.find(|&ty| !is_legal_type(ty)).unwrap_or(first);
+        let name = match inst.op {
+            Op::Intrinsic(intrinsic) => format!("`{}`", intrinsic.name()),
+            _ => "this instruction".into(),
+        };
+        self.refuse(format!("{name} is not supported for `{ty:?}` on {}", self.target.name()), inst.ty)
+    }
+
+    fn is_result_used(&self) -> bool {
+        self.current.get().is_none_or(|value| self.uses[value.index()].count > 0)
+    }
+}
