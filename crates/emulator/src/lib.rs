@@ -5,6 +5,7 @@
 pub mod dispatch;
 mod fault;
 pub mod hardware;
+pub mod interpreter;
 pub mod machine;
 pub mod memory;
 pub mod placement;

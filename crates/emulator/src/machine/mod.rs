@@ -32,6 +32,7 @@ use crate::memory::Memory;
 use crate::placement::{KernelLayout, Placement};
 use executor::Executor;
 use startup::Startup;
+pub(crate) use vector::uses_fnuz;
 
 /// Counts, summed over waves.
 #[derive(Clone, Debug, Default)]

@@ -107,10 +107,13 @@ fn buffers_have_bounds() {
 #[test]
 fn the_scalar_cache_misses_vector_stores() {
     let store = Inst::new(Op::GLOBAL_STORE_B32, &[], &[v(0, 1), s(0, 2), v(0, 1)]);
-    check(&[store, Inst::new(Op::S_LOAD_B32, &[s(2, 1)], &[s(0, 2), Operand::Reg(Reg::NULL, 1)])], expect![[r#"
+    check(
+        &[store, Inst::new(Op::S_LOAD_B32, &[s(2, 1)], &[s(0, 2), Operand::Reg(Reg::NULL, 1)])],
+        expect![[r#"
         scalar load at offset 0 of data, which this dispatch has written
           at 0x108 (f+0x8): s_load_b32 s2, s[0:1], 0x0
-          in wave 0"#]]);
+          in wave 0"#]],
+    );
 }
 
 #[test]
