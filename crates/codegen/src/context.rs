@@ -11,6 +11,8 @@ pub struct Options {
     pub level: u8,
     /// Runs the validators between passes.
     pub verify: bool,
+    /// The stages after which each function goes to the log, or `all`.
+    pub print_after: Vec<String>,
     pub atomic_strategy: AtomicStrategy,
     pub loop_prefetch: bool,
     /// Overrides the unroll factor of every loop that can be unrolled.
@@ -25,6 +27,7 @@ impl Default for Options {
         Options {
             level: 3,
             verify: false,
+            print_after: Vec::new(),
             atomic_strategy: AtomicStrategy::Iterative,
             loop_prefetch: false,
             unroll: None,

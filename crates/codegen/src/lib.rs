@@ -7,5 +7,8 @@ pub mod context;
 pub mod error;
 pub mod expand;
 pub mod finish;
+pub mod link;
 pub mod mir;
+pub mod module;
 pub mod optimize;
+pub mod pipeline;

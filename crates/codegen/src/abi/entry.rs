@@ -25,6 +25,8 @@ pub struct EntryLayout {
     pub wave_offset: Option<u16>,
     /// The SGPR that holds the first dword of the kernel's arguments, and the number of such SGPRs.
     pub preload: (u16, u16),
+    /// For a pixel shader, bit N says that the hardware fills its Nth VGPR argument.
+    pub pixel_inputs: u32,
     /// The prologue builds the scratch descriptor itself, after it has moved all inputs up by this much.
     pub(super) displacement: u16,
     fields: Vec<(Inputs, Field)>,
@@ -156,6 +158,12 @@ impl EntryLayout {
             *count = (u64::from(*count) + argument_registers(param.ty)).min(Reg::COUNT as u64) as u16;
         }
         self.user_sgprs = self.sgprs;
+        if signature.convention == CallingConvention::Shader(Stage::Pixel) {
+            // The GPU hangs unless one way to interpolate is on, and the first fills two registers.
+            let varying = signature.params.iter().filter(|param| !param.attributes.has(AttrFlags::IN_REG));
+            self.pixel_inputs = (1 << varying.count().clamp(1, 16)) - 1;
+            self.vgprs = self.vgprs.max(2);
+        }
     }
 }
 

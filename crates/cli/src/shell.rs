@@ -1,0 +1,12 @@
+//! The user's own commands.
+
+use std::path::Path;
+use std::process::Command;
+
+/// The path goes in `WAVEC_OUTPUT` rather than in the text, where the shell would read it as code.
+pub fn command(text: &str, code_object: &Path) -> Command {
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut command = Command::new(shell);
+    command.args([flag, text]).env("WAVEC_OUTPUT", code_object);
+    command
+}

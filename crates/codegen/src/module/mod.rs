@@ -1,0 +1,25 @@
+//! The queries that turn the items of some files into a [`Module`](crate::link::Module).
+//!
+//! ```text
+//! body -> summary -> plan of the program -> setup of one function -> machine code
+//! ```
+//!
+//! Facts cross functions only through the plan. It is made from small summaries, which most edits
+//! leave as they are, and each function reads just its own setup.
+
+mod attributes;
+mod build;
+mod call_graph;
+mod components;
+mod lds;
+mod parallel;
+mod plan;
+mod queries;
+mod resources;
+mod settings;
+mod summary;
+
+pub use attributes::{BudgetCause, Limits};
+pub use build::{Build, Format, Problem, build, check, optimized_text};
+pub use queries::{Failure, Setup, compilations, machine_code, note_panic_location, optimized_body, setup};
+pub use settings::{Platform, Program, Settings, platform};

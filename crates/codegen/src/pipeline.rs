@@ -1,0 +1,109 @@
+//! From one function's IR to its bytes: every stage, in order.
+
+use std::fmt::Display;
+
+use wavec_analysis::ir::{Body, Op, Symbol};
+use wavec_analysis::{print, verify};
+
+use crate::abi::{self, EntryLayout, Inputs};
+use crate::context::Context;
+use crate::error::{Error, Remark, Result};
+use crate::finish::{self, Code};
+use crate::mir::physical;
+use crate::optimize;
+
+/// The stages after which [`Options::print_after`](crate::context::Options::print_after) can print.
+pub const STAGES: [&str; 8] = ["inline", "early", "memory", "expand", "late", "select", "schedule", "regalloc"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    pub code: Code,
+    /// For a kernel or shader.
+    pub entry: Option<EntryLayout>,
+    /// For a kernel, the bytes of LDS below the dynamic part.
+    pub lds_size: u32,
+    /// The functions that it still calls by name.
+    pub callees: Vec<Symbol>,
+    pub calls_indirectly: bool,
+    pub remarks: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    /// See [`compilations`](crate::module::compilations).
+    pub serial: u64,
+}
+
+/// What happens between two stages.
+struct Checkpoint<'a> {
+    function: Symbol,
+    context: &'a Context,
+    poll: &'a dyn Fn(),
+}
+
+impl Checkpoint<'_> {
+    fn after<T: Display>(&self, stage: &str, text: impl FnOnce() -> T) {
+        (self.poll)();
+        if self.context.options.print_after.iter().any(|wanted| wanted == stage || wanted == "all") {
+            tracing::warn!("; @{} after {stage}\n{}", self.function, text());
+        }
+    }
+
+    fn after_ir(&self, stage: &str, body: &Body) {
+        self.after(stage, || print::body(body));
+        if self.context.options.verify
+            && let Err(fault) = verify::verify_body(body)
+        {
+            panic!("the IR is not valid after `{stage}`: {fault}");
+        }
+    }
+}
+
+/// The stages whose result is still LLVM IR. `poll` unwinds if the result is no longer wanted.
+pub fn optimize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Vec<Remark> {
+    let check = Checkpoint { function: body.global.name, context, poll };
+    check.after_ir("inline", body);
+    let remarks = optimize::early(body, context);
+    check.after_ir("early", body);
+    remarks
+}
+
+pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Compiled> {
+    let check = Checkpoint { function: body.global.name, context, poll };
+    let signature = body.signature();
+    let remarks = optimize(&mut body, context, poll);
+    optimize::late(&mut body, context);
+    check.after_ir("late", &body);
+    let (callees, calls_indirectly) = calls(&body);
+
+    // Whether an entry point spills is known only after selection has placed its inputs.
+    let may_repeat = signature.convention.is_entry() && !context.target.has(wavec_isa::Feature::ArchitectedFlatScratch);
+    let spare = may_repeat.then(|| body.clone());
+    let (mut function, mut entry) = select_and_allocate(body, context, &check)?;
+    let lacks_scratch = entry.as_ref().is_some_and(|layout| !layout.enabled.contains(Inputs::SCRATCH));
+    if let Some(body) = spare.filter(|_| lacks_scratch && function.usage.frame > 0) {
+        (function, entry) = select_and_allocate(body, &Context { force_scratch: true, ..context.clone() }, &check)?;
+    }
+    if let Some(layout) = &entry {
+        abi::scratch_setup(&mut function, signature, layout, context);
+    }
+    let code = finish::finish(function, context)?;
+    let lds_size = context.lds_size;
+    Ok(Compiled { code, entry, lds_size, callees, calls_indirectly, remarks, warnings: Vec::new(), serial: 0 })
+}
+
+fn select_and_allocate(_body: Body, _context: &Context, _check: &Checkpoint) -> Result<(physical::Function, Option<EntryLayout>)> {
+    Err(Error::new("instruction selection is not available", None))
+}
+
+/// The functions that `body` calls by name, and whether it calls through a pointer.
+fn calls(body: &Body) -> (Vec<Symbol>, bool) {
+    let (mut callees, mut is_indirect) = (Vec::new(), false);
+    let mut seen = rustc_hash::FxHashSet::default();
+    let insts = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body[value]);
+    for call in insts.filter(|inst| matches!(inst.op, Op::Call(_))) {
+        match body[call.args[0]].op {
+            Op::Global(global) => callees.extend(seen.insert(global.name).then_some(global.name)),
+            Op::InlineAsm(_) => {}
+            _ => is_indirect = true,
+        }
+    }
+    (callees, is_indirect)
+}
