@@ -50,14 +50,22 @@ pub enum Emit {
 impl Emit {
     pub fn output_path(self, given: Option<&Path>, inputs: &[PathBuf]) -> Result<PathBuf> {
         let path = output::choose_path(given, inputs, ["hsaco", "o", "s", "opt.ll"][self as usize])?;
-        if matches!(self, Emit::Hsaco | Emit::Obj) && path == Path::new("-") && std::io::stdout().is_terminal() {
+        if matches!(self, Emit::Hsaco | Emit::Obj)
+            && path == Path::new("-")
+            && std::io::stdout().is_terminal()
+        {
             return Err(Failure::Usage("the output is binary; name a file for it with -o".into()).into());
         }
         Ok(path)
     }
 
     /// The output's bytes and, unless they are IR, the module behind them.
-    pub fn produce(self, sources: &Sources, program: Program, jobs: usize) -> Result<(Vec<u8>, Option<Module<'_>>)> {
+    pub fn produce(
+        self,
+        sources: &Sources,
+        program: Program,
+        jobs: usize,
+    ) -> Result<(Vec<u8>, Option<Module<'_>>)> {
         let format = match self {
             Emit::Hsaco => Format::Linked,
             Emit::Obj | Emit::Asm => Format::Relocatable,
@@ -77,7 +85,8 @@ impl Emit {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (path, settings) = (args.emit.output_path(args.output.as_deref(), &args.files)?, args.compile.settings()?);
+    let (path, settings) =
+        (args.emit.output_path(args.output.as_deref(), &args.files)?, args.compile.settings()?);
     let sources = Sources::load(&args.files)?;
     let (bytes, _) = args.emit.produce(&sources, sources.program(settings), args.compile.jobs)?;
     output::write(&path, &bytes)?;

@@ -35,7 +35,10 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     for flag in others {
         match (&*flag.name, flag.value.as_deref()) {
             ("h" | "help", None) => return output::print(HELP).map(|()| ExitCode::SUCCESS),
-            ("version", None) => return output::print(concat!("wavec ", env!("CARGO_PKG_VERSION"), "\n")).map(|()| ExitCode::SUCCESS),
+            ("version", None) => {
+                return output::print(concat!("wavec ", env!("CARGO_PKG_VERSION"), "\n"))
+                    .map(|()| ExitCode::SUCCESS);
+            }
             ("filetype", Some("asm")) => emit = Emit::Asm,
             ("filetype", Some("obj")) => emit = Emit::Obj,
             ("filetype", Some("null")) => (emit, is_written) = (Emit::Obj, false),
@@ -43,7 +46,14 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
             (name @ ("O0" | "O1" | "O2" | "O3"), None) => settings.options.level = name[1..].parse()?,
             ("filetype" | "O", _) => return Err(flag.bad_value()),
             // These only permit what the IR's own flags do not, and wavec takes no such liberty.
-            ("fp-contract" | "enable-unsafe-fp-math" | "enable-no-nans-fp-math" | "enable-no-infs-fp-math" | "enable-no-signed-zeros-fp-math", _) => {}
+            (
+                "fp-contract"
+                | "enable-unsafe-fp-math"
+                | "enable-no-nans-fp-math"
+                | "enable-no-infs-fp-math"
+                | "enable-no-signed-zeros-fp-math",
+                _,
+            ) => {}
             _ => return Err(flag.unknown()),
         }
     }

@@ -70,8 +70,10 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn parse(args: Vec<OsString>) -> Result<Invocation> {
-        let settings = Settings { default_to_oldest: true, default_os: Some(Os::Unknown), ..Settings::default() };
-        let mut invocation = Invocation { input: "-".into(), output: None, settings, triple: None, others: Vec::new() };
+        let settings =
+            Settings { default_to_oldest: true, default_os: Some(Os::Unknown), ..Settings::default() };
+        let mut invocation =
+            Invocation { input: "-".into(), output: None, settings, triple: None, others: Vec::new() };
         let mut args = args.into_iter();
         while let Some(arg) = args.next() {
             let Some(text) = arg.to_str().and_then(|text| text.strip_prefix('-')) else {
@@ -118,7 +120,8 @@ impl Invocation {
                 settings.default_attributes.push((flag.name.clone(), flag.text()?.to_owned()));
             }
             "amdgpu-atomic-optimizer-strategy" => {
-                settings.options.atomic_strategy = Atomics::from_str(flag.text()?, true).map_err(|_| flag.bad_value())?.into();
+                settings.options.atomic_strategy =
+                    Atomics::from_str(flag.text()?, true).map_err(|_| flag.bad_value())?.into();
             }
             "amdgpu-loop-prefetch" => settings.options.loop_prefetch = flag.is_on()?,
             "verify-machineinstrs" | "verify-each" => settings.options.verify = flag.is_on()?,

@@ -71,7 +71,10 @@ impl From<Atomics> for AtomicStrategy {
 pub fn parse_target(name: &str) -> Result<Target, String> {
     Target::new(name).ok_or_else(|| {
         let nearest = Target::all().map(Target::name).min_by_key(|known| strsim::levenshtein(name, known));
-        format!("`{name}` is no known processor or target id; the nearest is `{}`", nearest.unwrap_or_default())
+        format!(
+            "`{name}` is no known processor or target id; the nearest is `{}`",
+            nearest.unwrap_or_default()
+        )
     })
 }
 

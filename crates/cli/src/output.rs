@@ -28,7 +28,8 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         return fs::write(path, bytes);
     }
-    let path = if existing.is_some() && path.is_symlink() { fs::canonicalize(path)? } else { path.to_owned() };
+    let path =
+        if existing.is_some() && path.is_symlink() { fs::canonicalize(path)? } else { path.to_owned() };
     let create = |path: &Path| fs::File::create_new(path);
     let mut file = tempfile::Builder::new().prefix(".wavec").make_in(folder_of(&path), create)?;
     file.as_file_mut().write_all(bytes)?;

@@ -41,8 +41,13 @@ pub fn read_text(path: &Path) -> Result<String> {
         file.take(limit + 1).read_to_end(&mut bytes).map(|size| size as u64)
     };
     let size = read().with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(!bytes.starts_with(b"BC\xc0\xde"), "{} is bitcode; turn it into text with llvm-dis", path.display());
-    let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    ensure!(
+        !bytes.starts_with(b"BC\xc0\xde"),
+        "{} is bitcode; turn it into text with llvm-dis",
+        path.display()
+    );
+    let text = String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     ensure!(size.max(text.len() as u64) <= limit, "{} has more than {} MiB", path.display(), limit >> 20);
     Ok(text)
 }
@@ -50,7 +55,10 @@ pub fn read_text(path: &Path) -> Result<String> {
 impl Sources {
     pub fn load(paths: &[PathBuf]) -> Result<Sources> {
         let mut db = ManuallyDrop::new(Database::default());
-        let files = paths.iter().map(|path| Ok(SourceFile::load(&mut *db, read_text(path)?))).collect::<Result<_>>()?;
+        let files = paths
+            .iter()
+            .map(|path| Ok(SourceFile::load(&mut *db, read_text(path)?)))
+            .collect::<Result<_>>()?;
         Ok(Sources { db, paths: paths.to_vec(), files })
     }
 
@@ -79,12 +87,14 @@ impl Sources {
     /// The file's name in messages.
     pub fn name(&self, file: SourceFile) -> String {
         let path = self.files.iter().position(|&own| own == file).map(|index| &self.paths[index]);
-        path.filter(|&path| path != Path::new("-")).map_or("<stdin>".into(), |path| path.display().to_string())
+        path.filter(|&path| path != Path::new("-"))
+            .map_or("<stdin>".into(), |path| path.display().to_string())
     }
 
     /// Shows the problems, and fails if one is an error.
     pub fn report(&self, problems: &[Problem]) -> Result<()> {
-        let (errors, warnings): (Vec<_>, Vec<_>) = problems.iter().partition(|problem| problem.diagnostic.is_error());
+        let (errors, warnings): (Vec<_>, Vec<_>) =
+            problems.iter().partition(|problem| problem.diagnostic.is_error());
         errors.iter().chain(&warnings).take(MOST_SHOWN).for_each(|problem| self.show(problem));
         if problems.len() > MOST_SHOWN {
             let more = format!("{} more are not shown", problems.len() - MOST_SHOWN);
@@ -118,6 +128,8 @@ impl Sources {
         let end = end.min(text.ceil_char_boundary(at + CONTEXT_BYTES));
         let marked = AnnotationKind::Primary.span(at - start..usize::from(span.end()).min(end) - start);
         let line = file.line_of(&*self.db, span.start()) as usize + 1;
-        group.element(Snippet::source(&text[start..end]).path(self.name(file)).line_start(line).annotation(marked))
+        group.element(
+            Snippet::source(&text[start..end]).path(self.name(file)).line_start(line).annotation(marked),
+        )
     }
 }

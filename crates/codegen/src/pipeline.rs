@@ -13,7 +13,8 @@ use crate::mir::physical;
 use crate::optimize;
 
 /// The stages after which [`Options::print_after`](crate::context::Options::print_after) can print.
-pub const STAGES: [&str; 8] = ["inline", "early", "memory", "expand", "late", "select", "schedule", "regalloc"];
+pub const STAGES: [&str; 8] =
+    ["inline", "early", "memory", "expand", "late", "select", "schedule", "regalloc"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Compiled {
@@ -74,22 +75,37 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
     let (callees, calls_indirectly) = calls(&body);
 
     // Whether an entry point spills is known only after selection has placed its inputs.
-    let may_repeat = signature.convention.is_entry() && !context.target.has(wavec_isa::Feature::ArchitectedFlatScratch);
+    let may_repeat =
+        signature.convention.is_entry() && !context.target.has(wavec_isa::Feature::ArchitectedFlatScratch);
     let spare = may_repeat.then(|| body.clone());
     let (mut function, mut entry) = select_and_allocate(body, context, &check)?;
     let lacks_scratch = entry.as_ref().is_some_and(|layout| !layout.enabled.contains(Inputs::SCRATCH));
     if let Some(body) = spare.filter(|_| lacks_scratch && function.usage.frame > 0) {
-        (function, entry) = select_and_allocate(body, &Context { force_scratch: true, ..context.clone() }, &check)?;
+        (function, entry) =
+            select_and_allocate(body, &Context { force_scratch: true, ..context.clone() }, &check)?;
     }
     if let Some(layout) = &entry {
         abi::scratch_setup(&mut function, signature, layout, context);
     }
     let code = finish::finish(function, context)?;
     let lds_size = context.lds_size;
-    Ok(Compiled { code, entry, lds_size, callees, calls_indirectly, remarks, warnings: Vec::new(), serial: 0 })
+    Ok(Compiled {
+        code,
+        entry,
+        lds_size,
+        callees,
+        calls_indirectly,
+        remarks,
+        warnings: Vec::new(),
+        serial: 0,
+    })
 }
 
-fn select_and_allocate(_body: Body, _context: &Context, _check: &Checkpoint) -> Result<(physical::Function, Option<EntryLayout>)> {
+fn select_and_allocate(
+    _body: Body,
+    _context: &Context,
+    _check: &Checkpoint,
+) -> Result<(physical::Function, Option<EntryLayout>)> {
     Err(Error::new("instruction selection is not available", None))
 }
 

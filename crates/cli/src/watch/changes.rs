@@ -38,7 +38,12 @@ impl Figures {
             .map(u64::from);
             let earlier = self.kernels.insert(symbol.name, now).unwrap_or(now);
             for ((figure, before), after) in NAMES.into_iter().zip(earlier).zip(now) {
-                changes.extend((before != after).then(|| Change { function: symbol.name.to_string(), figure, before, after }));
+                changes.extend((before != after).then(|| Change {
+                    function: symbol.name.to_string(),
+                    figure,
+                    before,
+                    after,
+                }));
             }
         }
         changes
@@ -53,7 +58,8 @@ impl Figures {
 /// One line for each kernel.
 pub fn describe(changes: &[Change]) -> String {
     let line = |changes: &[Change]| {
-        let figures = changes.iter().map(|change| format!("{} {} -> {}", change.figure, change.before, change.after));
+        let figures =
+            changes.iter().map(|change| format!("{} {} -> {}", change.figure, change.before, change.after));
         format!("  @{}: {}\n", changes[0].function.escape_debug(), figures.collect::<Vec<_>>().join(", "))
     };
     changes.chunk_by(|a, b| a.function == b.function).map(line).collect()

@@ -71,7 +71,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Err(Failure::Usage("watch needs files, not standard input or output".into()).into());
     }
     if args.run.is_some() && *emit != Emit::Hsaco {
-        return Err(Failure::Usage("--run needs a linked code object, so it goes only with --emit hsaco".into()).into());
+        return Err(Failure::Usage(
+            "--run needs a linked code object, so it goes only with --emit hsaco".into(),
+        )
+        .into());
     }
     let (settings, count) = (compile.settings()?, files.len());
     let saves = Saves::of(&files.iter().chain(&args.run).cloned().collect::<Vec<_>>())?;
@@ -99,7 +102,8 @@ impl Session {
             self.sources.reload(index)?;
             stale.pop();
         }
-        let (bytes, module) = self.args.build.emit.produce(&self.sources, self.program, self.args.build.compile.jobs)?;
+        let (bytes, module) =
+            self.args.build.emit.produce(&self.sources, self.program, self.args.build.compile.jobs)?;
         output::write(&self.output, &bytes)?;
         outcome.milliseconds = start.elapsed().as_secs_f64() * 1e3;
         if let Some(module) = module {
@@ -139,10 +143,15 @@ impl Session {
         }
         let names = match recompiled.len() {
             0 => "nothing".to_owned(),
-            1..=MOST_NAMED => recompiled.iter().map(|name| format!("@{}", name.escape_debug())).collect::<Vec<_>>().join(", "),
+            1..=MOST_NAMED => recompiled
+                .iter()
+                .map(|name| format!("@{}", name.escape_debug()))
+                .collect::<Vec<_>>()
+                .join(", "),
             count => format!("{count} functions"),
         };
-        let mut text = format!("{path}: compiled {names} in {milliseconds:.1} ms\n{}", changes::describe(changes));
+        let mut text =
+            format!("{path}: compiled {names} in {milliseconds:.1} ms\n{}", changes::describe(changes));
         if let (Some(cycles), None) = (cycles, error) {
             text += &format!("  results are right, in {cycles} modelled cycles\n");
         }

@@ -37,13 +37,17 @@ fn names_of(path: &Path) -> std::io::Result<[PathBuf; 2]> {
 impl Saves {
     /// Watches folders, because many editors save by putting a new file in the old one's place.
     pub fn of(paths: &[PathBuf]) -> Result<Saves> {
-        let names = paths.iter().map(|path| names_of(path).with_context(|| format!("cannot watch {}", path.display())));
+        let names = paths
+            .iter()
+            .map(|path| names_of(path).with_context(|| format!("cannot watch {}", path.display())));
         let names: Vec<_> = names.collect::<Result<_>>()?;
         let folders: Vec<_> = names.iter().flatten().map(|name| folder_of(name).to_owned()).collect();
         let (sender, saved) = channel();
         let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
             for (index, names) in names.iter().enumerate() {
-                let is_save = |event: &Event| ends_a_save(event.kind) && event.paths.iter().any(|path| names.contains(path));
+                let is_save = |event: &Event| {
+                    ends_a_save(event.kind) && event.paths.iter().any(|path| names.contains(path))
+                };
                 // Where events were lost, any file may have changed.
                 if event.as_ref().map_or(true, |event| event.need_rescan() || is_save(event)) {
                     _ = sender.send(index);
@@ -51,7 +55,9 @@ impl Saves {
             }
         })?;
         for folder in folders {
-            watcher.watch(&folder, RecursiveMode::NonRecursive).with_context(|| format!("cannot watch {}", folder.display()))?;
+            watcher
+                .watch(&folder, RecursiveMode::NonRecursive)
+                .with_context(|| format!("cannot watch {}", folder.display()))?;
         }
         Ok(Saves { saved, _watcher: watcher })
     }

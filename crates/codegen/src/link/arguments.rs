@@ -75,7 +75,8 @@ impl Arguments {
         context: &Context,
     ) -> Arguments {
         let layout = kernarg_offsets(signature, context);
-        let attached = |key: &str| attachments.iter().find(|(name, _)| &**name == key).map(|(_, node)| node.operands());
+        let attached =
+            |key: &str| attachments.iter().find(|(name, _)| &**name == key).map(|(_, node)| node.operands());
         let mut list = Vec::new();
         let mut count = signature.params.len();
         for (index, param) in signature.params.iter().enumerate() {
@@ -99,26 +100,33 @@ impl Arguments {
             let is_needed = match when {
                 When::Always => true,
                 When::Unless(promise) => attribute(promise).is_none(),
-                When::DynamicLds => has_dynamic_lds || signature.params.iter().any(|param| param.ty == Type::Ptr(space::LDS)),
+                When::DynamicLds => {
+                    has_dynamic_lds || signature.params.iter().any(|param| param.ty == Type::Ptr(space::LDS))
+                }
                 When::NoApertureRegisters => !context.target.has(Feature::ApertureRegs),
             };
             if is_needed || is_legacy {
                 let kind = Field::Text(if is_needed { kind } else { "hidden_none" });
                 let offset = Field::Number(layout.implicit.saturating_add(offset));
-                write_map(&mut [(".offset", offset), (".size", Field::Number(size)), (".value_kind", kind)], &mut list);
+                write_map(
+                    &mut [(".offset", offset), (".size", Field::Number(size)), (".value_kind", kind)],
+                    &mut list,
+                );
                 count += 1;
             }
         }
         let mut encoded = Vec::with_capacity(list.len() + 5);
         write_array_len(count, &mut encoded);
         encoded.extend(list);
-        let end = if hidden_size > 0 { layout.implicit.saturating_add(hidden_size) } else { layout.explicit_end };
+        let end =
+            if hidden_size > 0 { layout.implicit.saturating_add(hidden_size) } else { layout.explicit_end };
         let hint = attached("work_group_size_hint").filter(|sizes| sizes.len() == 3);
         Arguments {
             size: end.checked_next_multiple_of(4).unwrap_or(u32::MAX),
             align: layout.align.max(if hidden_size > 0 { 8 } else { 4 }),
             encoded,
-            group_size_hint: hint.and_then(|sizes| sizes.iter().map(|size| Some(size.as_int()? as u32)).collect()),
+            group_size_hint: hint
+                .and_then(|sizes| sizes.iter().map(|size| Some(size.as_int()? as u32)).collect()),
         }
     }
 }
@@ -150,7 +158,11 @@ fn describe(param: &Param, opencl: impl Fn(&'static str) -> Option<&'static str>
     if pointer == Some(space::LDS) {
         map.push((".pointee_align", Field::Number(attributes.align.unwrap_or(1) as u32)));
     }
-    map.extend(opencl("kernel_arg_access_qual").filter(|&access| access != "none").map(|access| (".access", Field::Text(access))));
+    map.extend(
+        opencl("kernel_arg_access_qual")
+            .filter(|&access| access != "none")
+            .map(|access| (".access", Field::Text(access))),
+    );
     if pointer.is_some() && attributes.has(AttrFlags::NO_ALIAS) {
         let access = [(AttrFlags::NO_WRITE, "read_only"), (AttrFlags::NO_READ, "write_only")];
         let access = access.into_iter().find(|&(flag, _)| attributes.has(flag));

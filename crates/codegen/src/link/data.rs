@@ -35,19 +35,26 @@ impl Data {
         let initializer = body.initializer.ok_or("an ifunc is not supported")?;
         let ty = body[initializer].ty;
         let is_constant = match global.kind {
-            GlobalKind::Variable { thread_local: true, .. } => return Err("a GPU has no thread-local variables".into()),
-            GlobalKind::Variable { constant, externally_initialized, .. } => constant && !externally_initialized,
+            GlobalKind::Variable { thread_local: true, .. } => {
+                return Err("a GPU has no thread-local variables".into());
+            }
+            GlobalKind::Variable { constant, externally_initialized, .. } => {
+                constant && !externally_initialized
+            }
             _ => true,
         };
-        let in_memory = [space::FLAT, space::GLOBAL, space::CONSTANT, space::CONSTANT_32BIT].contains(&global.space);
+        let in_memory =
+            [space::FLAT, space::GLOBAL, space::CONSTANT, space::CONSTANT_32BIT].contains(&global.space);
         if !in_memory && global.space <= space::BUFFER_STRIDED_POINTER {
             return Err(format!("a global in address space {} is not supported", global.space));
         }
         let size = ty.alloc_size();
         // Scalar loads read whole dwords, and wide loads like more.
         let align = global.align.unwrap_or(if size > 16 { ty.align().max(16) } else { ty.align() });
-        let mut data = Data { size, align: align.max(size.min(4).next_power_of_two()), is_constant, ..Data::default() };
-        let is_zeroed = !is_constant && matches!(body[initializer].op, Op::Zero | Op::Undef | Op::Poison | Op::Const(0));
+        let mut data =
+            Data { size, align: align.max(size.min(4).next_power_of_two()), is_constant, ..Data::default() };
+        let is_zeroed =
+            !is_constant && matches!(body[initializer].op, Op::Zero | Op::Undef | Op::Poison | Op::Const(0));
         let limit = if is_zeroed { MAX_ZEROED } else { MAX_STORED };
         if size > limit {
             return Err(format!("the variable has {size} bytes, and the limit is {limit}"));
@@ -94,7 +101,12 @@ impl Data {
                 (Some(symbol), addend) if place.len() == 8 => {
                     self.pointers.push(Pointer { offset, symbol, addend: addend as i64 });
                 }
-                (Some(symbol), _) => return Err(format!("the initializer holds a {}-byte address of `@{symbol}`, and only 8-byte addresses can be relocated", place.len())),
+                (Some(symbol), _) => {
+                    return Err(format!(
+                        "the initializer holds a {}-byte address of `@{symbol}`, and only 8-byte addresses can be relocated",
+                        place.len()
+                    ));
+                }
             },
         }
         Ok(())
@@ -136,23 +148,28 @@ fn evaluate(body: &Body, value: Value) -> Result<(Option<Symbol>, u64), String> 
                 other => other,
             }
         }
-        Op::Cast(Cast::Trunc | Cast::PtrToInt | Cast::PtrToAddr | Cast::IntToPtr | Cast::Bitcast) => match arg(0)? {
-            (Some(_), _) if width < 64 => return Err(unsupported()),
-            other => other,
-        },
+        Op::Cast(Cast::Trunc | Cast::PtrToInt | Cast::PtrToAddr | Cast::IntToPtr | Cast::Bitcast) => {
+            match arg(0)? {
+                (Some(_), _) if width < 64 => return Err(unsupported()),
+                other => other,
+            }
+        }
         Op::PtrAdd => arg(0).and_then(|(symbol, base)| Ok((symbol, base.wrapping_add(signed(1)?))))?,
         Op::Gep(mut ty) => {
             let (symbol, mut address) = arg(0)?;
             for index in 1..inst.args.len() {
                 let step = signed(index)?;
-                let member = if index == 1 { Some((ty, ty.alloc_size().wrapping_mul(step))) } else { ty.member(step) };
+                let member =
+                    if index == 1 { Some((ty, ty.alloc_size().wrapping_mul(step))) } else { ty.member(step) };
                 let (inner, offset) = member.ok_or_else(unsupported)?;
                 (ty, address) = (inner, address.wrapping_add(offset));
             }
             (symbol, address)
         }
         Op::Binary(op) => match (op, arg(0)?, arg(1)?) {
-            (BinOp::Add, (symbol, a), (None, b)) | (BinOp::Add, (None, a), (symbol, b)) => (symbol, a.wrapping_add(b)),
+            (BinOp::Add, (symbol, a), (None, b)) | (BinOp::Add, (None, a), (symbol, b)) => {
+                (symbol, a.wrapping_add(b))
+            }
             (BinOp::Sub, (symbol, a), (None, b)) => (symbol, a.wrapping_sub(b)),
             (BinOp::Sub, (left, a), (right, b)) if left == right => (None, a.wrapping_sub(b)),
             (BinOp::Xor, (None, a), (None, b)) => (None, a ^ b),

@@ -34,7 +34,11 @@ impl Entry<'_> {
         field("group_segment_fixed_size", 0, self.lds_size);
         field("private_segment_fixed_size", 32, self.resources.stack as u32);
         field("kernarg_size", 64, self.arguments.map_or(0, |arguments| arguments.size));
-        field("user_sgpr_count", RSRC2 + 1, u32::from(layout.user_sgprs).min(31 + 32 * u32::from(target.has(Feature::Gfx1250Insts))));
+        field(
+            "user_sgpr_count",
+            RSRC2 + 1,
+            u32::from(layout.user_sgprs).min(31 + 32 * u32::from(target.has(Feature::Gfx1250Insts))),
+        );
         if !architected {
             field("user_sgpr_private_segment_buffer", PROPERTIES, layout.scratch_buffer.into());
             field("user_sgpr_flat_scratch_init", PROPERTIES + 5, layout.flat_scratch_init.is_some().into());
@@ -52,7 +56,11 @@ impl Entry<'_> {
         if self.context.code_object_version >= 5 {
             field("uses_dynamic_stack", PROPERTIES + 11, self.resources.dynamic_stack.into());
         }
-        let scratch = if architected { "enable_private_segment" } else { "system_sgpr_private_segment_wavefront_offset" };
+        let scratch = if architected {
+            "enable_private_segment"
+        } else {
+            "system_sgpr_private_segment_wavefront_offset"
+        };
         field(scratch, RSRC2, self.uses_scratch().into());
         field("system_sgpr_workgroup_id_x", RSRC2 + 7, enabled(Inputs::GROUP_ID_X));
         field("system_sgpr_workgroup_id_y", RSRC2 + 8, enabled(Inputs::GROUP_ID_Y));
@@ -131,7 +139,11 @@ impl Entry<'_> {
         if self.signature.convention == CallingConvention::Shader(Stage::Pixel) {
             let halved = if target.generation() >= Generation::Gfx11 { 2 } else { 1 };
             let inputs = self.layout.pixel_inputs;
-            registers.extend([(0xb02c, lds_blocks.div_ceil(halved) << 8), (0x286cc, inputs), (0x286d0, inputs)]);
+            registers.extend([
+                (0xb02c, lds_blocks.div_ceil(halved) << 8),
+                (0x286cc, inputs),
+                (0x286d0, inputs),
+            ]);
         }
         registers.extend([(4, self.usage.spilled_sgprs), (8, self.usage.spilled_vgprs)]);
         registers

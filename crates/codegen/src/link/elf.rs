@@ -13,7 +13,11 @@ pub(super) fn encoder() -> Encoder<LittleEndian> {
     Encoder::new(LittleEndian, true, elf::EM_AMDGPU)
 }
 
-pub(super) fn header(sh_type: elf::SectionType, sh_flags: elf::SectionFlags, sh_addralign: u64) -> SectionHeader {
+pub(super) fn header(
+    sh_type: elf::SectionType,
+    sh_flags: elf::SectionFlags,
+    sh_addralign: u64,
+) -> SectionHeader {
     SectionHeader { sh_type, sh_flags, sh_addralign, ..SectionHeader::default() }
 }
 
@@ -32,7 +36,10 @@ pub(super) struct File {
 impl File {
     pub fn new(segments: usize, capacity: usize) -> File {
         let mut bytes = Vec::with_capacity(capacity);
-        bytes.resize((encoder().file_header_size() + segments as u64 * encoder().program_header_size()) as usize, 0);
+        bytes.resize(
+            (encoder().file_header_size() + segments as u64 * encoder().program_header_size()) as usize,
+            0,
+        );
         File { bytes, headers: Vec::new(), names: vec![0], displacement: None, placed: Default::default() }
     }
 
@@ -99,7 +106,8 @@ impl File {
 
     /// Adds `.symtab` and `.strtab`. Returns the first one's index, and each symbol's index in it.
     pub fn add_symbols(&mut self, symbols: &[ElfSymbol]) -> (u32, Vec<u32>) {
-        let (mut order, others): (Vec<_>, Vec<_>) = (0..symbols.len()).partition(|&i| symbols[i].binding == elf::STB_LOCAL);
+        let (mut order, others): (Vec<_>, Vec<_>) =
+            (0..symbols.len()).partition(|&i| symbols[i].binding == elf::STB_LOCAL);
         let first_global = order.len() as u32 + 1;
         order.extend(others);
         let mut indices = vec![0; symbols.len()];
@@ -109,7 +117,12 @@ impl File {
         (self.add(".symtab", encoder().symtab_section_header(strings, first_global), &table), indices)
     }
 
-    pub fn finish(mut self, platform: &Platform, e_type: elf::FileType, segments: &[ProgramHeader]) -> Vec<u8> {
+    pub fn finish(
+        mut self,
+        platform: &Platform,
+        e_type: elf::FileType,
+        segments: &[ProgramHeader],
+    ) -> Vec<u8> {
         let (encoder, name) = (encoder(), ".shstrtab");
         let names = [&self.names, name.as_bytes(), &[0]].concat();
         let shstrtab_index = self.add(name, encoder.strtab_section_header(), &names);
@@ -133,7 +146,11 @@ impl File {
             e_type,
             e_machine: elf::EM_AMDGPU,
             e_entry: 0,
-            e_flags: elf::FileFlags(if is_hsa { target.elf_flags() } else { target.elf_flags() & 0xff | modes }),
+            e_flags: elf::FileFlags(if is_hsa {
+                target.elf_flags()
+            } else {
+                target.elf_flags() & 0xff | modes
+            }),
         };
         let mut start = Vec::new();
         encoder.file_header(&mut start, &header, &layout).expect("there are few sections and segments");

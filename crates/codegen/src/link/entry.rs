@@ -70,7 +70,11 @@ impl<'a> Entry<'a> {
         if context.os == Os::Hsa && signature.convention != CallingConvention::Kernel {
             return Err("an HSA code object cannot hold a graphics shader; use the triple `amdgcn--`".into());
         }
-        resources.cover(&Resources { sgprs: layout.sgprs.into(), vgprs: layout.vgprs.max(1).into(), ..Resources::default() });
+        resources.cover(&Resources {
+            sgprs: layout.sgprs.into(),
+            vgprs: layout.vgprs.max(1).into(),
+            ..Resources::default()
+        });
         if resources.calls_outside {
             // Nothing is known of that code but that it keeps within the budget.
             let vgprs = context.budget.vgprs.min(target.addressable_vgprs());
@@ -80,7 +84,15 @@ impl<'a> Entry<'a> {
         if resources.dynamic_stack && context.code_object_version < 5 {
             resources.stack += ASSUMED_STACK;
         }
-        let entry = Entry { signature, context, layout, resources, usage: compiled.code.usage, lds_size: compiled.lds_size, arguments };
+        let entry = Entry {
+            signature,
+            context,
+            layout,
+            resources,
+            usage: compiled.code.usage,
+            lds_size: compiled.lds_size,
+            arguments,
+        };
         let launchable = target.vgpr_budget(target.min_waves(context.max_flat_group_size));
         let is_kernel = signature.convention == CallingConvention::Kernel;
         for (what, needed, limit) in [
@@ -90,7 +102,10 @@ impl<'a> Entry<'a> {
             ("VGPRs with its callees", if is_kernel { entry.total_vgprs().into() } else { 0 }, launchable),
         ] {
             if needed > limit.into() {
-                return Err(format!("the function needs {needed} {what}, and {} allows {limit}", target.name()));
+                return Err(format!(
+                    "the function needs {needed} {what}, and {} allows {limit}",
+                    target.name()
+                ));
             }
         }
         Ok(entry)
@@ -106,7 +121,8 @@ impl<'a> Entry<'a> {
     }
 
     pub fn reserves_flat_scratch(&self) -> bool {
-        self.layout.flat_scratch_init.is_some() || self.layout.wave_offset.is_some() && self.target().uses_flat_scratch()
+        self.layout.flat_scratch_init.is_some()
+            || self.layout.wave_offset.is_some() && self.target().uses_flat_scratch()
     }
 
     /// With `vcc` and the other special ones.
@@ -132,17 +148,21 @@ impl<'a> Entry<'a> {
     /// instructions load them, and a branch to that place follows.
     pub(super) fn preload_fallback(&self) -> Vec<Inst> {
         let (first, dwords) = self.layout.preload;
-        let (Some(pointer), true) = (self.layout.field(Inputs::KERNARG_PTR), dwords > 0) else { return Vec::new() };
+        let (Some(pointer), true) = (self.layout.field(Inputs::KERNARG_PTR), dwords > 0) else {
+            return Vec::new();
+        };
         if self.target().has(Feature::Gfx1250Insts) {
             return Vec::new();
         }
         let (mut insts, mut done) = (Vec::new(), 0);
         while done < dwords {
-            let loads = [(8, Op::S_LOAD_B256), (4, Op::S_LOAD_B128), (2, Op::S_LOAD_B64), (1, Op::S_LOAD_B32)];
+            let loads =
+                [(8, Op::S_LOAD_B256), (4, Op::S_LOAD_B128), (2, Op::S_LOAD_B64), (1, Op::S_LOAD_B32)];
             let fits = |&(len, _): &(u16, Op)| len <= dwords - done && (first + done) % len.min(4) == 0;
             let (len, op) = loads.into_iter().find(fits).expect("one dword fits");
             let into = Operand::Reg(Reg::sgpr(first + done), len as u8);
-            insts.push(Inst::new(op, &[into], &[Operand::Reg(pointer.reg, 2)]).with_imm(4 * i32::from(done)));
+            insts.push_mut(Inst::new(op, &[into], &[Operand::Reg(pointer.reg, 2)])).mods.imm =
+                4 * i32::from(done);
             done += len;
         }
         Wait::default().with(Counter::Km, 0).emit(self.target(), |wait| insts.push(wait));

@@ -28,7 +28,9 @@ impl Module<'_> {
         let got = Got::new(&sections[Section::Text].relocations);
         let dynamic_relocations = got.symbols.len() + sections[Section::Data].relocations.len();
 
-        let capacity = note.len() + 256 * symbols.len() + sections.contents.iter().map(|part| part.bytes.len()).sum::<usize>();
+        let capacity = note.len()
+            + 256 * symbols.len()
+            + sections.contents.iter().map(|part| part.bytes.len()).sum::<usize>();
         let mut file = File::new(SEGMENTS, capacity + 4096);
         file.displacement = Some(0);
         let note = file.add(".note", header(elf::SHT_NOTE, elf::SHF_ALLOC, 4), &note);
@@ -38,7 +40,11 @@ impl Module<'_> {
         let dynsym = file.add(".dynsym", encoder.dynsym_section_header(dynstr, 1), &table);
         let hash = file.add(".hash", encoder.hash_section_header(dynsym), &hash_table(exported_symbols()));
         let rela = (dynamic_relocations > 0).then(|| {
-            let header = SectionHeader { sh_flags: elf::SHF_ALLOC, sh_link: dynsym, ..encoder.relocation_section_header(true) };
+            let header = SectionHeader {
+                sh_flags: elf::SHF_ALLOC,
+                sh_link: dynsym,
+                ..encoder.relocation_section_header(true)
+            };
             file.add(".rela.dyn", header, &vec![0; dynamic_relocations * encoder.rel_size(true) as usize])
         });
         let is_present = |section| sections.present().any(|present| present == section);
@@ -69,12 +75,17 @@ impl Module<'_> {
         resolve_distances(&mut file, &sections, |symbol| got_address + 8 * got.slots[&symbol]);
         let data_address = file.placed[Section::Data as usize].1;
         let in_got = (0..).zip(&got.symbols).map(|(slot, &symbol)| (got_address + 8 * slot, symbol, 0));
-        let in_data = sections[Section::Data].relocations.iter().map(|it| (data_address + it.offset, it.symbol, it.addend));
+        let in_data = sections[Section::Data]
+            .relocations
+            .iter()
+            .map(|it| (data_address + it.offset, it.symbol, it.addend));
         let mut table = Vec::new();
         for (place, symbol, addend) in in_got.chain(in_data) {
             let (kind, index, addend) = match file.address(&symbols[symbol]) {
                 Some(address) => (R_AMDGPU_RELATIVE64, 0, addend.wrapping_add_unsigned(address)),
-                None => (R_AMDGPU_ABS64, exported.partition_point(|&other| other < symbol) as u32 + 1, addend),
+                None => {
+                    (R_AMDGPU_ABS64, exported.partition_point(|&other| other < symbol) as u32 + 1, addend)
+                }
             };
             write_relocation(place, kind, index, addend, &mut table);
         }
@@ -94,7 +105,9 @@ struct Got {
 impl Got {
     fn new(relocations: &[Relocation]) -> Got {
         let mut got = Got::default();
-        for relocation in relocations.iter().filter(|relocation| relocation.kind == RelocationKind::GotLow as u32) {
+        for relocation in
+            relocations.iter().filter(|relocation| relocation.kind == RelocationKind::GotLow as u32)
+        {
             got.slots.entry(relocation.symbol).or_insert_with(|| {
                 got.symbols.push(relocation.symbol);
                 got.symbols.len() as u64 - 1
@@ -141,7 +154,11 @@ fn dynamic_table(file: &File, [symbols, strings, hash]: [u32; 3], relocations: O
         (elf::DT_HASH, file.section(hash).sh_addr),
     ];
     if let Some(section) = relocations.map(|index| file.section(index)) {
-        entries.extend([(elf::DT_RELA, section.sh_addr), (elf::DT_RELASZ, section.sh_size), (elf::DT_RELAENT, section.sh_entsize)]);
+        entries.extend([
+            (elf::DT_RELA, section.sh_addr),
+            (elf::DT_RELASZ, section.sh_size),
+            (elf::DT_RELAENT, section.sh_entsize),
+        ]);
     }
     let mut table = Vec::new();
     for (tag, value) in entries.into_iter().chain([(elf::DT_NULL, 0)]) {
@@ -151,7 +168,12 @@ fn dynamic_table(file: &File, [symbols, strings, hash]: [u32; 3], relocations: O
 }
 
 /// The file must end with the last writable section.
-fn segments(file: &File, [note, text, dynamic]: [u32; 3], read_only_end: u64, page: u64) -> [ProgramHeader; SEGMENTS] {
+fn segments(
+    file: &File,
+    [note, text, dynamic]: [u32; 3],
+    read_only_end: u64,
+    page: u64,
+) -> [ProgramHeader; SEGMENTS] {
     let at_start = |p_type, p_flags, offset, size, p_align| ProgramHeader {
         p_type,
         p_flags,
@@ -173,7 +195,13 @@ fn segments(file: &File, [note, text, dynamic]: [u32; 3], read_only_end: u64, pa
     writable.p_filesz = file.bytes.len() as u64 - writable.p_offset;
     writable.p_memsz = last.sh_addr + last.sh_size - writable.p_vaddr;
     [
-        at_start(elf::PT_PHDR, read, encoder().file_header_size(), SEGMENTS as u64 * encoder().program_header_size(), 8),
+        at_start(
+            elf::PT_PHDR,
+            read,
+            encoder().file_header_size(),
+            SEGMENTS as u64 * encoder().program_header_size(),
+            8,
+        ),
         at_start(elf::PT_LOAD, read, 0, read_only_end, page),
         around(text, elf::PT_LOAD, read | elf::PF_X, page),
         writable,

@@ -16,7 +16,9 @@ struct Name<'a>(&'a str);
 impl Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
-        if self.0.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && self.0.chars().all(is_plain) {
+        if self.0.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+            && self.0.chars().all(is_plain)
+        {
             return f.write_str(self.0);
         }
         write!(f, "\"{}\"", self.0.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
@@ -52,7 +54,11 @@ impl Module<'_> {
         }
         out.push('\n');
         if let Some(CodeEnd { align, word, count }) = CodeEnd::of(self.platform.target) {
-            writeln!(out, "\t.text\n\t.p2alignl {}, {word:#x}\n\t.fill {count}, 4, {word:#x}", align.ilog2())?;
+            writeln!(
+                out,
+                "\t.text\n\t.p2alignl {}, {word:#x}\n\t.fill {count}, 4, {word:#x}",
+                align.ilog2()
+            )?;
         }
         out.push_str("\t.section \".note.GNU-stack\",\"\",@progbits\n");
         if is_hsa {
@@ -63,16 +69,27 @@ impl Module<'_> {
         Ok(())
     }
 
-    fn write_function(&self, index: usize, symbol: &ObjectSymbol, function: &Function, out: &mut String) -> fmt::Result {
+    fn write_function(
+        &self,
+        index: usize,
+        symbol: &ObjectSymbol,
+        function: &Function,
+        out: &mut String,
+    ) -> fmt::Result {
         let (name, code) = (Name(&symbol.name), &function.compiled.code);
         writeln!(out, "\t.text\n\t.p2align {}\n{name}:", symbol.code_align().ilog2())?;
         let fallback = function.entry.as_ref().map(Entry::preload_fallback).unwrap_or_default();
         if !fallback.is_empty() {
             fallback.iter().try_for_each(|inst| writeln!(out, "\t{}", inst.display(code.target)))?;
-            writeln!(out, "\ts_branch .Lpreloaded{index}\n\t.p2align {}\n.Lpreloaded{index}:", ENTRY_ALIGN.ilog2())?;
+            writeln!(
+                out,
+                "\ts_branch .Lpreloaded{index}\n\t.p2align {}\n.Lpreloaded{index}:",
+                ENTRY_ALIGN.ilog2()
+            )?;
         }
         let linked = symbol.content.referenced().zip(&symbol.references);
-        let renamed: FxHashMap<_, _> = linked.map(|(own, to)| (own, to.map_or(own, |to| self.symbols[to].name))).collect();
+        let renamed: FxHashMap<_, _> =
+            linked.map(|(own, to)| (own, to.map_or(own, |to| self.symbols[to].name))).collect();
         code.write_listing(index, |own, out| _ = write!(out, "{}", Name(&renamed[&own])), |_, _| {}, out);
         writeln!(out, ".Lfunc_end{index}:\n\t.size {name}, .Lfunc_end{index}-{name}")?;
         let Some(entry) = &function.entry else { return Ok(()) };
@@ -86,16 +103,31 @@ impl Module<'_> {
             out.push_str("\t.end_amdhsa_kernel\n");
         } else {
             out.push_str("\t.section .AMDGPU.config,\"\",@progbits\n");
-            entry.config_registers().into_iter().try_for_each(|(register, value)| writeln!(out, "\t.long {register:#x}, {value:#x}"))?;
+            entry
+                .config_registers()
+                .into_iter()
+                .try_for_each(|(register, value)| writeln!(out, "\t.long {register:#x}, {value:#x}"))?;
         }
         let resources = entry.resources;
         writeln!(out, "; codeLenInByte = {}\n; TotalNumSgprs: {}", code.bytes.len(), entry.total_sgprs())?;
         writeln!(out, "; NumVgprs: {}\n; NumAgprs: {}", resources.vgprs, resources.agprs)?;
-        writeln!(out, "; ScratchSize: {}\n; LDSByteSize: {}\n; Occupancy: {}", resources.stack, entry.lds_size, entry.occupancy())
+        writeln!(
+            out,
+            "; ScratchSize: {}\n; LDSByteSize: {}\n; Occupancy: {}",
+            resources.stack,
+            entry.lds_size,
+            entry.occupancy()
+        )
     }
 
-    fn pointers<'a>(&'a self, symbol: &'a ObjectSymbol, data: &'a Data) -> impl Iterator<Item = (&'a super::data::Pointer, Name<'a>)> {
-        data.pointers.iter().zip(symbol.references.iter().flatten().map(|&target| Name(&self.symbols[target].name)))
+    fn pointers<'a>(
+        &'a self,
+        symbol: &'a ObjectSymbol,
+        data: &'a Data,
+    ) -> impl Iterator<Item = (&'a super::data::Pointer, Name<'a>)> {
+        data.pointers
+            .iter()
+            .zip(symbol.references.iter().flatten().map(|&target| Name(&self.symbols[target].name)))
     }
 
     fn write_variable(&self, symbol: &ObjectSymbol, data: &Data, out: &mut String) -> fmt::Result {

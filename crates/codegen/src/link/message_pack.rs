@@ -93,7 +93,9 @@ fn write_text(text: &str, out: &mut String) {
     // The assembler guesses the type of an untagged scalar, even a quoted one.
     let looks_like = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     let is_text = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && !looks_like(&["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan"]);
+        && !looks_like(&[
+            "y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan",
+        ]);
     if is_text && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) {
         return out.push_str(text);
     }

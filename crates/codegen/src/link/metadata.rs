@@ -21,9 +21,12 @@ impl Module<'_> {
             Some((symbol.name, entry, entry.arguments?))
         });
         let described: Vec<_> = described.collect();
-        let mut kernels = Vec::with_capacity(described.iter().map(|kernel| kernel.2.encoded.len() + 512).sum());
+        let mut kernels =
+            Vec::with_capacity(described.iter().map(|kernel| kernel.2.encoded.len() + 512).sum());
         write_array_len(described.len(), &mut kernels);
-        described.into_iter().for_each(|(name, entry, arguments)| write_kernel(&name, entry, arguments, &mut kernels));
+        described
+            .into_iter()
+            .for_each(|(name, entry, arguments)| write_kernel(&name, entry, arguments, &mut kernels));
         let minor = if self.platform.code_object_version < 5 { 1 } else { 2 };
         let mut out = Vec::with_capacity(kernels.len() + 128);
         write_map(
@@ -42,7 +45,11 @@ impl Module<'_> {
         const OWNER: &[u8] = b"AMDGPU\0";
         let metadata = self.metadata();
         let mut note = Vec::with_capacity(metadata.len() + 24);
-        note.extend([OWNER.len() as u32, metadata.len() as u32, NT_AMDGPU_METADATA].into_iter().flat_map(u32::to_le_bytes));
+        note.extend(
+            [OWNER.len() as u32, metadata.len() as u32, NT_AMDGPU_METADATA]
+                .into_iter()
+                .flat_map(u32::to_le_bytes),
+        );
         for part in [OWNER, &metadata] {
             note.extend_from_slice(part);
             note.resize(note.len().next_multiple_of(4), 0);
@@ -56,7 +63,8 @@ fn write_kernel(name: &str, entry: &Entry, arguments: &Arguments, out: &mut Vec<
     let attribute = |key| signature.attributes.string(key);
     let numbers = |key| attribute(key)?.split(',').map(parse_number).collect::<Option<Vec<u32>>>();
     let (symbol, most_groups) = (format!("{name}.kd"), numbers("amdgpu-max-num-workgroups"));
-    let cluster = numbers("amdgpu-cluster-dims").filter(|sizes| sizes.len() == 3 && sizes.iter().all(|size| (1..1024).contains(size)));
+    let cluster = numbers("amdgpu-cluster-dims")
+        .filter(|sizes| sizes.len() == 3 && sizes.iter().all(|size| (1..1024).contains(size)));
     let mut map = Map::from_slice(&[
         (".name", Field::Text(name)),
         (".symbol", Field::Text(&symbol)),
@@ -75,12 +83,25 @@ fn write_kernel(name: &str, entry: &Entry, arguments: &Arguments, out: &mut Vec<
     if target.agpr_kind() != AgprKind::None {
         map.push((".agpr_count", Field::Number(entry.resources.agprs)));
     }
-    map.extend(signature.required_group_size.as_ref().map(|sizes| (".reqd_workgroup_size", Field::Numbers(sizes))));
-    map.extend(arguments.group_size_hint.as_ref().map(|sizes| (".workgroup_size_hint", Field::Numbers(sizes))));
-    map.extend(cluster.as_ref().filter(|_| target.has(Feature::Clusters)).map(|sizes| (".cluster_dims", Field::Numbers(sizes))));
+    map.extend(
+        signature.required_group_size.as_ref().map(|sizes| (".reqd_workgroup_size", Field::Numbers(sizes))),
+    );
+    map.extend(
+        arguments.group_size_hint.as_ref().map(|sizes| (".workgroup_size_hint", Field::Numbers(sizes))),
+    );
+    map.extend(
+        cluster
+            .as_ref()
+            .filter(|_| target.has(Feature::Clusters))
+            .map(|sizes| (".cluster_dims", Field::Numbers(sizes))),
+    );
     let keys = [".max_num_workgroups_x", ".max_num_workgroups_y", ".max_num_workgroups_z"];
     let most_groups = keys.into_iter().zip(most_groups.into_iter().flatten());
-    map.extend(most_groups.filter(|(_, most)| (1..u32::MAX).contains(most)).map(|(key, most)| (key, Field::Number(most))));
+    map.extend(
+        most_groups
+            .filter(|(_, most)| (1..u32::MAX).contains(most))
+            .map(|(key, most)| (key, Field::Number(most))),
+    );
     if entry.context.code_object_version >= 5 {
         map.push((".uses_dynamic_stack", Field::Flag(entry.resources.dynamic_stack)));
         if attribute("uniform-work-group-size").is_some_and(|value| value != "false") {

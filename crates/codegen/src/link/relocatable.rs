@@ -26,7 +26,13 @@ impl Module<'_> {
         for section in sections.present().filter(|&section| !sections[section].relocations.is_empty()) {
             let mut bytes = Vec::new();
             for relocation in &sections[section].relocations {
-                write_relocation(relocation.offset, relocation.kind, indices[relocation.symbol], relocation.addend, &mut bytes);
+                write_relocation(
+                    relocation.offset,
+                    relocation.kind,
+                    indices[relocation.symbol],
+                    relocation.addend,
+                    &mut bytes,
+                );
             }
             let header = SectionHeader {
                 sh_flags: elf::SHF_INFO_LINK,

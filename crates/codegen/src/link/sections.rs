@@ -70,7 +70,9 @@ impl ElfSymbol {
         let global = symbol.global;
         let is_entry = matches!(symbol.content, Content::Function(Function { entry: Some(_), .. }));
         let is_function = match global.kind {
-            GlobalKind::Alias(ty) => matches!(ty.compound(), Some(wavec_analysis::ir::Compound::Function { .. })),
+            GlobalKind::Alias(ty) => {
+                matches!(ty.compound(), Some(wavec_analysis::ir::Compound::Function { .. }))
+            }
             _ => global.signature().is_some(),
         };
         ElfSymbol {
@@ -84,7 +86,9 @@ impl ElfSymbol {
             },
             binding: match global.linkage {
                 _ if symbol.is_local() => elf::STB_LOCAL,
-                Linkage::External | Linkage::Internal | Linkage::Private | Linkage::Appending => elf::STB_GLOBAL,
+                Linkage::External | Linkage::Internal | Linkage::Private | Linkage::Appending => {
+                    elf::STB_GLOBAL
+                }
                 _ => elf::STB_WEAK,
             },
             // A descriptor holds its distance to the kernel, so no other object may replace that.
@@ -167,7 +171,8 @@ impl Contents {
 
 impl Sections {
     pub fn new(module: &Module) -> Sections {
-        let mut sections = Sections { symbols: module.symbols.iter().map(ElfSymbol::of).collect(), ..Sections::default() };
+        let mut sections =
+            Sections { symbols: module.symbols.iter().map(ElfSymbol::of).collect(), ..Sections::default() };
         let code_bytes = module.functions().map(|(_, function)| function.compiled.code.bytes.len() + 256);
         sections[Section::Text].bytes.reserve(code_bytes.sum::<usize>() + 2048);
         let nop = word_of(Op::S_NOP, module.platform.target);
@@ -182,7 +187,8 @@ impl Sections {
             if let (Content::Alias(data), &[Some(aliasee)]) = (&symbol.content, &symbol.references[..]) {
                 let ElfSymbol { place, size, .. } = sections.symbols[aliasee];
                 let addend = data.pointers[0].addend;
-                sections.symbols[index].place = place.map(|(section, at)| (section, at.wrapping_add_signed(addend)));
+                sections.symbols[index].place =
+                    place.map(|(section, at)| (section, at.wrapping_add_signed(addend)));
                 sections.symbols[index].size = if addend == 0 { size } else { 0 };
             }
         }
@@ -204,22 +210,29 @@ impl Sections {
             let mut bytes = Vec::new();
             fallback.iter().for_each(|inst| encode(inst, code.target, &mut bytes));
             let dwords_left = (ENTRY_ALIGN as i32 - bytes.len() as i32) / 4 - 1;
-            encode(&Inst::new(Op::S_BRANCH, &[], &[]).with_imm(dwords_left), code.target, &mut bytes);
+            encode(&Inst::with_imm(Op::S_BRANCH, dwords_left), code.target, &mut bytes);
             text.append(&bytes, 4);
             text.pad_code(ENTRY_ALIGN, nop);
         }
         let body = text.append(&code.bytes, 4);
-        (self.symbols[index].size, self.symbols[index].place) = (text.size - start, Some((Section::Text, start)));
+        (self.symbols[index].size, self.symbols[index].place) =
+            (text.size - start, Some((Section::Text, start)));
         for (relocation, target) in code.relocations.iter().zip(&symbol.references) {
             let symbol = target.unwrap_or_else(|| self.external(relocation.symbol.get()));
             let (offset, addend) = (body + u64::from(relocation.offset), relocation.addend.into());
-            self[Section::Text].relocations.push(Relocation { offset, kind: relocation.kind as u32, symbol, addend });
+            self[Section::Text].relocations.push(Relocation {
+                offset,
+                kind: relocation.kind as u32,
+                symbol,
+                addend,
+            });
         }
         let Some(entry) = function.entry.as_ref().filter(|entry| entry.arguments.is_some()) else { return };
         let words = entry.descriptor(code.bytes.len() as u32).map(u32::to_le_bytes);
         let (size, field) = (descriptor::SIZE as u64, descriptor::CODE_OFFSET as u64);
         let offset = self[Section::ReadOnly].append(words.as_flattened(), size);
-        let to_code = Relocation { offset: offset + field, kind: R_AMDGPU_REL64, symbol: index, addend: field as i64 };
+        let to_code =
+            Relocation { offset: offset + field, kind: R_AMDGPU_REL64, symbol: index, addend: field as i64 };
         self[Section::ReadOnly].relocations.push(to_code);
         self.symbols.push(ElfSymbol {
             name: format!("{}.kd", symbol.name).into(),
@@ -233,7 +246,14 @@ impl Sections {
     fn external(&mut self, name: &'static str) -> usize {
         self.symbols.iter().rposition(|symbol| symbol.name == name).unwrap_or_else(|| {
             let (kind, binding, visibility) = (elf::STT_NOTYPE, elf::STB_GLOBAL, elf::STV_DEFAULT);
-            self.symbols.push(ElfSymbol { name: name.into(), place: None, size: 0, kind, binding, visibility });
+            self.symbols.push(ElfSymbol {
+                name: name.into(),
+                place: None,
+                size: 0,
+                kind,
+                binding,
+                visibility,
+            });
             self.symbols.len() - 1
         })
     }

@@ -53,7 +53,8 @@ impl Limits {
 /// The context of a function that has no caller and uses no LDS, but for its budget.
 pub(super) fn own_context(signature: &Signature, platform: &Platform, settings: &Settings) -> Context {
     let attribute = |key| {
-        let default = || settings.default_attributes.iter().find(|(name, _)| name == key).map(|pair| &*pair.1);
+        let default =
+            || settings.default_attributes.iter().find(|(name, _)| name == key).map(|pair| &*pair.1);
         signature.attributes.string(key).or_else(default)
     };
     let target = platform.target_with(attribute("target-features").unwrap_or(""), settings);
@@ -89,7 +90,8 @@ pub(super) fn limits(signature: &Signature, context: &Context, takes_part_in_cal
     let by_group = target.min_waves(group_size);
     let by_lds = target.occupancy_with_lds(context.lds_size, group_size).max(by_group);
     let (fewest, most) = waves_per_eu(attributes.string("amdgpu-waves-per-eu"), target);
-    let is_stated = signature.required_group_size.is_some() || attributes.string("amdgpu-flat-work-group-size").is_some();
+    let is_stated =
+        signature.required_group_size.is_some() || attributes.string("amdgpu-flat-work-group-size").is_some();
     let budget = Budget {
         sgprs: target.sgpr_budget(by_group),
         vgprs: target.vgpr_budget(1),
@@ -99,8 +101,11 @@ pub(super) fn limits(signature: &Signature, context: &Context, takes_part_in_cal
     let cause = if is_stated { BudgetCause::GroupSize } else { BudgetCause::DefaultGroupSize };
     limits.lower_vgprs(Some(target.vgpr_budget(by_group)), cause);
 
-    let (fewest_sgprs, fewest_vgprs) =
-        if takes_part_in_calls { (FEWEST_WITH_CALLS, FEWEST_WITH_CALLS) } else { (FEWEST_SGPRS, FEWEST_VGPRS) };
+    let (fewest_sgprs, fewest_vgprs) = if takes_part_in_calls {
+        (FEWEST_WITH_CALLS, FEWEST_WITH_CALLS)
+    } else {
+        (FEWEST_SGPRS, FEWEST_VGPRS)
+    };
     let number = |key| attributes.string(key).and_then(parse_number).filter(|&count| count > 0);
     let files = if target.agpr_kind() == AgprKind::Unified { 2 } else { 1 };
     for (vgprs, cause) in [
@@ -125,5 +130,9 @@ fn waves_per_eu(attribute: Option<&str>, target: Target) -> (u32, u32) {
     let mut numbers = attribute.unwrap_or("").split(',').map(parse_number);
     let fewest = numbers.next().flatten().unwrap_or(1);
     let most = numbers.next().flatten().filter(|&most| most > 0).unwrap_or(target.max_waves());
-    if (1..=most).contains(&fewest) && most <= target.max_waves() { (fewest, most) } else { (1, target.max_waves()) }
+    if (1..=most).contains(&fewest) && most <= target.max_waves() {
+        (fewest, most)
+    } else {
+        (1, target.max_waves())
+    }
 }

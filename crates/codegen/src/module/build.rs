@@ -71,7 +71,9 @@ fn prepare(db: &Database, program: Program, jobs: usize) -> (Option<Platform>, V
 /// The first file as IR text, with its functions optimized.
 pub fn optimized_text(db: &Database, program: Program, jobs: usize) -> (String, Vec<Problem>) {
     let (platform, mut problems) = prepare(db, program, jobs);
-    let (Some(_), Some(&file)) = (platform, program.files(db).first()) else { return (String::new(), problems) };
+    let (Some(_), Some(&file)) = (platform, program.files(db).first()) else {
+        return (String::new(), problems);
+    };
     let functions: Vec<_> = file.items_where(db, |kind| kind == ItemKind::Definition).collect();
     prefetch(db, jobs, &functions, |db, item| _ = optimized_body(db, program, item));
     let symbols = symbols(db, program);
@@ -118,7 +120,8 @@ impl<'db> Linker<'db, '_> {
             let file = self.symbols.nodes[self.symbols.resolve(node.file, origin.function)?].item.file(db);
             Some((file, origin_span(db, file, origin)?))
         };
-        let (file, span) = origin.and_then(locate).unwrap_or_else(|| (node.item.file(db), name_span(db, node.item)));
+        let (file, span) =
+            origin.and_then(locate).unwrap_or_else(|| (node.item.file(db), name_span(db, node.item)));
         self.problems.push(Problem { file: Some(file), diagnostic: make(span), is_internal: false });
     }
 
@@ -129,7 +132,9 @@ impl<'db> Linker<'db, '_> {
     fn refuse_module_features(&mut self) {
         let (db, symbols) = (self.db, self.symbols);
         for &file in self.program.files(db) {
-            for (item, _) in module_facts(db, file).assembly.iter().filter(|(_, text)| !text.trim().is_empty()) {
+            for (item, _) in
+                module_facts(db, file).assembly.iter().filter(|(_, text)| !text.trim().is_empty())
+            {
                 let span = item.in_file(db, TextRange::up_to((item.text(db).trim_end().len() as u32).into()));
                 let diagnostic = Diagnostic::error(span, "module-level assembly is not supported");
                 self.problems.push(Problem { file: Some(file), diagnostic, is_internal: false });
@@ -146,7 +151,9 @@ impl<'db> Linker<'db, '_> {
             }
         }
         for node in symbols.nodes.iter().filter(|node| is_lds(node.global) && node.global.defined) {
-            let is_undefined = |body: &wavec_analysis::ir::Body| body.initializer.is_none_or(|value| body.is_undefined(value));
+            let is_undefined = |body: &wavec_analysis::ir::Body| {
+                body.initializer.is_none_or(|value| body.is_undefined(value))
+            };
             if !body(db, node.item).is_none_or(is_undefined) {
                 self.error(node, "an LDS variable cannot have an initial value; use `poison` or `undef`");
             }
@@ -172,9 +179,14 @@ impl<'db> Linker<'db, '_> {
         }
         found.sort_unstable_by_key(|entry| entry.0);
         let (order, mut symbols): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        let mut names: FxHashSet<_> = symbols.iter().filter(|symbol| !symbol.is_local()).map(|symbol| symbol.name).collect();
+        let mut names: FxHashSet<_> =
+            symbols.iter().filter(|symbol| !symbol.is_local()).map(|symbol| symbol.name).collect();
         for (index, symbol) in symbols.iter_mut().enumerate() {
-            symbol.references.iter_mut().flatten().for_each(|node| *node = order.partition_point(|other| other < node));
+            symbol
+                .references
+                .iter_mut()
+                .flatten()
+                .for_each(|node| *node = order.partition_point(|other| other < node));
             // Locals of different files may share a name.
             while symbol.is_local() && !names.insert(symbol.name) {
                 symbol.name = Symbol::from(&*format!("{}.{index}", symbol.name));
@@ -196,10 +208,18 @@ impl<'db> Linker<'db, '_> {
             return None;
         }
         if global.signature().is_none() {
-            let data = variable_data(db, node.item).as_ref().map_err(|message| self.error(node, message)).ok()?;
-            return Some(if matches!(global.kind, GlobalKind::Alias(_)) { Content::Alias(data) } else { Content::Variable(data) });
+            let data =
+                variable_data(db, node.item).as_ref().map_err(|message| self.error(node, message)).ok()?;
+            return Some(if matches!(global.kind, GlobalKind::Alias(_)) {
+                Content::Alias(data)
+            } else {
+                Content::Variable(data)
+            });
         }
-        let compiled = machine_code(db, self.program, node.item).as_ref().map_err(|failure| self.fail(node, failure)).ok()?;
+        let compiled = machine_code(db, self.program, node.item)
+            .as_ref()
+            .map_err(|failure| self.fail(node, failure))
+            .ok()?;
         for warning in &compiled.warnings {
             self.report(node, warning.origin, |span| Diagnostic::warning(span, &warning.message));
         }
@@ -208,7 +228,9 @@ impl<'db> Linker<'db, '_> {
 
     fn fail(&mut self, node: &Node, failure: &Failure) {
         match failure {
-            Failure::Unsupported(error) => self.report(node, error.origin, |span| Diagnostic::error(span, &error.message)),
+            Failure::Unsupported(error) => {
+                self.report(node, error.origin, |span| Diagnostic::error(span, &error.message))
+            }
             Failure::Internal(message) => {
                 self.error(node, format!("internal compiler error in `@{}`: {message}", node.global.name));
                 self.problems.last_mut().into_iter().for_each(|problem| problem.is_internal = true);
@@ -222,9 +244,12 @@ impl<'db> Linker<'db, '_> {
             let node = &all[node];
             let is_relative = |index: usize| matches!(&symbol.content, Content::Function(function) if function.is_relative(index));
             let mut reported = FxHashSet::default();
-            for (index, target) in symbol.references.iter().enumerate().filter_map(|(i, to)| Some((i, &symbols[(*to)?]))) {
+            for (index, target) in
+                symbol.references.iter().enumerate().filter_map(|(i, to)| Some((i, &symbols[(*to)?])))
+            {
                 let (name, is_undefined) = (target.name, matches!(target.content, Content::Undefined));
-                let is_function = target.global.signature().is_some() && target.global.linkage != Linkage::ExternWeak;
+                let is_function =
+                    target.global.signature().is_some() && target.global.linkage != Linkage::ExternWeak;
                 let fault = match &symbol.content {
                     _ if is_lds(target.global) => "is in LDS, so it has no address outside a kernel",
                     Content::Alias(_) if matches!(target.content, Content::Undefined | Content::Alias(_)) => {
@@ -261,8 +286,15 @@ impl<'db> Linker<'db, '_> {
                     callees[index].extend(compiled.callees.iter().filter_map(resolve));
                     callees[index].extend(compiled.calls_indirectly.then_some(any));
                     for callee in callees[index].iter().filter_map(|&callee| symbols.get(callee)) {
-                        if matches!(&callee.content, Content::Function(f) if f.wave_size() != compiled.code.target.wave_size()) {
-                            self.error(node, format!("this function calls `@{}`, which has another wave size", callee.name));
+                        if matches!(&callee.content, Content::Function(f) if f.wave_size() != compiled.code.target.wave_size())
+                        {
+                            self.error(
+                                node,
+                                format!(
+                                    "this function calls `@{}`, which has another wave size",
+                                    callee.name
+                                ),
+                            );
                         }
                     }
                 }
@@ -270,17 +302,27 @@ impl<'db> Linker<'db, '_> {
                 Content::Undefined | Content::Variable(_) => callees[index].push(any),
             }
         }
-        for ((symbol, &node), resources) in symbols.iter_mut().zip(nodes).zip(resources::with_callees(&own, &callees)) {
+        for ((symbol, &node), resources) in
+            symbols.iter_mut().zip(nodes).zip(resources::with_callees(&own, &callees))
+        {
             let (Content::Function(function), node) = (&mut symbol.content, &all[node]) else { continue };
             function.resources = resources;
-            let (Some(layout), Some(signature)) = (&function.compiled.entry, node.function()) else { continue };
+            let (Some(layout), Some(signature)) = (&function.compiled.entry, node.function()) else {
+                continue;
+            };
             let Some(context) = setup(db, program, node.item).map(|setup| &setup.context) else { continue };
             let is_described = signature.convention == CallingConvention::Kernel && context.os == Os::Hsa;
             let arguments = if is_described { kernel_arguments(db, program, node.item) } else { None };
             let entry = Entry::new(signature, context, layout, function.compiled, resources, arguments);
-            let kernel_id = || attachments(db, node.item).iter().find(|(name, _)| &**name == "llvm.amdgcn.lds.kernel.id");
-            if !function.compiled.callees.is_empty() && kernel_id().is_some_and(|(_, id)| id.operands().iter().any(|id| id.as_int() != Some(0))) {
-                self.error(node, "LDS address tables from LLVM's `amdgpu-lower-module-lds` are not supported");
+            let kernel_id =
+                || attachments(db, node.item).iter().find(|(name, _)| &**name == "llvm.amdgcn.lds.kernel.id");
+            if !function.compiled.callees.is_empty()
+                && kernel_id().is_some_and(|(_, id)| id.operands().iter().any(|id| id.as_int() != Some(0)))
+            {
+                self.error(
+                    node,
+                    "LDS address tables from LLVM's `amdgpu-lower-module-lds` are not supported",
+                );
             }
             match entry {
                 Ok(entry) => function.entry = Some(entry),

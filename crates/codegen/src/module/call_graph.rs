@@ -60,11 +60,16 @@ pub(super) fn symbols(db: &dyn Db, program: Program) -> Symbols {
     let mut symbols = Symbols::default();
     for (file, source) in program.files(db).iter().enumerate() {
         for &item in source.globals(db) {
-            let (node, index) = (Node { item, global: declaration(db, item).get(), file }, symbols.nodes.len());
+            let (node, index) =
+                (Node { item, global: declaration(db, item).get(), file }, symbols.nodes.len());
             symbols.nodes.push(node);
             if node.global.linkage.is_local() {
                 symbols.local.insert((file, node.global.name), index);
-                symbols.sole_local.entry(node.global.name).and_modify(|sole| *sole = None).or_insert(Some(index));
+                symbols
+                    .sole_local
+                    .entry(node.global.name)
+                    .and_modify(|sole| *sole = None)
+                    .or_insert(Some(index));
                 continue;
             }
             let chosen = symbols.shared.entry(node.global.name).or_insert(index);
@@ -126,10 +131,12 @@ impl<'db> CallGraph<'db> {
         let of_node = |node: &Node| if node.global.defined { summary(db, node.item) } else { &NO_BODY };
         let summaries: Vec<_> = nodes.iter().map(of_node).collect();
         let any = nodes.len();
-        let mut is_reachable_by_pointer: Vec<_> = nodes.iter().map(|node| !node.global.linkage.is_local()).collect();
+        let mut is_reachable_by_pointer: Vec<_> =
+            nodes.iter().map(|node| !node.global.linkage.is_local()).collect();
         let (mut references, mut callees) = (Vec::new(), Vec::new());
         for (node, summary) in nodes.iter().zip(&summaries) {
-            let resolve = |name| symbols.resolve(node.file, name).expect("a verified body names only globals");
+            let resolve =
+                |name| symbols.resolve(node.file, name).expect("a verified body names only globals");
             let named: Vec<_> = summary.references.iter().map(|used| resolve(used.global.name)).collect();
             let mut called = Vec::new();
             for (reference, &target) in summary.references.iter().zip(&named) {

@@ -70,13 +70,15 @@ impl Lds {
             let address = ranges.find_map(|(_, range)| range.operands().first()?.as_int());
             address.map(|address| lds.place(variable, &variable.kernels, None, address)).is_none()
         });
-        let (dynamic, mut fixed): (Vec<_>, Vec<_>) =
-            variables.into_iter().partition(|variable| variable.size == 0 && !nodes[variable.node].global.defined);
+        let (dynamic, mut fixed): (Vec<_>, Vec<_>) = variables
+            .into_iter()
+            .partition(|variable| variable.size == 0 && !nodes[variable.node].global.defined);
         fixed.sort_by_key(|variable| (!variable.is_named_by_callee, Reverse(variable.align)));
         fixed.iter().for_each(|variable| lds.append(variable));
         // All dynamic variables of a kernel are at the one place where the runtime adds memory.
         loop {
-            let total = |lds: &Lds| lds.segments.values().map(|segment| u128::from(segment.size)).sum::<u128>();
+            let total =
+                |lds: &Lds| lds.segments.values().map(|segment| u128::from(segment.size)).sum::<u128>();
             let before = total(&lds);
             dynamic.iter().for_each(|variable| lds.append(variable));
             if total(&lds) == before {
@@ -91,7 +93,10 @@ impl Lds {
 
     /// `None` if no kernel reaches the function.
     pub fn address(&self, variable: usize, function: usize) -> Option<u64> {
-        self.addresses.get(&(variable, None)).or_else(|| self.addresses.get(&(variable, Some(function)))).copied()
+        self.addresses
+            .get(&(variable, None))
+            .or_else(|| self.addresses.get(&(variable, Some(function))))
+            .copied()
     }
 
     fn append(&mut self, variable: &Variable) {
@@ -121,7 +126,9 @@ fn used_variables(graph: &CallGraph) -> Vec<Variable> {
     };
     let mut reaches_lds = vec![false; graph.callees.len()];
     for component in graph.components.bottom_up() {
-        let reaches = |&node: &usize| named(node).next().is_some() || graph.callees[node].iter().any(|&to| reaches_lds[to]);
+        let reaches = |&node: &usize| {
+            named(node).next().is_some() || graph.callees[node].iter().any(|&to| reaches_lds[to])
+        };
         let reaches = component.iter().any(reaches);
         component.iter().for_each(|&node| reaches_lds[node] = reaches);
     }
@@ -131,7 +138,8 @@ fn used_variables(graph: &CallGraph) -> Vec<Variable> {
         let mut pending = vec![kernel];
         while let Some(function) = pending.pop() {
             for node in named(function) {
-                let variable = variables.entry(node).or_insert_with(|| Variable::new(node, nodes[node].global));
+                let variable =
+                    variables.entry(node).or_insert_with(|| Variable::new(node, nodes[node].global));
                 variable.is_named_by_callee |= function != kernel;
                 if variable.kernels.last() != Some(&kernel) {
                     variable.kernels.push(kernel);

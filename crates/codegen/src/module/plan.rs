@@ -48,7 +48,8 @@ pub(super) fn plan(db: &dyn Db, program: Program) -> Plan {
     let graph = CallGraph::new(db, program);
     let nodes = &graph.symbols.nodes;
     let settings = program.settings(db);
-    let contexts: Vec<_> = nodes.iter().map(|node| Some(own_context(node.function()?, platform, settings))).collect();
+    let contexts: Vec<_> =
+        nodes.iter().map(|node| Some(own_context(node.function()?, platform, settings))).collect();
     let merged = choose_inlining(&graph, &contexts);
     let inputs = needed_inputs(&graph, platform.target.has(Feature::ApertureRegs));
     let lds = Lds::new(db, &graph);
@@ -65,10 +66,21 @@ pub(super) fn plan(db: &dyn Db, program: Program) -> Plan {
             context.lds_size = narrow(segment.size);
             context.callee_inputs = graph.callees[index].iter().map(|&callee| inputs[callee]).collect();
             Setup {
-                limits: limits(signature, &context, merged[index].has_calls || !signature.convention.is_entry()),
-                inlined: merged[index].inlined.iter().map(|&callee| (name(callee), nodes[callee].item)).collect(),
+                limits: limits(
+                    signature,
+                    &context,
+                    merged[index].has_calls || !signature.convention.is_entry(),
+                ),
+                inlined: merged[index]
+                    .inlined
+                    .iter()
+                    .map(|&callee| (name(callee), nodes[callee].item))
+                    .collect(),
                 has_dynamic_lds: segment.is_dynamic,
-                homeless_lds: variables.iter().find(|variable| place(variable).is_none()).map(|&node| name(node)),
+                homeless_lds: variables
+                    .iter()
+                    .find(|variable| place(variable).is_none())
+                    .map(|&node| name(node)),
                 context,
             }
         }));
@@ -84,20 +96,26 @@ pub(super) fn plan(db: &dyn Db, program: Program) -> Plan {
 
 fn choose_inlining(graph: &CallGraph, contexts: &[Option<Context>]) -> Vec<Merged> {
     let nodes = &graph.symbols.nodes;
-    let uses = |node: usize| graph.summaries[node].references.iter().zip(graph.references[node].iter().copied());
+    let uses =
+        |node: usize| graph.summaries[node].references.iter().zip(graph.references[node].iter().copied());
     let mut use_counts = vec![0u32; nodes.len()];
     for (reference, target) in (0..nodes.len()).flat_map(uses) {
-        use_counts[target] = use_counts[target].saturating_add(reference.calls + u32::from(reference.takes_address));
+        use_counts[target] =
+            use_counts[target].saturating_add(reference.calls + u32::from(reference.takes_address));
     }
     let mut merged = vec![Merged::default(); nodes.len()];
     for &caller in graph.components.bottom_up().flatten() {
         let Some(Some(context)) = contexts.get(caller) else { continue };
         let mut result = Merged {
-            is_portable: graph.references[caller].iter().chain([&caller]).all(|&node| graph.symbols.is_unambiguous(node)),
+            is_portable: graph.references[caller]
+                .iter()
+                .chain([&caller])
+                .all(|&node| graph.symbols.is_unambiguous(node)),
             has_calls: graph.summaries[caller].calls_indirectly,
             ..Merged::default()
         };
-        let is_strict = |node: usize| nodes[node].function().is_some_and(|f| f.attributes.has(AttrFlags::STRICT_FP));
+        let is_strict =
+            |node: usize| nodes[node].function().is_some_and(|f| f.attributes.has(AttrFlags::STRICT_FP));
         for (reference, callee) in uses(caller) {
             if is_lds(nodes[callee].global) {
                 result.lds_variables.push(callee);
@@ -110,13 +128,17 @@ fn choose_inlining(graph: &CallGraph, contexts: &[Option<Context>]) -> Vec<Merge
                 && !graph.callees[callee].contains(&callee)
                 && !global.linkage.is_interposable()
                 && (inner.is_portable || nodes[callee].file == nodes[caller].file)
-                && contexts[callee].as_ref().is_some_and(|own| own.target.wave_size() == context.target.wave_size())
+                && contexts[callee]
+                    .as_ref()
+                    .is_some_and(|own| own.target.wave_size() == context.target.wave_size())
                 && (is_strict(caller) || !is_strict(callee))
                 && cost <= MAX_COST
                 && inner.depth < MAX_DEPTH;
             let is_worth_it = || {
-                let flags = global.signature().map_or(AttrFlags::empty(), |signature| signature.attributes.flags);
-                let is_moved = use_counts[callee] == 1 && (global.linkage.is_local() || nodes[callee].file > 0);
+                let flags =
+                    global.signature().map_or(AttrFlags::empty(), |signature| signature.attributes.flags);
+                let is_moved =
+                    use_counts[callee] == 1 && (global.linkage.is_local() || nodes[callee].file > 0);
                 flags.contains(AttrFlags::ALWAYS_INLINE)
                     || context.options.level > 0
                         && !flags.intersects(AttrFlags::NO_INLINE | AttrFlags::OPT_NONE)
@@ -153,7 +175,8 @@ fn needed_inputs(graph: &CallGraph, has_aperture_registers: bool) -> Vec<Inputs>
             Some(summary) => summary.inputs,
             None => Inputs::all(),
         };
-        let with_callees = |&node: &usize| graph.callees[node].iter().fold(own(node), |all, &to| all | inputs[to]);
+        let with_callees =
+            |&node: &usize| graph.callees[node].iter().fold(own(node), |all, &to| all | inputs[to]);
         let all: Inputs = component.iter().map(with_callees).collect();
         component.iter().for_each(|&node| inputs[node] = all - Inputs::KERNARG_PTR);
     }
@@ -178,7 +201,9 @@ fn limit_callees(graph: &CallGraph, setups: &mut [Option<Setup>]) {
                     passed_on = Some(setup.limits.budget);
                 }
             }
-            graph.callees[node].iter().for_each(|&callee| ceilings[callee] = lower(ceilings[callee], passed_on));
+            graph.callees[node]
+                .iter()
+                .for_each(|&callee| ceilings[callee] = lower(ceilings[callee], passed_on));
         }
     }
 }
@@ -186,9 +211,12 @@ fn limit_callees(graph: &CallGraph, setups: &mut [Option<Setup>]) {
 fn roots(graph: &CallGraph) -> Vec<usize> {
     let mut roots = Vec::new();
     for (index, node) in graph.symbols.nodes.iter().enumerate() {
-        let is_exported = !node.global.linkage.is_local() && (node.file == 0 || node.global.signature().is_none());
+        let is_exported =
+            !node.global.linkage.is_local() && (node.file == 0 || node.global.signature().is_none());
         if node.is_special() {
-            roots.extend(graph.references[index].iter().filter(|&&used| graph.symbols.nodes[used].global.defined));
+            roots.extend(
+                graph.references[index].iter().filter(|&&used| graph.symbols.nodes[used].global.defined),
+            );
         } else if node.global.defined && (is_exported || node.is_entry()) && graph.symbols.is_chosen(index) {
             roots.push(index);
         }

@@ -122,7 +122,9 @@ pub fn machine_code(db: &dyn Db, program: Program, item: Item) -> Result<Compile
     let mut compiled = guarded(db, program, item, pipeline::compile)?;
     compiled.serial = COMPILATIONS.fetch_add(1, Ordering::Relaxed);
     if let Some(variable) = setup(db, program, item).and_then(|setup| setup.homeless_lds) {
-        let message = format!("no kernel calls this function, so `@{variable}` has no place in LDS; it compiles to a trap");
+        let message = format!(
+            "no kernel calls this function, so `@{variable}` has no place in LDS; it compiles to a trap"
+        );
         compiled.warnings.push(Remark { message, origin: None });
     }
     Ok(compiled)
@@ -139,5 +141,12 @@ pub(super) fn kernel_arguments(db: &dyn Db, program: Program, item: Item) -> Opt
     let (setup, signature) = (setup(db, program, item)?, declaration(db, item).get().signature()?);
     let inputs = machine_code(db, program, item).as_ref().ok()?.entry.as_ref()?.enabled;
     let names = parameter_names(db, item);
-    Some(Arguments::new(signature, names, attachments(db, item), inputs, setup.has_dynamic_lds, &setup.context))
+    Some(Arguments::new(
+        signature,
+        names,
+        attachments(db, item),
+        inputs,
+        setup.has_dynamic_lds,
+        &setup.context,
+    ))
 }

@@ -90,11 +90,15 @@ impl Os {
     pub fn from_triple(triple: &str) -> Result<Os, String> {
         let mut parts = triple.split('-');
         if parts.next() != Some("amdgcn") {
-            return Err(format!("the target triple `{triple}` is not that of an AMD GCN or RDNA GPU (`amdgcn`)"));
+            return Err(format!(
+                "the target triple `{triple}` is not that of an AMD GCN or RDNA GPU (`amdgcn`)"
+            ));
         }
         match parts.find(|part| matches!(*part, "amdhsa" | "amdpal" | "mesa3d")) {
             Some("amdhsa") => Ok(Os::Hsa),
-            Some(os) => Err(format!("`{os}` objects are not supported; use `amdgcn-amd-amdhsa` or `amdgcn--`")),
+            Some(os) => {
+                Err(format!("`{os}` objects are not supported; use `amdgcn-amd-amdhsa` or `amdgcn--`"))
+            }
             None => Ok(Os::Unknown),
         }
     }
@@ -106,7 +110,11 @@ pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
     let triple = files.first().and_then(|&file| module_facts(db, file).triple.as_deref());
     let os = match (settings.os, triple.filter(|triple| !triple.is_empty())) {
         // Types have the sizes of the AMDGPU data layout, so IR for another machine would be misread.
-        (Some(os), triple) if triple.is_none_or(|triple| triple.starts_with("amdgcn") || triple.starts_with("r600")) => os,
+        (Some(os), triple)
+            if triple.is_none_or(|triple| triple.starts_with("amdgcn") || triple.starts_with("r600")) =>
+        {
+            os
+        }
         (_, Some(triple)) => Os::from_triple(triple)?,
         (_, None) => settings.default_os.unwrap_or(Os::Hsa),
     };
@@ -119,7 +127,8 @@ pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
         None => {
             let oldest = if os == Os::Hsa { "generic-hsa" } else { "generic" };
             let name = attribute("target-cpu").or(settings.default_to_oldest.then_some(oldest));
-            let name = name.ok_or("the file names no processor; pass one with --mcpu, such as `--mcpu gfx942`")?;
+            let name =
+                name.ok_or("the file names no processor; pass one with --mcpu, such as `--mcpu gfx942`")?;
             Target::new(name).ok_or_else(|| format!("the file names an unknown processor, `{name}`"))?
         }
     };
@@ -142,7 +151,10 @@ pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
         return Err(format!("code object version {version} is not supported, only 4, 5 and 6"));
     }
     if target.is_generic() && version < 6 && os == Os::Hsa {
-        return Err(format!("{} needs code object version 6, and the file asks for {version}", target.name()));
+        return Err(format!(
+            "{} needs code object version 6, and the file asks for {version}",
+            target.name()
+        ));
     }
     Ok(Platform { target, os, code_object_version: version as u32 })
 }

@@ -50,13 +50,17 @@ fn summarize(body: &Body) -> Summary {
         inst.args.iter().enumerate().for_each(|(index, &arg)| note_use(arg, is_call && index == 0));
         match inst.op {
             Op::Call(_) => {
-                summary.calls_indirectly |= !matches!(body[inst.args[0]].op, Op::Global(_) | Op::InlineAsm(_));
+                summary.calls_indirectly |=
+                    !matches!(body[inst.args[0]].op, Op::Global(_) | Op::InlineAsm(_));
             }
             Op::Cast(Cast::AddrSpace)
             | Op::AtomicRmw(..)
             | Op::CmpXchg(..)
             | Op::Intrinsic(
-                Intrinsic::AMDGCN_IS_SHARED | Intrinsic::AMDGCN_IS_PRIVATE | Intrinsic::TRAP | Intrinsic::UBSANTRAP,
+                Intrinsic::AMDGCN_IS_SHARED
+                | Intrinsic::AMDGCN_IS_PRIVATE
+                | Intrinsic::TRAP
+                | Intrinsic::UBSANTRAP,
             ) => summary.may_need_queue = true,
             Op::Intrinsic(intrinsic) => summary.inputs |= inputs_of(intrinsic),
             _ => {}
