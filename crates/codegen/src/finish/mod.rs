@@ -3,8 +3,12 @@
 mod code;
 mod encode;
 mod far_branches;
+mod flow;
+mod hazards;
 mod lower;
+mod registers;
 mod stream;
+mod waits;
 
 pub use code::{BlockStart, Code, Line, Relocation, RelocationKind};
 
@@ -13,6 +17,8 @@ use crate::error::Result;
 use crate::mir::physical;
 
 pub fn finish(function: physical::Function, context: &Context) -> Result<Code> {
-    let stream = lower::lower(function, context.target)?;
+    let mut stream = lower::lower(function, context.target)?;
+    waits::insert(&mut stream);
+    hazards::insert(&mut stream);
     encode::encode(stream)
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use wavec_analysis::ir::Origin;
-use wavec_isa::{OpFlags, Target};
+use wavec_isa::{Op, OpFlags, Target};
 
 use crate::mir::physical::{Inst, Kind, Usage};
 
@@ -27,4 +27,8 @@ pub fn plain(isa: wavec_isa::Inst, origin: Option<Origin>) -> Inst {
 
 pub fn branch_target(inst: &Inst) -> Option<usize> {
     inst.isa.op.has(OpFlags::BRANCH).then_some(inst.isa.mods.imm as usize)
+}
+
+pub fn is_call(op: Op) -> bool {
+    matches!(op, Op::S_SWAPPC_B64 | Op::S_CALL_B64)
 }

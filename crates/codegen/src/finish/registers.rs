@@ -1,0 +1,156 @@
+//! Register tuples and sets of registers.
+
+use wavec_isa::{Inst, ModFlags, OpFlags, Operand, Reg, Variant};
+
+/// Consecutive registers: at most 32, and none if `start == end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u16,
+    pub end: u16,
+}
+
+impl Span {
+    pub const EMPTY: Span = Span { start: 0, end: 0 };
+    pub const EXEC: Span = Span::new(Reg::EXEC, 2);
+    pub const VCC: Span = Span::new(Reg::VCC, 2);
+    pub const M0: Span = Span::new(Reg::M0, 1);
+    pub const SCC: Span = Span::new(Reg::SCC, 1);
+
+    pub const fn new(first: Reg, dwords: u8) -> Span {
+        Span { start: first.0, end: first.0 + dwords as u16 }
+    }
+
+    #[inline]
+    pub fn of(operand: Operand) -> Span {
+        match operand {
+            // What lies outside the register files is left for the encoder to refuse.
+            Operand::Reg(reg, dwords @ ..=32) if reg != Reg::NULL && usize::from(reg.0) < Reg::COUNT => Span::new(reg, dwords),
+            _ => Span::EMPTY,
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    #[inline]
+    pub fn overlaps(self, other: Span) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    #[inline]
+    pub fn overlaps_any(self, others: &[Span]) -> bool {
+        others.iter().any(|other| self.overlaps(*other))
+    }
+
+    pub fn is_vector(self) -> bool {
+        !Reg(self.start).is_scalar()
+    }
+
+    pub fn is_scalar(self) -> bool {
+        !self.is_empty() && !self.is_vector()
+    }
+
+    /// A bit for each SGPR, and for the special registers up to `exec`.
+    #[inline]
+    pub fn scalar_bits(self) -> u128 {
+        if self.start < 128 { self.bits() << self.start } else { 0 }
+    }
+
+    fn bits(self) -> u128 {
+        (1 << (self.end - self.start)) - 1
+    }
+}
+
+/// The registers that an instruction names, slot by slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operands {
+    pub dst: [Span; 2],
+    /// With the result's old value, where the instruction keeps part of it.
+    pub src: [Span; 4],
+}
+
+impl Operands {
+    #[inline]
+    pub fn of(inst: &Inst) -> Operands {
+        let (dst, mut src) = (inst.dst.map(Span::of), inst.src.map(Span::of));
+        if let Some(tied) = inst.op.info().shape.tied.filter(|_| !dst[0].is_empty()) {
+            src[usize::from(tied)] = dst[0];
+        } else if matches!(inst.mods.variant, Variant::Dpp { .. } | Variant::Dpp8 { .. } | Variant::Sdwa { dst_unused: 2, .. })
+            && dst[0].is_vector()
+        {
+            src[3] = dst[0];
+        }
+        Operands { dst, src }
+    }
+}
+
+/// `exec`, `vcc`, `m0` and `scc`, where the instruction reads them without naming them.
+#[inline]
+pub fn implicit_reads(inst: &Inst) -> [Span; 4] {
+    let mut flags = inst.op.info().flags;
+    flags.set(OpFlags::READS_M0, flags.contains(OpFlags::READS_M0) || inst.mods.flags.intersects(ModFlags::LDS | ModFlags::GDS));
+    [(OpFlags::READS_EXEC, Span::EXEC), (OpFlags::READS_VCC, Span::VCC), (OpFlags::READS_M0, Span::M0), (OpFlags::READS_SCC, Span::SCC)]
+        .map(|(flag, span)| if flags.contains(flag) { span } else { Span::EMPTY })
+}
+
+/// `exec`, `m0` and `scc`, where the instruction writes them without naming them.
+#[inline]
+pub fn implicit_writes(inst: &Inst) -> [Span; 3] {
+    let flags = inst.op.info().flags;
+    [(OpFlags::WRITES_EXEC, Span::EXEC), (OpFlags::WRITES_M0, Span::M0), (OpFlags::WRITES_SCC, Span::SCC)]
+        .map(|(flag, span)| if flags.contains(flag) { span } else { Span::EMPTY })
+}
+
+pub fn scalar_bits(spans: &[Span]) -> u128 {
+    spans.iter().fold(0, |bits, span| bits | span.scalar_bits())
+}
+
+/// One word more than the registers need, so that a span may always touch two.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegisterSet([u64; Reg::COUNT / 64 + 1]);
+
+impl RegisterSet {
+    #[inline]
+    fn locate(span: Span) -> (usize, u128) {
+        (usize::from(span.start / 64), span.bits() << (span.start % 64))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, span: Span) {
+        let (word, bits) = RegisterSet::locate(span);
+        self.0[word] |= bits as u64;
+        self.0[word + 1] |= (bits >> 64) as u64;
+    }
+
+    pub fn extend(&mut self, spans: &[Span]) {
+        spans.iter().filter(|span| !span.is_empty()).for_each(|&span| self.insert(span));
+    }
+
+    #[inline]
+    pub fn overlaps(&self, span: Span) -> bool {
+        let (word, bits) = RegisterSet::locate(span);
+        (self.0[word] & bits as u64) | (self.0[word + 1] & (bits >> 64) as u64) != 0
+    }
+
+    #[inline]
+    pub fn overlaps_any(&self, spans: &[Span]) -> bool {
+        spans.iter().any(|&span| !span.is_empty() && self.overlaps(span))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|&word| word == 0)
+    }
+
+    pub fn intersects(&self, other: &RegisterSet) -> bool {
+        self.0.iter().zip(other.0).any(|(a, b)| a & b != 0)
+    }
+
+    /// True if that added a register.
+    pub fn union_with(&mut self, other: &RegisterSet) -> bool {
+        let before = *self;
+        self.0.iter_mut().zip(other.0).for_each(|(a, b)| *a |= b);
+        *self != before
+    }
+}
