@@ -17,13 +17,15 @@ impl Insertions {
         self.0.push((before, inst));
     }
 
-    pub fn last_mut(&mut self) -> Option<(usize, &mut wavec_isa::Inst)> {
-        self.0.last_mut().map(|(before, inst)| (*before, inst))
+    pub fn last_mut(&mut self) -> Option<&mut wavec_isa::Inst> {
+        self.0.last_mut().map(|(_, inst)| inst)
     }
 
     /// Moves each instruction once, from the back.
     pub fn apply(&mut self, block: &mut Block) {
-        let (insts, Some(&(_, filler))): (&mut Vec<Inst>, _) = (&mut block.insts, self.0.first()) else { return };
+        let (insts, Some(&(_, filler))): (&mut Vec<Inst>, _) = (&mut block.insts, self.0.first()) else {
+            return;
+        };
         let (length, last_origin) = (insts.len(), insts.last().and_then(|inst| inst.origin));
         insts.resize(length + self.0.len(), plain(filler, None));
         let (mut end, mut origin) = (length, last_origin);

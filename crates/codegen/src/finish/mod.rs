@@ -2,11 +2,15 @@
 
 mod code;
 mod encode;
+mod errata;
 mod far_branches;
 mod flow;
 mod hazards;
+mod hints;
 mod lower;
+mod pairs;
 mod registers;
+mod shrink;
 mod stream;
 mod waits;
 
@@ -17,8 +21,18 @@ use crate::error::Result;
 use crate::mir::physical;
 
 pub fn finish(function: physical::Function, context: &Context) -> Result<Code> {
+    let optimizes = context.options.level > 0;
     let mut stream = lower::lower(function, context.target)?;
+    errata::work_around(&mut stream);
+    shrink::shrink(&mut stream);
     waits::insert(&mut stream);
+    if optimizes {
+        pairs::pair(&mut stream);
+    }
     hazards::insert(&mut stream);
+    if optimizes {
+        hints::add_clauses(&mut stream);
+        hints::add_delays(&mut stream);
+    }
     encode::encode(stream)
 }

@@ -24,7 +24,9 @@ impl Span {
     pub fn of(operand: Operand) -> Span {
         match operand {
             // What lies outside the register files is left for the encoder to refuse.
-            Operand::Reg(reg, dwords @ ..=32) if reg != Reg::NULL && usize::from(reg.0) < Reg::COUNT => Span::new(reg, dwords),
+            Operand::Reg(reg, dwords @ ..=32) if reg != Reg::NULL && usize::from(reg.0) < Reg::COUNT => {
+                Span::new(reg, dwords)
+            }
             _ => Span::EMPTY,
         }
     }
@@ -77,8 +79,10 @@ impl Operands {
         let (dst, mut src) = (inst.dst.map(Span::of), inst.src.map(Span::of));
         if let Some(tied) = inst.op.info().shape.tied.filter(|_| !dst[0].is_empty()) {
             src[usize::from(tied)] = dst[0];
-        } else if matches!(inst.mods.variant, Variant::Dpp { .. } | Variant::Dpp8 { .. } | Variant::Sdwa { dst_unused: 2, .. })
-            && dst[0].is_vector()
+        } else if matches!(
+            inst.mods.variant,
+            Variant::Dpp { .. } | Variant::Dpp8 { .. } | Variant::Sdwa { dst_unused: 2, .. }
+        ) && dst[0].is_vector()
         {
             src[3] = dst[0];
         }
@@ -90,9 +94,17 @@ impl Operands {
 #[inline]
 pub fn implicit_reads(inst: &Inst) -> [Span; 4] {
     let mut flags = inst.op.info().flags;
-    flags.set(OpFlags::READS_M0, flags.contains(OpFlags::READS_M0) || inst.mods.flags.intersects(ModFlags::LDS | ModFlags::GDS));
-    [(OpFlags::READS_EXEC, Span::EXEC), (OpFlags::READS_VCC, Span::VCC), (OpFlags::READS_M0, Span::M0), (OpFlags::READS_SCC, Span::SCC)]
-        .map(|(flag, span)| if flags.contains(flag) { span } else { Span::EMPTY })
+    flags.set(
+        OpFlags::READS_M0,
+        flags.contains(OpFlags::READS_M0) || inst.mods.flags.intersects(ModFlags::LDS | ModFlags::GDS),
+    );
+    [
+        (OpFlags::READS_EXEC, Span::EXEC),
+        (OpFlags::READS_VCC, Span::VCC),
+        (OpFlags::READS_M0, Span::M0),
+        (OpFlags::READS_SCC, Span::SCC),
+    ]
+    .map(|(flag, span)| if flags.contains(flag) { span } else { Span::EMPTY })
 }
 
 /// `exec`, `m0` and `scc`, where the instruction writes them without naming them.

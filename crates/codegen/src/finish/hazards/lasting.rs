@@ -1,6 +1,9 @@
 //! The hazards that last until some instruction ends them, however far away that is.
 
-use wavec_isa::{AluCounter, Counter, Feature, Format, Generation, Inst, Op, OpFlags, Operand, OperandType, Reg, Target, Wait};
+use wavec_isa::{
+    AluCounter, Counter, Feature, Format, Generation, Inst, Op, OpFlags, Operand, OperandType, Reg, Target,
+    Wait,
+};
 
 use super::Remedies;
 use super::step::{Roles, Step};
@@ -66,7 +69,10 @@ fn with_partners(bits: u128) -> u128 {
 impl Lasting {
     /// The caller of a function may have read any SGPR.
     pub fn at_entry(family: Family, is_called: bool) -> Lasting {
-        Lasting { read_by_valu: if is_called && family == Family::SgprReads { GENERAL } else { 0 }, ..Lasting::default() }
+        Lasting {
+            read_by_valu: if is_called && family == Family::SgprReads { GENERAL } else { 0 },
+            ..Lasting::default()
+        }
     }
 
     pub fn merge(&mut self, other: &Lasting) -> bool {
@@ -133,7 +139,8 @@ impl Lasting {
         if gets(&STATUS_REGISTERS) {
             remedies.alu_wait = 0;
         }
-        let reads_base = gets(&SCRATCH_BASE_REGISTERS) || Span::new(Reg::FLAT_SCRATCH_BASE, 2).overlaps_any(&step.src);
+        let reads_base =
+            gets(&SCRATCH_BASE_REGISTERS) || Span::new(Reg::FLAT_SCRATCH_BASE, 2).overlaps_any(&step.src);
         if reads_base && self.flags.contains(Flags::SCRATCH_BASE_WRITTEN) {
             remedies.wait_for(AluCounter::SA_SDST);
             remedies.wait_for(AluCounter::VA_SDST);
@@ -158,7 +165,9 @@ impl Lasting {
             Family::MaskWrites => self.record_mask_writes(step, after),
             Family::SgprReads => self.record_sgpr_reads(inst, step),
             Family::Gfx1250 if step.writes(SCRATCH_BASE_ALIAS) => self.flags |= Flags::SCRATCH_BASE_WRITTEN,
-            Family::Gfx1250 if step.op == Op::DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64 => after.wait_for(AluCounter::VM_VSRC),
+            Family::Gfx1250 if step.op == Op::DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64 => {
+                after.wait_for(AluCounter::VM_VSRC)
+            }
             Family::Gfx1250 => {}
         }
     }
@@ -247,7 +256,8 @@ impl Lasting {
             self.read_by_valu = GENERAL;
         } else {
             let tracked = read & self.read_by_valu;
-            self.written_by_valu &= (if tracked & VCC == 0 { VCC } else { 0 }) | if tracked & !VCC == 0 { !VCC } else { 0 };
+            self.written_by_valu &=
+                (if tracked & VCC == 0 { VCC } else { 0 }) | if tracked & !VCC == 0 { !VCC } else { 0 };
         }
         let mut written = scalar_bits(&step.dst) & self.read_by_valu;
         if written & VCC != 0 {

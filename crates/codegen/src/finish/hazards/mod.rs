@@ -6,7 +6,9 @@ mod lasting;
 mod rules;
 mod step;
 
-use wavec_isa::{AluCounter, Counter, Format, Generation, Inst, ModFlags, Op, OpFlags, Operand, Reg, Target, Wait};
+use wavec_isa::{
+    AluCounter, Counter, Format, Generation, Inst, ModFlags, Op, OpFlags, Operand, Reg, Target, Wait,
+};
 
 use super::flow::{self, Insertions, insert_until_stable};
 use super::registers::{RegisterSet, Span};
@@ -32,8 +34,14 @@ struct Remedies {
 }
 
 impl Remedies {
-    const NONE: Remedies =
-        Remedies { nops: 0, vector_nops: 0, vector_move: None, scalar_move: false, wait_for_stores: false, alu_wait: NO_ALU_WAIT };
+    const NONE: Remedies = Remedies {
+        nops: 0,
+        vector_nops: 0,
+        vector_move: None,
+        scalar_move: false,
+        wait_for_stores: false,
+        alu_wait: NO_ALU_WAIT,
+    };
 
     fn wait_for(&mut self, counter: AluCounter) {
         self.alu_wait = counter.set(self.alu_wait, 0);
@@ -134,7 +142,14 @@ impl Hazards {
             _ => Roles::SMEM,
         };
         let by_role = [RulesOfRole::default(); Roles::COUNT];
-        let mut hazards = Hazards { target, family: Family::of(target), by_role, roles: Roles::empty(), ended_by_wait: 0, replayed };
+        let mut hazards = Hazards {
+            target,
+            family: Family::of(target),
+            by_role,
+            roles: Roles::empty(),
+            ended_by_wait: 0,
+            replayed,
+        };
         for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| (rule.applies)(target)) {
             for role in set_bits(rule.first.bits()) {
                 let RulesOfRole { first, horizon: (states, valus), .. } = &mut hazards.by_role[role];
@@ -150,11 +165,14 @@ impl Hazards {
 
     #[inline]
     fn rules_of(&self, step: &Step) -> RulesOfRole {
-        set_bits((step.roles & self.roles).bits()).map(|role| self.by_role[role]).fold(RulesOfRole::default(), |all, one| RulesOfRole {
-            first: all.first | one.first,
-            second: all.second | one.second,
-            horizon: (all.horizon.0.max(one.horizon.0), all.horizon.1.max(one.horizon.1)),
-        })
+        set_bits((step.roles & self.roles).bits()).map(|role| self.by_role[role]).fold(
+            RulesOfRole::default(),
+            |all, one| RulesOfRole {
+                first: all.first | one.first,
+                second: all.second | one.second,
+                horizon: (all.horizon.0.max(one.horizon.0), all.horizon.1.max(one.horizon.1)),
+            },
+        )
     }
 
     fn visit(&self, block: &Block, state: &mut State, insertions: &mut Insertions) {
@@ -179,7 +197,9 @@ impl Hazards {
                 self.check(state, inst, step, self.rules_of(step).second, &mut remedies);
             }
             if remedies != Remedies::NONE {
-                self.emit(state, std::mem::replace(&mut remedies, Remedies::NONE), |inst| insertions.push(index, inst));
+                self.emit(state, std::mem::replace(&mut remedies, Remedies::NONE), |inst| {
+                    insertions.push(index, inst)
+                });
             }
             self.advance(state, inst, &step);
             self.record(state, inst, &step, rules, &mut remedies);
@@ -197,7 +217,9 @@ impl Hazards {
         for recent in &state.recent {
             for rule in set_bits(recent.rules & rules).map(|rule| &RULES[rule]) {
                 let passed = if rule.remedy == Remedy::Nops { recent.states } else { recent.valus };
-                if passed < rule.horizon && let missing @ 1.. = (rule.distance)(recent, step, self.target).saturating_sub(passed) {
+                if passed < rule.horizon
+                    && let missing @ 1.. = (rule.distance)(recent, step, self.target).saturating_sub(passed)
+                {
                     remedies.add(rule.remedy, missing, step);
                 }
             }
@@ -219,7 +241,10 @@ impl Hazards {
             push(inst);
         };
         if remedies.alu_wait != NO_ALU_WAIT {
-            add(Inst::with_imm(Op::S_WAITCNT_DEPCTR, (remedies.alu_wait & AluCounter::none(self.target)).into()));
+            add(Inst::with_imm(
+                Op::S_WAITCNT_DEPCTR,
+                (remedies.alu_wait & AluCounter::none(self.target)).into(),
+            ));
         }
         if remedies.scalar_move {
             add(lasting::scalar_move());
@@ -232,7 +257,8 @@ impl Hazards {
             add(Inst::new(Op::V_MOV_B32, &[reg], &[reg]));
         }
         (0..remedies.vector_nops).for_each(|_| add(Inst::with_imm(Op::V_NOP, 0)));
-        let (most, mut left) = (if self.target.generation() >= Generation::Gfx8 { 16 } else { 8 }, remedies.nops);
+        let (most, mut left) =
+            (if self.target.generation() >= Generation::Gfx8 { 16 } else { 8 }, remedies.nops);
         while left > 0 {
             add(Inst::with_imm(Op::S_NOP, i32::from(left.min(most)) - 1));
             left = left.saturating_sub(most);
@@ -267,7 +293,15 @@ impl Hazards {
     fn record(&self, state: &mut State, inst: &Inst, step: &Step, rules: RulesOfRole, after: &mut Remedies) {
         if rules.first != 0 {
             let (rules, horizon) = (rules.first, rules.horizon);
-            state.recent.push(Recent { step: *step, states: 0, valus: 0, transcendentals: 0, exec_has_changed: false, rules, horizon });
+            state.recent.push(Recent {
+                step: *step,
+                states: 0,
+                valus: 0,
+                transcendentals: 0,
+                exec_has_changed: false,
+                rules,
+                horizon,
+            });
         }
         state.lasting.record(self.family, self.target, inst, step, after);
         if step.is(self.replayed) {

@@ -43,7 +43,13 @@ pub struct Rule {
     pub distance: fn(&Recent, &Step, Target) -> u8,
 }
 
-const fn nops(applies: fn(Target) -> bool, first: R, second: R, horizon: u8, distance: fn(&Recent, &Step, Target) -> u8) -> Rule {
+const fn nops(
+    applies: fn(Target) -> bool,
+    first: R,
+    second: R,
+    horizon: u8,
+    distance: fn(&Recent, &Step, Target) -> u8,
+) -> Rule {
     Rule { applies, first, second, remedy: Remedy::Nops, horizon, distance }
 }
 
@@ -191,7 +197,13 @@ fn mfma_latency(first: &Step, target: Target) -> u8 {
     let passes = first.detail;
     match () {
         _ if first.op == Op::V_MFMA_F64_4X4X4_4B_F64 => 6,
-        _ if first.is(R::DOUBLE_MFMA) => if gfx950(target) { 19 } else { 11 },
+        _ if first.is(R::DOUBLE_MFMA) => {
+            if gfx950(target) {
+                19
+            } else {
+                11
+            }
+        }
         _ if gfx908(target) || !first.is(R::XDL) => passes + 2,
         _ => passes + 3 + u8::from(gfx950(target) && passes > 2),
     }
@@ -210,7 +222,9 @@ fn mfma_to_mfma(first: &Recent, second: &Step, target: Target) -> u8 {
     let is_small_double = first.op == Op::V_MFMA_F64_4X4X4_4B_F64;
     match () {
         _ if !result.overlaps(second.src[slot]) => 0,
-        _ if result == second.src[slot] => when(is_small_double && second.op == first.op, 4).max(when(gfx940(target) && passes == 2, 2)),
+        _ if result == second.src[slot] => {
+            when(is_small_double && second.op == first.op, 4).max(when(gfx940(target) && passes == 2, 2))
+        }
         _ if gfx908(target) => 2,
         _ if is_small_double => 4,
         _ if first.is(R::DOUBLE_MFMA) => mfma_latency(first, target) - 2,
@@ -228,7 +242,10 @@ fn mfma_to_other(recent: &Recent, second: &Step, target: Target) -> u8 {
         _ if is_double && second.is(R::MEMORY) => 18,
         _ => mfma_latency(first, target),
     };
-    let overwrite = when(overwrites(recent, second), mfma_latency(first, target).min(if is_double { 11 } else { u8::MAX }));
+    let overwrite = when(
+        overwrites(recent, second),
+        mfma_latency(first, target).min(if is_double { 11 } else { u8::MAX }),
+    );
     // The accumulator is read pass by pass.
     let clobber = when(first.is(R::XDL) && second.writes(first.src[accumulator(first)]), first.detail - 1);
     read.max(overwrite).max(clobber)

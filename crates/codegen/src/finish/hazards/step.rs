@@ -106,14 +106,19 @@ impl Step {
                 Op::V_ACCVGPR_WRITE_B32 => Roles::AGPR_WRITE,
                 Op::V_FMA_MIXHI_F16 => Roles::PARTIAL_WRITE,
                 _ if (Op::V_PERMLANE16_B32..=Op::V_PERMLANEX16_VAR_B32).contains(&op) => Roles::PERMLANE,
-                _ if op.format() == Format::Vintrp && target.generation() == Generation::Gfx9 => Roles::EARLY_M0_READ,
+                _ if op.format() == Format::Vintrp && target.generation() == Generation::Gfx9 => {
+                    Roles::EARLY_M0_READ
+                }
                 _ => Roles::empty(),
             };
         let writes_exec = self.writes(Span::EXEC);
         roles.set(Roles::TRANS, flags.contains(OpFlags::TRANS));
         roles.set(Roles::DOT, flags.contains(OpFlags::DOT));
         roles.set(Roles::VALU_WRITES_EXEC, writes_exec);
-        roles.set(Roles::VALU_WRITES_SCALAR, writes_exec || self.dst[0].is_scalar() || self.dst[1].is_scalar());
+        roles.set(
+            Roles::VALU_WRITES_SCALAR,
+            writes_exec || self.dst[0].is_scalar() || self.dst[1].is_scalar(),
+        );
         roles |= match inst.mods.variant {
             Variant::Dpp { .. } | Variant::Dpp8 { .. } => Roles::DPP,
             Variant::Sdwa { dst_sel: ..6, .. } => Roles::PARTIAL_WRITE,
@@ -144,9 +149,13 @@ impl Step {
                 Op::S_GETREG_B32 => Roles::GETREG,
                 Op::S_RFE_B64 => Roles::RETURN_FROM_TRAP,
                 Op::S_DENORM_MODE => Roles::DENORM_MODE,
-                Op::S_SENDMSG | Op::S_SENDMSGHALT | Op::S_TTRACEDATA if generation >= Generation::Gfx8 => Roles::EARLY_M0_READ,
+                Op::S_SENDMSG | Op::S_SENDMSGHALT | Op::S_TTRACEDATA if generation >= Generation::Gfx8 => {
+                    Roles::EARLY_M0_READ
+                }
                 op if op == Op::S_SETPC_B64 || is_call(op) => Roles::BOUNDARY,
-                op if (Op::S_MOVRELD_B32..=Op::S_MOVRELS_B64).contains(&op) && generation == Generation::Gfx9 => {
+                op if (Op::S_MOVRELD_B32..=Op::S_MOVRELS_B64).contains(&op)
+                    && generation == Generation::Gfx9 =>
+                {
                     Roles::EARLY_M0_READ
                 }
                 _ => Roles::empty(),
@@ -164,12 +173,17 @@ impl Step {
             Format::Export => Roles::EXPORT,
             _ => Roles::VMEM,
         };
-        let is_indexed_by_m0 = writes_lds_directly(inst) || matches!(op, Op::DS_LOAD_ADDTID_B32 | Op::DS_STORE_ADDTID_B32);
-        let reads_m0_early = is_indexed_by_m0 && generation == Generation::Gfx9 || is_gds(inst) && generation >= Generation::Gfx8;
+        let is_indexed_by_m0 =
+            writes_lds_directly(inst) || matches!(op, Op::DS_LOAD_ADDTID_B32 | Op::DS_STORE_ADDTID_B32);
+        let reads_m0_early = is_indexed_by_m0 && generation == Generation::Gfx9
+            || is_gds(inst) && generation >= Generation::Gfx8;
         self.roles.set(Roles::EARLY_M0_READ, reads_m0_early);
         if self.is(Roles::VMEM) && op.has(OpFlags::STORE) {
             let has_offset_register = !format.is_flat_like() && matches!(inst.src[3], Operand::Reg(..));
-            self.roles.set(Roles::WIDE_STORE, dwords(self.src[2]) > 2 && format != Format::Image && !has_offset_register);
+            self.roles.set(
+                Roles::WIDE_STORE,
+                dwords(self.src[2]) > 2 && format != Format::Image && !has_offset_register,
+            );
             self.roles.set(Roles::FLOAT_ATOMIC, op.has(OpFlags::ATOMIC) && op.name().contains("_f"));
         }
     }
@@ -180,8 +194,13 @@ fn writes_part(target: Target, inst: &Inst) -> bool {
     let op = inst.op;
     match op.format() {
         // LLVM reads the `op_sel_hi` of the first source as the result's select, and pads accordingly.
-        Format::Vop3p => target.forms(op).contains(wavec_isa::Forms::OP_SEL_HI) && (inst.mods.op_sel_hi_flip & 1 != 0) == op.is_mix(),
-        Format::Vop3 if op.info().shape.tied.is_some() => inst.mods.op_sel >> 2 != 0 || op.name().contains("fp4"),
+        Format::Vop3p => {
+            target.forms(op).contains(wavec_isa::Forms::OP_SEL_HI)
+                && (inst.mods.op_sel_hi_flip & 1 != 0) == op.is_mix()
+        }
+        Format::Vop3 if op.info().shape.tied.is_some() => {
+            inst.mods.op_sel >> 2 != 0 || op.name().contains("fp4")
+        }
         _ => inst.mods.op_sel & 8 != 0,
     }
 }

@@ -1,6 +1,8 @@
 //! Which counters an instruction raises, and what it holds until they drop.
 
-use wavec_isa::{Counter, Feature, Format, Generation, Inst, ModFlags, Op, OpFlags, Operand, Target, Variant};
+use wavec_isa::{
+    Counter, Feature, Format, Generation, Inst, ModFlags, Op, OpFlags, Operand, Target, Variant,
+};
 
 bitflags::bitflags! {
     /// Kinds of outstanding operation. Different kinds on one counter finish in any order.
@@ -27,10 +29,13 @@ bitflags::bitflags! {
 }
 
 impl Events {
-    const QUALIFIERS: Events = Events::FLAT.union(Events::SCRATCH_STORE).union(Events::INVALIDATE).union(Events::IMAGE);
+    const QUALIFIERS: Events =
+        Events::FLAT.union(Events::SCRATCH_STORE).union(Events::INVALIDATE).union(Events::IMAGE);
     /// These read `exec` long after they issue.
-    pub const LATE_EXEC_READERS: Events =
-        Events::GDS.union(Events::EXPORT_COLOR).union(Events::EXPORT_POSITION).union(Events::EXPORT_PARAMETER);
+    pub const LATE_EXEC_READERS: Events = Events::GDS
+        .union(Events::EXPORT_COLOR)
+        .union(Events::EXPORT_POSITION)
+        .union(Events::EXPORT_PARAMETER);
 
     pub fn is_out_of_order(self) -> bool {
         self.contains(Events::SCALAR) || self.difference(Events::QUALIFIERS).bits().count_ones() > 1
@@ -95,7 +100,9 @@ pub fn for_each(target: Target, inst: &Inst, mut raise: impl FnMut(Counter, Even
             raise(Counter::Export, kind, Holds::VectorSources);
         }
         _ if op == Op::GLOBAL_INV => raise(Counter::Load, Events::INVALIDATE, Holds::Nothing),
-        _ if matches!(op, Op::GLOBAL_WB | Op::GLOBAL_WBINV) => raise(Counter::Store, Events::VECTOR, Holds::Nothing),
+        _ if matches!(op, Op::GLOBAL_WB | Op::GLOBAL_WBINV) => {
+            raise(Counter::Store, Events::VECTOR, Holds::Nothing)
+        }
         _ if is_untracked_invalidate(op) => {}
         _ if format.is_vmem() || format == Format::Tensor => {
             vector_memory(target, inst, &mut raise);
@@ -104,7 +111,12 @@ pub fn for_each(target: Target, inst: &Inst, mut raise: impl FnMut(Counter, Even
             }
         }
         _ => match op {
-            Op::S_SENDMSG | Op::S_SENDMSGHALT | Op::S_SENDMSG_RTN_B32 | Op::S_SENDMSG_RTN_B64 | Op::S_BARRIER_SIGNAL_ISFIRST | Op::S_BARRIER_LEAVE => {
+            Op::S_SENDMSG
+            | Op::S_SENDMSGHALT
+            | Op::S_SENDMSG_RTN_B32
+            | Op::S_SENDMSG_RTN_B64
+            | Op::S_BARRIER_SIGNAL_ISFIRST
+            | Op::S_BARRIER_LEAVE => {
                 raise(Counter::Km, Events::MESSAGE, Holds::Results);
             }
             Op::S_GET_BARRIER_STATE => raise(Counter::Km, Events::SCALAR, Holds::Results),
@@ -118,7 +130,10 @@ fn vector_memory(target: Target, inst: &Inst, raise: &mut impl FnMut(Counter, Ev
     let has_data = inst.src[2] != Operand::None && op.has(OpFlags::STORE);
     let is_load = inst.dst[0] != Operand::None || writes_lds_directly(inst);
     // The program itself waits for asynchronous copies, and nothing waits for a prefetch.
-    if target.has(Feature::Gfx1250Insts) && !is_load && (!has_data || op.name().contains("async") || format == Format::Tensor) {
+    if target.has(Feature::Gfx1250Insts)
+        && !is_load
+        && (!has_data || op.name().contains("async") || format == Format::Tensor)
+    {
         return;
     }
     let mut events = Events::VECTOR;

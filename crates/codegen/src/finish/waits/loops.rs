@@ -41,7 +41,10 @@ impl Summary {
 
     pub fn require_before(&self, target: Target, state: &Outstanding, wait: &mut Wait) {
         state.require(target, wait, |held| {
-            held.is_result && self.raises[held.counter as usize] && self.used.overlaps(held.span) && !self.loaded.overlaps(held.span)
+            held.is_result
+                && self.raises[held.counter as usize]
+                && self.used.overlaps(held.span)
+                && !self.loaded.overlaps(held.span)
         });
     }
 }

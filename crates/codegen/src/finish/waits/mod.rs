@@ -38,10 +38,15 @@ pub fn insert(stream: &mut Stream) {
     }
     let loops = loops::summarize(stream);
     // Freeing VGPRs early pays only where they keep other waves from starting.
-    let frees_vgprs = target.generation() >= Generation::Gfx11 && target.occupancy(0, stream.usage.vgprs) < target.max_waves();
+    let frees_vgprs = target.generation() >= Generation::Gfx11
+        && target.occupancy(0, stream.usage.vgprs) < target.max_waves();
     insert_until_stable(stream, entry, |index, block, state, insertions| {
-        let mut visit = Visit { target, frees_vgprs, state, insertions, wait: Wait::NONE, is_vccz_valid: false };
-        visit.block(block, block.succs.iter().filter(|&&succ| succ as usize > index).find_map(|succ| loops.get(succ)));
+        let mut visit =
+            Visit { target, frees_vgprs, state, insertions, wait: Wait::NONE, is_vccz_valid: false };
+        visit.block(
+            block,
+            block.succs.iter().filter(|&&succ| succ as usize > index).find_map(|succ| loops.get(succ)),
+        );
     });
     for block in &mut stream.blocks {
         block.insts.retain(|inst| !matches!(inst.kind, Kind::Wait(_)));
@@ -78,11 +83,14 @@ impl Visit<'_> {
                 self.require_ordering(kinds);
                 continue;
             }
-            if branch_target(inst).is_some() && let Some(summary) = entered_loop.take() {
+            if branch_target(inst).is_some()
+                && let Some(summary) = entered_loop.take()
+            {
                 summary.require_before(self.target, self.state, &mut self.wait);
             }
             let (isa, operands) = (&inst.isa, Operands::of(&inst.isa));
-            let is_plain_valu = isa.op.format().is_valu() && !isa.op.has(OpFlags::WRITES_EXEC | OpFlags::READS_VCC | OpFlags::READS_M0);
+            let is_plain_valu = isa.op.format().is_valu()
+                && !isa.op.has(OpFlags::WRITES_EXEC | OpFlags::READS_VCC | OpFlags::READS_M0);
             if !is_plain_valu || self.state.holds_any(&operands.src) || self.state.holds_any(&operands.dst) {
                 self.require_registers(isa, &operands);
                 self.require_for_effects(isa, &operands);
@@ -149,7 +157,9 @@ impl Visit<'_> {
             && !matches!(format, Format::Flat | Format::Image)
             && target.has(Feature::VmemWriteVgprInOrder)
             && !self.state.events(Counter::Load).contains(Events::IMAGE);
-        if let Some(tied) = inst.op.info().shape.tied.filter(|_| is_ordered_load && !inst.op.has(OpFlags::ATOMIC)) {
+        if let Some(tied) =
+            inst.op.info().shape.tied.filter(|_| is_ordered_load && !inst.op.has(OpFlags::ATOMIC))
+        {
             reads[usize::from(tied)] = Span::EMPTY;
         }
         let before = self.wait.get(Counter::X);
@@ -158,7 +168,10 @@ impl Visit<'_> {
                 || held.span.overlaps_any(&writes) && !(is_ordered_load && held.counter == Counter::Load)
         });
         // Vector memory translates its addresses in order.
-        if format.is_vmem() && before.is_none() && let Some(count) = self.wait.get(Counter::X) {
+        if format.is_vmem()
+            && before.is_none()
+            && let Some(count) = self.wait.get(Counter::X)
+        {
             self.wait.clear(Counter::X);
             self.state.apply(Wait::NONE.with(Counter::X, count));
         }
@@ -172,14 +185,23 @@ impl Visit<'_> {
         }
         let has_scalar_loads = self.state.events(Counter::Km.on(target)).contains(Events::SCALAR);
         match op {
-            Op::S_SETPC_B64 => AT_BOUNDARIES.into_iter().filter(|&counter| counter != Counter::X).for_each(|counter| self.drain(counter)),
-            Op::S_BARRIER if !target.has(Feature::BackOffBarrier) && !target.has(Feature::AutoWaitcntBeforeBarrier) => {
+            Op::S_SETPC_B64 => AT_BOUNDARIES
+                .into_iter()
+                .filter(|&counter| counter != Counter::X)
+                .for_each(|counter| self.drain(counter)),
+            Op::S_BARRIER
+                if !target.has(Feature::BackOffBarrier) && !target.has(Feature::AutoWaitcntBeforeBarrier) =>
+            {
                 AT_BOUNDARIES.into_iter().chain([Counter::Store]).for_each(|counter| self.drain(counter));
             }
-            Op::S_SENDMSG | Op::S_SENDMSGHALT if target.generation() < Generation::Gfx11 && inst.mods.imm & 15 == MESSAGE_GS_DONE => {
+            Op::S_SENDMSG | Op::S_SENDMSGHALT
+                if target.generation() < Generation::Gfx11 && inst.mods.imm & 15 == MESSAGE_GS_DONE =>
+            {
                 self.drain(Counter::Load);
             }
-            Op::S_CBRANCH_VCCZ | Op::S_CBRANCH_VCCNZ if has_scalar_loads && target.generation() < Generation::Gfx8 => {
+            Op::S_CBRANCH_VCCZ | Op::S_CBRANCH_VCCNZ
+                if has_scalar_loads && target.generation() < Generation::Gfx8 =>
+            {
                 self.drain(Counter::Km);
             }
             _ if events::is_untracked_invalidate(op) => self.drain(Counter::Load),
@@ -193,7 +215,10 @@ impl Visit<'_> {
                     self.drain(Counter::X);
                 }
             }
-            _ if op.format() == Format::Ds && is_gds(inst) && self.state.events(Counter::Ds).contains(Events::GDS) => {
+            _ if op.format() == Format::Ds
+                && is_gds(inst)
+                && self.state.events(Counter::Ds).contains(Events::GDS) =>
+            {
                 self.drain(Counter::Ds);
             }
             _ => {}
@@ -217,7 +242,9 @@ impl Visit<'_> {
 
     fn record(&mut self, index: usize, inst: &wavec_isa::Inst, operands: &Operands) {
         let (target, state) = (self.target, &mut *self.state);
-        if matches!(inst.op.format(), Format::Sopp | Format::Sopk) && let Some(wait) = Wait::of(target, inst) {
+        if matches!(inst.op.format(), Format::Sopp | Format::Sopk)
+            && let Some(wait) = Wait::of(target, inst)
+        {
             return state.apply(wait);
         }
         if is_call(inst.op) {
@@ -225,7 +252,11 @@ impl Visit<'_> {
             return assume_foreign_stores(target, state);
         }
         let stores = state.events(Counter::Store);
-        if inst.op == Op::S_ENDPGM && self.frees_vgprs && !stores.is_empty() && !stores.contains(Events::SCRATCH_STORE) {
+        if inst.op == Op::S_ENDPGM
+            && self.frees_vgprs
+            && !stores.is_empty()
+            && !stores.contains(Events::SCRATCH_STORE)
+        {
             if !target.has(Feature::Gfx1250Insts) {
                 self.insertions.push(index, wavec_isa::Inst::with_imm(Op::S_NOP, 0));
             }
@@ -237,7 +268,11 @@ impl Visit<'_> {
             if counter == Counter::X && !events.contains(state.events(counter)) {
                 state.apply(Wait::NONE.with(counter, 0));
             }
-            if events == Events::INVALIDATE { state.suspect(counter, events) } else { state.raise(counter, events) }
+            if events == Events::INVALIDATE {
+                state.suspect(counter, events)
+            } else {
+                state.raise(counter, events)
+            }
             match holds {
                 Holds::Nothing => {}
                 Holds::Results => {
@@ -255,7 +290,11 @@ impl Visit<'_> {
         });
         // These must finish before anything else issues.
         let is_precise = target.has(Feature::PreciseMemory) && inst.op.has(OpFlags::LOAD | OpFlags::STORE);
-        if is_precise || inst.op.format() == Format::Ds && is_gds(inst) && !inst.mods.flags.contains(wavec_isa::ModFlags::GDS) {
+        if is_precise
+            || inst.op.format() == Format::Ds
+                && is_gds(inst)
+                && !inst.mods.flags.contains(wavec_isa::ModFlags::GDS)
+        {
             AT_BOUNDARIES.into_iter().chain([Counter::Store]).for_each(|counter| self.drain(counter));
         }
     }

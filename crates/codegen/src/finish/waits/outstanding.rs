@@ -70,7 +70,9 @@ impl Outstanding {
     }
 
     fn hold(&mut self, new: Held) -> bool {
-        if self.registers.overlaps(new.span) && let Some(known) = self.held.iter_mut().find(|known| known.is_same(&new)) {
+        if self.registers.overlaps(new.span)
+            && let Some(known) = self.held.iter_mut().find(|known| known.is_same(&new))
+        {
             let is_younger = new.younger < known.younger;
             known.younger = known.younger.min(new.younger);
             return is_younger;
