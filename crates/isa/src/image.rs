@@ -14,6 +14,8 @@ pub(crate) const DIMENSIONS: [(&str, u8, u8); 8] = [
     ("2D_MSAA_ARRAY", 4, 2),
 ];
 
+pub(crate) const ARRAY_2D: u8 = 5;
+
 /// Before gfx10 an instruction tells only whether the image is an array, which a cube is too.
 pub(crate) fn is_array(dim: u8) -> bool {
     matches!(dim, 3..=5 | 7)

@@ -217,6 +217,16 @@ pub struct Shape {
     pub tied: Option<u8>,
 }
 
+impl Shape {
+    /// The sources that have an entry in `op_sel` and the other lists of modifiers.
+    pub(crate) fn listed_sources(&self) -> usize {
+        self.src[..3]
+            .iter()
+            .filter(|slot| slot.is_used() && !slot.accepts.contains(Accepts::OLD_VALUE))
+            .count()
+    }
+}
+
 #[derive(Debug)]
 pub struct OpInfo {
     name: u32,

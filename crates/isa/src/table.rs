@@ -43,6 +43,14 @@ impl Row {
     }
 }
 
+impl Op {
+    #[inline]
+    pub(crate) fn rows(self) -> &'static [Row] {
+        let end = OPS.get(self.index() + 1).map_or(ROWS.len(), |next| next.first_row.into());
+        &ROWS[self.info().first_row.into()..end]
+    }
+}
+
 impl Target {
     /// Targets with the same instructions have the same number, below 32.
     #[inline]
@@ -52,9 +60,8 @@ impl Target {
 
     #[inline]
     pub(crate) fn row_of(self, op: Op) -> Option<&'static Row> {
-        let end = OPS.get(op.index() + 1).map_or(ROWS.len(), |next| next.first_row.into());
         let table = self.table();
-        ROWS[op.info().first_row.into()..end].iter().find(|row| row.is_in(table))
+        op.rows().iter().find(|row| row.is_in(table))
     }
 
     #[inline]

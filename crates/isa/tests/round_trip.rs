@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use wavec_isa::{
     Accepts, Feature, Format, Forms, Generation, Inst, ModFlags, Op, OpFlags, Operand, OperandType, Reg,
-    Slot, Target, Variant, decode, encode, image,
+    Slot, Target, Variant, decode, encode, image, parse,
 };
 
 const PROCESSORS: [&str; 15] = [
@@ -59,7 +59,7 @@ fn add_valu_modifiers(rng: &mut fastrand::Rng, target: Target, inst: &mut Inst) 
     let (shape, forms) = (target.shape(inst.op), target.forms(inst.op));
     let named = |index: usize| shape.src[index].is_used() && shape.tied != Some(index as u8);
     let sources = (0..3).filter(|&index| named(index)).fold(0, |bits, index| bits | 1 << index);
-    let is_float = matches!(shape.src[0].ty, OperandType::F32 | OperandType::F16);
+    let is_float = !matches!(shape.src[0].ty, OperandType::B16 | OperandType::B32);
     let is_narrow = shape.src.iter().chain(&shape.dst).all(|slot| slot.dwords <= 1);
     let mods = &mut inst.mods;
     match rng.u8(..10) {
@@ -210,6 +210,21 @@ fn every_operation_decodes_to_what_was_encoded() {
                 decode(target, &bytes).map(|found| (found.inst.display(target).to_string(), found.size));
             if decoded != Ok((inst.display(target).to_string(), bytes.len())) {
                 faults.push(format!("{target:?}: {} became {decoded:?}", inst.display(target)));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn every_operation_parses_to_what_was_printed() {
+    let mut faults = Vec::new();
+    for target in targets() {
+        for (inst, bytes) in samples(target, 2) {
+            let (text, mut again) = (inst.display(target).to_string(), Vec::new());
+            let parsed = parse(target, &text).map(|parsed| encode(target, &parsed.inst, &mut again));
+            if again != bytes {
+                faults.push(format!("{target:?}: {text} became {parsed:?}"));
             }
         }
     }

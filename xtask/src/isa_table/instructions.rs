@@ -81,7 +81,9 @@ fn format_of(variant: &Variant) -> Option<&'static str> {
 fn is_wanted(variant: &Variant) -> bool {
     let (id, processor) = (variant.id, variant.processor);
     // A dual instruction is a pair of plain ones to us, and so is a matrix instruction with its scales.
-    let is_pair = variant.has_flag(flag::VOPD3) || id.starts_with("V_DUAL") || id.contains("_pad_")
+    let is_pair = variant.has_flag(flag::VOPD3)
+        || id.starts_with("V_DUAL")
+        || id.contains("_pad_")
         || variant.bytes.len() == 16 && variant.has_flag(flag::VALU);
     // What the probe takes for present, although the assembler refuses it.
     let is_absent = match variant.mnemonic {

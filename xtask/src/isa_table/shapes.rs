@@ -115,8 +115,7 @@ fn alu_shape(variant: &Variant) -> Shape {
         // These read `neg` as "signed", or pass their sources through.
         let takes_any = ["_IU", "WMMA", "CNDMASK"].iter().any(|word| variant.pseudo.contains(word));
         let takes_any = takes_any || is_float && !variant.pseudo.starts_with("V_CVT_PK_F32");
-        if std::mem::take(&mut has_modifiers) && takes_any
-        {
+        if std::mem::take(&mut has_modifiers) && takes_any {
             slot.accept("NEGATE");
         }
         if operand.kind == 37 {
@@ -132,7 +131,12 @@ fn alu_shape(variant: &Variant) -> Shape {
             index == 0 && (variant.pseudo.contains("MOVRELD") || variant.pseudo.contains("MOVRELSD"));
         match operand.role {
             role if role == "def" || is_indexed => results.push(slot),
-            role if role == "tied" || index == 2 && variant.pseudo.starts_with("S_BITSET") => tied.push(slot),
+            role if role == "tied"
+                || operand.name == name::VDST_IN
+                || index == 2 && variant.pseudo.starts_with("S_BITSET") =>
+            {
+                tied.push(slot)
+            }
             _ => sources.push(slot),
         }
     }
@@ -180,7 +184,8 @@ fn memory_shape(variant: &Variant, format: &str) -> Shape {
         if format == "Smem" && operand.name == name::SOFFSET {
             slot.accept("ABSENT");
         }
-        if (operand.role == "tied" || matches!(operand.name, name::VDST_IN | name::VDATA_IN)) && index != SRC {
+        if (operand.role == "tied" || matches!(operand.name, name::VDST_IN | name::VDATA_IN)) && index != SRC
+        {
             shape.tied = Some(index - SRC);
         }
         shape.slots[index].get_or_insert(slot);

@@ -1,27 +1,38 @@
-//! Replaces terminators, addresses and inline assembly with instructions.
+//! Replaces terminators and addresses with instructions.
 
 use wavec_isa::{Feature, Generation, Op, Operand, Reg, Target};
 
 use super::stream::{Block, Stream, plain};
-use crate::error::{Error, Result};
 use crate::mir::physical::{Function, Inst, Kind};
 use crate::mir::{Condition, Terminator};
 
-pub const RETURN_ADDRESS: Operand = Operand::Reg(Reg::sgpr(30), 2);
+pub const BRANCHES: [(Condition, Op); 6] = [
+    (Condition::Scc0, Op::S_CBRANCH_SCC0),
+    (Condition::Scc1, Op::S_CBRANCH_SCC1),
+    (Condition::VccZero, Op::S_CBRANCH_VCCZ),
+    (Condition::VccNonZero, Op::S_CBRANCH_VCCNZ),
+    (Condition::ExecZero, Op::S_CBRANCH_EXECZ),
+    (Condition::ExecNonZero, Op::S_CBRANCH_EXECNZ),
+];
 
-pub fn lower(mut function: Function, target: Target) -> Result<Stream> {
+const RETURN_ADDRESS: Operand = Operand::Reg(Reg::sgpr(30), 2);
+
+pub fn lower(mut function: Function, target: Target) -> Stream {
     skip_empty_blocks(&mut function);
     let count = function.blocks.len();
     // A shader that returns values runs on into the code that the driver puts after it.
     let exit = count as u32;
-    let mut is_reached = vec![false; count + 1];
-    is_reached[0] = true;
-    for (index, block) in function.blocks.iter_mut().enumerate() {
-        if function.is_entry && block.terminator == Terminator::Return {
-            block.terminator = Terminator::Jump(exit);
-        }
-        if is_reached[index] {
-            block.terminator.succs().for_each(|succ| is_reached[succ as usize] = true);
+    for block in
+        function.blocks.iter_mut().filter(|block| function.is_entry && block.terminator == Terminator::Return)
+    {
+        block.terminator = Terminator::Jump(exit);
+    }
+    let (mut is_reached, mut unvisited) = (vec![false; count + 1], vec![0]);
+    while let Some(index) = unvisited.pop() {
+        if !std::mem::replace(&mut is_reached[index], true)
+            && let Some(block) = function.blocks.get(index)
+        {
+            unvisited.extend(block.terminator.succs().map(|succ| succ as usize));
         }
     }
     let mut blocks = Vec::with_capacity(count + 1);
@@ -30,13 +41,13 @@ pub fn lower(mut function: Function, target: Target) -> Result<Stream> {
             blocks.push(Block::default());
             continue;
         }
-        let mut insts = expand(block.insts, &function.asm, target)?;
+        let mut insts = expand_addresses(block.insts, target);
         let next = (index + 1..=count).find(|&later| is_reached[later]).unwrap_or(count) as u32;
         terminate(block.terminator, next, |isa| insts.push(plain(isa, block.origin)));
         blocks.push(Block { insts, succs: block.terminator.succs().collect(), loop_depth: block.loop_depth });
     }
     blocks.push(Block::default());
-    Ok(Stream { target, blocks, is_entry: function.is_entry, usage: function.usage })
+    Stream { target, blocks, is_entry: function.is_entry, usage: function.usage }
 }
 
 /// Sends each forward edge past the blocks that only jump further forward.
@@ -81,19 +92,12 @@ fn terminate(terminator: Terminator, next: u32, mut push: impl FnMut(wavec_isa::
 }
 
 fn branch_op(condition: Condition) -> Op {
-    match condition {
-        Condition::Scc0 => Op::S_CBRANCH_SCC0,
-        Condition::Scc1 => Op::S_CBRANCH_SCC1,
-        Condition::VccZero => Op::S_CBRANCH_VCCZ,
-        Condition::VccNonZero => Op::S_CBRANCH_VCCNZ,
-        Condition::ExecZero => Op::S_CBRANCH_EXECZ,
-        Condition::ExecNonZero => Op::S_CBRANCH_EXECNZ,
-    }
+    BRANCHES[condition as usize].1
 }
 
-fn expand(insts: Vec<Inst>, asm: &[String], target: Target) -> Result<Vec<Inst>> {
-    if !insts.iter().any(|inst| matches!(inst.kind, Kind::Address { .. } | Kind::Asm(_))) {
-        return Ok(insts);
+fn expand_addresses(insts: Vec<Inst>, target: Target) -> Vec<Inst> {
+    if !insts.iter().any(|inst| matches!(inst.kind, Kind::Address { .. })) {
+        return insts;
     }
     let mut expanded = Vec::with_capacity(insts.len() + 8);
     for inst in insts {
@@ -112,13 +116,8 @@ fn expand(insts: Vec<Inst>, asm: &[String], target: Target) -> Result<Vec<Inst>>
                 }
                 expanded.extend([add(Op::S_ADD_U32, low), add(Op::S_ADDC_U32, high)]);
             }
-            (Kind::Asm(index), _) => {
-                if !asm[index as usize].trim().is_empty() {
-                    return Err(Error::new("inline assembly is not supported", inst.origin));
-                }
-            }
             _ => expanded.push(inst),
         }
     }
-    Ok(expanded)
+    expanded
 }

@@ -7,11 +7,14 @@ mod far_branches;
 mod flow;
 mod hazards;
 mod hints;
+mod inline_asm;
 mod lower;
 mod pairs;
 mod registers;
 mod shrink;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod waits;
 
 pub use code::{BlockStart, Code, Line, Relocation, RelocationKind};
@@ -20,9 +23,10 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::mir::physical;
 
-pub fn finish(function: physical::Function, context: &Context) -> Result<Code> {
+pub fn finish(mut function: physical::Function, context: &Context) -> Result<Code> {
     let optimizes = context.options.level > 0;
-    let mut stream = lower::lower(function, context.target)?;
+    inline_asm::assemble(&mut function, context.target)?;
+    let mut stream = lower::lower(function, context.target);
     errata::work_around(&mut stream);
     shrink::shrink(&mut stream);
     waits::insert(&mut stream);

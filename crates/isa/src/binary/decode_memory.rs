@@ -147,10 +147,10 @@ impl Decoder<'_> {
     }
 
     pub fn image(&mut self) -> Outcome {
-        const ARRAY_2D: u8 = 5;
         let returns = self.memory_modifiers();
         let fields = &self.fields;
-        let dim = fields.get(Field::Dim) as u8 * if fields.width(Field::Dim) == 1 { ARRAY_2D } else { 1 };
+        let dim =
+            fields.get(Field::Dim) as u8 * if fields.width(Field::Dim) == 1 { image::ARRAY_2D } else { 1 };
         let [unorm, a16, d16, lwe, r128] =
             [Field::Unorm, Field::A16, Field::D16, Field::Lwe, Field::R128].map(|field| fields.is_set(field));
         let dmask = fields.get(Field::Dmask) as u8;

@@ -2,6 +2,10 @@
 
 mod modifiers;
 mod names;
+mod parse;
+mod parse_modifiers;
 mod print;
+mod words;
 
+pub use parse::{ParseError, Parsed, parse};
 pub use print::{print, print_dual};

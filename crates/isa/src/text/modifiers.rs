@@ -4,8 +4,8 @@ use super::names::{self, symbol_name};
 use super::print::{Printer, push_decimal, push_hex};
 use crate::binary::{Field, Fields};
 use crate::{
-    Accepts, AluCounter, Counter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Operand,
-    Variant, Wait, image,
+    Accepts, AluCounter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Operand, Variant, Wait,
+    image,
 };
 
 /// The name for a value, which the assembler refuses if it has none.
@@ -66,6 +66,13 @@ impl Printer<'_> {
         }
     }
 
+    fn counter(&mut self, prefix: &str, name: &str, count: u16) {
+        self.named(prefix, name);
+        self.out.push('(');
+        push_decimal(self.out, count.into());
+        self.out.push(')');
+    }
+
     fn call(&mut self, function: &str, argument: &str) {
         self.out.extend([function, "(", argument, ")"]);
     }
@@ -114,12 +121,9 @@ impl Printer<'_> {
         if wait == Wait::NONE || wait.waitcnt_immediate(self.target) != self.inst.mods.imm as u16 {
             return false;
         }
-        for (counter, name) in
-            [(Counter::Load, "vmcnt("), (Counter::Export, "expcnt("), (Counter::Ds, "lgkmcnt(")]
-        {
+        for (counter, name) in names::WAITCNT_FIELDS {
             if let Some(count) = wait.get(counter) {
-                self.number(name, count);
-                self.out.push(')');
+                self.counter(name, "", count.into());
             }
         }
         true
@@ -136,10 +140,7 @@ impl Printer<'_> {
             return false;
         }
         for (counter, count) in waits {
-            self.named("depctr_", counter.name);
-            self.out.push('(');
-            push_decimal(self.out, count.into());
-            self.out.push(')');
+            self.counter("depctr_", counter.name, count);
         }
         true
     }
@@ -236,16 +237,8 @@ impl Printer<'_> {
         }
     }
 
-    /// The sources that have an entry in the lists of modifiers.
-    fn listed_sources(&self) -> usize {
-        self.shape.src[..3]
-            .iter()
-            .filter(|slot| slot.is_used() && !slot.accepts.contains(Accepts::OLD_VALUE))
-            .count()
-    }
-
     fn op_sel(&mut self) {
-        let (op_sel, sources) = (self.inst.mods.op_sel, self.listed_sources());
+        let (op_sel, sources) = (self.inst.mods.op_sel, self.shape.listed_sources());
         let is_half = |slot: &crate::Slot| slot.accepts.contains(Accepts::HALF);
         let is_suffixed = |index: usize| {
             is_half(&self.shape.src[index])
@@ -276,7 +269,7 @@ impl Printer<'_> {
     }
 
     fn packed_modifiers(&mut self) {
-        let (op, mods, sources) = (self.inst.op, &self.inst.mods, self.listed_sources());
+        let (op, mods, sources) = (self.inst.op, &self.inst.mods, self.shape.listed_sources());
         let high = mods.op_sel_hi_flip
             ^ self.target.row_of(op).map_or(0, |row| row.default_op_sel_hi(self.target, op));
         if self.forms.intersects(Forms::OP_SEL | Forms::OP_SEL_HI) {

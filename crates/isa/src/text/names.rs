@@ -1,6 +1,6 @@
 //! The assembler's names for registers and for the values of fields.
 
-use crate::{Generation, Reg, Target};
+use crate::{Counter, Generation, Reg, Target};
 
 /// Special registers: the name of the whole, and whether it is a pair with `_lo` and `_hi` halves.
 pub(super) const SPECIAL_REGISTERS: [(Reg, &str, bool); 15] = [
@@ -25,6 +25,8 @@ pub(super) const INLINE_FLOATS: [&str; 9] =
     ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
 pub(super) const INVERSE_TWO_PI_F64: &str = "0.15915494309189532";
 
+pub(super) const WAITCNT_FIELDS: [(Counter, &str); 3] =
+    [(Counter::Load, "vmcnt"), (Counter::Export, "expcnt"), (Counter::Ds, "lgkmcnt")];
 pub(super) const OUTPUT_MODIFIERS: [&str; 4] = ["", "mul:2", "mul:4", "div:2"];
 pub(super) const SDWA_SELECTS: [&str; 7] =
     ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];

@@ -1,0 +1,148 @@
+//! Each test gives a function as assembly, and sees what finishing makes of it.
+
+use expect_test::{Expect, expect};
+use wavec_isa::{Op, OpFlags, Target};
+
+use super::{Code, finish};
+use crate::context::{Context, Options};
+use crate::error::Result;
+use crate::mir::Terminator;
+use crate::mir::physical::{Block, Function, Inst, Kind};
+
+fn compile(processor: &str, is_entry: bool, text: &str) -> Result<Code> {
+    let asm = Inst { isa: wavec_isa::Inst::with_imm(Op::S_NOP, 0), kind: Kind::Asm(0), origin: None };
+    let terminator = if is_entry { Terminator::End } else { Terminator::Return };
+    let blocks = vec![Block { insts: vec![asm], terminator, ..Block::default() }];
+    let function = Function { blocks, is_entry, asm: vec![text.to_owned()], ..Function::default() };
+    finish(function, &Context::new(Target::new(processor).unwrap(), Options::default()))
+}
+
+fn check_function(processor: &str, is_entry: bool, text: &str, expect: Expect) {
+    let mut listing = String::new();
+    match compile(processor, is_entry, text) {
+        Ok(code) => code.write_listing(0, |_, _| {}, |_, _| {}, &mut listing),
+        Err(error) => listing = error.message,
+    }
+    expect.assert_eq(&listing.replace('\t', ""));
+}
+
+fn check(processor: &str, text: &str, expect: Expect) {
+    check_function(processor, true, text, expect);
+}
+
+#[test]
+fn a_wait_leaves_younger_loads_in_flight() {
+    let text = "global_load_dword v1, v0, s[0:1]
+        global_load_dword v2, v0, s[0:1] offset:4
+        v_not_b32 v1, v1
+        v_not_b32 v2, v2";
+    check("gfx942", text, expect![[""]]);
+}
+
+#[test]
+fn a_scalar_load_makes_its_counter_unordered() {
+    let text = "ds_read_b32 v1, v0
+        s_load_dword s2, s[0:1], 0
+        v_not_b32 v1, v1";
+    check("gfx942", text, expect![[""]]);
+    check("gfx1201", text, expect![[""]]);
+}
+
+#[test]
+fn a_load_is_awaited_across_the_back_edge() {
+    let text = "s_nop 0
+        1: v_not_b32 v2, v1
+        global_load_dword v1, v0, s[0:1]
+        s_cbranch_scc1 1b";
+    check("gfx900", text, expect![[""]]);
+}
+
+#[test]
+fn a_wait_for_the_first_iteration_leaves_the_loop() {
+    let text = "global_load_dword v1, v0, s[0:1]
+        1: global_store_dword v0, v1, s[0:1]
+        s_cbranch_scc1 1b";
+    check("gfx900", text, expect![[""]]);
+}
+
+#[test]
+fn a_function_drains_loads_at_both_ends() {
+    check_function("gfx1100", false, "global_load_b32 v0, v[0:1], off", expect![[""]]);
+}
+
+#[test]
+fn a_source_is_kept_until_its_access_cannot_be_replayed() {
+    check("gfx1250", "global_store_b32 v0, v1, s[0:1]\n v_not_b32 v0, v2", expect![[""]]);
+}
+
+#[test]
+fn an_mfma_result_is_padded_on_the_shortest_path() {
+    let text = "v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], a[0:15]
+        v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], a[0:15]
+        s_cbranch_scc1 1f
+        s_nop 7
+        1: v_accvgpr_read_b32 v0, a3";
+    check("gfx942", text, expect![[""]]);
+}
+
+#[test]
+fn a_transcendental_result_is_awaited() {
+    check("gfx1100", "v_rcp_f32 v0, v0\n v_floor_f32 v0, v0", expect![[""]]);
+}
+
+#[test]
+fn an_sgpr_that_the_valu_read_is_awaited_after_a_write() {
+    check("gfx1201", "v_not_b32 v0, s0\n s_mov_b32 s0, 1\n v_not_b32 v1, s0", expect![[""]]);
+}
+
+#[test]
+fn independent_instructions_pair_and_shrink() {
+    let text = "v_mul_f32 v0, v4, s0
+        s_mov_b32 s1, 1000
+        v_add_f32 v3, v0, v0
+        v_fma_f32 v1, v8, v6, v1";
+    check("gfx1100", text, expect![[""]]);
+}
+
+#[test]
+fn bad_assembly_is_named() {
+    check("gfx942", "v_add_f32 v0, s0, s1", expect![[""]]);
+    check("gfx942", "v_wmma_f32_16x16x16_f16 v0", expect![[""]]);
+    check("gfx942", "s_branch nowhere", expect![[""]]);
+}
+
+/// Where the branch at this offset ends up, after any hops.
+fn destination(code: &Code, mut offset: usize) -> wavec_isa::Inst {
+    loop {
+        let inst = wavec_isa::decode(code.target, &code.bytes[offset..]).unwrap().inst;
+        if !inst.op.has(OpFlags::BRANCH) {
+            return inst;
+        }
+        offset = offset.wrapping_add_signed(4 + 4 * inst.mods.imm as isize);
+    }
+}
+
+#[test]
+fn far_branches_arrive() {
+    let filler = "v_lshl_add_u32 v0, v0, 1, 0x12345\n".repeat(12_000);
+    let text = format!("1: s_sleep 1\n s_cbranch_scc0 2f\n {filler} s_cbranch_scc1 1b\n 2: s_sleep 2");
+    let code = compile("gfx1030", true, &text).unwrap();
+    let arrival = |op| {
+        let (line, _) = code.instructions().find(|(_, decoded)| decoded.inst.op == op).unwrap();
+        destination(&code, line.offset as usize)
+    };
+    assert_eq!(arrival(Op::S_CBRANCH_SCC0), wavec_isa::Inst::with_imm(Op::S_SLEEP, 2));
+    assert_eq!(arrival(Op::S_CBRANCH_SCC1), wavec_isa::Inst::with_imm(Op::S_SLEEP, 1));
+    assert_eq!(
+        code.instructions().filter(|(_, decoded)| decoded.inst.op == Op::V_LSHL_ADD_U32).count(),
+        12_000
+    );
+}
+
+#[test]
+fn gfx1010_avoids_the_faulty_branch_distance() {
+    let text = format!("s_cbranch_scc0 1f\n {} 1:", "v_nop\n".repeat(0x3f));
+    let distance =
+        |processor| compile(processor, true, &text).unwrap().instructions().next().unwrap().1.inst.mods.imm;
+    assert_eq!((distance("gfx1030"), distance("gfx1010")), (0x3f, 0x40));
+}
