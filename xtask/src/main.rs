@@ -1,5 +1,6 @@
 //! Development tasks: table generation, benchmarks, differential runs and packaging.
 
+mod bench;
 mod intrinsic_table;
 mod isa_table;
 
@@ -8,6 +9,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Time wavec beside llc-22, cold and after an edit
+    Bench(bench::Args),
     /// Derive the processor and instruction tables of `crates/isa` from LLVM 22
     IsaTable(isa_table::Args),
     /// Derive the intrinsic table of `crates/analysis` from LLVM 22
@@ -16,6 +19,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(args) => bench::run(args),
         Task::IsaTable(args) => isa_table::run(args),
         Task::IntrinsicTable(args) => intrinsic_table::run(args),
     }

@@ -19,6 +19,7 @@ Usage: wavec llc [FLAGS] [FILE.ll]
   -O0 .. -O3         Optimization level [default: 2]
   -filetype=TYPE     asm, obj or null [default: asm]
   -o OUT             [default: beside the file, or standard output]
+  -fp-contract=fast
   -verify-machineinstrs
   -amdhsa-code-object-version=4|5|6
   -amdgpu-atomic-optimizer-strategy=DPP|Iterative|None
@@ -44,11 +45,13 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
             ("filetype", Some("null")) => (emit, is_written) = (Emit::Obj, false),
             ("O", Some(level @ ("0" | "1" | "2" | "3"))) => settings.options.level = level.parse()?,
             (name @ ("O0" | "O1" | "O2" | "O3"), None) => settings.options.level = name[1..].parse()?,
-            ("filetype" | "O", _) => return Err(flag.bad_value()),
+            ("fp-contract", Some(mode @ ("fast" | "on" | "off"))) => {
+                settings.options.fp_contract = mode == "fast"
+            }
+            ("filetype" | "O" | "fp-contract", _) => return Err(flag.bad_value()),
             // These only permit what the IR's own flags do not, and wavec takes no such liberty.
             (
-                "fp-contract"
-                | "enable-unsafe-fp-math"
+                "enable-unsafe-fp-math"
                 | "enable-no-nans-fp-math"
                 | "enable-no-infs-fp-math"
                 | "enable-no-signed-zeros-fp-math",

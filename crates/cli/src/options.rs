@@ -43,6 +43,9 @@ pub struct CompileOptions {
     /// Prefetch the data of later loop iterations (gfx12)
     #[arg(long)]
     pub prefetch: bool,
+    /// Fuse float multiplications and additions even without the `contract` flag, which changes rounding
+    #[arg(long)]
+    pub fp_contract: bool,
     /// Run the validators between passes
     #[arg(long)]
     pub verify: bool,
@@ -102,6 +105,7 @@ impl CompileOptions {
             print_after: self.print_after.clone(),
             atomic_strategy: self.atomics.into(),
             loop_prefetch: self.prefetch,
+            fp_contract: self.fp_contract,
             unroll: self.unroll,
             max_vgprs: self.vgpr_budget,
             max_sgprs: self.sgpr_budget,

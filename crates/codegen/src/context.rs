@@ -15,6 +15,8 @@ pub struct Options {
     pub print_after: Vec<String>,
     pub atomic_strategy: AtomicStrategy,
     pub loop_prefetch: bool,
+    /// Treats every float addition and multiplication as if it had the `contract` flag.
+    pub fp_contract: bool,
     /// Overrides the unroll factor of every loop that can be unrolled.
     pub unroll: Option<u32>,
     /// Lowers the VGPR budget that the function's attributes give.
@@ -30,6 +32,7 @@ impl Default for Options {
             print_after: Vec::new(),
             atomic_strategy: AtomicStrategy::Iterative,
             loop_prefetch: false,
+            fp_contract: false,
             unroll: None,
             max_vgprs: None,
             max_sgprs: None,

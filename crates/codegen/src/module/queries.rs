@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavec_analysis::db::{Db, Item, attachments, body, declaration, parameter_names};
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{Body, Builder, Op, Symbol, Type};
+use wavec_analysis::ir::{BinOp, Body, Builder, Flags, Op, Symbol, Type};
 
 use super::plan::plan;
 use super::{Limits, Program};
@@ -65,6 +65,14 @@ fn body_to_inline(db: &dyn Db, program: Program, item: Item) -> Option<Body> {
     Some(body)
 }
 
+fn allow_contraction(body: &mut Body) {
+    for inst in body.insts.values_mut() {
+        if matches!(inst.op, Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul)) {
+            inst.flags |= Flags::CONTRACT;
+        }
+    }
+}
+
 thread_local! {
     static PANIC_LOCATION: Cell<String> = const { Cell::new(String::new()) };
 }
@@ -83,8 +91,11 @@ fn guarded<T>(
 ) -> Result<T, Failure> {
     let attempt = || {
         let no_body = || Error::new("only a valid function definition has code", None);
-        let body = with_callees_inlined(db, program, item).ok_or_else(no_body)?;
+        let mut body = with_callees_inlined(db, program, item).ok_or_else(no_body)?;
         let setup = setup(db, program, item).ok_or_else(no_body)?;
+        if setup.context.options.fp_contract {
+            allow_contraction(&mut body);
+        }
         stages(body, &setup.context, &|| db.unwind_if_revision_cancelled())
     };
     match catch_unwind(AssertUnwindSafe(attempt)) {

@@ -89,7 +89,7 @@ impl Platform {
 impl Os {
     pub fn from_triple(triple: &str) -> Result<Os, String> {
         let mut parts = triple.split('-');
-        if parts.next() != Some("amdgcn") {
+        if !parts.next().is_some_and(|arch| arch == "amdgcn" || arch.starts_with("amdgpu")) {
             return Err(format!(
                 "the target triple `{triple}` is not that of an AMD GCN or RDNA GPU (`amdgcn`)"
             ));
@@ -104,6 +104,12 @@ impl Os {
     }
 }
 
+/// From LLVM 23 on, a triple such as `amdgpu9.42-amd-amdhsa` names its processor.
+fn processor_of_triple(triple: &str) -> Option<String> {
+    let (major, rest) = triple.split('-').next()?.strip_prefix("amdgpu")?.split_once('.')?;
+    Some(format!("gfx{major}{rest}"))
+}
+
 #[salsa::tracked]
 pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
     let (settings, files) = (program.settings(db), program.files(db));
@@ -111,7 +117,7 @@ pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
     let os = match (settings.os, triple.filter(|triple| !triple.is_empty())) {
         // Types have the sizes of the AMDGPU data layout, so IR for another machine would be misread.
         (Some(os), triple)
-            if triple.is_none_or(|triple| triple.starts_with("amdgcn") || triple.starts_with("r600")) =>
+            if triple.is_none_or(|triple| triple.starts_with("amdg") || triple.starts_with("r600")) =>
         {
             os
         }
@@ -126,7 +132,10 @@ pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
         Some(target) => target,
         None => {
             let oldest = if os == Os::Hsa { "generic-hsa" } else { "generic" };
-            let name = attribute("target-cpu").or(settings.default_to_oldest.then_some(oldest));
+            let in_triple = triple.and_then(processor_of_triple);
+            let name = attribute("target-cpu")
+                .or(in_triple.as_deref())
+                .or(settings.default_to_oldest.then_some(oldest));
             let name =
                 name.ok_or("the file names no processor; pass one with --mcpu, such as `--mcpu gfx942`")?;
             Target::new(name).ok_or_else(|| format!("the file names an unknown processor, `{name}`"))?

@@ -1,0 +1,171 @@
+//! `cargo xtask bench`: wavec's time beside that of `llc -O3`, cold and after an edit, in one run.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// IR files [default: those under examples/]. With a launch file beside it, one is tuned too
+    files: Vec<PathBuf>,
+    #[arg(long, default_value = "gfx1100")]
+    mcpu: String,
+    /// The program to time [default: a fresh release build]
+    #[arg(long)]
+    wavec: Option<PathBuf>,
+    #[arg(long, default_value = "llc-22")]
+    llc: PathBuf,
+    /// Each figure is the median of this many runs
+    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let wavec = match &args.wavec {
+        Some(path) => path.clone(),
+        None => {
+            let built = Command::new(env!("CARGO"))
+                .args(["build", "--release", "-p", "wavec"])
+                .current_dir(&root)
+                .status()?;
+            ensure!(built.success(), "the release build failed");
+            std::env::var_os("CARGO_TARGET_DIR")
+                .map_or(root.join("target"), PathBuf::from)
+                .join("release/wavec")
+        }
+    };
+    let files = if args.files.is_empty() { ir_files(&root.join("examples"))? } else { args.files.clone() };
+    ensure!(!files.is_empty(), "there is no IR file to time");
+    let bench = Bench { args, wavec, folder: tempfile::tempdir()? };
+    println!(
+        "Wall-clock milliseconds on {}, whole process, one thread. Ratios are to llc.\n",
+        bench.args.mcpu
+    );
+    println!(
+        "| File | KiB | llc -O3 | build | ratio | edit | ratio | report | tune |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
+    );
+    let ratios = files.iter().map(|file| bench.row(file).with_context(|| file.display().to_string()));
+    let logarithms = ratios.map(|ratio| Ok(ratio?.ln())).sum::<Result<f64>>()?;
+    println!("\nGeometric mean of the cold ratios: {:.1}x", (logarithms / files.len() as f64).exp());
+    Ok(())
+}
+
+fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(ir_files(&path)?);
+        } else if path.extension() == Some(OsStr::new("ll")) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+struct Bench {
+    args: Args,
+    wavec: PathBuf,
+    folder: tempfile::TempDir,
+}
+
+impl Bench {
+    /// Prints a file's figures, and returns its cold ratio.
+    fn row(&self, file: &Path) -> Result<f64> {
+        let output = self.folder.path().join("timed.o");
+        let mut llc = Command::new(&self.args.llc);
+        llc.args(["-mtriple=amdgcn-amd-amdhsa", "-O3", "-filetype=obj", "-mcpu", &self.args.mcpu]).arg(file);
+        let llc = self.time(llc.arg("-o").arg(&output))?;
+        let cold = self.time(self.wavec("build", file).args(["--emit", "obj", "-o"]).arg(&output))?;
+        let edit = self.time_edits(file)?;
+        let report = self.time(&mut self.wavec("report", file))?;
+        let launch = [file.with_extension("toml"), file.with_file_name("launch.toml")]
+            .into_iter()
+            .find(|path| path.exists());
+        let tune = launch.map(|launch| self.time(self.wavec("tune", file).arg(launch))).transpose()?;
+        let name = file.iter().rev().take(2).collect::<Vec<_>>().into_iter().rev().collect::<PathBuf>();
+        let edit = edit.map_or("| ".into(), |edit| format!("{edit:.2} | {:.0}x", llc / edit));
+        let (size, tune) =
+            (fs::metadata(file)?.len() >> 10, tune.map_or(String::new(), |tune| format!("{tune:.0}")));
+        println!(
+            "| {} | {size} | {llc:.1} | {cold:.2} | {:.1}x | {edit} | {report:.2} | {tune} |",
+            name.display(),
+            llc / cold
+        );
+        Ok(llc / cold)
+    }
+
+    fn wavec(&self, subcommand: &str, file: &Path) -> Command {
+        let mut command = Command::new(&self.wavec);
+        command.arg(subcommand).arg(file).args(["-j", "1", "--mcpu", &self.args.mcpu]);
+        command
+    }
+
+    fn median(&self, mut measure: impl FnMut(u32) -> Result<f64>) -> Result<f64> {
+        let mut times = (0..self.args.runs).map(&mut measure).collect::<Result<Vec<_>>>()?;
+        times.sort_by(f64::total_cmp);
+        Ok(times[times.len() / 2] * 1e3)
+    }
+
+    fn time(&self, command: &mut Command) -> Result<f64> {
+        self.median(|_| {
+            let start = Instant::now();
+            let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+            ensure!(
+                output.status.success(),
+                "{command:?} failed: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
+            Ok(start.elapsed().as_secs_f64())
+        })
+    }
+
+    /// From a save to the new code object. `None` if the file has no constant to change.
+    fn time_edits(&self, file: &Path) -> Result<Option<f64>> {
+        let text = fs::read_to_string(file)?;
+        let Some(digits_end) = constant_to_edit(&text) else { return Ok(None) };
+        let [watched, staged] = ["watched.ll", "staged"].map(|name| self.folder.path().join(name));
+        fs::write(&watched, &text)?;
+        let mut child = self.wavec("watch", &watched).arg("--json").stdout(Stdio::piped()).spawn()?;
+        let mut events = BufReader::new(child.stdout.take().context("no pipe")?).lines();
+        let mut await_build = || {
+            let event: serde_json::Value = serde_json::from_str(&events.next().context("watch ended")??)?;
+            ensure!(event["ok"] == true && event["recompiled"][0].is_string(), "watch answered {event}");
+            Ok(())
+        };
+        let time = await_build().and_then(|()| {
+            self.median(|run| {
+                fs::write(&staged, format!("{}{}{}", &text[..digits_end], run % 10, &text[digits_end..]))?;
+                let start = Instant::now();
+                fs::rename(&staged, &watched)?;
+                await_build().map(|()| start.elapsed().as_secs_f64())
+            })
+        });
+        child.kill()?;
+        child.wait()?;
+        time.map(Some)
+    }
+}
+
+/// The end of a small constant in the middle one of the file's 32-bit `add`, `mul` and `xor` instructions.
+fn constant_to_edit(text: &str) -> Option<usize> {
+    let is_arithmetic = |line: &&str| {
+        [" = add ", " = mul ", " = xor "].iter().any(|op| line.contains(op)) && line.contains(" i32 %")
+    };
+    let constant_end = |line: &str| {
+        let constant = line.split(", ").nth(1)?;
+        constant
+            .parse::<i16>()
+            .ok()
+            .map(|_| constant.as_ptr() as usize - text.as_ptr() as usize + constant.len())
+    };
+    let ends: Vec<_> = text.lines().filter(is_arithmetic).filter_map(constant_end).collect();
+    ends.get(ends.len() / 2).copied()
+}
