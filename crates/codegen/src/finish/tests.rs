@@ -36,7 +36,19 @@ fn a_wait_leaves_younger_loads_in_flight() {
         global_load_dword v2, v0, s[0:1] offset:4
         v_not_b32 v1, v1
         v_not_b32 v2, v2";
-    check("gfx942", text, expect![[""]]);
+    check(
+        "gfx942",
+        text,
+        expect![[r#"
+        global_load_dword v1, v0, s[0:1]
+        global_load_dword v2, v0, s[0:1] offset:4
+        s_waitcnt vmcnt(1)
+        v_not_b32_e32 v1, v1
+        s_waitcnt vmcnt(0)
+        v_not_b32_e32 v2, v2
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -44,8 +56,28 @@ fn a_scalar_load_makes_its_counter_unordered() {
     let text = "ds_read_b32 v1, v0
         s_load_dword s2, s[0:1], 0
         v_not_b32 v1, v1";
-    check("gfx942", text, expect![[""]]);
-    check("gfx1201", text, expect![[""]]);
+    check(
+        "gfx942",
+        text,
+        expect![[r#"
+        ds_read_b32 v1, v0
+        s_load_dword s2, s[0:1], 0x0
+        s_waitcnt lgkmcnt(0)
+        v_not_b32_e32 v1, v1
+        s_endpgm
+    "#]],
+    );
+    check(
+        "gfx1201",
+        text,
+        expect![[r#"
+        ds_load_b32 v1, v0
+        s_load_b32 s2, s[0:1], 0x0
+        s_wait_dscnt 0x0
+        v_not_b32_e32 v1, v1
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -54,7 +86,19 @@ fn a_load_is_awaited_across_the_back_edge() {
         1: v_not_b32 v2, v1
         global_load_dword v1, v0, s[0:1]
         s_cbranch_scc1 1b";
-    check("gfx900", text, expect![[""]]);
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
+        s_nop 0
+        .LBB0_1:
+        s_waitcnt vmcnt(0)
+        v_not_b32_e32 v2, v1
+        global_load_dword v1, v0, s[0:1]
+        s_cbranch_scc1 .LBB0_1
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -62,17 +106,48 @@ fn a_wait_for_the_first_iteration_leaves_the_loop() {
     let text = "global_load_dword v1, v0, s[0:1]
         1: global_store_dword v0, v1, s[0:1]
         s_cbranch_scc1 1b";
-    check("gfx900", text, expect![[""]]);
+    check(
+        "gfx900",
+        text,
+        expect![[r#"
+        global_load_dword v1, v0, s[0:1]
+        s_waitcnt vmcnt(0)
+        .LBB0_1:
+        global_store_dword v0, v1, s[0:1]
+        s_cbranch_scc1 .LBB0_1
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
 fn a_function_drains_loads_at_both_ends() {
-    check_function("gfx1100", false, "global_load_b32 v0, v[0:1], off", expect![[""]]);
+    check_function(
+        "gfx1100",
+        false,
+        "global_load_b32 v0, v[0:1], off",
+        expect![[r#"
+        s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+        global_load_b32 v0, v[0:1], off
+        s_waitcnt vmcnt(0)
+        s_setpc_b64 s[30:31]
+    "#]],
+    );
 }
 
 #[test]
 fn a_source_is_kept_until_its_access_cannot_be_replayed() {
-    check("gfx1250", "global_store_b32 v0, v1, s[0:1]\n v_not_b32 v0, v2", expect![[""]]);
+    check(
+        "gfx1250",
+        "global_store_b32 v0, v1, s[0:1]\n v_not_b32 v0, v2",
+        expect![[r#"
+        s_setreg_imm32_b32 hwreg(HW_REG_MODE, 25, 1), 0x1
+        global_store_b32 v0, v1, s[0:1]
+        s_wait_xcnt 0x0
+        v_not_b32_e32 v0, v2
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -82,17 +157,49 @@ fn an_mfma_result_is_padded_on_the_shortest_path() {
         s_cbranch_scc1 1f
         s_nop 7
         1: v_accvgpr_read_b32 v0, a3";
-    check("gfx942", text, expect![[""]]);
+    check(
+        "gfx942",
+        text,
+        expect![[r#"
+        v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], a[0:15]
+        v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], a[0:15]
+        s_cbranch_scc1 .LBB0_2
+        s_nop 7
+        .LBB0_2:
+        s_nop 9
+        v_accvgpr_read_b32 v0, a3
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
 fn a_transcendental_result_is_awaited() {
-    check("gfx1100", "v_rcp_f32 v0, v0\n v_floor_f32 v0, v0", expect![[""]]);
+    check(
+        "gfx1100",
+        "v_rcp_f32 v0, v0\n v_floor_f32 v0, v0",
+        expect![[r#"
+        v_rcp_f32_e32 v0, v0
+        s_waitcnt_depctr depctr_va_vdst(0)
+        v_floor_f32_e32 v0, v0
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
 fn an_sgpr_that_the_valu_read_is_awaited_after_a_write() {
-    check("gfx1201", "v_not_b32 v0, s0\n s_mov_b32 s0, 1\n v_not_b32 v1, s0", expect![[""]]);
+    check(
+        "gfx1201",
+        "v_not_b32 v0, s0\n s_mov_b32 s0, 1\n v_not_b32 v1, s0",
+        expect![[r#"
+        v_not_b32_e32 v0, s0
+        s_mov_b32 s0, 1
+        s_wait_alu depctr_sa_sdst(0)
+        v_not_b32_e32 v1, s0
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -101,14 +208,38 @@ fn independent_instructions_pair_and_shrink() {
         s_mov_b32 s1, 1000
         v_add_f32 v3, v0, v0
         v_fma_f32 v1, v8, v6, v1";
-    check("gfx1100", text, expect![[""]]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        v_dual_mul_f32 v0, s0, v4 :: v_dual_fmac_f32 v1, v8, v6
+        s_movk_i32 s1, 0x3e8
+        s_delay_alu instid0(VALU_DEP_1)
+        v_add_f32_e32 v3, v0, v0
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
 fn bad_assembly_is_named() {
-    check("gfx942", "v_add_f32 v0, s0, s1", expect![[""]]);
-    check("gfx942", "v_wmma_f32_16x16x16_f16 v0", expect![[""]]);
-    check("gfx942", "s_branch nowhere", expect![[""]]);
+    check(
+        "gfx942",
+        "v_add_f32 v0, s0, s1",
+        expect!["cannot assemble `v_add_f32 v0, s0, s1`: it reads too many SGPRs and literals"],
+    );
+    check(
+        "gfx942",
+        "v_wmma_f32_16x16x16_f16 v0",
+        expect![
+            "cannot assemble `v_wmma_f32_16x16x16_f16 v0`: gfx942 has no instruction `v_wmma_f32_16x16x16_f16`"
+        ],
+    );
+    check(
+        "gfx942",
+        "s_branch nowhere",
+        expect!["cannot assemble `nowhere`: the function has no single label of this name"],
+    );
 }
 
 /// Where the branch at this offset ends up, after any hops.
