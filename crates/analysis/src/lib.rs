@@ -9,6 +9,7 @@ pub mod ir;
 pub mod db;
 mod lower;
 pub mod print;
+mod spelling;
 pub mod verify;
 
 pub use db::parse_bodies;

@@ -65,3 +65,16 @@ pub fn quote_name(name: &str) -> Cow<'_, str> {
     };
     if plain { name.into() } else { quote(name.as_bytes()).into() }
 }
+
+/// The candidate that `name` is most likely a slip for.
+pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    const LONGEST: usize = 100;
+    let allowed = (name.len() / 3).clamp(1, 3);
+    let similar = |other: &T| name.len() <= LONGEST && other.as_ref().len().abs_diff(name.len()) <= allowed;
+    let scored = candidates
+        .into_iter()
+        .filter(similar)
+        .map(|other| (strsim::osa_distance(name, other.as_ref()), other));
+    let close = scored.filter(|&(distance, _)| (1..=allowed).contains(&distance) && distance < name.len());
+    close.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref()))).map(|(_, other)| other)
+}

@@ -98,6 +98,11 @@ fn global_items(db: &dyn Db, file: SourceFile) -> Vec<Item> {
     file.items_where(db, ItemKind::is_global).collect()
 }
 
+#[salsa::tracked(returns(deref))]
+fn items_of_kind(db: &dyn Db, file: SourceFile, kind: ItemKind) -> Vec<Item> {
+    file.items_where(db, |other| other == kind).collect()
+}
+
 pub(super) fn count_lines(text: &str) -> u32 {
     memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
 }
@@ -118,6 +123,11 @@ impl SourceFile {
 
     pub fn lookup(self, db: &dyn Db, namespace: Namespace, name: Symbol) -> Option<Item> {
         item_named(db, self, namespace, name)
+    }
+
+    /// The items of one kind, in order.
+    pub fn items_of(self, db: &dyn Db, kind: ItemKind) -> &[Item] {
+        items_of_kind(db, self, kind)
     }
 
     pub fn items_where(self, db: &dyn Db, wanted: impl Fn(ItemKind) -> bool) -> impl Iterator<Item = Item> {

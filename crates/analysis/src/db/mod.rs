@@ -8,15 +8,20 @@
 mod database;
 mod diagnostic;
 mod driver;
+mod errors;
 mod inputs;
+mod metadata;
 mod module;
 mod queries;
 mod source_map;
 
 pub use database::{Database, Db};
 pub use diagnostic::{Diagnostic, Severity};
+pub use errors::*;
 pub use inputs::{Item, Namespace, SourceFile};
+pub use metadata::*;
 pub use module::*;
 pub use queries::*;
 pub use source_map::SourceMap;
+pub(crate) use source_map::{LocalName, Source};
 pub use wavec_ir_syntax::{ItemKind, TextRange, TextSize};

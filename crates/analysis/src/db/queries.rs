@@ -1,12 +1,21 @@
-//! The queries about one item, and the diagnostics of a file.
+//! The queries about one item.
 
 use std::sync::Arc;
 
-use wavec_ir_syntax::TextRange;
+use wavec_ir_syntax::{Node, TextRange, Tree};
 
-use super::{Db, Diagnostic, Item, SourceFile, SourceMap};
+use super::{Db, Item, SourceFile, SourceMap, diagnostics};
 use crate::ir::{Body, Global, Interned, Origin, Symbol};
 use crate::lower::{self, Header, Lowered};
+
+#[salsa::tracked(no_eq)]
+pub fn syntax(db: &dyn Db, item: Item) -> Tree {
+    wavec_ir_syntax::parse(item.text(db))
+}
+
+pub fn syntax_root(db: &dyn Db, item: Item) -> Node<'_> {
+    syntax(db, item).root(item.text(db))
+}
 
 #[salsa::tracked]
 pub(crate) fn header(db: &dyn Db, item: Item) -> Header {
@@ -15,7 +24,7 @@ pub(crate) fn header(db: &dyn Db, item: Item) -> Header {
 
 #[salsa::tracked(no_eq)]
 pub(crate) fn lowered(db: &dyn Db, item: Item) -> Lowered {
-    lower::item(db, item)
+    lower::global(db, item)
 }
 
 /// What others may know of a function, variable or alias. A header with errors gives a stand-in.
@@ -62,27 +71,6 @@ pub fn origin_span(db: &dyn Db, file: SourceFile, origin: Origin) -> Option<Text
 /// Where in the file a global's name is defined.
 pub fn name_span(db: &dyn Db, item: Item) -> TextRange {
     item.in_file(db, source_map(db, item).name_span)
-}
-
-/// Parses, lowers and verifies one item. Call it for all items in parallel before [`diagnostics`].
-#[salsa::tracked(returns(deref))]
-pub fn item_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
-    lowered(db, item).diagnostics.clone()
-}
-
-/// All syntax and verifier errors of a file, in the order of the text.
-pub fn diagnostics(db: &dyn Db, file: SourceFile) -> Vec<Diagnostic> {
-    let found = located_diagnostics(db, file).iter();
-    let mut all: Vec<_> =
-        found.map(|(item, diagnostic)| diagnostic.clone().shifted(item.offset(db))).collect();
-    all.sort_by_key(|diagnostic| diagnostic.span.start());
-    all
-}
-
-#[salsa::tracked]
-fn located_diagnostics(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
-    let of_item = |&item| item_diagnostics(db, item).iter().map(move |diagnostic| (item, diagnostic.clone()));
-    file.items(db).iter().flat_map(of_item).collect()
 }
 
 /// The bodies and initializers of a module, in order, for tests.

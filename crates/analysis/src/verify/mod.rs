@@ -1,6 +1,141 @@
-//! Checks that a body is well formed.
+//! Checks that a body is well formed. It checks:
+//!
+//! - the types of each instruction's operands and result ([`types`], [`memory`]);
+//! - calls: conventions, inline assembly, intrinsic signatures and `immarg` ([`calls`]);
+//! - that phis come first, that nothing jumps to the entry, and that a definition dominates its uses;
+//! - after a pass, also that blocks, edges and phis agree with each other ([`structure`]).
 
-use crate::ir::Body;
+mod calls;
+mod memory;
+mod structure;
+mod types;
 
-/// The first fault of a swept body, with the printed body.
-pub fn verify_body(_body: &Body) -> Result<(), String> { Ok(()) }
+pub(crate) use self::calls::{arguments, intrinsic_signature};
+pub(crate) use self::types::{aggregate_member, check_types, shape, with_scalar};
+use crate::flow::DomTree;
+use crate::ir::{Body, Dense, Op, Type, Value, space};
+use crate::print;
+
+type Checked = Result<(), String>;
+
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use ensure;
+
+pub(crate) struct Fault {
+    pub value: Value,
+    /// If there is one, the message is a predicate of it.
+    pub operand: Option<Value>,
+    pub message: String,
+}
+
+/// What lowering knows about a body that may have had errors.
+pub(crate) struct Lowered<'a> {
+    /// The instructions whose faults are reported already.
+    pub skipped: &'a [bool],
+    pub edges_known: bool,
+    pub for_amdgpu: bool,
+}
+
+pub(crate) fn is_foreign_terminator(opcode: &str) -> bool {
+    matches!(
+        opcode,
+        "invoke" | "callbr" | "indirectbr" | "resume" | "catchswitch" | "catchret" | "cleanupret"
+    )
+}
+
+fn placed(body: &Body) -> impl Iterator<Item = Value> {
+    body.blocks.values().flat_map(|block| &block.insts).copied()
+}
+
+/// All faults of a freshly lowered body.
+pub(crate) fn lowered_faults(body: &Body, lowered: &Lowered) -> Vec<Fault> {
+    let skipped = |value: Value| lowered.skipped.get(value.index()) == Some(&true);
+    let (mut faults, mut sized) = (Vec::new(), memory::SizedTypes::default());
+    for value in placed(body).filter(|&value| !skipped(value)) {
+        let inst = &body[value];
+        let checked =
+            check_types(body, inst).and_then(|()| sized.check(body, inst)).and_then(|()| match inst.op {
+                Op::Call(_) | Op::Ret => calls::check_boundary(body, inst),
+                Op::Alloca { .. } if lowered.for_amdgpu && inst.ty != Type::Ptr(space::PRIVATE) => {
+                    Err("an alloca for AMDGPU must be in `addrspace(5)`".to_owned())
+                }
+                _ => Ok(()),
+            });
+        faults.extend(checked.err().map(|message| Fault { value, operand: None, message }));
+    }
+    if lowered.edges_known {
+        check_order(body, skipped, &mut faults);
+    }
+    faults
+}
+
+/// Checks a swept body after a pass. The error has the first fault and the printed body.
+///
+/// Calls and returns are not held against their signatures, since expansion cuts their values into pieces.
+pub fn verify_body(body: &Body) -> Result<(), String> {
+    let name = body.global.name;
+    structure::check(body).map_err(|message| format!("in @{name}: {message}"))?;
+    let mut faults = Vec::new();
+    for value in placed(body) {
+        let checked =
+            check_types(body, &body[value]).and_then(|()| calls::check_intrinsic_types(body, &body[value]));
+        faults.extend(checked.err().map(|message| Fault { value, operand: None, message }));
+    }
+    if !body.blocks.is_empty() {
+        check_order(body, |_| false, &mut faults);
+    }
+    let Some(Fault { value, operand, message }) = faults.first() else { return Ok(()) };
+    let subject =
+        operand.map(|operand| format!("`{}` ", print::instruction(body, operand))).unwrap_or_default();
+    Err(format!(
+        "in @{name}, at `{}`: {subject}{message}\n{}",
+        print::instruction(body, *value),
+        print::body(body)
+    ))
+}
+
+fn check_order(body: &Body, skipped: impl Fn(Value) -> bool, faults: &mut Vec<Fault>) {
+    let mut fault =
+        |value, operand, message: &str| faults.push(Fault { value, operand, message: message.to_owned() });
+    if let Some(&pred) = body[Body::ENTRY].preds.first() {
+        return fault(body.terminator(pred), None, "nothing may jump to the entry block");
+    }
+    let tree = DomTree::new(body);
+    let mut seen = vec![false; body.insts.len()];
+    for (id, block) in body.blocks.iter() {
+        let mut past_phis = false;
+        for &value in &block.insts {
+            let inst = &body[value];
+            let is_phi = inst.op == Op::Phi;
+            if is_phi && past_phis {
+                fault(value, None, "a phi must come before the other instructions of its block");
+            }
+            past_phis = !is_phi && (past_phis || !skipped(value));
+            for (index, &arg) in inst.args.iter().enumerate().filter(|_| !skipped(value)) {
+                let Some(definition) = body[arg].block else { continue };
+                let user = if is_phi { block.preds[index] } else { id };
+                if !tree.is_reachable(user) {
+                    continue;
+                }
+                if definition == user && !is_phi && !seen[arg.index()] {
+                    fault(value, Some(arg), "is used before it is defined");
+                } else if definition != user
+                    && !(tree.is_reachable(definition) && tree.dominates(definition, user))
+                {
+                    fault(
+                        value,
+                        Some(arg),
+                        "does not dominate this use: a path gets here without defining it",
+                    );
+                }
+            }
+            seen[value.index()] = true;
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Gathers the errors of items and files.
+
+use wavec_ir_syntax::{Kind, Node, SyntaxError, TextRange};
+
+use super::inputs::directory;
+use super::{
+    Db, Diagnostic, Item, ItemKind, Namespace, SourceFile, lowered, metadata_index, syntax, syntax_root,
+};
+use crate::ir::Symbol;
+use crate::lower;
+
+fn syntax_error(error: &SyntaxError) -> Diagnostic {
+    let notes = error.suggestion.map(|word| (None, format!("did you mean `{word}`?")));
+    Diagnostic { notes: notes.into_iter().collect(), ..Diagnostic::error(error.range, &error.message) }
+}
+
+/// Parses, lowers and verifies one item. Call it for all items in parallel before [`diagnostics`].
+#[salsa::tracked(returns(deref))]
+pub fn item_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
+    let (file, root) = (item.file(db), syntax_root(db, item));
+    let mut found: Vec<Diagnostic> = syntax(db, item).errors.iter().map(syntax_error).collect();
+    let undefined =
+        |token: Node, what| Diagnostic::error(token.range(), format!("undefined {what} `{}`", token.text()));
+    match item.kind(db) {
+        kind if kind.is_global() => found.extend_from_slice(&lowered(db, item).diagnostics),
+        ItemKind::Attributes => found.extend_from_slice(&lower::attribute_group(db, item).1),
+        ItemKind::Metadata => {
+            let missing = |token: &Node| file.global(db, Symbol::from(&*token.name())).is_none();
+            found.extend(
+                root.descendants_of(Kind::Global).filter(missing).map(|token| undefined(token, "global")),
+            );
+        }
+        _ => {}
+    }
+    let mut references = root.descendants_of(Kind::MetadataId).peekable();
+    if references.peek().is_some() {
+        let defined = &metadata_index(db, file).definitions;
+        let missing = references.filter(|token| token.id().is_none_or(|id| !defined.contains_key(&id)));
+        found.extend(missing.map(|token| undefined(token, "metadata")));
+    }
+    found
+}
+
+/// All syntax and verifier errors of a file, in the order of the text.
+pub fn diagnostics(db: &dyn Db, file: SourceFile) -> Vec<Diagnostic> {
+    let found = definition_errors(db, file).iter().chain(module_errors(db, file));
+    let mut all: Vec<_> =
+        found.map(|(item, diagnostic)| diagnostic.clone().shifted(item.offset(db))).collect();
+    all.sort_by_key(|diagnostic| diagnostic.span.start());
+    all
+}
+
+fn errors_of(db: &dyn Db, items: impl Iterator<Item = Item>) -> Vec<(Item, Diagnostic)> {
+    items.flat_map(|item| item_diagnostics(db, item).iter().map(move |error| (item, error.clone()))).collect()
+}
+
+#[salsa::tracked]
+fn definition_errors(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
+    errors_of(db, file.items_of(db, ItemKind::Definition).iter().copied())
+}
+
+/// Apart from [`definition_errors`], so that an edit of a body need not visit the other items.
+#[salsa::tracked]
+fn module_errors(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
+    let mut found = errors_of(db, file.items_where(db, |kind| kind != ItemKind::Definition));
+    found.extend_from_slice(&lower::all_named_types(db, file).diagnostics);
+    found.extend_from_slice(&metadata_index(db, file).diagnostics);
+    let names = &directory(db, file).by_name;
+    for &item in file.items(db) {
+        let Some(namespace @ (Namespace::Global | Namespace::Type | Namespace::Comdat)) =
+            Namespace::of(item.kind(db))
+        else {
+            continue;
+        };
+        if names[&(namespace, item.name(db))] != item && !item.name(db).is_empty() {
+            let root = syntax_root(db, item);
+            let name =
+                [Kind::Global, Kind::NamedType, Kind::Comdat].map(|kind| root.descendants_of(kind).next());
+            let name = if namespace == Namespace::Global { name[0] } else { name[1].or(name[2]) };
+            let message = format!("`{}` is defined twice", name.map_or(item.name(db).get(), Node::text));
+            found.push((item, Diagnostic::error(name.map_or(TextRange::default(), Node::range), message)));
+        }
+    }
+    found
+}

@@ -1,0 +1,202 @@
+//! Finds metadata nodes by number, and resolves them to their content.
+
+use rustc_hash::FxHashMap;
+use wavec_ir_syntax::{Kind, Node, ast};
+
+use super::{Db, Diagnostic, Item, ItemKind, Namespace, SourceFile, source_map, syntax_root};
+use crate::ir::{Dense, Interned, Origin, Symbol, Type, bit_mask, internable};
+use crate::lower::{Context, literals};
+
+/// Nodes may form cycles, and nothing that is read lies deeper than this.
+const DEPTH: u32 = 4;
+
+/// Metadata by content, without node numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Metadata {
+    String(Symbol),
+    /// A scalar constant's type and zero-extended bits.
+    Constant(Type, u64),
+    Global(Symbol),
+    Tuple(Interned<[Metadata]>),
+    /// `null`, debug information, or a node nested deeper than anything that is read.
+    Other,
+}
+internable!([Metadata]);
+
+impl Metadata {
+    pub fn as_str(self) -> Option<&'static str> {
+        match self {
+            Metadata::String(text) => Some(text.get()),
+            _ => None,
+        }
+    }
+
+    pub fn as_int(self) -> Option<u64> {
+        match self {
+            Metadata::Constant(Type::Int(_), bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Empty for anything but a tuple.
+    pub fn operands(self) -> &'static [Metadata] {
+        match self {
+            Metadata::Tuple(operands) => operands.get(),
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct MetadataIndex {
+    /// The item of each definition, and its place in the item's tree.
+    pub definitions: FxHashMap<u32, (Item, u32)>,
+    pub diagnostics: Vec<(Item, Diagnostic)>,
+}
+
+#[salsa::tracked(no_eq)]
+pub(crate) fn metadata_index(db: &dyn Db, file: SourceFile) -> MetadataIndex {
+    let mut index = MetadataIndex::default();
+    for &item in file.items_of(db, ItemKind::Metadata) {
+        let root = syntax_root(db, item);
+        for definition in root.children_of(Kind::MetadataDefinition) {
+            let Some(token) = definition.children().next() else { continue };
+            let fault = match token.id() {
+                Some(id) if index.definitions.insert(id, (item, definition.index_in(root))).is_none() => {
+                    continue;
+                }
+                Some(_) => "is defined twice",
+                None => "has too large a number",
+            };
+            index
+                .diagnostics
+                .push((item, Diagnostic::error(token.range(), format!("`{}` {fault}", token.text()))));
+        }
+    }
+    index
+}
+
+/// The `!id = ..` with this number.
+pub fn metadata_definition(db: &dyn Db, file: SourceFile, id: u32) -> Option<(Item, Node<'_>)> {
+    let &(item, position) = metadata_index(db, file).definitions.get(&id)?;
+    Some((item, syntax_root(db, item).descendant(position)))
+}
+
+fn defined_node(db: &dyn Db, file: SourceFile, id: u32) -> Option<Node<'_>> {
+    metadata_definition(db, file, id)?.1.children().nth(1)
+}
+
+/// A query of its own, so that an edit of other metadata does not reach the node's users.
+#[salsa::tracked(returns(copy))]
+fn numbered_metadata(db: &dyn Db, file: SourceFile, id: u32) -> Metadata {
+    Resolver { db, file, known: FxHashMap::default() }.numbered(id, DEPTH)
+}
+
+pub(crate) fn metadata_of<'a>(db: &'a dyn Db, file: SourceFile, node: Node<'a>) -> Metadata {
+    match node.id().filter(|_| node.kind() == Kind::MetadataId) {
+        Some(id) => numbered_metadata(db, file, id),
+        None => Resolver { db, file, known: FxHashMap::default() }.content(node, DEPTH),
+    }
+}
+
+struct Resolver<'a> {
+    db: &'a dyn Db,
+    file: SourceFile,
+    known: FxHashMap<(u32, u32), Metadata>,
+}
+
+impl<'a> Resolver<'a> {
+    fn numbered(&mut self, id: u32, depth: u32) -> Metadata {
+        if let Some(&known) = self.known.get(&(id, depth)) {
+            return known;
+        }
+        let content =
+            defined_node(self.db, self.file, id).map_or(Metadata::Other, |node| self.content(node, depth));
+        self.known.insert((id, depth), content);
+        content
+    }
+
+    fn content(&mut self, node: Node<'a>, depth: u32) -> Metadata {
+        match node.kind() {
+            Kind::MetadataString => Metadata::String(Symbol::from(&*node.string())),
+            Kind::MetadataId if depth > 0 => node.id().map_or(Metadata::Other, |id| self.numbered(id, depth)),
+            Kind::MetadataTuple if depth > 0 => {
+                let operands: Vec<Metadata> =
+                    node.children().map(|child| self.content(child, depth - 1)).collect();
+                Metadata::Tuple(Interned::new(operands))
+            }
+            Kind::MetadataValue => self.constant(node).unwrap_or(Metadata::Other),
+            _ => Metadata::Other,
+        }
+    }
+
+    fn constant(&self, node: Node<'a>) -> Option<Metadata> {
+        let mut parts = node.children();
+        let (ty, value) = (Context::new(self.db, self.file).ty(parts.next()?).ok()?, parts.next()?);
+        let bits = match (value.kind(), ty) {
+            (Kind::Global, _) => return Some(Metadata::Global(Symbol::from(&*value.name()))),
+            (Kind::Integer, Type::Int(..=64)) => literals::small_integer(value.text())?,
+            (Kind::Float, Type::Float(float)) if ty.bits() <= 64 => {
+                literals::float(value.text(), float)? as u64
+            }
+            (Kind::Word, Type::I1) => (value.text() == "true").into(),
+            _ => return None,
+        };
+        Some(Metadata::Constant(ty, bits & bit_mask(ty.bits())))
+    }
+}
+
+/// The operands of `!name = !{..}`.
+#[salsa::tracked(returns(deref))]
+pub fn named_metadata(db: &dyn Db, file: SourceFile, name: Symbol) -> Vec<Metadata> {
+    // A name that is defined again gains operands.
+    let items = file.items_of(db, ItemKind::NamedMetadata).iter().filter(|item| item.name(db) == name);
+    let lists = items.filter_map(|&item| syntax_root(db, item).child(Kind::NamedMetadata));
+    lists.flat_map(|list| list.children().skip(1)).map(|node| metadata_of(db, file, node)).collect()
+}
+
+/// The value of an entry of `!llvm.module.flags`.
+pub fn module_flag(db: &dyn Db, file: SourceFile, name: &str) -> Option<Metadata> {
+    named_metadata(db, file, "llvm.module.flags".into()).iter().find_map(|flag| match flag.operands() {
+        [_, key, value] if key.as_str() == Some(name) => Some(*value),
+        _ => None,
+    })
+}
+
+/// The metadata attached to a function or variable, such as `kernel_arg_type`, without `!dbg`.
+#[salsa::tracked(returns(deref))]
+pub fn attachments(db: &dyn Db, item: Item) -> Vec<(Symbol, Metadata)> {
+    let root = syntax_root(db, item);
+    let owner = ast::Function::of(root).map(|function| function.header).or(root.child(Kind::Variable));
+    let attached = owner.into_iter().flat_map(Node::children).filter_map(ast::Attachment::of);
+    attached
+        .filter(|it| it.name != "dbg")
+        .map(|it| (it.name.into(), metadata_of(db, item.file(db), it.value)))
+        .collect()
+}
+
+/// A place in the source that the IR was compiled from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DebugLocation {
+    pub file: Option<String>,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// What an instruction's `!dbg` says.
+pub fn debug_location(db: &dyn Db, file: SourceFile, origin: Origin) -> Option<DebugLocation> {
+    fn field<'a>(record: Node<'a>, name: &str) -> Option<Node<'a>> {
+        let mut fields = record.children_of(Kind::Field).map(Node::children);
+        fields.find_map(|mut parts| parts.next().filter(|label| label.name() == name).and(parts.next()))
+    }
+    let follow = |record, name| defined_node(db, file, field(record, name)?.id()?);
+    let item = file.lookup(db, Namespace::Global, origin.function)?;
+    let location = defined_node(db, file, source_map(db, item).values.get(origin.value.index())?.location?)?;
+    let number = |name| field(location, name).and_then(|token| token.text().parse().ok()).unwrap_or(0);
+    let source = follow(location, "scope").and_then(|scope| field(follow(scope, "file")?, "filename"));
+    Some(DebugLocation {
+        file: source.map(|name| name.string().into_owned()),
+        line: number("line"),
+        column: number("column"),
+    })
+}

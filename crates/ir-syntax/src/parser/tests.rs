@@ -1,0 +1,63 @@
+use expect_test::{Expect, expect};
+use proptest::prelude::*;
+
+use crate::{parse, split};
+
+fn check_errors(text: &str, expected: Expect) {
+    let line = |error: &crate::SyntaxError| {
+        let hint = error.suggestion.map(|word| format!(" ({word}?)")).unwrap_or_default();
+        format!("{:?}: {}{hint}\n", error.range, error.message)
+    };
+    expected.assert_eq(&parse(text).errors.iter().map(line).collect::<String>());
+}
+
+#[test]
+fn the_lossless_tree_has_every_token() {
+    let text = "@g = global i8* null ; old";
+    expect![[""]].assert_debug_eq(&parse(text).lossless(text));
+}
+
+#[test]
+fn a_half_typed_line_leaves_the_next_alone() {
+    check_errors(
+        "define void @f() {\n %a = add i32 1,\n %b = lod i32, ptr null\n store i32\n ret void\n}",
+        expect![[""]],
+    );
+}
+
+#[test]
+fn misplaced_and_misspelt_words() {
+    check_errors(
+        "define amdgpu_kernal void @f() {\n ret void\n}\ndeclare void @g(i32 nounwind)",
+        expect![[""]],
+    );
+}
+
+#[test]
+fn nesting_is_limited() {
+    for (open, close) in [("[1 x ", "]"), ("", "*"), ("{", "}*"), ("void (", ")")] {
+        let text = format!("%t = type {}i8{}", open.repeat(5000), close.repeat(5000));
+        assert!(parse(&text).errors[0].message.contains("limit"));
+    }
+}
+
+#[test]
+fn items_need_no_line_breaks_and_no_closing_brace() {
+    let text = "; a\n%t = type {} define {i8} @f() { %t = add i8 1, 2 } @g = global i8 0 \
+        define void @open() {\n  declare void @\"h h\"() !0 = !{} !1 = !{} !100 = !{} attributes #1 = {}";
+    let items: Vec<_> = split(text, 0).map(|item| format!("{:?} {}", item.kind, item.name)).collect();
+    expect![[""]].assert_eq(&items.join(", "));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn any_text_comes_back(
+        text in "(define void @f\\(\\) \\{\n|%a = |call |add |i32 |ptr |br |label |!0 = |!\\{|@g = |global |[-+%@!#$0-9x.]|\
+            [ \n,:;\"*(){}<>\\[\\]é]|/\\*){0,30}"
+    ) {
+        prop_assert_eq!(parse(&text).lossless(&text).to_string(), text.as_str());
+        prop_assert_eq!(split(&text, 0).map(|item| &text[item.range]).collect::<String>(), text.as_str());
+    }
+}
