@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use wavec_analysis::ir::{Origin, Symbol};
-use wavec_isa::{Decoded, OpFlags, Operand, Target};
+use wavec_isa::{Counter, Decoded, OpFlags, Operand, Target, Wait};
 
+use super::waits::for_each_event;
 use crate::mir::physical::Usage;
 
 /// Instructions are kept only as bytes, which is compact, and decoded again when someone asks.
@@ -72,6 +73,26 @@ impl Code {
             let decoded = wavec_isa::decode(self.target, &self.bytes[line.offset as usize..]);
             (line, decoded.expect("what the encoder wrote decodes"))
         })
+    }
+
+    /// Each memory wait with the youngest access that it waits for, as indexes into `lines`. It goes
+    /// by layout order, so a wait for an access of the previous iteration may be missing.
+    pub fn awaited(&self) -> Vec<(usize, usize)> {
+        let mut in_flight: [Vec<usize>; Counter::COUNT] = Default::default();
+        let mut pairs = Vec::new();
+        for (index, (_, Decoded { inst, .. })) in self.instructions().enumerate() {
+            for_each_event(self.target, &inst, |counter, _, _| {
+                in_flight[counter.on(self.target) as usize].push(index)
+            });
+            let youngest = Wait::of(self.target, &inst).into_iter().flat_map(Wait::iter).filter_map(
+                |(counter, count)| {
+                    let accesses = &mut in_flight[counter as usize];
+                    accesses.drain(..accesses.len().saturating_sub(count.into())).next_back()
+                },
+            );
+            pairs.extend(youngest.max().map(|access| (index, access)));
+        }
+        pairs
     }
 
     /// Appends the instructions and labels as assembly. Labels are `.LBB{function}_N`, and `name`

@@ -92,7 +92,8 @@ fn parse_single(target: Target, line: &str) -> Outcome<Parsed<'_>> {
         .find(|suffix| written.ends_with(suffix))
         .unwrap_or("");
     let mnemonic = &written[..written.len() - suffix.len()];
-    let (modifiers, operands): (Vec<&str>, Vec<&str>) = words.partition(|word| is_modifier(word));
+    let (modifiers, operands): (Vec<&str>, Vec<&str>) =
+        words.partition(|&word| is_modifier(word) && (word != "a16" || mnemonic.starts_with("image")));
     let as_lds_load = modifiers
         .contains(&"lds")
         .then(|| Op::from_name(&mnemonic.replacen("_load_", "_load_lds_", 1)))

@@ -43,6 +43,7 @@ pub(super) fn apply(parser: &mut Parser, word: &str) -> Option<()> {
         return Some(());
     }
     match key {
+        "offset" if op == Op::DS_SWIZZLE_B32 && value.ends_with(')') => mods.imm = swizzle(value)?,
         "offset" | "offset0" => mods.imm = i32::try_from(integer(value)?).ok()?,
         "offset1" => mods.offset1 = byte()?,
         "mul" | "div" if value != "1" => mods.omod = position(&names::OUTPUT_MODIFIERS, word)?,
@@ -79,6 +80,39 @@ pub(super) fn apply(parser: &mut Parser, word: &str) -> Option<()> {
         _ => return apply_to_variant(&mut mods.variant, key, value),
     }
     Some(())
+}
+
+/// The offset of `ds_swizzle_b32`, from `swizzle(MODE, ...)`.
+fn swizzle(text: &str) -> Option<i32> {
+    let mut parts = words::split(words::argument(text, "swizzle")?);
+    // A lane reads from lane `(id & and | or) ^ xor` of its 32.
+    let masks = |and: i32, or: i32, xor: i32| and | or << 5 | xor << 10;
+    let mode = parts.next()?;
+    if mode == "BITMASK_PERM" {
+        let pattern = parts.next()?.trim_matches('"');
+        let bit = |letter| {
+            [masks(0, 0, 0), masks(0, 1, 0), masks(1, 0, 0), masks(1, 0, 1)]
+                .get("01pi".find(letter)?)
+                .copied()
+        };
+        return pattern
+            .chars()
+            .try_fold(0, |bits, letter| Some(bits << 1 | bit(letter).filter(|_| pattern.len() == 5)?));
+    }
+    let numbers: Option<Vec<i32>> = parts.map(|part| i32::try_from(integer(part)?).ok()).collect();
+    match (mode, &numbers?[..]) {
+        ("QUAD_PERM", &[a @ 0..4, b @ 0..4, c @ 0..4, d @ 0..4]) => {
+            Some(0x8000 | a | b << 2 | c << 4 | d << 6)
+        }
+        ("SWAP", &[size @ (1 | 2 | 4 | 8 | 16)]) => Some(masks(31, 0, size)),
+        ("REVERSE", &[size @ (2 | 4 | 8 | 16 | 32)]) => Some(masks(31, 0, size - 1)),
+        ("BROADCAST", &[size @ (2 | 4 | 8 | 16 | 32), lane @ 0..]) if lane < size => {
+            Some(masks(32 - size, lane, 0))
+        }
+        ("FFT", &[pattern @ 0..32]) => Some(0xe000 | pattern),
+        ("ROTATE", &[direction @ 0..2, amount @ 0..32]) => Some(0xc000 | direction << 10 | amount << 5),
+        _ => None,
+    }
 }
 
 fn split_cache_policy(key: &str, value: &str) -> Option<u8> {

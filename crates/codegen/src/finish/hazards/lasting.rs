@@ -271,7 +271,10 @@ impl Lasting {
 
 #[inline]
 fn sgprs_read(inst: &Inst, step: &Step) -> u128 {
-    scalar_bits(&step.src) & GENERAL | if inst.op.has(OpFlags::READS_VCC) { VCC } else { 0 }
+    const TRAP_TEMPORARIES: u128 = 0xffff << Reg::TTMP0.0;
+    let named = scalar_bits(&step.src) & GENERAL;
+    // LLVM takes every trap temporary for `s0`. Doing so too costs little, and lets it judge our code.
+    named | u128::from(named & TRAP_TEMPORARIES != 0) | if inst.op.has(OpFlags::READS_VCC) { VCC } else { 0 }
 }
 
 /// `s_mov_b32 null, 0`

@@ -6,7 +6,7 @@ mod outstanding;
 
 use wavec_isa::{Counter, Feature, Format, Generation, Op, OpFlags, Reg, Target, Wait};
 
-pub use events::{is_gds, writes_lds_directly};
+pub use events::{for_each as for_each_event, is_gds, writes_lds_directly};
 
 use super::flow::{Insertions, insert_until_stable};
 use super::registers::{Operands, Span, implicit_reads, implicit_writes};
