@@ -90,7 +90,7 @@ fn swizzle(text: &str) -> Option<i32> {
     let mode = parts.next()?;
     if mode == "BITMASK_PERM" {
         let pattern = parts.next()?.trim_matches('"');
-        let bit = |letter| {
+        let bit = |letter: char| {
             [masks(0, 0, 0), masks(0, 1, 0), masks(1, 0, 0), masks(1, 0, 1)]
                 .get("01pi".find(letter)?)
                 .copied()
@@ -106,7 +106,7 @@ fn swizzle(text: &str) -> Option<i32> {
         }
         ("SWAP", &[size @ (1 | 2 | 4 | 8 | 16)]) => Some(masks(31, 0, size)),
         ("REVERSE", &[size @ (2 | 4 | 8 | 16 | 32)]) => Some(masks(31, 0, size - 1)),
-        ("BROADCAST", &[size @ (2 | 4 | 8 | 16 | 32), lane @ 0..]) if lane < size => {
+        ("BROADCAST", &[size @ (2 | 4 | 8 | 16 | 32), lane @ 0..32]) if lane < size => {
             Some(masks(32 - size, lane, 0))
         }
         ("FFT", &[pattern @ 0..32]) => Some(0xe000 | pattern),
