@@ -8,6 +8,7 @@ pub mod error;
 pub mod expand;
 pub mod finish;
 pub mod link;
+pub mod memory;
 pub mod mir;
 pub mod module;
 pub mod optimize;

@@ -45,7 +45,7 @@ impl AccessRules {
 
     /// `load` has the flags of a load, and is `None` for a store.
     #[inline]
-    pub fn allows(&self, space: u32, size: u64, align: u64, load: Option<Flags>) -> bool {
+    fn allows(&self, space: u32, size: u64, align: u64, load: Option<Flags>) -> bool {
         let aligned = align >= size.min(4);
         match size {
             1 | 2 | 4 | 8 | 16 => {}
@@ -74,8 +74,14 @@ impl AccessRules {
         }
     }
 
+    /// True if the access is allowed, and no slower than aligned ones for its bytes would be.
+    pub fn is_efficient(&self, space: u32, size: u64, align: u64, load: Option<Flags>) -> bool {
+        self.allows(space, size, align, load)
+            && (align >= size.min(4) || !matches!(space, space::LDS | space::REGION))
+    }
+
     /// The largest access that starts a run of `size` bytes.
-    pub fn largest(&self, space: u32, size: u64, align: u64, load: Option<Flags>) -> u64 {
+    fn largest(&self, space: u32, size: u64, align: u64, load: Option<Flags>) -> u64 {
         let fits = |&piece: &u64| piece <= size && self.allows(space, piece, align, load);
         [64, 32, 16, 12, 8, 4, 2].into_iter().find(fits).unwrap_or(1)
     }

@@ -4,6 +4,7 @@ use wavec_analysis::intrinsics::{Intrinsic, Properties};
 use wavec_analysis::ir::{Args, BinOp, Cast, FloatPredicate, Inst, Op, Type, Value, space};
 
 use super::Expander;
+use super::wave_atomics::wave_reduction;
 
 /// True if the intrinsic moves bits between lanes, whatever their type.
 fn moves_bits(intrinsic: Intrinsic) -> bool {
@@ -28,6 +29,7 @@ fn moves_bits(intrinsic: Intrinsic) -> bool {
 pub fn is_target_specific(intrinsic: Intrinsic, ty: Type) -> bool {
     use Intrinsic as I;
     match intrinsic {
+        _ if wave_reduction(intrinsic).is_some() => false,
         _ if moves_bits(intrinsic) => ty == Type::I32 || ty == Type::F32,
         I::AMDGCN_IS_SHARED
         | I::AMDGCN_IS_PRIVATE
@@ -133,6 +135,7 @@ impl Expander<'_> {
             I::AMDGCN_MAKE_BUFFER_RSRC => self.make_resource(inst),
             I::AMDGCN_FDIV_FAST => self.divide_fast(args[0], args[1]),
             I::AMDGCN_WAVEFRONTSIZE => self.i32(self.target.wave_size()),
+            _ if let Some(op) = wave_reduction(intrinsic) => self.reduce_wave(op, args[0]),
             _ if moves_bits(intrinsic) && ty.bits() > 0 => self.word_by_word(inst, intrinsic),
             _ if is_target_specific(intrinsic, ty) => self.place_whole(inst),
             _ => self.lower_arithmetic(inst, intrinsic).unwrap_or_else(|| self.refuse_inst(inst)),

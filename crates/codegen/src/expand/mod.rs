@@ -21,8 +21,10 @@ mod legal;
 mod math;
 mod parts;
 mod pointers;
+mod survey;
 mod transfer;
 mod vectors;
+mod wave_atomics;
 mod wide;
 
 use std::cell::{Cell, RefCell};
@@ -36,6 +38,8 @@ use crate::optimize::KnownBits;
 pub(crate) use access::AccessRules;
 use control::SplitPhi;
 use legal::{Abilities, is_legal_type};
+use survey::{Survey, Uses};
+use wave_atomics::Plans;
 
 /// Methods take `&self`, so that formulas can nest. No borrow of the body outlives an accessor.
 struct Expander<'a> {
@@ -51,20 +55,11 @@ struct Expander<'a> {
     uses: Vec<Uses>,
     /// The function's, before its parameters are flattened.
     signature: &'static Signature,
+    wave_atomics: Plans,
     known: Option<RefCell<KnownBits>>,
     split_phis: RefCell<Vec<SplitPhi>>,
     /// The first refusal. Expansions go on with poison, and the walk then stops.
     error: RefCell<Option<Error>>,
-}
-
-/// How the input uses one of its values.
-#[derive(Clone, Copy, Default)]
-struct Uses {
-    count: u8,
-    /// Something needs the vector in consecutive registers.
-    whole: bool,
-    /// An `insertelement` with a constant index changes it.
-    inserted_into: bool,
 }
 
 pub fn run(body: &mut Body, context: &Context) -> Result<()> {
@@ -73,8 +68,9 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         body.reorder_blocks(&order);
         order = body.block_ids().collect();
     }
-    let (uses, wants_known_bits) = survey(body);
-    let known = wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
+    let survey = Survey::new(body);
+    let known = survey.wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
+    let wave_atomics = if survey.has_atomics { wave_atomics::plan(body, context) } else { Plans::default() };
     pointers::place_lds(body, context);
     let expander = Expander {
         context,
@@ -84,7 +80,8 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         block: Cell::new(Body::ENTRY),
         current: Cell::new(None),
         origin: Cell::new(None),
-        uses,
+        uses: survey.uses,
+        wave_atomics,
         signature: body.signature(),
         known,
         split_phis: RefCell::default(),
@@ -97,24 +94,6 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
     expander.complete_phis();
     expander.body.into_inner().sweep();
     expander.error.into_inner().map_or(Ok(()), Err)
-}
-
-/// The uses of each value, and whether known bits would shorten some expansion.
-fn survey(body: &Body) -> (Vec<Uses>, bool) {
-    let mut wants_known_bits = false;
-    let mut uses = vec![Uses::default(); body.insts.len()];
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
-        let inst = &body[value];
-        let whole = vectors::works_on_whole(body, inst);
-        wants_known_bits |= known::gains_from_known_bits(body, inst);
-        for arg in &inst.args {
-            let uses = &mut uses[arg.index()];
-            uses.count = uses.count.saturating_add(1);
-            uses.whole |= whole;
-            uses.inserted_into |= inst.op == Op::InsertElement && !whole;
-        }
-    }
-    (uses, wants_known_bits)
 }
 
 impl Expander<'_> {
@@ -135,7 +114,8 @@ impl Expander<'_> {
             }
             body.resolve_args(value);
             self.current.set(Some(value));
-            if self.is_legal(&body, &body[value]) && !self.splits_phi(&body, value) {
+            let plan = if self.wave_atomics.is_empty() { None } else { self.wave_atomics.get(&value) };
+            if self.is_legal(&body, &body[value]) && !self.splits_phi(&body, value) && plan.is_none() {
                 body[value].block = Some(self.block.get());
                 body[self.block.get()].insts.push(value);
                 continue;
@@ -147,7 +127,10 @@ impl Expander<'_> {
             let inst = body[value].clone();
             drop(body);
             self.origin.set(inst.origin);
-            let new = self.lower(&inst);
+            let new = match plan {
+                Some(plan) => self.once_a_wave(&inst, *plan),
+                None => self.lower(&inst),
+            };
             if let Some(error) = self.error.take() {
                 return Err(error);
             }

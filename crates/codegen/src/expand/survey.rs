@@ -1,0 +1,46 @@
+//! What the rewriting walk must know beforehand.
+
+use wavec_analysis::ir::{Body, Dense, Op};
+
+use super::known::gains_from_known_bits;
+use super::vectors::works_on_whole;
+use super::wave_atomics::combinable;
+
+/// How the input uses one of its values.
+#[derive(Clone, Copy, Default)]
+pub struct Uses {
+    pub count: u8,
+    /// Something needs the vector in consecutive registers.
+    pub whole: bool,
+    /// An `insertelement` with a constant index changes it.
+    pub inserted_into: bool,
+}
+
+pub struct Survey {
+    pub uses: Vec<Uses>,
+    pub wants_known_bits: bool,
+    pub has_atomics: bool,
+}
+
+impl Survey {
+    pub fn new(body: &Body) -> Survey {
+        let mut survey = Survey {
+            uses: vec![Uses::default(); body.insts.len()],
+            wants_known_bits: false,
+            has_atomics: false,
+        };
+        for &value in body.blocks.values().flat_map(|block| &block.insts) {
+            let inst = &body[value];
+            let whole = works_on_whole(body, inst);
+            survey.wants_known_bits |= gains_from_known_bits(body, inst);
+            survey.has_atomics |= combinable(body, inst).is_some();
+            for arg in &inst.args {
+                let uses = &mut survey.uses[arg.index()];
+                uses.count = uses.count.saturating_add(1);
+                uses.whole |= whole;
+                uses.inserted_into |= inst.op == Op::InsertElement && !whole;
+            }
+        }
+        survey
+    }
+}

@@ -1,0 +1,265 @@
+//! Merges the loads, or the stores, of adjacent bytes within a block.
+//!
+//! Accesses with one base gather in a group until something that they may not pass closes it.
+//! Merged loads take the place of the first of them, and merged stores that of the last.
+
+use smallvec::SmallVec;
+use wavec_analysis::ir::{Access, Args, BlockId, Body, Builder, Cast, Flags, Op, Type, Value, space};
+
+use super::alias::{Location, Objects, Touch, is_invariant};
+use crate::context::Context;
+use crate::expand::AccessRules;
+use crate::optimize::KnownBits;
+
+/// Bounds on the work for each access.
+const MAX_GROUPS: usize = 16;
+const MAX_MEMBERS: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Member {
+    value: Value,
+    position: u32,
+    offset: i64,
+    ty: Type,
+    align_log2: u8,
+}
+
+impl Member {
+    fn end(&self) -> i64 {
+        self.offset + self.ty.store_size() as i64
+    }
+}
+
+struct Group {
+    is_load: bool,
+    is_invariant: bool,
+    /// Accesses with other flags would lose them in a merge.
+    flags: Flags,
+    /// That of the first member.
+    location: Location,
+    members: SmallVec<[Member; 4]>,
+    /// For loads, the bytes that were stored to since the first of them.
+    written: SmallVec<[(i64, i64); 2]>,
+}
+
+/// Adjacent accesses, by offset, that become one.
+struct Chain {
+    position: u32,
+    base: Value,
+    access: Access,
+    members: SmallVec<[Member; 4]>,
+}
+
+struct Merger<'a> {
+    context: &'a Context,
+    rules: AccessRules,
+    known: Option<KnownBits>,
+    groups: Vec<Group>,
+    chains: Vec<Chain>,
+}
+
+pub fn merge_accesses(body: &mut Body, context: &Context, objects: &Objects, order: &[BlockId]) {
+    let mut merger = Merger {
+        context,
+        rules: AccessRules::new(body, context),
+        known: None,
+        groups: Vec::new(),
+        chains: Vec::new(),
+    };
+    let mut plans = Vec::new();
+    for &block in order {
+        for (position, &value) in (0..).zip(&body[block].insts) {
+            match objects.touch(body, value) {
+                Touch::Nothing => {}
+                Touch::Reads(location) => merger.visit(body, value, position, location, true),
+                Touch::Writes(location) => merger.visit(body, value, position, location, false),
+                Touch::ReadsAnything => merger.close(body, |group| !group.is_load),
+                _ => merger.close(body, |_| true),
+            }
+        }
+        merger.close(body, |_| true);
+        if !merger.chains.is_empty() {
+            plans.push((block, std::mem::take(&mut merger.chains)));
+        }
+    }
+    if !plans.is_empty() {
+        plans.into_iter().for_each(|(block, chains)| rewrite(body, block, chains));
+        body.sweep();
+    }
+}
+
+fn is_mergeable(ty: Type) -> bool {
+    matches!(ty.scalar().bits(), 8 | 16 | 32 | 64) && ty.bits() <= 256
+}
+
+impl Merger<'_> {
+    fn visit(&mut self, body: &Body, value: Value, position: u32, location: Location, is_load: bool) {
+        let is_invariant = is_load && is_invariant(body, value, &location);
+        let range = location.size.filter(|_| location.offset.unsigned_abs() < 1 << 31);
+        let range = range.map(|size| (location.offset, location.offset.saturating_add_unsigned(size)));
+        let overlaps = |(start, end): (i64, i64)| range.is_none_or(|range| range.0 < end && start < range.1);
+        self.close(body, |group| {
+            let same_base = group.location.base == location.base;
+            match (group.is_load, is_load, range) {
+                (true, true, _) => {
+                    same_base
+                        && (group.members.len() == MAX_MEMBERS || group.written.iter().copied().any(overlaps))
+                }
+                _ if is_invariant || group.is_invariant => false,
+                (true, false, Some(range)) if same_base => {
+                    group.written.push(range);
+                    group.written.len() > MAX_MEMBERS
+                }
+                (false, ..) if same_base => {
+                    group.members.len() == MAX_MEMBERS
+                        || group.members.iter().any(|member| overlaps((member.offset, member.end())))
+                }
+                _ => group.location.widened().may_overlap(&location),
+            }
+        });
+        let inst = &body[value];
+        let (ty, access) = match inst.op {
+            Op::Load(access) => (inst.ty, access),
+            Op::Store(access) => (body[inst.args[1]].ty, access),
+            _ => return,
+        };
+        if range.is_none() || !is_mergeable(ty) || space::pointer_bits(location.space) > 64 {
+            return;
+        }
+        let member = Member { value, position, offset: location.offset, ty, align_log2: access.align_log2 };
+        let fits = |group: &&mut Group| {
+            group.location.base == location.base && group.is_load == is_load && group.flags == inst.flags
+        };
+        if let Some(group) = self.groups.iter_mut().find(fits) {
+            return group.members.push(member);
+        }
+        if self.groups.len() == MAX_GROUPS {
+            let oldest = self.groups.remove(0);
+            self.plan(body, oldest);
+        }
+        let members = SmallVec::from_slice(&[member]);
+        self.groups.push(Group {
+            is_load,
+            is_invariant,
+            flags: inst.flags,
+            location,
+            members,
+            written: SmallVec::new(),
+        });
+    }
+
+    fn close(&mut self, body: &Body, mut must_close: impl FnMut(&mut Group) -> bool) {
+        let mut index = 0;
+        while index < self.groups.len() {
+            if must_close(&mut self.groups[index]) {
+                let group = self.groups.remove(index);
+                self.plan(body, group);
+            } else {
+                index += 1;
+            }
+        }
+    }
+
+    fn plan(&mut self, body: &Body, mut group: Group) {
+        group.members.sort_by_key(|member| member.offset);
+        let (base, space) = (group.location.base, group.location.space);
+        // The best aligned member says how all are aligned.
+        let Some(best) = group.members.iter().max_by_key(|member| member.align_log2) else { return };
+        for run in group.members.chunk_by(|a, b| a.end() == b.offset).filter(|run| run.len() > 1) {
+            let mut anchor = (best.offset, best.align_log2);
+            if anchor.1 < 4 && (space == space::LDS || anchor.1 < 2) {
+                let known = self.known.get_or_insert_with(|| KnownBits::new(body, self.context));
+                let zeros = known.trailing_zeros(base).min(4) as u8;
+                anchor = if zeros > anchor.1 { (0, zeros) } else { anchor };
+            }
+            let mut rest = run;
+            while let [first, ..] = rest {
+                let align_log2 =
+                    anchor.1.min((first.offset - anchor.0).trailing_zeros() as u8).max(first.align_log2);
+                let access = Access { align_log2, ..Access::default() };
+                let is_allowed = |last: &Member| {
+                    let size = (last.end() - first.offset) as u64;
+                    self.rules.is_efficient(space, size, access.align(), group.is_load.then_some(group.flags))
+                };
+                let count =
+                    rest[..rest.len().min(16)].iter().rposition(is_allowed).map_or(1, |last| last + 1);
+                let (members, after) = rest.split_at(count);
+                let positions = members.iter().map(|member| member.position);
+                if let Some(position) =
+                    if group.is_load { positions.min() } else { positions.max() }.filter(|_| count > 1)
+                {
+                    self.chains.push(Chain { position, base, access, members: members.into() });
+                }
+                rest = after;
+            }
+        }
+    }
+}
+
+fn rewrite(body: &mut Body, block: BlockId, mut chains: Vec<Chain>) {
+    chains.sort_unstable_by_key(|chain| chain.position);
+    let mut chains = chains.into_iter().peekable();
+    for (position, value) in (0..).zip(std::mem::take(&mut body[block].insts)) {
+        match chains.next_if(|chain| chain.position == position) {
+            Some(chain) => merge(&mut Builder::like(body, block, value), &chain),
+            None => body[block].insts.push(value),
+        }
+    }
+}
+
+fn merge(builder: &mut Builder, chain: &Chain) {
+    let (first, members) = (chain.members[0], &chain.members);
+    let is_uniform = members.iter().all(|member| member.ty.scalar() == first.ty.scalar());
+    let common_bits = 1 << members.iter().fold(32, |bits, member| bits | member.ty.bits()).trailing_zeros();
+    let element = if is_uniform { first.ty.scalar() } else { Type::Int(common_bits) };
+    let len_of = |member: &Member| member.ty.bits() / element.bits();
+    let shape = |member: &Member| if len_of(member) == 1 { element } else { element.vector(len_of(member)) };
+    let ty = element.vector(members.iter().map(len_of).sum());
+    let (model, mut pointer) = (builder.body[first.value].clone(), chain.base);
+    if first.offset != 0 {
+        let offset = builder.bits(Type::Int(builder.ty(pointer).bits()), first.offset as u64);
+        pointer = builder.ptr_add(pointer, offset);
+        builder.body[pointer].flags = builder.body[model.args[0]].flags;
+    }
+    let mut elements = Args::new();
+    let access = if matches!(model.op, Op::Load(_)) {
+        let (whole, mut start) = (builder.load(ty, pointer, chain.access), 0);
+        for member in members {
+            elements =
+                (start..start + len_of(member)).map(|index| builder.extract_element(whole, index)).collect();
+            start += len_of(member);
+            let piece = if elements.len() == 1 {
+                elements[0]
+            } else {
+                builder.emit(Op::Build, shape(member), &elements)
+            };
+            let piece = reinterpret(builder, piece, member.ty);
+            builder.body.replace(member.value, piece);
+        }
+        whole
+    } else {
+        for member in members {
+            let piece = reinterpret(builder, builder.body[member.value].args[1], shape(member));
+            match len_of(member) {
+                1 => elements.push(piece),
+                len => elements.extend((0..len).map(|index| builder.extract_element(piece, index))),
+            }
+            builder.body.remove(member.value);
+        }
+        let whole = builder.emit(Op::Build, ty, &elements);
+        builder.store(pointer, whole, chain.access)
+    };
+    builder.body[access].flags = model.flags;
+}
+
+fn reinterpret(builder: &mut Builder, value: Value, ty: Type) -> Value {
+    let value = builder.body.resolve(value);
+    let integers =
+        |ty: Type| if ty.space().is_some() { ty.with_scalar(Type::Int(ty.scalar().bits())) } else { ty };
+    if builder.ty(value) == ty {
+        return value;
+    }
+    let bits = builder.cast(Cast::PtrToInt, value, integers(builder.ty(value)));
+    let bits = builder.cast(Cast::Bitcast, bits, integers(ty));
+    builder.cast(Cast::IntToPtr, bits, ty)
+}
