@@ -64,7 +64,9 @@ pub struct BufferFile {
 pub struct Launch {
     /// The dispatch before it has run; run a clone.
     pub dispatch: Dispatch,
-    pub buffers: Vec<BufferFile>,
+    buffers: Vec<BufferFile>,
+/// Every `.npy` file that was read.
+pub inputs: Vec<PathBuf>,
 }
 
 impl Launch {
@@ -84,8 +86,9 @@ impl Launch {
             args.push(entry.load(index, folder, &mut buffers).with_context(|| format!("argument {index}"))?);
         }
         let step_limit = step_limit.unwrap_or(DEFAULT_STEP_LIMIT);
-        Ok(Launch {
-            dispatch: Dispatch { kernel, groups, group_size, dynamic_lds, args, step_limit },
+        let inputs = entries.iter().flat_map(|entry| entry.buffer.iter().chain(&entry.expect));
+let inputs = inputs.map(|path| folder.join(path)).collect();
+Ok(Launch { inputs, dispatch: Dispatch { kernel, groups, group_size, dynamic_lds, args, step_limit },
             buffers,
         })
     }

@@ -1,37 +1,182 @@
 //! `wavec run`: runs a kernel on the emulator or the interpreter, and compares its results.
 
 mod array;
+mod init;
 mod launch;
+mod profile;
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use annotate_snippets::{Group, Level};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use wavec_emulator::machine;
+use wavec_analysis::db::body;
+use wavec_analysis::ir::Body;
+use wavec_codegen::module::{self, Format};
+use wavec_emulator::dispatch::Dispatch;
+use wavec_emulator::interpreter;
+use wavec_emulator::machine::{self, CodeObject};
+use wavec_emulator::memory::Memory;
 
+use crate::failure::{self, Failure};
+use crate::options::CompileOptions;
+use crate::output;
+use crate::sources::Sources;
 pub use launch::Launch;
+use profile::Profile;
+
+const EXAMPLES: &str = "\
+Examples:
+  wavec run saxpy.ll saxpy.toml --init                     Write a launch file to start from
+  wavec run saxpy.ll saxpy.toml --mcpu gfx942 --profile    Show what each line costs
+  wavec run saxpy.hsaco saxpy.toml --save results          Keep the buffers";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// LLVM IR text, or a linked code object
+    #[arg(value_name = "FILE.{ll,hsaco}")]
     file: PathBuf,
-    /// The launch file: the kernel, its grid, its arguments and the expected results
+    /// The kernel, its grid, its arguments and the expected results
+    #[arg(value_name = "LAUNCH.toml")]
     launch: PathBuf,
-    /// Print the counts as JSON
+    /// Interpret the IR instead of compiling it
+    #[arg(long)]
+    interpret: bool,
+    /// Print the counts and the differences as JSON
     #[arg(long)]
     json: bool,
+    /// Show executions, active lanes, cycles and stalls for each IR line, or each instruction of a code object
+    #[arg(long, conflicts_with = "interpret")]
+    profile: bool,
+    /// Write the buffers into this folder after the run
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Write the launch file from the kernel's signature, with generated buffers, instead of running
+    #[arg(long, value_name = "KERNEL", require_equals = true, conflicts_with_all = ["interpret", "json", "profile", "save"])]
+    init: Option<Option<String>>,
+    #[command(flatten)]
+    compile: CompileOptions,
+}
+
+/// What a run has counted. The interpreter counts IR instructions, and no cycles.
+struct Counts {
+    instructions: u64,
+    cycles: Option<u64>,
+    profile: Option<Profile>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let launch = Launch::read(&args.launch)?;
-    let bytes = std::fs::read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
-    let mut dispatch = launch.dispatch.clone();
-    let stats = machine::run(&bytes, &mut dispatch)?;
-    let differences = launch.differences(&dispatch);
-    differences.iter().for_each(|difference| eprintln!("error: {difference}"));
-    if args.json {
-        println!("{}", json!({"instructions": stats.instructions, "cycles": stats.cycles}));
+    let is_object = is_elf(&args.file);
+    if is_object && (args.interpret || args.init.is_some()) {
+        return Err(Failure::Usage("--interpret and --init take IR, not a code object".into()).into());
     }
+    if let Some(kernel) = &args.init {
+        let sources = checked_sources(&args)?;
+        let name = init::write_launch(&*sources.db, sources.files[0], kernel.as_deref(), &args.launch)?;
+        output::print(format!("wrote {} for `{name}`\n", args.launch.display()))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let launch = Launch::read(&args.launch)?;
+    let mut dispatch = launch.dispatch.clone();
+    let counts = if args.interpret { interpret(&args, &mut dispatch) } else { emulate(&args, is_object, &mut dispatch) }?;
+    if let Some(folder) = &args.save {
+        save(&launch, &dispatch, folder)?;
+    }
+    let differences = launch.differences(&dispatch);
+    differences.iter().for_each(|line| failure::show(&[Group::with_title(Level::ERROR.primary_title(line))]));
+    output::print(if args.json { as_json(&counts, &differences) } else { as_text(&counts, &launch, differences.len()) })?;
     Ok(if differences.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// A pipe counts as IR, since looking at it would use its first bytes up.
+fn is_elf(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    path.is_file() && fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+}
+
+fn checked_sources(args: &Args) -> Result<Sources> {
+    let sources = Sources::load(std::slice::from_ref(&args.file))?;
+    sources.check(args.compile.jobs)?;
+    Ok(sources)
+}
+
+fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Counts> {
+    let sources = (!is_object).then(|| Sources::load(std::slice::from_ref(&args.file))).transpose()?;
+    let build = |sources| Sources::build(sources, sources.program(args.compile.settings()?), Format::Linked, args.compile.jobs);
+    let module = sources.as_ref().map(build).transpose()?;
+    let bytes = match &module {
+        Some(module) => module.executable(),
+        None => fs::read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?,
+    };
+    let code = CodeObject::parse(&bytes).with_context(|| format!("cannot load {}", args.file.display()))?;
+    if let Some(wanted) = args.compile.mcpu {
+        ensure!(wanted.name() == code.target.name(), "{} is for {}, not {}", args.file.display(), code.target.name(), wanted.name());
+    }
+    let stats = machine::run_in(&code, dispatch, &mut Memory::default())?;
+    let profile = args.profile.then(|| match sources.as_ref().zip(module.as_ref()) {
+        Some((sources, module)) => Profile::by_line(&stats, &code, sources, module),
+        None => Profile::by_instruction(&stats, &code),
+    });
+    Ok(Counts { instructions: stats.instructions, cycles: Some(stats.cycles), profile })
+}
+
+fn interpret(args: &Args, dispatch: &mut Dispatch) -> Result<Counts> {
+    let sources = checked_sources(args)?;
+    let (db, settings) = (&*sources.db, args.compile.settings()?);
+    let bodies: Vec<Body> = sources.files[0].globals(db).iter().filter_map(|&item| body(db, item).cloned()).collect();
+    let options = match module::platform(db, sources.program(settings)) {
+        Ok(platform) => interpreter::Options {
+            legacy_implicit_arguments: platform.code_object_version < 5,
+            ..interpreter::Options::of(platform.target)
+        },
+        // IR that names no GPU can still be interpreted.
+        Err(_) => interpreter::Options { wave_size: args.compile.wave.unwrap_or(64), ..Default::default() },
+    };
+    Ok(Counts { instructions: interpreter::run(&bodies, &options, dispatch)?, cycles: None, profile: None })
+}
+
+/// A buffer keeps its file's name unless two share one. Undefined bits are saved as the garbage they hold.
+fn save(launch: &Launch, finished: &Dispatch, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let mut taken = HashSet::new();
+    let mut files = Vec::new();
+    for (file, buffer) in launch.results(finished) {
+        let mut path = folder.join(file.path.file_name().unwrap_or_default());
+        while !taken.insert(path.clone()) {
+            path = path.with_extension(format!("{}.npy", file.argument));
+        }
+        files.push((output::choose_path(Some(&path), &launch.inputs, "npy")?, [&file.header[..], &buffer.bytes].concat()));
+    }
+    files.iter().try_for_each(|(path, bytes)| output::write(path, bytes))
+}
+
+fn as_json(counts: &Counts, differences: &[String]) -> String {
+    let mut object = json!({
+        "ok": differences.is_empty(),
+        "instructions": counts.instructions,
+        "cycles": counts.cycles,
+        "differences": differences,
+    });
+    if let Some(profile) = &counts.profile {
+        object["profile"] = json!(profile.rows);
+    }
+    format!("{object}\n")
+}
+
+fn as_text(counts: &Counts, launch: &Launch, wrong: usize) -> String {
+    let table = counts.profile.as_ref().map(Profile::to_string).unwrap_or_default();
+    let cost = match counts.cycles {
+        Some(cycles) => format!("{} instructions, {cycles} modelled cycles", counts.instructions),
+        None => format!("{} IR instructions", counts.instructions),
+    };
+    let verdict = match launch.checked() {
+        0 => "the launch file expects no results".into(),
+        checked => format!("{} of {checked} checked buffers as expected", checked - wrong),
+    };
+    format!("{table}{}: {cost}; {verdict}\n", launch.dispatch.kernel)
 }
