@@ -1,6 +1,7 @@
 //! Development tasks: table generation, benchmarks, differential runs and packaging.
 
 mod bench;
+mod differential;
 mod intrinsic_table;
 mod isa_table;
 
@@ -11,6 +12,8 @@ use clap::Parser;
 enum Task {
     /// Time wavec beside llc-22, cold and after an edit
     Bench(bench::Args),
+    /// Run the functions of IR files as llc and wavec compile them, and compare the results
+    Differential(differential::Args),
     /// Derive the processor and instruction tables of `crates/isa` from LLVM 22
     IsaTable(isa_table::Args),
     /// Derive the intrinsic table of `crates/analysis` from LLVM 22
@@ -20,6 +23,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args),
+        Task::Differential(args) => differential::run(args),
         Task::IsaTable(args) => isa_table::run(args),
         Task::IntrinsicTable(args) => intrinsic_table::run(args),
     }

@@ -22,13 +22,20 @@ const DYNAMIC_LDS: u32 = 32 << 10;
 const MAX_VALUE_BYTES: u64 = 4096;
 
 /// Returns the kernel's name. Nothing that exists is overwritten.
-pub fn write_launch(db: &dyn Db, file: SourceFile, wanted: Option<&str>, path: &Path) -> Result<&'static str> {
+pub fn write_launch(
+    db: &dyn Db,
+    file: SourceFile,
+    wanted: Option<&str>,
+    path: &Path,
+) -> Result<&'static str> {
     let (item, body) = find_kernel(db, file, wanted)?;
     let (name, signature) = (body.global.get().name.get(), body.signature());
     let group_size = signature.required_group_size.unwrap_or([signature.max_group_size().min(256), 1, 1]);
-    let mut text = format!("kernel = {}\ngroups = [1, 1, 1]\ngroup_size = {group_size:?}\n", toml::Value::from(name));
+    let mut text =
+        format!("kernel = {}\ngroups = [1, 1, 1]\ngroup_size = {group_size:?}\n", toml::Value::from(name));
     if file.globals(db).iter().map(|&item| declaration(db, item).get()).any(|global| {
-        global.space == space::LDS && matches!(global.kind, GlobalKind::Variable { ty, .. } if ty.alloc_size() == 0)
+        global.space == space::LDS
+            && matches!(global.kind, GlobalKind::Variable { ty, .. } if ty.alloc_size() == 0)
     }) {
         writeln!(text, "dynamic_lds = {DYNAMIC_LDS}")?;
     }
@@ -42,7 +49,8 @@ pub fn write_launch(db: &dyn Db, file: SourceFile, wanted: Option<&str>, path: &
         ensure!(ty.alloc_size() <= MAX_VALUE_BYTES, "argument {index} is too large to write out");
         let entry = match (ty, number_name(ty)) {
             (Type::Ptr(space::FLAT | space::GLOBAL | space::CONSTANT), _) => {
-                let element = accessed.get(value).and_then(|ty| number_name(ty.scalar())).unwrap_or("i32".into());
+                let element =
+                    accessed.get(value).and_then(|ty| number_name(ty.scalar())).unwrap_or("i32".into());
                 let buffer = format!("{}.{index}.npy", path.file_stem().unwrap_or_default().display());
                 files.push((path.with_file_name(&buffer), generate(&element, index)));
                 format!("buffer = {}", toml::Value::from(buffer))
@@ -52,7 +60,8 @@ pub fn write_launch(db: &dyn Db, file: SourceFile, wanted: Option<&str>, path: &
             _ if ty.alloc_size() == 0 => continue,
             _ => format!("bytes = {:?}", vec![0; ty.alloc_size() as usize]),
         };
-        let label = names.get(index).copied().flatten().map(|name| format!("  # {}", name.get().escape_debug()));
+        let label =
+            names.get(index).copied().flatten().map(|name| format!("  # {}", name.get().escape_debug()));
         writeln!(text, "  {{ {entry} }},{}", label.unwrap_or_default())?;
     }
     files.insert(0, (path.into(), (text + "]\n").into_bytes()));
@@ -60,14 +69,19 @@ pub fn write_launch(db: &dyn Db, file: SourceFile, wanted: Option<&str>, path: &
         bail!("{} exists already", taken.display());
     }
     for (path, bytes) in files {
-        File::create_new(&path).and_then(|mut file| file.write_all(&bytes)).with_context(|| format!("cannot write {}", path.display()))?;
+        File::create_new(&path)
+            .and_then(|mut file| file.write_all(&bytes))
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(name)
 }
 
 fn find_kernel<'a>(db: &'a dyn Db, file: SourceFile, wanted: Option<&str>) -> Result<(Item, &'a Body)> {
-    let is_kernel = |body: &&Body| body.global.get().signature().is_some_and(|it| it.convention == CallingConvention::Kernel);
-    let kernels: Vec<_> = file.globals(db).iter().filter_map(|&item| Some((item, body(db, item).filter(is_kernel)?))).collect();
+    let is_kernel = |body: &&Body| {
+        body.global.get().signature().is_some_and(|it| it.convention == CallingConvention::Kernel)
+    };
+    let kernels: Vec<_> =
+        file.globals(db).iter().filter_map(|&item| Some((item, body(db, item).filter(is_kernel)?))).collect();
     let names: Vec<&str> = kernels.iter().map(|(_, body)| body.global.get().name.get()).collect();
     match wanted.and_then(|wanted| names.iter().position(|&name| name == wanted.trim_start_matches('@'))) {
         Some(index) => Ok(kernels[index]),
@@ -92,7 +106,9 @@ fn accessed_types(body: &Body) -> FxHashMap<Value, Type> {
     let (mut roots, mut types) = (FxHashMap::default(), FxHashMap::default());
     for &value in body.blocks.values().flat_map(|block| &block.insts) {
         let inst = &body[value];
-        let Some(root) = inst.args.first().map(|pointer| *roots.get(pointer).unwrap_or(pointer)) else { continue };
+        let Some(root) = inst.args.first().map(|pointer| *roots.get(pointer).unwrap_or(pointer)) else {
+            continue;
+        };
         match inst.op {
             Op::Gep(_) | Op::PtrAdd | Op::Cast(_) => drop(roots.insert(value, root)),
             Op::Load(_) => drop(types.entry(root).or_insert(inst.ty)),

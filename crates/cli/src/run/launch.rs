@@ -65,8 +65,8 @@ pub struct Launch {
     /// The dispatch before it has run; run a clone.
     pub dispatch: Dispatch,
     buffers: Vec<BufferFile>,
-/// Every `.npy` file that was read.
-pub inputs: Vec<PathBuf>,
+    /// Every `.npy` file that was read.
+    pub inputs: Vec<PathBuf>,
 }
 
 impl Launch {
@@ -87,8 +87,10 @@ impl Launch {
         }
         let step_limit = step_limit.unwrap_or(DEFAULT_STEP_LIMIT);
         let inputs = entries.iter().flat_map(|entry| entry.buffer.iter().chain(&entry.expect));
-let inputs = inputs.map(|path| folder.join(path)).collect();
-Ok(Launch { inputs, dispatch: Dispatch { kernel, groups, group_size, dynamic_lds, args, step_limit },
+        let inputs = inputs.map(|path| folder.join(path)).collect();
+        Ok(Launch {
+            inputs,
+            dispatch: Dispatch { kernel, groups, group_size, dynamic_lds, args, step_limit },
             buffers,
         })
     }

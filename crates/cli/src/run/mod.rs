@@ -83,20 +83,30 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let launch = Launch::read(&args.launch)?;
     let mut dispatch = launch.dispatch.clone();
-    let counts = if args.interpret { interpret(&args, &mut dispatch) } else { emulate(&args, is_object, &mut dispatch) }?;
+    let counts = if args.interpret {
+        interpret(&args, &mut dispatch)
+    } else {
+        emulate(&args, is_object, &mut dispatch)
+    }?;
     if let Some(folder) = &args.save {
         save(&launch, &dispatch, folder)?;
     }
     let differences = launch.differences(&dispatch);
     differences.iter().for_each(|line| failure::show(&[Group::with_title(Level::ERROR.primary_title(line))]));
-    output::print(if args.json { as_json(&counts, &differences) } else { as_text(&counts, &launch, differences.len()) })?;
+    output::print(if args.json {
+        as_json(&counts, &differences)
+    } else {
+        as_text(&counts, &launch, differences.len())
+    })?;
     Ok(if differences.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// A pipe counts as IR, since looking at it would use its first bytes up.
 fn is_elf(path: &Path) -> bool {
     let mut magic = [0; 4];
-    path.is_file() && fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+    path.is_file()
+        && fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"\x7fELF"
 }
 
 fn checked_sources(args: &Args) -> Result<Sources> {
@@ -107,7 +117,9 @@ fn checked_sources(args: &Args) -> Result<Sources> {
 
 fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Counts> {
     let sources = (!is_object).then(|| Sources::load(std::slice::from_ref(&args.file))).transpose()?;
-    let build = |sources| Sources::build(sources, sources.program(args.compile.settings()?), Format::Linked, args.compile.jobs);
+    let build = |sources| {
+        Sources::build(sources, sources.program(args.compile.settings()?), Format::Linked, args.compile.jobs)
+    };
     let module = sources.as_ref().map(build).transpose()?;
     let bytes = match &module {
         Some(module) => module.executable(),
@@ -115,7 +127,13 @@ fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Coun
     };
     let code = CodeObject::parse(&bytes).with_context(|| format!("cannot load {}", args.file.display()))?;
     if let Some(wanted) = args.compile.mcpu {
-        ensure!(wanted.name() == code.target.name(), "{} is for {}, not {}", args.file.display(), code.target.name(), wanted.name());
+        ensure!(
+            wanted.name() == code.target.name(),
+            "{} is for {}, not {}",
+            args.file.display(),
+            code.target.name(),
+            wanted.name()
+        );
     }
     let stats = machine::run_in(&code, dispatch, &mut Memory::default())?;
     let profile = args.profile.then(|| match sources.as_ref().zip(module.as_ref()) {
@@ -128,7 +146,8 @@ fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Coun
 fn interpret(args: &Args, dispatch: &mut Dispatch) -> Result<Counts> {
     let sources = checked_sources(args)?;
     let (db, settings) = (&*sources.db, args.compile.settings()?);
-    let bodies: Vec<Body> = sources.files[0].globals(db).iter().filter_map(|&item| body(db, item).cloned()).collect();
+    let bodies: Vec<Body> =
+        sources.files[0].globals(db).iter().filter_map(|&item| body(db, item).cloned()).collect();
     let options = match module::platform(db, sources.program(settings)) {
         Ok(platform) => interpreter::Options {
             legacy_implicit_arguments: platform.code_object_version < 5,
@@ -150,7 +169,10 @@ fn save(launch: &Launch, finished: &Dispatch, folder: &Path) -> Result<()> {
         while !taken.insert(path.clone()) {
             path = path.with_extension(format!("{}.npy", file.argument));
         }
-        files.push((output::choose_path(Some(&path), &launch.inputs, "npy")?, [&file.header[..], &buffer.bytes].concat()));
+        files.push((
+            output::choose_path(Some(&path), &launch.inputs, "npy")?,
+            [&file.header[..], &buffer.bytes].concat(),
+        ));
     }
     files.iter().try_for_each(|(path, bytes)| output::write(path, bytes))
 }
