@@ -13,3 +13,5 @@ pub mod mir;
 pub mod module;
 pub mod optimize;
 pub mod pipeline;
+pub mod regalloc;
+pub mod schedule;

@@ -140,7 +140,9 @@ impl Builder<'_> {
                 });
             }
             block.phis.iter().for_each(|phi| self.add_phi(phi, &mut phis));
-            self.problems.iter_mut().for_each(|problem| problem.points += u32::from(is_in[problem.bank as usize]));
+            self.problems
+                .iter_mut()
+                .for_each(|problem| problem.points += u32::from(is_in[problem.bank as usize]));
             self.add_insts(block)?;
             for problem in self.problems.iter_mut().filter(|problem| is_in[problem.bank as usize]) {
                 let Some(block) = problem.blocks.last_mut() else { continue };
@@ -210,7 +212,10 @@ impl Builder<'_> {
         for (index, inst) in block.insts.iter().enumerate() {
             let is_vector = |operands: &[Operand]| operands.iter().any(|operand| operand.is_vector());
             if !block.is_logical && (is_vector(&inst.dst) || is_vector(&inst.src)) {
-                return Err(Error::new("internal error: vector code is outside the logical graph", inst.origin));
+                return Err(Error::new(
+                    "internal error: vector code is outside the logical graph",
+                    inst.origin,
+                ));
             }
             self.frozen = index < frozen_until;
             let starts_stretch = !self.frozen && block.is_logical && writes_exec(inst);
@@ -253,7 +258,8 @@ impl Builder<'_> {
         for bank in [Bank::Vgpr, Bank::Agpr] {
             let uses = self.problems[bank as usize].operands.len();
             for inst in stretch {
-                for slice in inst.src.iter().filter_map(|src| src.slice()).filter(|slice| slice.bank == bank) {
+                for slice in inst.src.iter().filter_map(|src| src.slice()).filter(|slice| slice.bank == bank)
+                {
                     let is_copy = matches!(inst.op, Opcode::Collect | Opcode::Split);
                     let dwords = if is_copy { 1 } else { slice.dwords };
                     for part in (0..slice.dwords).step_by(dwords.into()) {
@@ -324,7 +330,8 @@ impl Builder<'_> {
         let rules = Rules::of(inst, self.function, self.target);
         let mut banks = if rules.fixed.is_some() { 7 } else { 0 };
         for operands in [&inst.dst[..], &inst.src[..]] {
-            banks = operands.iter().filter_map(|op| op.slice()).fold(banks, |set, op| set | 1 << op.bank as u8);
+            banks =
+                operands.iter().filter_map(|op| op.slice()).fold(banks, |set, op| set | 1 << op.bank as u8);
         }
         for bank in BANKS.into_iter().filter(|&bank| banks >> bank as u8 & 1 != 0) {
             if self.problems[bank as usize].blocks.is_empty() {
@@ -350,7 +357,8 @@ impl Builder<'_> {
                     (inst.op, &inst.src[..])
                 {
                     let is_plain = inst.mods == Default::default() && !self.frozen;
-                    self.problems[bank as usize].units[unit as usize].constant = is_plain.then_some(*bits as u32);
+                    self.problems[bank as usize].units[unit as usize].constant =
+                        is_plain.then_some(*bits as u32);
                 }
                 let operand = self.push_operand(slice, slot);
                 operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.dst, slot));
@@ -444,12 +452,15 @@ impl Builder<'_> {
 
     fn find_waiting_lanes(&mut self, logical: &[u32]) {
         let function = self.function;
-        for problem in self.problems.iter_mut().filter(|problem| problem.units.iter().any(|unit| unit.all_lanes)) {
+        for problem in
+            self.problems.iter_mut().filter(|problem| problem.units.iter().any(|unit| unit.all_lanes))
+        {
             let mut edges = waiting_edges(function).into_iter().peekable();
             let mut targets = Vec::new();
             for (unit, info) in (0..).zip(&problem.units).filter(|(_, info)| info.all_lanes) {
                 let block = problem.blocks[info.block as usize].source;
-                targets.extend(std::iter::from_fn(|| edges.next_if(|edge| edge.0 <= block)).map(|edge| edge.1));
+                targets
+                    .extend(std::iter::from_fn(|| edges.next_if(|edge| edge.0 <= block)).map(|edge| edge.1));
                 targets.retain(|&target| target > block);
                 targets.dedup();
                 if function.blocks[block as usize].divergent {
@@ -503,7 +514,8 @@ impl<'a> Rules<'a> {
             Opcode::Isa(op) => {
                 let (shape, format) = (target.shape(op), op.format());
                 let has_old_value = format.is_valu() && inst.src.len() == 4 && !shape.src[3].is_used();
-                let adds_in_place = matches!(op, Op::V_FMA_F32 | Op::V_MAD_F32 | Op::V_FMA_F16 | Op::V_FMA_F64);
+                let adds_in_place =
+                    matches!(op, Op::V_FMA_F32 | Op::V_MAD_F32 | Op::V_FMA_F16 | Op::V_FMA_F64);
                 rules.tie = match shape.tied {
                     Some(slot) => Some((slot.into(), Tie::Same(0))),
                     None if has_old_value => Some((3, Tie::Same(0))),
@@ -516,7 +528,8 @@ impl<'a> Rules<'a> {
                 let is_wide = inst.dst.first().is_some_and(|dst| dst.dwords() > 1);
                 rules.early = op.has(OpFlags::EARLY_CLOBBER)
                     || is_replayed && format == Format::Smem && is_wide
-                    || matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32) && target.has(Feature::MadIntraFwdBug);
+                    || matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32)
+                        && target.has(Feature::MadIntraFwdBug);
                 rules.flags.set(StepFlags::LOAD, is_load);
                 rules.flags.set(StepFlags::REPLAYED, is_replayed);
             }

@@ -92,7 +92,8 @@ impl Mask {
         if distance == 0 {
             return self;
         }
-        let word = |index: usize| u128::from(self.0.get(index + distance as usize / 64).copied().unwrap_or(0));
+        let word =
+            |index: usize| u128::from(self.0.get(index + distance as usize / 64).copied().unwrap_or(0));
         Mask(std::array::from_fn(|index| ((word(index + 1) << 64 | word(index)) >> (distance % 64)) as u64))
     }
 

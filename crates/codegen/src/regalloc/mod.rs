@@ -8,6 +8,7 @@ mod assign;
 mod build;
 mod cleanup;
 mod convention;
+pub(crate) mod demand;
 mod liveness;
 mod lower;
 mod mask;
@@ -26,6 +27,7 @@ use assign::{Assignment, Stuck};
 use convention::{CALLEE_TEMPORARY, FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER, preserved};
 use liveness::Liveness;
 use mask::Mask;
+pub(crate) use prepare::writes_exec;
 use problem::Problem;
 use webs::Webs;
 
@@ -64,12 +66,21 @@ pub fn run(mut function: mir::Function, context: &Context) -> Result<physical::F
     Ok(lowered)
 }
 
+pub(crate) fn vgpr_budget(context: &Context) -> u32 {
+    context.budget.vgprs.min(context.options.max_vgprs.unwrap_or(u32::MAX))
+}
+
+pub(crate) fn sgpr_budget(context: &Context) -> u32 {
+    let most = context.options.max_sgprs.unwrap_or(u32::MAX).min(context.target.addressable_sgprs());
+    context.budget.sgprs.min(most)
+}
+
 fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
     let target = context.target;
     let problems = build::problems(function, target)?;
     let analyze = |bank: Bank| BankSolver::new(&problems[bank as usize], function, context);
     let (scalar, vector, matrix) = (analyze(Bank::Sgpr)?, analyze(Bank::Vgpr)?, analyze(Bank::Agpr)?);
-    let budget = context.budget.vgprs.min(context.options.max_vgprs.unwrap_or(u32::MAX));
+    let budget = vgpr_budget(context);
     let is_unified = target.agpr_kind() == AgprKind::Unified;
     let (vgpr_peak, agpr_peak) = (vector.liveness.peak, matrix.liveness.peak);
     let waves = target.occupancy(0, target.total_vgprs(vgpr_peak, agpr_peak)).min(context.budget.max_waves);
@@ -97,7 +108,9 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
     let mut lane_vgprs = Vec::new();
     let too_few = || Error::new(format!("{budget} VGPRs are too few to hold the spilled SGPRs"), None);
     if function.frame.has_calls {
-        lane_vgprs.extend((preserved(Bank::Vgpr, target) & allowed - vector.fixed()).iter().take(lane_count as usize));
+        lane_vgprs.extend(
+            (preserved(Bank::Vgpr, target) & allowed - vector.fixed()).iter().take(lane_count as usize),
+        );
         lane_vgprs.iter().for_each(|&register| allowed.remove(register));
     }
     // The others are taken afterwards from what is left, so that they add as little as they can.
@@ -106,7 +119,11 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
         let late = lane_count - lane_vgprs.len() as u32 + u32::from(needs_spare);
         let usable = allowed & Mask::below(allowed.end().saturating_sub(late));
         let within = beside_agprs(target.vgpr_budget(waves));
-        let within = if function.frame.has_calls { usable } else { usable & Mask::below(within.end().saturating_sub(lane_count).max(vgpr_peak)) };
+        let within = if function.frame.has_calls {
+            usable
+        } else {
+            usable & Mask::below(within.end().saturating_sub(lane_count).max(vgpr_peak))
+        };
         let assignment = vector.assign(usable, within)?;
         if assignment.slots == 0 || std::mem::replace(&mut needs_spare, true) {
             break assignment;
@@ -136,7 +153,6 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
 fn assign_sgprs(solver: &BankSolver, waves: u32) -> Result<(Assignment, u32)> {
     let (function, context) = (solver.function, solver.context);
     let (target, frame) = (context.target, function.frame);
-    let budget = context.budget.sgprs.min(context.options.max_sgprs.unwrap_or(u32::MAX));
     let has_stack = !function.is_entry || frame.has_calls || frame.dynamic;
     let mut reserved = Mask::EMPTY;
     if has_stack {
@@ -145,8 +161,12 @@ fn assign_sgprs(solver: &BankSolver, waves: u32) -> Result<(Assignment, u32)> {
     if !target.uses_flat_scratch() && (has_stack || frame.locals > 0 || context.force_scratch) {
         reserved |= Mask::span(SCRATCH_DESCRIPTOR.0.into(), 4);
     }
-    let all = Mask::below(budget.min(target.addressable_sgprs())) - reserved;
-    let last_resort = if function.is_entry { (all - solver.fixed()).end().saturating_sub(1) } else { CALLEE_TEMPORARY.0.into() };
+    let all = Mask::below(sgpr_budget(context)) - reserved;
+    let last_resort = if function.is_entry {
+        (all - solver.fixed()).end().saturating_sub(1)
+    } else {
+        CALLEE_TEMPORARY.0.into()
+    };
     let allowed = all - Mask::span(last_resort, 1);
     let within = allowed & Mask::below(target.sgpr_budget(waves));
     let fits = solver.liveness.peak <= within.count() && !frame.has_calls;
@@ -206,7 +226,8 @@ impl<'a> BankSolver<'a> {
         let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords };
         let mut assignment = match self.problem.units.len() {
             0 if self.problem.steps.is_empty() => Assignment::default(),
-            _ => assign::run(self.problem, &self.liveness, &self.webs, &limits).map_err(|stuck| self.explain(stuck, allowed))?,
+            _ => assign::run(self.problem, &self.liveness, &self.webs, &limits)
+                .map_err(|stuck| self.explain(stuck, allowed))?,
         };
         assignment.used |= self.clobbered();
         Ok(assignment)
@@ -226,7 +247,8 @@ impl<'a> BankSolver<'a> {
             Some(_) => "the values here".to_owned(),
             None => "the results that overwrite inactive lanes".to_owned(),
         };
-        let message = format!("{what} do not fit in the {} {bank} that the function may use", allowed.count());
+        let message =
+            format!("{what} do not fit in the {} {bank} that the function may use", allowed.count());
         Error::new(message, inst.and_then(|inst| inst.origin))
     }
 }

@@ -66,7 +66,9 @@ impl Plan {
     fn place(&mut self, webs: &Webs, web: usize, base: u32) {
         self.bases[web] = base;
         for (register, &strand) in (base..).zip(&webs.webs[web].strands) {
-            webs.strands[strand as usize].iter().for_each(|&span| self.timeline.take(span, Mask::span(register, 1)));
+            webs.strands[strand as usize]
+                .iter()
+                .for_each(|&span| self.timeline.take(span, Mask::span(register, 1)));
         }
     }
 
@@ -78,7 +80,8 @@ impl Plan {
 
     fn place_fixed(&mut self, problem: &Problem, webs: &Webs, limits: &Limits) {
         for step in problem.steps.iter().filter(|step| step.clobbers != NONE) {
-            self.timeline.take(Span { start: step.read, end: step.write }, problem.clobbers[step.clobbers as usize]);
+            self.timeline
+                .take(Span { start: step.read, end: step.write }, problem.clobbers[step.clobbers as usize]);
         }
         for operand in &problem.operands {
             let Some(fixed) = operand.fixed else { continue };

@@ -32,10 +32,16 @@ fn copy_foreign_phi_sources(function: &mut Function) {
                 };
                 if is_foreign {
                     let block = &function.blocks[index];
-                    let preds = if phi.dst.bank == Bank::Sgpr { &block.linear_preds } else { &block.logical_preds };
+                    let preds =
+                        if phi.dst.bank == Bank::Sgpr { &block.linear_preds } else { &block.logical_preds };
                     let pred = preds[edge] as usize;
                     let copy = Operand::Temp(function.new_temp(phi.dst.bank, phi.dst.dwords));
-                    function.blocks[pred].insts.push(Inst::new(Opcode::Collect, &[copy], &[*source], phi.origin));
+                    function.blocks[pred].insts.push(Inst::new(
+                        Opcode::Collect,
+                        &[copy],
+                        &[*source],
+                        phi.origin,
+                    ));
                     *source = copy;
                 }
             }
@@ -65,7 +71,12 @@ fn copy_foreign_fixed_sources(function: &mut Function) {
                 if is_foreign {
                     let copy = Operand::Temp(function.new_temp(bank_of(reg), inst.src[slot].dwords()));
                     let source = std::mem::replace(&mut inst.src[slot], copy);
-                    function.blocks[index].insts.push(Inst::new(Opcode::Collect, &[copy], &[source], inst.origin));
+                    function.blocks[index].insts.push(Inst::new(
+                        Opcode::Collect,
+                        &[copy],
+                        &[source],
+                        inst.origin,
+                    ));
                 }
             }
             function.blocks[index].insts.push(inst);
@@ -120,7 +131,8 @@ fn copy_results_out_of_shared_lanes(function: &mut Function) {
         }
         for mut inst in std::mem::take(&mut function.blocks[index as usize].insts) {
             let result = inst.dst.first().and_then(|dst| dst.slice());
-            let result = result.filter(|result| writes_inactive_lanes(&inst) && !function[result.temp].whole_wave);
+            let result =
+                result.filter(|result| writes_inactive_lanes(&inst) && !function[result.temp].whole_wave);
             let copy = result.map(|result| {
                 let raw = function.new_temp(result.bank, result.dwords);
                 function.temps[raw.temp.0 as usize].whole_wave = true;

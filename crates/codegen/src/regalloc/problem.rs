@@ -186,6 +186,11 @@ impl Problem {
         &self.blocks[block as usize]
     }
 
+    /// The block that stands for one of the function's, if that is in this bank's graph.
+    pub fn block_from(&self, source: u32) -> Option<&Block> {
+        self.blocks.binary_search_by_key(&source, |block| block.source).ok().map(|index| &self.blocks[index])
+    }
+
     /// Calls `visit` with each unit that is read, the block, and the point up to which it must live.
     pub fn for_each_use(&self, mut visit: impl FnMut(Unit, u32, Point)) {
         for (index, block) in (0..).zip(&self.blocks) {

@@ -94,7 +94,8 @@ mod tests {
             spans.push(random_span());
             timeline.take(spans[register as usize], Mask::span(register, 1));
             let query = random_span();
-            let expected = (0..).zip(&spans).filter(|(_, span)| span.start < query.end && query.start < span.end);
+            let expected =
+                (0..).zip(&spans).filter(|(_, span)| span.start < query.end && query.start < span.end);
             assert!(timeline.taken(query).iter().eq(expected.map(|(register, _)| register)));
         }
     }

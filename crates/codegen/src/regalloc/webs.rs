@@ -38,7 +38,9 @@ impl Webs {
             parent: units.clone().collect(),
             strands: units.clone().map(|unit| Strand::from_slice(liveness.spans(unit))).collect(),
             places: units.clone().map(|unit| (unit, 0)).collect(),
-            webs: units.map(|unit| Web { strands: SmallVec::from_slice(&[unit]), align: 1, phase: 0 }).collect(),
+            webs: units
+                .map(|unit| Web { strands: SmallVec::from_slice(&[unit]), align: 1, phase: 0 })
+                .collect(),
         };
         webs.hold_registers(problem, liveness);
         for operand in problem.operands.iter().filter(|operand| operand.len > 1) {
@@ -92,7 +94,10 @@ impl Webs {
                     let units = problem.units_of(def);
                     let end = units.iter().filter(is_used).map(|&unit| liveness.spans(unit)[0].end).min();
                     for &unit in units.iter().filter(|unit| !is_used(unit)) {
-                        self.hold(unit, Span { start: step.write, end: end.unwrap_or(0).max(step.write + 1) });
+                        self.hold(
+                            unit,
+                            Span { start: step.write, end: end.unwrap_or(0).max(step.write + 1) },
+                        );
                     }
                 }
             }
@@ -171,7 +176,8 @@ impl Webs {
 
     /// Makes one strand of two, and returns it.
     fn fuse(&mut self, a: u32, b: u32) -> u32 {
-        let (small, large) = if self.strands[a as usize].len() < self.strands[b as usize].len() { (a, b) } else { (b, a) };
+        let (small, large) =
+            if self.strands[a as usize].len() < self.strands[b as usize].len() { (a, b) } else { (b, a) };
         for span in std::mem::take(&mut self.strands[small as usize]) {
             insert(&mut self.strands[large as usize], span);
         }

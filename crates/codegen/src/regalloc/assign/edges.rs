@@ -62,7 +62,9 @@ impl Walk<'_> {
         let pressure = &self.liveness.pressure[points.start as usize..points.end as usize];
         let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
         let mut idle: Vec<_> = (self.taken.iter())
-            .map(|register| (next_uses.after(self.holders[register as usize], points.start).unwrap_or(NONE), register))
+            .map(|register| {
+                (next_uses.after(self.holders[register as usize], points.start).unwrap_or(NONE), register)
+            })
             .filter(|&(next, _)| next > points.end)
             .collect();
         idle.sort_unstable();
@@ -80,7 +82,9 @@ impl Walk<'_> {
         let problem = self.problem;
         let header = problem.block(self.block);
         let own_blocks = problem.blocks[self.block as usize..=header.latch as usize].iter();
-        let steps = own_blocks.take_while(|block| block.header == self.block).flat_map(|block| block.steps.clone());
+        let steps = own_blocks
+            .take_while(|block| block.header == header.header)
+            .flat_map(|block| block.steps.clone());
         for operand in steps.flat_map(|step| &problem.operands[problem.steps[step].uses()]) {
             for &unit in problem.units_of(operand) {
                 if spare > 0 && self.homes[unit as usize] == NONE && problem.unit(unit).def < header.start {
@@ -93,7 +97,8 @@ impl Walk<'_> {
     fn place_anywhere(&mut self, unit: Unit, hint: Option<u32>) -> bool {
         let free = self.limits.allowed - self.taken;
         let now = self.problem.block(self.block).start;
-        let hint = hint.filter(|&register| free.has(register)).inspect(|&register| self.follow(unit, register));
+        let hint =
+            hint.filter(|&register| free.has(register)).inspect(|&register| self.follow(unit, register));
         let register = (self.preferred(unit).filter(|&register| free.has(register)).or(hint))
             .or_else(|| self.find_room(unit, 1, 1, free, now))
             .or(free.first());
@@ -107,11 +112,17 @@ impl Walk<'_> {
         let phis = &problem.phis[block.phis.clone()];
         let mut displaced = Vec::new();
         for phi in phis {
-            let Some(register) = self.preferred(phi.unit).filter(|&register| self.limits.allowed.has(register)) else {
+            let Some(register) =
+                self.preferred(phi.unit).filter(|&register| self.limits.allowed.has(register))
+            else {
                 continue;
             };
             let holder = self.holders[register as usize];
-            if holder != NONE && self.is_planned(phi.unit) && problem.unit(holder).def != block.start && block.preds.len() > 1 {
+            if holder != NONE
+                && self.is_planned(phi.unit)
+                && problem.unit(holder).def != block.start
+                && block.preds.len() > 1
+            {
                 displaced.push(holder);
                 self.release(register);
             }
@@ -122,7 +133,9 @@ impl Walk<'_> {
         for &Phi { unit, ref sources } in phis {
             if self.homes[unit as usize] == NONE {
                 let exit = &self.snapshots[self.exits[block.preds[edge] as usize].clone()];
-                let source = exit.iter().find(|&&(other, _)| sources[edge] == Source::Unit(other) && !problem.unit(other).all_lanes);
+                let source = exit.iter().find(|&&(other, _)| {
+                    sources[edge] == Source::Unit(other) && !problem.unit(other).all_lanes
+                });
                 if !self.place_anywhere(unit, source.map(|&(_, register)| register)) {
                     self.stored[unit as usize] = Stored::Already;
                 }
@@ -137,9 +150,8 @@ impl Walk<'_> {
     pub(super) fn connect(&mut self) {
         let problem = self.problem;
         for (from, block) in (0..).zip(&problem.blocks) {
-            let is_plain = |&to: &u32| {
-                problem.block(to).phis.is_empty() && problem.block(to).preds.len() == 1
-            };
+            let is_plain =
+                |&to: &u32| problem.block(to).phis.is_empty() && problem.block(to).preds.len() == 1;
             if block.succs.iter().all(is_plain) {
                 continue;
             }
@@ -153,13 +165,19 @@ impl Walk<'_> {
                 let start = self.out.moves.len();
                 let read = self.connect_edge(from, to);
                 if start < self.out.moves.len() {
-                    self.out.edges.push(Edge { from, to, moves: start..self.out.moves.len(), can_hoist: false });
+                    self.out.edges.push(Edge {
+                        from,
+                        to,
+                        moves: start..self.out.moves.len(),
+                        can_hoist: false,
+                    });
                 } else {
                     needed |= read;
                 }
             }
             if let [edge] = &mut self.out.edges[first..] {
-                let is_harmless = |step: &Move| matches!(step.to, Place::Register(register) if !needed.has(register));
+                let is_harmless =
+                    |step: &Move| matches!(step.to, Place::Register(register) if !needed.has(register));
                 edge.can_hoist = self.out.moves[edge.moves.clone()].iter().all(is_harmless);
             }
         }

@@ -64,7 +64,12 @@ pub struct Assignment {
 #[derive(Clone, Copy, Debug)]
 pub struct Stuck(pub Option<usize>);
 
-pub fn run(problem: &Problem, liveness: &Liveness, webs: &Webs, limits: &Limits) -> Result<Assignment, Stuck> {
+pub fn run(
+    problem: &Problem,
+    liveness: &Liveness,
+    webs: &Webs,
+    limits: &Limits,
+) -> Result<Assignment, Stuck> {
     const ATTEMPTS: usize = 12;
     let plan = Plan::new(problem, liveness, webs, limits);
     // Where lanes wait is known only after the walk. If a whole-wave write hits them, it walks again.
@@ -293,7 +298,9 @@ impl<'a> Walk<'a> {
                 self.out.all_lanes.insert(register);
             }
             if self.stored[unit as usize] == Stored::AfterDefinition {
-                self.out.stores.push((info.def, Move { to: Place::Slot(unit), from: Place::Register(register) }));
+                self.out
+                    .stores
+                    .push((info.def, Move { to: Place::Slot(unit), from: Place::Register(register) }));
             }
             self.out.spilled += u32::from(self.stored[unit as usize] != Stored::No);
         }

@@ -110,13 +110,17 @@ impl Walk<'_> {
             let preferred = preferred.filter(|first| first + u32::from(def.len) <= 256);
             let first = match (tied, def.fixed) {
                 (Some((source, first)), None) if source.tie == Tie::Same(def.slot as u8) => {
-                    if source.len != def.len || preferred.is_some_and(|other| other != first && self.is_planned(unit)) {
+                    if source.len != def.len
+                        || preferred.is_some_and(|other| other != first && self.is_planned(unit))
+                    {
                         return false;
                     }
                     self.follow_if_astray(unit, first, preferred);
                     Some(first)
                 }
-                (Some((source, _)), _) if matches!(source.tie, Tie::Same(_)) && def.slot == 0 => return false,
+                (Some((source, _)), _) if matches!(source.tie, Tie::Same(_)) && def.slot == 0 => {
+                    return false;
+                }
                 (_, Some(fixed)) => Some(fixed.into()),
                 _ => {
                     if let Some((source, first)) = tied
@@ -126,9 +130,20 @@ impl Walk<'_> {
                         blocked |= source.window(first);
                     }
                     match preferred {
-                        Some(first) if self.may_have(unit, def.window(first)) && !blocked.meets(def.window(first)) => Some(first),
+                        Some(first)
+                            if self.may_have(unit, def.window(first))
+                                && !blocked.meets(def.window(first)) =>
+                        {
+                            Some(first)
+                        }
                         _ if self.insists(unit) => return false,
-                        _ => self.find_room(unit, def.len.into(), def.align.into(), Mask::ALL - blocked, step.write),
+                        _ => self.find_room(
+                            unit,
+                            def.len.into(),
+                            def.align.into(),
+                            Mask::ALL - blocked,
+                            step.write,
+                        ),
                     }
                 }
             };
@@ -148,13 +163,15 @@ impl Walk<'_> {
     /// Only the plan knows when `vcc` is free.
     #[inline]
     fn may_have(&self, unit: Unit, window: Mask) -> bool {
-        self.limits.allowed.covers(window) || self.is_planned(unit) && window.end() <= 108 && window.first() >= Some(106)
+        self.limits.allowed.covers(window)
+            || self.is_planned(unit) && window.end() <= 108 && window.first() >= Some(106)
     }
 
     /// True if the unit has more to lose from another register than its planned one's holder from a move.
     fn insists(&self, unit: Unit) -> bool {
         let strands = &self.webs.webs[self.webs.place(unit).0].strands;
-        let is_alone = strands.len() == 1 && self.webs.strands[strands[0] as usize][..] == *self.liveness.spans(unit);
+        let is_alone =
+            strands.len() == 1 && self.webs.strands[strands[0] as usize][..] == *self.liveness.spans(unit);
         self.is_planned(unit) && !is_alone && self.liveness.peak <= self.limits.allowed.count()
     }
 
@@ -163,27 +180,41 @@ impl Walk<'_> {
     fn choose_windows(&mut self, step: &Step, packed: bool) -> Option<Windows> {
         let problem = self.problem;
         let clobbers = problem.clobbers.get(step.clobbers as usize).copied().unwrap_or_default();
-        let mut windows =
-            Windows { reads: Mask::EMPTY, wanted: [NONE; 256], early: Mask::EMPTY, writes: Mask::EMPTY, clobbers };
+        let mut windows = Windows {
+            reads: Mask::EMPTY,
+            wanted: [NONE; 256],
+            early: Mask::EMPTY,
+            writes: Mask::EMPTY,
+            clobbers,
+        };
         let tied_def = |source: &Operand| {
             step.defs().find(|&def| source.tie == Tie::Same(problem.operands[def].slot as u8))
         };
         let mut order: SmallVec<[usize; 8]> = (step.uses().start..step.defs().end).collect();
-        order.retain(|&mut def| !problem.operands[step.uses()].iter().any(|source| tied_def(source) == Some(def)));
+        order.retain(|&mut def| {
+            !problem.operands[step.uses()].iter().any(|source| tied_def(source) == Some(def))
+        });
         order.sort_by_key(|&index| {
             let operand = &problem.operands[index];
-            let is_fixed = operand.fixed.or(tied_def(operand).and_then(|def| problem.operands[def].fixed)).is_some();
+            let is_fixed =
+                operand.fixed.or(tied_def(operand).and_then(|def| problem.operands[def].fixed)).is_some();
             let is_late = step.defs().contains(&index) && !is_fixed;
             (!is_fixed, is_late, !matches!(operand.tie, Tie::Same(_)), std::cmp::Reverse(operand.len))
         });
         let mut early_writes = Mask::EMPTY;
         for index in order {
             let operand = &problem.operands[index];
-            let (source, def) = if step.defs().contains(&index) { (None, Some(index)) } else { (Some(operand), tied_def(operand)) };
+            let (source, def) = if step.defs().contains(&index) {
+                (None, Some(index))
+            } else {
+                (Some(operand), tied_def(operand))
+            };
             let def_operand = def.map(|def| &problem.operands[def]);
             let mut blocked = Mask::EMPTY;
             if let Some(def) = def_operand {
-                blocked |= windows.writes | self.forbidden_for(def) | if def.early { windows.early } else { Mask::EMPTY };
+                blocked |= windows.writes
+                    | self.forbidden_for(def)
+                    | if def.early { windows.early } else { Mask::EMPTY };
             }
             if source.is_some_and(|source| source.early) {
                 blocked |= early_writes;
@@ -251,7 +282,8 @@ impl Walk<'_> {
             return Some(first);
         }
         let in_place = source.and_then(|source| self.lies_at(source)).filter(|&first| is_legal(first));
-        let is_stuck = step.flags.contains(StepFlags::FROZEN) || sources.iter().any(|&unit| problem.unit(unit).pinned);
+        let is_stuck =
+            step.flags.contains(StepFlags::FROZEN) || sources.iter().any(|&unit| problem.unit(unit).pinned);
         if in_place.is_some() && def.is_none() && (!packed || is_stuck) {
             return in_place;
         }
@@ -267,7 +299,11 @@ impl Walk<'_> {
             homes.filter(|&home| home != NONE).for_each(|home| needed.insert(home));
         }
         let mut busy = needed;
-        for register in self.taken.iter().filter(|&register| liveness.is_live(self.holders[register as usize], step.write)) {
+        for register in self
+            .taken
+            .iter()
+            .filter(|&register| liveness.is_live(self.holders[register as usize], step.write))
+        {
             busy.insert(register);
         }
         let is_open = |this: &Self, first: u32| {
@@ -278,16 +314,23 @@ impl Walk<'_> {
             })
         };
         let preferred = self.preferred(unit).filter(|&first| candidates.has(first) && is_legal(first));
-        if let Some(first) = preferred.filter(|&first| is_open(self, first) || self.insists(unit) && !is_stuck && def.is_some()) {
+        if let Some(first) = preferred
+            .filter(|&first| is_open(self, first) || self.insists(unit) && !is_stuck && def.is_some())
+        {
             return Some(first);
         }
-        if let Some(first) = in_place.filter(|&first| is_open(self, first) && self.limits.allowed.has(first)) {
+        if let Some(first) = in_place.filter(|&first| is_open(self, first) && self.limits.allowed.has(first))
+        {
             self.follow(unit, first);
             return Some(first);
         }
         if sources.len() <= 1 || sources.iter().all(|&unit| self.homes[unit as usize] == NONE) {
             let mut free = Mask::ALL - busy - blocked;
-            free -= if source.is_some() { windows.reads } else { accumulator.map_or(Mask::EMPTY, |first| Mask::span(first, len)) };
+            free -= if source.is_some() {
+                windows.reads
+            } else {
+                accumulator.map_or(Mask::EMPTY, |first| Mask::span(first, len))
+            };
             if let Some(first) = self.find_room(unit, len, align, free, step.write) {
                 return Some(first);
             }
@@ -314,7 +357,11 @@ impl Walk<'_> {
             let cost_of = |register: u32| match sources.get((register - first) as usize) {
                 Some(&unit) if self.holders[register as usize] == unit => {
                     let is_lost = def.is_some() && liveness.is_live(unit, step.write);
-                    if is_lost && (is_stuck || problem.unit(unit).pinned) { IMPOSSIBLE } else { u64::from(is_lost) * MOVE }
+                    if is_lost && (is_stuck || problem.unit(unit).pinned) {
+                        IMPOSSIBLE
+                    } else {
+                        u64::from(is_lost) * MOVE
+                    }
                 }
                 Some(_) => MOVE + costs[register as usize],
                 None => costs[register as usize],
@@ -357,7 +404,8 @@ impl Walk<'_> {
         }
         for (unit, register) in copies {
             let home = self.homes[unit as usize];
-            let stays = home != NONE && (windows.reads.has(home) || self.is_planned(unit) && self.preferred(unit) == Some(home));
+            let stays = home != NONE
+                && (windows.reads.has(home) || self.is_planned(unit) && self.preferred(unit) == Some(home));
             if !stays || step.flags.contains(StepFlags::PREPARE) && !windows.reads.has(home) {
                 if home != NONE {
                     self.release(home);
@@ -365,7 +413,9 @@ impl Walk<'_> {
                 self.put(unit, register);
             }
         }
-        displaced.retain(|&mut (unit, _)| self.homes[unit as usize] == NONE && self.liveness.is_live(unit, step.write));
+        displaced.retain(|&mut (unit, _)| {
+            self.homes[unit as usize] == NONE && self.liveness.is_live(unit, step.write)
+        });
         let mut free = self.limits.allowed - self.taken - windows.reads - destroyed;
         if displaced.len() as u32 > free.count() && !free.is_empty() {
             let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
@@ -387,7 +437,11 @@ impl Walk<'_> {
                 self.out.moves.push(Move { to: Place::Register(register), from });
                 self.put(unit, register);
                 free.remove(register);
-            } else if self.stored[unit as usize] == Stored::No && info.block == self.block && !is_frozen && info.constant.is_none() {
+            } else if self.stored[unit as usize] == Stored::No
+                && info.block == self.block
+                && !is_frozen
+                && info.constant.is_none()
+            {
                 self.out.moves.push(Move { to: Place::Slot(unit), from });
                 self.stored[unit as usize] = Stored::Already;
             } else {

@@ -21,17 +21,26 @@ fn thread_edges(function: &mut Function) -> bool {
             next => match next.terminator {
                 Terminator::Jump(beyond) => beyond,
                 Terminator::Branch { condition, taken, .. } if Some(condition) == known => taken,
-                Terminator::Branch { condition, otherwise, .. } if Some(condition.inverse()) == known => otherwise,
+                Terminator::Branch { condition, otherwise, .. } if Some(condition.inverse()) == known => {
+                    otherwise
+                }
                 _ => to,
             },
         };
         let mut terminator = blocks[index].terminator;
         if let Terminator::Branch { condition, taken, otherwise } = terminator {
-            let (taken, otherwise) = (follow(taken, Some(condition)), follow(otherwise, Some(condition.inverse())));
-            let ends = |to: u32| blocks[to as usize].insts.is_empty() && blocks[to as usize].terminator == Terminator::End;
+            let (taken, otherwise) =
+                (follow(taken, Some(condition)), follow(otherwise, Some(condition.inverse())));
+            let ends = |to: u32| {
+                blocks[to as usize].insts.is_empty() && blocks[to as usize].terminator == Terminator::End
+            };
             let is_moot = taken == otherwise || ends(taken) && ends(otherwise);
             dropped_branch |= is_moot;
-            terminator = if is_moot { Terminator::Jump(taken) } else { Terminator::Branch { condition, taken, otherwise } };
+            terminator = if is_moot {
+                Terminator::Jump(taken)
+            } else {
+                Terminator::Branch { condition, taken, otherwise }
+            };
         }
         if let Terminator::Jump(to) = terminator {
             let to = follow(to, None);

@@ -64,7 +64,9 @@ pub fn remove(function: &mut Function, target: Target) {
     for (index, block) in blocks.iter_mut().enumerate() {
         let mut live = live_out[index].unwrap_or_default();
         let steps = effects[bounds[index]..bounds[index + 1]].iter().rev();
-        dead.extend(steps.filter(|(effects, _)| !step_back(&mut live, effects)).map(|&(_, position)| position));
+        dead.extend(
+            steps.filter(|(effects, _)| !step_back(&mut live, effects)).map(|&(_, position)| position),
+        );
         if !dead.is_empty() {
             let mut positions = 0..;
             block.insts.retain(|_| {

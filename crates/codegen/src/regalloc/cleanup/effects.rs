@@ -54,7 +54,8 @@ impl Effects {
         let is_vector = !is_salu && info.format != Format::Smem;
         let mut reads = isa.src.iter().fold(0, |reads, &src| reads | scalars(src));
         reads |= when(OpFlags::READS_SCC, SCC) | when(OpFlags::READS_VCC, VCC);
-        reads |= if is_vector || info.format == Format::Sopp { exec } else { when(OpFlags::READS_EXEC, exec) };
+        reads |=
+            if is_vector || info.format == Format::Sopp { exec } else { when(OpFlags::READS_EXEC, exec) };
         let mut writes = scalars(isa.dst[0]) | scalars(isa.dst[1]);
         writes |= when(OpFlags::WRITES_SCC, SCC) | when(OpFlags::WRITES_EXEC, exec);
         if let Kind::Address { .. } = inst.kind {

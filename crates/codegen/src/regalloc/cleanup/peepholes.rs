@@ -47,14 +47,18 @@ fn last_to_touch(insts: &[Inst], written: Scalars, read: Scalars, target: Target
 }
 
 fn is_needless_compare(inst: &Inst, earlier: &[Inst], target: Target) -> bool {
-    let (Op::S_CMP_LG_U32 | Op::S_CMP_LG_I32 | Op::S_CMP_LG_U64, [value @ Operand::Reg(..), Operand::Const(0), ..]) =
-        (inst.isa.op, inst.isa.src)
+    let (
+        Op::S_CMP_LG_U32 | Op::S_CMP_LG_I32 | Op::S_CMP_LG_U64,
+        [value @ Operand::Reg(..), Operand::Const(0), ..],
+    ) = (inst.isa.op, inst.isa.src)
     else {
         return false;
     };
     let tests_result = |op: Op| {
-        const STEMS: [&str; 11] =
-            ["s_and_", "s_or_", "s_xor_", "s_nand_", "s_nor_", "s_xnor_", "s_not_", "s_lshl_b", "s_lshr_", "s_ashr_", "s_bfe_"];
+        const STEMS: [&str; 11] = [
+            "s_and_", "s_or_", "s_xor_", "s_nand_", "s_nor_", "s_xnor_", "s_not_", "s_lshl_b", "s_lshr_",
+            "s_ashr_", "s_bfe_",
+        ];
         !op.has(OpFlags::WRITES_EXEC) && STEMS.iter().any(|stem| op.name().starts_with(stem))
     };
     last_to_touch(earlier, SCC | scalars(value), 0, target)
@@ -67,14 +71,21 @@ fn fuse_save(inst: &Inst, earlier: &[Inst], target: Target) -> Option<(usize, wa
     let &(_, fused) = SAVING_FORMS.iter().find(|&&(op, _)| inst.isa.dst[0] == exec && op == inst.isa.op)?;
     let is_save = |index: &usize| {
         let isa = &earlier[*index].isa;
-        matches!(isa.op, Op::S_MOV_B32 | Op::S_MOV_B64) && isa.src[0] == exec && scalars(isa.dst[0]) < 1 << Reg::TTMP0.0
+        matches!(isa.op, Op::S_MOV_B32 | Op::S_MOV_B64)
+            && isa.src[0] == exec
+            && scalars(isa.dst[0]) < 1 << Reg::TTMP0.0
     };
     let save = (earlier.len().saturating_sub(WINDOW)..earlier.len()).rfind(is_save)?;
     let saved = earlier[save].isa.dst[0];
     let mask = match inst.isa.src {
-        [old, mask, ..] | [mask, old, ..] if (old == exec || old == saved) && scalars(mask) & scalars(saved) == 0 => mask,
+        [old, mask, ..] | [mask, old, ..]
+            if (old == exec || old == saved) && scalars(mask) & scalars(saved) == 0 =>
+        {
+            mask
+        }
         _ => return None,
     };
-    let is_undisturbed = last_to_touch(&earlier[save + 1..], EXEC | scalars(saved), scalars(saved), target).is_none();
+    let is_undisturbed =
+        last_to_touch(&earlier[save + 1..], EXEC | scalars(saved), scalars(saved), target).is_none();
     is_undisturbed.then(|| (save, wavec_isa::Inst::new(fused, &[saved], &[mask])))
 }

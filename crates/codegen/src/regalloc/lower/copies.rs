@@ -35,14 +35,17 @@ impl Readers {
 impl Lowering<'_> {
     pub(super) fn parallel_copy(&mut self, bank: Bank, moves: &[Move]) {
         let start = self.insts.len();
-        let mut moves: SmallVec<[Move; 8]> = moves.iter().copied().filter(|step| step.to != step.from).collect();
+        let mut moves: SmallVec<[Move; 8]> =
+            moves.iter().copied().filter(|step| step.to != step.from).collect();
         // In this order a move has the index of its destination among the readers.
         moves.sort_unstable_by_key(|step| step.to);
         let mut readers = Readers::new(&moves);
         let mut is_done = SmallVec::<[bool; 8]>::from_elem(false, moves.len());
         for first in 0..moves.len() {
             let mut next = Some(first);
-            while let Some(index) = next.filter(|&index| index <= first && !is_done[index] && readers.0[index].1 == 0) {
+            while let Some(index) =
+                next.filter(|&index| index <= first && !is_done[index] && readers.0[index].1 == 0)
+            {
                 self.transfer(bank, moves[index], start);
                 is_done[index] = true;
                 next = readers.index(moves[index].from);
@@ -81,7 +84,8 @@ impl Lowering<'_> {
         if bank == Bank::Agpr && in_registers {
             return self.rotate_agprs(cycle);
         }
-        let places: SmallVec<[Place; 6]> = [aside].into_iter().chain(cycle.iter().copied()).chain([aside]).collect();
+        let places: SmallVec<[Place; 6]> =
+            [aside].into_iter().chain(cycle.iter().copied()).chain([aside]).collect();
         for pair in places.windows(2) {
             self.transfer(bank, Move { to: pair[0], from: pair[1] }, usize::MAX);
         }
@@ -96,7 +100,8 @@ impl Lowering<'_> {
         if self.target.agpr_kind() != AgprKind::Unified {
             return self.fail("AGPRs would have to be exchanged, which this target has no instruction for");
         }
-        let registers: SmallVec<[Reg; 6]> = [spare].into_iter().chain(cycle.iter().map(name)).chain([spare]).collect();
+        let registers: SmallVec<[Reg; 6]> =
+            [spare].into_iter().chain(cycle.iter().map(name)).chain([spare]).collect();
         registers.windows(2).for_each(|pair| self.copy_dword(pair[0], Operand::Reg(pair[1], 1), usize::MAX));
     }
 
@@ -144,7 +149,9 @@ impl Lowering<'_> {
         };
         match (to, source) {
             (Place::Register(index), _) => self.copy_dword(register(bank, index), source, start),
-            (Place::Slot(slot), Operand::Reg(reg, _)) if !is_indirect => self.access_slot(bank, slot, reg, true),
+            (Place::Slot(slot), Operand::Reg(reg, _)) if !is_indirect => {
+                self.access_slot(bank, slot, reg, true)
+            }
             (Place::Slot(slot), _) => {
                 let spare = self.spare(bank);
                 self.copy_dword(spare, source, usize::MAX);
@@ -185,12 +192,15 @@ impl Lowering<'_> {
     pub(super) fn copy_dword(&mut self, to: Reg, from: Operand, start: usize) {
         let dst = self.name(to);
         let source_bank = if let Operand::Reg(reg, _) = from { Some(bank_of(reg)) } else { None };
-        let is_inline = matches!(from, Operand::Const(bits) if is_inline_constant(self.target, bits, OperandType::B32));
+        let is_inline =
+            matches!(from, Operand::Const(bits) if is_inline_constant(self.target, bits, OperandType::B32));
         let is_unified = self.target.agpr_kind() == AgprKind::Unified;
         let op = match (bank_of(to), source_bank) {
             _ if dst == from => return,
             (Bank::Sgpr, None | Some(Bank::Sgpr)) => Op::S_MOV_B32,
-            (Bank::Sgpr, _) => return self.fail("internal error: a copy goes from a vector register to an SGPR"),
+            (Bank::Sgpr, _) => {
+                return self.fail("internal error: a copy goes from a vector register to an SGPR");
+            }
             (Bank::Vgpr, Some(Bank::Agpr)) => Op::V_ACCVGPR_READ_B32,
             (Bank::Vgpr, _) => Op::V_MOV_B32,
             (Bank::Agpr, Some(Bank::Agpr)) if is_unified => Op::V_ACCVGPR_MOV_B32,
@@ -221,7 +231,9 @@ impl Lowering<'_> {
         let (low, high) = if other < to { (last.isa.src[0], from) } else { (from, last.isa.src[0]) };
         let source = match (low, high) {
             _ if other.0 ^ to.0 != 1 || from == last.isa.dst[0] => return None,
-            (Operand::Reg(low, _), Operand::Reg(high, _)) if low.0 % 2 == 0 && high == low.offset(1) && low != Reg::M0 => {
+            (Operand::Reg(low, _), Operand::Reg(high, _))
+                if low.0 % 2 == 0 && high == low.offset(1) && low != Reg::M0 =>
+            {
                 Operand::Reg(low, 2)
             }
             (Operand::Const(low), Operand::Const(high)) => {

@@ -44,7 +44,8 @@ enum Lanes {
 impl Frame {
     pub fn new(function: &Function, solution: &Solution, target: Target) -> Frame {
         let realigns = !function.is_entry && function.frame.align > STACK_ALIGNMENT;
-        let mut size = function.frame.locals.next_multiple_of(4) + if realigns { function.frame.align } else { 0 };
+        let mut size =
+            function.frame.locals.next_multiple_of(4) + if realigns { function.frame.align } else { 0 };
         let mut slots = [0; 3];
         let mut saved = Vec::new();
         for bank in [Bank::Vgpr, Bank::Agpr] {
@@ -59,7 +60,10 @@ impl Frame {
             if bank == Bank::Vgpr {
                 solution.lane_vgprs.iter().for_each(|&index| all_lanes.insert(index));
                 let has_spare = solution.assignments[1].slots > 0 || !solution.assignments[2].used.is_empty();
-                used |= solution.spare_vgpr.filter(|_| has_spare).map_or(Mask::EMPTY, |index| Mask::span(index, 1));
+                used |= solution
+                    .spare_vgpr
+                    .filter(|_| has_spare)
+                    .map_or(Mask::EMPTY, |index| Mask::span(index, 1));
             }
             let preserved = preserved(bank, target);
             for index in ((used & preserved) | all_lanes).iter() {
@@ -73,7 +77,8 @@ impl Frame {
             }
         }
         let has_frame_pointer = solution.saved_sgprs.has(FRAME_POINTER.0.into());
-        let base = (!function.is_entry).then_some(if has_frame_pointer { FRAME_POINTER } else { STACK_POINTER });
+        let base =
+            (!function.is_entry).then_some(if has_frame_pointer { FRAME_POINTER } else { STACK_POINTER });
         if function.frame.has_calls || function.frame.dynamic {
             size = size.next_multiple_of(STACK_ALIGNMENT);
         }
@@ -134,8 +139,11 @@ impl Lowering<'_> {
             1 => (Op::S_MOV_B32, Op::S_XOR_SAVEEXEC_B32, Op::S_OR_SAVEEXEC_B32, u32::MAX.into()),
             _ => (Op::S_MOV_B64, Op::S_XOR_SAVEEXEC_B64, Op::S_OR_SAVEEXEC_B64, u64::MAX),
         };
-        for (lanes, switch) in [(Lanes::Active, None), (Lanes::Inactive, Some(flip)), (Lanes::All, Some(fill))] {
-            let group: Vec<Saved> = self.frame.saved.iter().copied().filter(|saved| saved.lanes == lanes).collect();
+        for (lanes, switch) in
+            [(Lanes::Active, None), (Lanes::Inactive, Some(flip)), (Lanes::All, Some(fill))]
+        {
+            let group: Vec<Saved> =
+                self.frame.saved.iter().copied().filter(|saved| saved.lanes == lanes).collect();
             let switch = switch.filter(|_| !group.is_empty());
             if let Some(op) = switch {
                 self.name(Reg::VCC);
@@ -143,7 +151,9 @@ impl Lowering<'_> {
             }
             for saved in group {
                 if saved.reg.is_agpr() && !self.target.has(Feature::Gfx90aInsts) {
-                    self.fail("a function that is not a kernel cannot keep its caller's AGPRs on this target");
+                    self.fail(
+                        "a function that is not a kernel cannot keep its caller's AGPRs on this target",
+                    );
                 }
                 self.access_scratch(Some(STACK_POINTER), saved.offset, saved.reg, is_store);
             }
@@ -181,7 +191,8 @@ impl Lowering<'_> {
     fn access_scratch(&mut self, base: Option<Reg>, offset: u32, reg: Reg, is_store: bool) {
         let target = self.target;
         let is_flat = target.uses_flat_scratch();
-        let reach = *target.offset_range(if is_flat { OffsetKind::Scratch } else { OffsetKind::Buffer }).end() as u32;
+        let reach =
+            *target.offset_range(if is_flat { OffsetKind::Scratch } else { OffsetKind::Buffer }).end() as u32;
         let (near, far) = (offset & reach, offset & !reach);
         let needs_base = is_flat && !target.has(Feature::Gfx103Insts) && !target.has(Feature::Gfx940Insts);
         let base = match base {

@@ -143,7 +143,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// Returns the edges whose moves need a block of their own.
-    fn block(&mut self, index: u32, block: &mir::Block, at_start: &[Vec<Option<&Edge>>; 3]) -> SmallVec<[&'a Edge; 2]> {
+    fn block(
+        &mut self,
+        index: u32,
+        block: &mir::Block,
+        at_start: &[Vec<Option<&Edge>>; 3],
+    ) -> SmallVec<[&'a Edge; 2]> {
         let solution = self.solution;
         let mut banks = SmallVec::<[Bank; 3]>::new();
         self.origin = block.phis.first().and_then(|phi| phi.origin);
@@ -165,12 +170,16 @@ impl<'a> Lowering<'a> {
         self.origin = block.origin;
         let mut critical = SmallVec::new();
         for &bank in &banks {
-            let (problem, assignment) = (&solution.problems[bank as usize], &solution.assignments[bank as usize]);
+            let (problem, assignment) =
+                (&solution.problems[bank as usize], &solution.assignments[bank as usize]);
             let Cursor { block: from, edge: first, .. } = self.cursors[bank as usize];
             for edge in assignment.edges[first..].iter().take_while(|edge| edge.from as usize == from) {
                 self.cursors[bank as usize].edge += 1;
                 let moves = &assignment.moves[edge.moves.clone()];
-                let on_vcc = matches!(block.terminator, Terminator::Branch { condition: Condition::VccZero | Condition::VccNonZero, .. });
+                let on_vcc = matches!(
+                    block.terminator,
+                    Terminator::Branch { condition: Condition::VccZero | Condition::VccNonZero, .. }
+                );
                 if problem.blocks[from].succs.len() == 1 {
                     self.parallel_copy(bank, moves);
                 } else if problem.block(edge.to).preds.len() == 1 {
@@ -193,7 +202,9 @@ impl<'a> Lowering<'a> {
 
     fn store_results(&mut self, bank: Bank, point: Point) {
         let stores = &self.solution.assignments[bank as usize].stores;
-        while let Some(&(_, store)) = stores.get(self.cursors[bank as usize].store).filter(|store| store.0 == point) {
+        while let Some(&(_, store)) =
+            stores.get(self.cursors[bank as usize].store).filter(|store| store.0 == point)
+        {
             self.cursors[bank as usize].store += 1;
             self.parallel_copy(bank, &[store]);
         }
@@ -210,23 +221,32 @@ impl<'a> Lowering<'a> {
     ) -> [Option<Point>; 3] {
         let mut written = [None; 3];
         for &bank in banks {
-            let (problem, assignment) = (&self.solution.problems[bank as usize], &self.solution.assignments[bank as usize]);
+            let (problem, assignment) =
+                (&self.solution.problems[bank as usize], &self.solution.assignments[bank as usize]);
             loop {
                 let cursor = &mut self.cursors[bank as usize];
                 let index = cursor.step;
                 let step = problem.steps[..cursor.steps_end].get(index);
-                let Some(step) = step.filter(|step| (step.inst, step.part) == (position, part)) else { break };
+                let Some(step) = step.filter(|step| (step.inst, step.part) == (position, part)) else {
+                    break;
+                };
                 cursor.step += 1;
                 let start = index.checked_sub(1).map_or(0, |previous| assignment.moves_end[previous]);
                 if start < assignment.moves_end[index] {
-                    self.parallel_copy(bank, &assignment.moves[start as usize..assignment.moves_end[index] as usize]);
+                    self.parallel_copy(
+                        bank,
+                        &assignment.moves[start as usize..assignment.moves_end[index] as usize],
+                    );
                 }
                 if step.flags.contains(StepFlags::PREPARE) {
                     continue;
                 }
                 for (range, operands) in [(step.uses(), &mut *src), (step.defs(), &mut *dst)] {
-                    for (operand, &first) in problem.operands[range.clone()].iter().zip(&assignment.registers[range]) {
-                        operands[usize::from(operand.slot)] = Operand::Reg(register(bank, first.into()), operand.len);
+                    for (operand, &first) in
+                        problem.operands[range.clone()].iter().zip(&assignment.registers[range])
+                    {
+                        operands[usize::from(operand.slot)] =
+                            Operand::Reg(register(bank, first.into()), operand.len);
                     }
                 }
                 written[bank as usize] = Some(step.write);
@@ -272,7 +292,9 @@ impl<'a> Lowering<'a> {
         let mut src: SmallVec<[Operand; 4]> = inst.src.iter().map(|&src| self.fixed_operand(src)).collect();
         let written = self.take_steps((position, 0), banks, &mut dst, &mut src);
         match inst.op {
-            Opcode::Isa(op) if dst.len() <= 2 && src.len() <= 4 => self.emit(op, &dst, &src).isa.mods = inst.mods,
+            Opcode::Isa(op) if dst.len() <= 2 && src.len() <= 4 => {
+                self.emit(op, &dst, &src).isa.mods = inst.mods
+            }
             Opcode::Isa(_) => self.fail("internal error: an instruction has too many operands"),
             Opcode::Call(_) => {
                 self.used[0] |= Mask::span(RETURN_ADDRESS.0.into(), 4);
@@ -284,7 +306,9 @@ impl<'a> Lowering<'a> {
                 let text = self.asm.len() as u32 - 1;
                 self.emit(Op::S_NOP, &[], &[]).kind = Kind::Asm(text);
             }
-            Opcode::Address { symbol, got } => self.emit(Op::S_GETPC_B64, &dst, &[]).kind = Kind::Address { symbol, got },
+            Opcode::Address { symbol, got } => {
+                self.emit(Op::S_GETPC_B64, &dst, &[]).kind = Kind::Address { symbol, got }
+            }
             Opcode::FrameAddress => self.frame_address(dst[0], inst.mods.imm),
             Opcode::Wait(waits) => self.emit(Op::S_NOP, &[], &[]).kind = Kind::Wait(waits),
             Opcode::Inputs(_) | Opcode::Outputs(_) | Opcode::Barrier | Opcode::Collect | Opcode::Split => {}

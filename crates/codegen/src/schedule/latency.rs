@@ -1,0 +1,213 @@
+//! A list scheduler that hides latency within a limit of registers.
+//!
+//! It starts from an order whose need for registers is known at every position, and only ever pulls an
+//! instruction to the front of what is left. That raises the need at just the positions it passes, so
+//! it is plain to see whether the rest still fits.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::graph::Graph;
+use super::pressure::{Pressure, Registers};
+use super::timing::VECTOR_MEMORY;
+
+/// The most positions by which an instruction is pulled forward.
+const WINDOW: u32 = 512;
+/// What a load from memory adds to the priority of all that leads to it, beyond its latency.
+const LOAD_URGENCY: u32 = 2 * WINDOW;
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Node {
+    position: u32,
+    /// The cycles from its issue to the end of the longest chain that depends on it.
+    height: u32,
+    missing: u32,
+    ready_at: u32,
+    /// The next node that waits for the front to reach the same position.
+    next_parked: u32,
+    is_placed: bool,
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    nodes: Vec<Node>,
+    /// For each position, the first node that cannot come before the front is there.
+    parked: Vec<u32>,
+    /// Nodes whose sources are still on their way, by the time they arrive.
+    pending: BinaryHeap<Reverse<(u32, u32)>>,
+    available: BinaryHeap<(i64, Reverse<u32>)>,
+    available_matrix: BinaryHeap<(i64, Reverse<u32>)>,
+    renames: Vec<u32>,
+    profile: [Vec<i32>; 2],
+    order: Vec<u32>,
+    now: u32,
+    matrix_free: u32,
+}
+
+impl Scheduler {
+    pub fn order(
+        &mut self,
+        graph: &Graph,
+        pressure: &mut Pressure,
+        start: &[u32],
+        limits: Registers,
+    ) -> &[u32] {
+        self.prepare(graph, pressure, start);
+        for region in graph.regions() {
+            for &node in &start[region.start as usize..region.end as usize] {
+                if self.nodes[node as usize].missing == 0 {
+                    self.offer(graph, pressure, node);
+                }
+            }
+            let mut front = region.start;
+            while front < region.end {
+                let node = self.pick(graph).unwrap_or(start[front as usize]);
+                match self.obstacle(pressure, node, front, limits) {
+                    Some(position) => {
+                        self.nodes[node as usize].next_parked =
+                            std::mem::replace(&mut self.parked[position as usize], node);
+                        continue;
+                    }
+                    None => self.place(graph, pressure, node, region.end),
+                }
+                while front < region.end && self.nodes[start[front as usize] as usize].is_placed {
+                    front += 1;
+                    let mut parked = std::mem::replace(&mut self.parked[front as usize], NONE);
+                    while parked != NONE {
+                        self.offer(graph, pressure, parked);
+                        parked = self.nodes[parked as usize].next_parked;
+                    }
+                }
+            }
+        }
+        &self.order
+    }
+
+    fn prepare(&mut self, graph: &Graph, pressure: &mut Pressure, start: &[u32]) {
+        self.profile.clone_from(pressure.profile(start));
+        self.nodes.clear();
+        self.nodes.resize(graph.len(), Node::default());
+        self.parked.clear();
+        self.parked.resize(graph.len() + 1, NONE);
+        self.order.clear();
+        (self.now, self.matrix_free) = (0, 0);
+        for (position, &node) in start.iter().enumerate().rev() {
+            let timing = graph.timings[node as usize];
+            let is_rename = pressure.is_idle(node);
+            let latency = match timing.latency {
+                _ if is_rename => 0,
+                VECTOR_MEMORY.. => timing.latency + LOAD_URGENCY * graph.model.slot,
+                latency => latency,
+            };
+            let height = graph.succs(node).iter().fold(latency, |height, edge| {
+                let step = if edge.waits { latency } else { timing.issue.max(timing.matrix) };
+                height.max(step.saturating_add(self.nodes[edge.node as usize].height))
+            });
+            let missing = graph.preds(node).len() as u32;
+            self.nodes[node as usize] =
+                Node { position: position as u32, height, missing, ..Node::default() };
+        }
+    }
+
+    fn offer(&mut self, graph: &Graph, pressure: &Pressure, node: u32) {
+        if pressure.is_idle(node)
+            && graph.preds(node).iter().all(|edge| edge.waits)
+            && !graph.succs(node).is_empty()
+        {
+            self.renames.push(node);
+        } else if self.nodes[node as usize].ready_at <= self.now {
+            self.make_available(graph, node);
+        } else {
+            self.pending.push(Reverse((self.nodes[node as usize].ready_at, node)));
+        }
+    }
+
+    fn make_available(&mut self, graph: &Graph, node: u32) {
+        let Node { height, position, .. } = self.nodes[node as usize];
+        let entry = (i64::from(height) - i64::from(position * graph.model.slot), Reverse(node));
+        let timing = graph.timings[node as usize];
+        if timing.matrix > timing.issue {
+            self.available_matrix.push(entry)
+        } else {
+            self.available.push(entry)
+        }
+    }
+
+    /// The best node that can issue now, or else the one that can first.
+    fn pick(&mut self, graph: &Graph) -> Option<u32> {
+        if let Some(node) = self.renames.pop() {
+            return Some(node);
+        }
+        while let Some(&Reverse((_, node))) = self.pending.peek().filter(|entry| entry.0.0 <= self.now) {
+            self.pending.pop();
+            self.make_available(graph, node);
+        }
+        // An idle matrix unit is the greater loss, unless a load from memory waits to be issued.
+        let matrix_is_due = self.matrix_free <= self.now
+            || self.available.is_empty()
+                && self.pending.peek().is_none_or(|next| next.0.0 >= self.matrix_free);
+        let urgency = i64::from(LOAD_URGENCY * graph.model.slot / 2);
+        let yields = |matrix: i64| self.available.peek().is_some_and(|other| other.0 > matrix + urgency);
+        let queue = match self.available_matrix.peek() {
+            Some(&(priority, _)) if matrix_is_due && !yields(priority) => &mut self.available_matrix,
+            _ => &mut self.available,
+        };
+        queue
+            .pop()
+            .map(|(_, Reverse(node))| node)
+            .or_else(|| self.pending.pop().map(|Reverse((_, node))| node))
+    }
+
+    /// If the node cannot come next, the position that the front must reach before it can.
+    /// Otherwise, it counts the node's registers as taken from now on.
+    fn obstacle(&mut self, pressure: &Pressure, node: u32, front: u32, limits: Registers) -> Option<u32> {
+        let position = self.nodes[node as usize].position;
+        if position == front {
+            return None;
+        }
+        if position > front + WINDOW {
+            return Some(position - WINDOW);
+        }
+        let change = pressure.change(node);
+        let passed = front as usize..=position as usize;
+        for class in (0..2).filter(|&class| change[class] > 0) {
+            let (needs, room) = (&self.profile[class][passed.clone()], limits[class] - change[class]);
+            if needs.iter().fold(false, |exceeds, &need| exceeds | (need > room)) {
+                let last = needs.iter().rposition(|&need| need > room).unwrap_or(0) as u32;
+                return Some((front + last + 1).min(position));
+            }
+        }
+        for class in (0..2).filter(|&class| change[class] != 0) {
+            self.profile[class][passed.clone()].iter_mut().for_each(|need| *need += change[class]);
+        }
+        None
+    }
+
+    fn place(&mut self, graph: &Graph, pressure: &mut Pressure, node: u32, end: u32) {
+        let timing = graph.timings[node as usize];
+        let mut done = self.nodes[node as usize].ready_at;
+        if !pressure.is_idle(node) {
+            self.now = self.now.max(done);
+            if timing.matrix > 0 {
+                self.now = self.now.max(self.matrix_free);
+                self.matrix_free = self.now.saturating_add(timing.matrix);
+            }
+            done = self.now.saturating_add(timing.latency);
+            self.now = self.now.saturating_add(timing.issue);
+        }
+        pressure.pass(node);
+        self.nodes[node as usize].is_placed = true;
+        self.order.push(node);
+        for edge in graph.succs(node) {
+            let succ = &mut self.nodes[edge.node as usize];
+            succ.missing -= 1;
+            if edge.waits {
+                succ.ready_at = succ.ready_at.max(done);
+            }
+            if succ.missing == 0 && edge.node < end {
+                self.offer(graph, pressure, edge.node);
+            }
+        }
+    }
+}
