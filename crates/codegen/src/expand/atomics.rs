@@ -23,7 +23,7 @@ impl Expander<'_> {
             || self.width(pointer) > 64 && space != space::BUFFER_FAT_POINTER
         {
             let message = format!(
-                "an atomic operation on `{ty:?}` with an alignment of {} in address space {space} is not supported",
+                "an atomic operation on `{ty}` with an alignment of {} in address space {space} is not supported",
                 access.align()
             );
             return self.refuse(message, inst.ty);

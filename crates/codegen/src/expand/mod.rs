@@ -13,6 +13,8 @@ mod convert;
 mod divide;
 mod emit;
 mod floats;
+#[cfg(test)]
+pub(crate) mod harness;
 mod integers;
 mod intrinsics;
 mod known;
@@ -22,6 +24,8 @@ mod math;
 mod parts;
 mod pointers;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod vectors;
 mod wave_atomics;
@@ -187,7 +191,7 @@ impl Expander<'_> {
             Op::Intrinsic(intrinsic) => format!("`{}`", intrinsic.name()),
             _ => "this instruction".into(),
         };
-        self.refuse(format!("{name} is not supported for `{ty:?}` on {}", self.target.name()), inst.ty)
+        self.refuse(format!("{name} is not supported for `{ty}` on {}", self.target.name()), inst.ty)
     }
 
     fn is_result_used(&self) -> bool {

@@ -16,7 +16,7 @@ const MAX_NESTING: u32 = 64;
 pub fn unsupported(ty: Type) -> Option<String> {
     let mut budget = MAX_LEAVES;
     let reason = check(ty, &mut budget, 0).err()?;
-    Some(format!("a value of type `{ty:?}` {reason}"))
+    Some(format!("a value of type `{ty}` {reason}"))
 }
 
 fn check(ty: Type, budget: &mut u64, depth: u32) -> Result<(), &'static str> {
@@ -85,7 +85,7 @@ impl Expander<'_> {
             _ if self.body.borrow()[value].block.is_some() && ty.is_aggregate() => {
                 self.adopt(self.raw(Op::ExtractValue, part, &[value, self.i32(index)]))
             }
-            _ => self.refuse(format!("this constant of type `{ty:?}` is not supported"), part),
+            _ => self.refuse(format!("this constant of type `{ty}` is not supported"), part),
         }
     }
 
@@ -121,7 +121,7 @@ impl Expander<'_> {
                 let words = self.bitcast(value, Type::I32.vector(bits / 32));
                 self.raw(Op::Cast(Cast::Bitcast), ty, &[words])
             }
-            ty => self.refuse(format!("an operand of type `{ty:?}` does not fit registers"), ty),
+            ty => self.refuse(format!("an operand of type `{ty}` does not fit registers"), ty),
         }
     }
 
@@ -133,7 +133,7 @@ impl Expander<'_> {
                 let words = self.raw(Op::Cast(Cast::Bitcast), Type::I32.vector(bits / 32), &[value]);
                 self.bitcast(words, ty)
             }
-            ty => self.refuse(format!("a result of type `{ty:?}` does not fit registers"), ty),
+            ty => self.refuse(format!("a result of type `{ty}` does not fit registers"), ty),
         }
     }
 

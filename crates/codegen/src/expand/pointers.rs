@@ -54,7 +54,7 @@ impl Expander<'_> {
             ty @ Type::Ptr(space::BUFFER_FAT_POINTER) => {
                 self.bundle(ty, &[self.part(base, 0), self.add(self.part(base, 1), offset)])
             }
-            ty => self.refuse(format!("an offset cannot be added to `{ty:?}`"), ty),
+            ty => self.refuse(format!("an offset cannot be added to `{ty}`"), ty),
         }
     }
 

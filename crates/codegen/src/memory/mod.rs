@@ -4,6 +4,8 @@ mod alias;
 mod clobber;
 mod merge;
 mod prefetch;
+#[cfg(test)]
+mod tests;
 
 use wavec_analysis::ir::Body;
 
