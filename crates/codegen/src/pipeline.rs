@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::error::{Error, Remark, Result};
 use crate::finish::{self, Code};
 use crate::mir::physical;
-use crate::optimize;
+use crate::{expand, memory, optimize};
 
 /// The stages after which [`Options::print_after`](crate::context::Options::print_after) can print.
 pub const STAGES: [&str; 8] =
@@ -70,6 +70,10 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
     let check = Checkpoint { function: body.global.name, context, poll };
     let signature = body.signature();
     let remarks = optimize(&mut body, context, poll);
+    memory::optimize(&mut body, context);
+    check.after_ir("memory", &body);
+    expand::run(&mut body, context)?;
+    check.after_ir("expand", &body);
     optimize::late(&mut body, context);
     check.after_ir("late", &body);
     let (callees, calls_indirectly) = calls(&body);

@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use wavec_analysis::ir::{Body, Float, Type, bit_mask};
-use wavec_analysis::{parse_bodies, print, verify_body};
+use wavec_analysis::verify::verify_body;
+use wavec_analysis::{parse_bodies, print};
+use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
 use wavec_emulator::interpreter;
-use wavec_emulator::{Argument, Buffer, Dispatch};
 use wavec_isa::Target;
 
 use crate::context::{Context, Options};
@@ -12,6 +13,8 @@ use crate::context::{Context, Options};
 /// The bytes that each lane has in each buffer.
 const SLOT: usize = 256;
 const LANES: usize = 64;
+/// The input repeats after this prime number of values.
+const SAMPLES: usize = 251;
 
 pub fn context(cpu: &str) -> Context {
     let (name, features) = cpu.split_once(',').unwrap_or((cpu, ""));
@@ -53,7 +56,8 @@ fn interpret(bodies: &[Body], context: &Context, input: &[u8]) -> Result<Buffer,
         args: buffers.map(|bytes| Argument::Buffer(Buffer::new(bytes))).into(),
         step_limit: 2_000_000,
     };
-    interpreter::run(bodies, &interpreter::Options::of(context.target), &mut dispatch).map_err(|fault| fault.to_string())?;
+    interpreter::run(bodies, &interpreter::Options::of(context.target), &mut dispatch)
+        .map_err(|fault| fault.to_string())?;
     match dispatch.args.pop() {
         Some(Argument::Buffer(output)) => Ok(output),
         _ => unreachable!(),
@@ -122,13 +126,19 @@ impl Trial<'_> {
         for cpu in self.cpus {
             let mut context = context(cpu);
             (self.adjust)(&mut context);
-            let after = transform(&before, &context).unwrap_or_else(|error| panic!("{}\n{module}", error.message));
+            let after =
+                transform(&before, &context).unwrap_or_else(|error| panic!("{}\n{module}", error.message));
             for _ in 0..rounds {
                 let size = (self.input.alloc_size() as usize).min(16);
-                let input: Vec<u8> =
-                    (0..SLOT * LANES / size).flat_map(|_| sample(&mut rng, self.input).to_le_bytes().into_iter().take(size)).collect();
-                let wanted = interpret(&before, &context, &input).unwrap_or_else(|fault| panic!("{fault}\n{module}"));
-                if let Err(fault) = interpret(&after, &context, &input).and_then(|got| self.compare(&input, &wanted, &got)) {
+                let samples = (0..SAMPLES)
+                    .flat_map(|_| sample(&mut rng, self.input).to_le_bytes().into_iter().take(size));
+                let mut input = samples.collect::<Vec<u8>>().repeat(SLOT * LANES / SAMPLES / size + 1);
+                input.truncate(SLOT * LANES);
+                let wanted =
+                    interpret(&before, &context, &input).unwrap_or_else(|fault| panic!("{fault}\n{module}"));
+                if let Err(fault) =
+                    interpret(&after, &context, &input).and_then(|got| self.compare(&input, &wanted, &got))
+                {
                     panic!("{cpu}: {fault}\n{module}\n{}", after.iter().map(print::body).collect::<String>());
                 }
             }
@@ -137,10 +147,22 @@ impl Trial<'_> {
 
     fn compare(&self, input: &[u8], wanted: &Buffer, got: &Buffer) -> Result<(), String> {
         let (ty, size) = (self.output, self.output.store_size() as usize);
-        for at in (0..input.len()).step_by(size) {
-            let read = |bytes: &[u8]| bytes[at..at + size].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let differs = |&start: &usize| {
+            let slot = start..start + SLOT;
+            wanted.bytes[slot.clone()] != got.bytes[slot.clone()]
+                || wanted.undefined[slot.clone()] != got.undefined[slot]
+        };
+        for at in (0..input.len())
+            .step_by(SLOT)
+            .filter(differs)
+            .flat_map(|start| (start..start + SLOT).step_by(size))
+        {
+            let read = |bytes: &[u8]| {
+                bytes[at..at + size].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+            };
             let (want, have, defined) = (read(&wanted.bytes), read(&got.bytes), !read(&wanted.undefined));
-            let is_close = ty.is_float() && (is_nan(ty, want) && is_nan(ty, have) || want.abs_diff(have) <= self.ulps);
+            let is_close =
+                ty.is_float() && (is_nan(ty, want) && is_nan(ty, have) || want.abs_diff(have) <= self.ulps);
             if (want ^ have) & defined != 0 && !is_close || read(&got.undefined) & defined != 0 {
                 let operands = input[at - at % SLOT..][..192].chunks(64).map(|operand| &operand[..16]);
                 return Err(format!(

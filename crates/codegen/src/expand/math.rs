@@ -257,7 +257,9 @@ impl Expander<'_> {
         let error = self.fma(x, tail, self.fma(x, head, self.fneg(product)));
         let whole = self.unary(Intrinsic::RINT, product);
         let fraction = self.unary(Intrinsic::AMDGCN_EXP2, self.fadd(self.fsub(product, whole), error));
-        let result = self.ldexp(fraction, self.cast(Cast::FpToSi, whole, Type::I32));
+        // Any exponent will do for NaN.
+        let exponent = self.emit(Op::Freeze, Type::I32, &[self.cast(Cast::FpToSi, whole, Type::I32)]);
+        let result = self.ldexp(fraction, exponent);
         let result = self.select(self.fcmp(Olt, x, -149.0 / log2_base), 0.0, result);
         if flags.contains(Flags::NO_INFS) {
             return result;

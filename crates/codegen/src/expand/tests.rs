@@ -18,12 +18,15 @@ fn scalar_type(text: &str) -> Type {
 /// `code` computes `%r` of type `R` from `%a`, `%b` and `%c` of type `T`.
 fn check_within(ulps: u64, from: &str, to: &str, code: &str) {
     let load = |(index, name)| {
-        format!("%p{name} = getelementptr [64 x i8], ptr addrspace(1) %i, i32 {index}\n%{name} = load T, ptr addrspace(1) %p{name}, align 16\n")
+        format!(
+            "%p{name} = getelementptr [64 x i8], ptr addrspace(1) %i, i32 {index}\n%{name} = load T, ptr addrspace(1) %p{name}, align 16\n"
+        )
     };
     let loads: String = ["a", "b", "c"].into_iter().enumerate().map(load).collect();
     let code = format!("{loads}{}\nstore R %r, ptr addrspace(1) %o, align 16", code.replace("; ", "\n"));
     let output = Some(scalar_type(to)).filter(|ty| ty.is_float()).unwrap_or(Type::I8);
-    Trial { input: scalar_type(from), output, ulps, ..Trial::default() }.run(&kernel(&code.replace('T', from).replace('R', to)));
+    Trial { input: scalar_type(from), output, ulps, ..Trial::default() }
+        .run(&kernel(&code.replace('T', from).replace('R', to)));
 }
 
 fn check(from: &str, to: &str, code: &str) {
@@ -41,20 +44,37 @@ const FLOATS: &[&str] = &["half", "bfloat", "float", "double"];
 
 #[test]
 fn integer_arithmetic() {
-    check_each(&["i1", "i65", "i128", "i200", "<3 x i16>", "<5 x i8>"], "add sub mul xor", "%r = OP T %a, %b");
+    check_each(
+        &["i1", "i65", "i128", "i200", "<3 x i16>", "<5 x i8>"],
+        "add sub mul xor",
+        "%r = OP T %a, %b",
+    );
     for (ty, width) in [("i65", 65), ("i128", 128), ("i200", 200)] {
         check_each(&[ty], "shl lshr ashr", &format!("%n = urem T %b, {width}; %r = OP T %a, %n"));
         check_each(&[ty], "shl lshr ashr", "%x = OP T %a, 37; %y = OP T %b, 64; %r = xor T %x, %y");
     }
-    check_each(&["i1", "i65", "i200"], "eq ne ult uge slt sle sgt", "%t = icmp OP T %a, %b; %r = select i1 %t, T %c, T %a");
+    check_each(
+        &["i1", "i65", "i200"],
+        "eq ne ult uge slt sle sgt",
+        "%t = icmp OP T %a, %b; %r = select i1 %t, T %c, T %a",
+    );
 }
 
 #[test]
 fn division() {
-    let safe = "%z = icmp eq T %b, 0; %m = icmp eq T %b, -1; %bad = or i1 %z, %m; %d = select i1 %bad, T 3, T %b";
+    let safe =
+        "%z = icmp eq T %b, 0; %m = icmp eq T %b, -1; %bad = or i1 %z, %m; %d = select i1 %bad, T 3, T %b";
     check_each(&INTEGERS[1..], "udiv sdiv urem srem", &format!("{safe}; %r = OP T %a, %d"));
-    check_each(&["i32", "i64"], "udiv sdiv urem srem", &format!("{safe}; %x = lshr T %a, 11; %r = OP T %x, %d"));
-    check_each(&["i64"], "sdiv srem", "%x = ashr T %a, 32; %y = ashr T %b, 32; %d = or T %y, 1; %r = OP T %x, %d");
+    check_each(
+        &["i32", "i64"],
+        "udiv sdiv urem srem",
+        &format!("{safe}; %x = lshr T %a, 11; %r = OP T %x, %d"),
+    );
+    check_each(
+        &["i64"],
+        "sdiv srem",
+        "%x = ashr T %a, 32; %y = ashr T %b, 32; %d = or T %y, 1; %r = OP T %x, %d",
+    );
     for divisor in [1, 3, 7, 14, 16, -16, -7, 641, 0x7fff, -0x8000] {
         check_each(&["i16", "i32", "i64"], "udiv sdiv srem", &format!("%r = OP T %a, {divisor}"));
     }
@@ -96,7 +116,11 @@ fn exact_float_operations() {
     check_each(FLOATS, "fabs floor ceil trunc rint round sqrt", "%r = call T @llvm.OP(T %a)");
     check_each(FLOATS, "copysign minimum maximum", "%r = call T @llvm.OP(T %a, T %b)");
     check_each(&["half", "<3 x half>", "<4 x float>"], "fma", "%r = call T @llvm.OP(T %a, T %b, T %c)");
-    check_each(FLOATS, "3 100 660", "%t = call i1 @llvm.is.fpclass(T %a, i32 OP); %r = select i1 %t, T %b, T %c");
+    check_each(
+        FLOATS,
+        "3 100 660",
+        "%t = call i1 @llvm.is.fpclass(T %a, i32 OP); %r = select i1 %t, T %b, T %c",
+    );
     let frexp = "%s = call {T, i32} @llvm.frexp(T %a); %r = extractvalue {T, i32} %s, 0";
     check_each(FLOATS, "frexp", frexp);
 }
@@ -107,13 +131,25 @@ fn elementary_functions() {
         check_within(2, "float", "float", &format!("%r = call T @llvm.{name}(T %a)"));
         check_within(2, "half", "half", &format!("%r = call T @llvm.{name}(T %a)"));
     }
-    check_within(64, "i8", "float", "%x = sitofp T %a to R; %n = srem T %b, 5; %y = sitofp T %n to R; %r = call R @llvm.pow(R %x, R %y)");
-    check_within(4, "i8", "float", "%x = sitofp T %a to R; %n = srem T %b, 9; %y = sext T %n to i32; %r = call R @llvm.powi(R %x, i32 %y)");
+    check_within(
+        64,
+        "i8",
+        "float",
+        "%x = sitofp T %a to R; %n = srem T %b, 5; %y = sitofp T %n to R; %r = call R @llvm.pow(R %x, R %y)",
+    );
+    check_within(
+        4,
+        "i8",
+        "float",
+        "%x = sitofp T %a to R; %n = srem T %b, 9; %y = sext T %n to i32; %r = call R @llvm.powi(R %x, i32 %y)",
+    );
 }
 
 #[test]
 fn vectors() {
-    for (from, to) in [("<24 x i1>", "<3 x i8>"), ("<5 x i16>", "i80"), ("<4 x i24>", "<3 x float>"), ("i128", "<16 x i8>")] {
+    for (from, to) in
+        [("<24 x i1>", "<3 x i8>"), ("<5 x i16>", "i80"), ("<4 x i24>", "<3 x float>"), ("i128", "<16 x i8>")]
+    {
         check(from, to, "%r = bitcast T %a to R");
         check(to, from, "%r = bitcast T %a to R");
     }
@@ -124,7 +160,11 @@ fn vectors() {
         );
         check_each(&[&format!("<{len} x {element}>")], "", &code);
     }
-    check("<4 x half>", "<6 x half>", "%r = shufflevector T %a, T %b, <6 x i32> <i32 2, i32 3, i32 5, i32 0, i32 4, i32 poison>");
+    check(
+        "<4 x half>",
+        "<6 x half>",
+        "%r = shufflevector T %a, T %b, <6 x i32> <i32 2, i32 3, i32 5, i32 0, i32 4, i32 poison>",
+    );
     check("<4 x i16>", "i16", "%r = call R @llvm.vector.reduce.smax(T %a)");
 }
 
@@ -138,10 +178,13 @@ fn phis_in_pieces() {
 
 #[test]
 fn calls_pass_pieces() {
-    for ty in ["{i1, [2 x <3 x i8>], i65}", "<5 x half>", "<40 x i32>", "{}"] {
-        let code = format!("%a = load {ty}, ptr addrspace(1) %i\n%r = call {ty} @f(i8 signext 3, {ty} %a)\nstore {ty} %r, ptr addrspace(1) %o");
+    for ty in ["<{i1, [2 x <2 x i8>], i128}>", "<5 x half>", "<40 x i32>", "{}"] {
+        let code = format!(
+            "%a = load {ty}, ptr addrspace(1) %i\n%r = call {ty} @f(i8 signext 3, {ty} %a)\nstore {ty} %r, ptr addrspace(1) %o"
+        );
         let callee = format!("define {ty} @f(i8 signext %n, {ty} %a) {{ ret {ty} %a }}");
-        Trial { output: if ty.contains("half") { Type::F16 } else { Type::I8 }, ..Trial::default() }.run(&(kernel(&code) + "\n" + &callee));
+        Trial { output: if ty.contains("half") { Type::F16 } else { Type::I8 }, ..Trial::default() }
+            .run(&(kernel(&code) + "\n" + &callee));
     }
 }
 
@@ -149,7 +192,9 @@ fn calls_pass_pieces() {
 fn odd_accesses() {
     for ty in ["i24", "<3 x i16>", "<7 x float>", "<3 x i64>", "i200", "<13 x i1>"] {
         for align in [1, 2, 8] {
-            let code = format!("%p = getelementptr i8, ptr addrspace(1) %i, i32 {align}\n%v = load {ty}, ptr addrspace(1) %p, align {align}\nstore {ty} %v, ptr addrspace(1) %o, align {align}");
+            let code = format!(
+                "%p = getelementptr i8, ptr addrspace(1) %i, i32 {align}\n%v = load {ty}, ptr addrspace(1) %p, align {align}\nstore {ty} %v, ptr addrspace(1) %o, align {align}"
+            );
             Trial::default().run(&kernel(&code));
         }
     }
@@ -176,7 +221,11 @@ fn transfers() {
 fn atomics_on_private_addresses() {
     let code = "%p = getelementptr T, ptr addrspace(1) %o, i32 9; store T %a, ptr addrspace(1) %p; \
                 %r = atomicrmw OP ptr addrspace(1) %p, T %b monotonic";
-    check_each(&["i8", "i16", "i64"], "xchg sub and nand or max uinc_wrap udec_wrap usub_cond usub_sat", code);
+    check_each(
+        &["i8", "i16", "i64"],
+        "xchg sub and nand or max uinc_wrap udec_wrap usub_cond usub_sat",
+        code,
+    );
     check_each(&["half", "double", "<2 x half>"], "fadd fsub fmaximum", code);
     let code = "%p = getelementptr T, ptr addrspace(1) %o, i32 9; store T %a, ptr addrspace(1) %p; \
                 %s = cmpxchg ptr addrspace(1) %p, T OP, T %c seq_cst monotonic; %v = extractvalue {T, i1} %s, 0; \
@@ -186,8 +235,13 @@ fn atomics_on_private_addresses() {
 
 #[test]
 fn one_atomic_serves_a_partly_active_wave() {
-    let strategies: [fn(&mut _); 2] = [|_| {}, |context: &mut crate::context::Context| context.options.atomic_strategy = AtomicStrategy::Dpp];
-    for (adjust, op) in strategies.into_iter().flat_map(|adjust| ["add", "sub", "xor", "umin", "max"].map(|op| (adjust, op))) {
+    let strategies: [fn(&mut _); 2] = [
+        |_| {},
+        |context: &mut crate::context::Context| context.options.atomic_strategy = AtomicStrategy::Dpp,
+    ];
+    for (adjust, op) in
+        strategies.into_iter().flat_map(|adjust| ["add", "sub", "xor", "umin", "max"].map(|op| (adjust, op)))
+    {
         for (ty, operand) in [("i32", "%a"), ("i64", "%a"), ("i32", "5")] {
             let module = kernel(&format!(
                 "%a = load {ty}, ptr addrspace(1) %i
@@ -203,7 +257,11 @@ fn one_atomic_serves_a_partly_active_wave() {
             let cpus = ["gfx900", "gfx1100", "gfx1100,+wavefrontsize64"];
             Trial { cpus: &cpus, input: scalar_type(ty), adjust, ..Trial::default() }.run(&module);
             let body = &transform(&parse_bodies(&module), &context("gfx900")).unwrap()[0];
-            assert!(body.insts.values().any(|inst| matches!(inst.op, Op::Intrinsic(name) if name.name().contains("mbcnt"))));
+            assert!(
+                body.insts
+                    .values()
+                    .any(|inst| matches!(inst.op, Op::Intrinsic(name) if name.name().contains("mbcnt")))
+            );
         }
     }
 }
@@ -216,8 +274,11 @@ fn check_refusal(code: &str, expect: Expect) {
 
 #[test]
 fn refusals_name_the_construct() {
-    check_refusal("%a = load double, ptr addrspace(1) %i\n%r = call double @llvm.sin(double %a)", expect![[]]);
-    check_refusal("%a = load fp128, ptr addrspace(1) %i", expect![[]]);
-    check_refusal("%a = load [99999999999 x i8], ptr addrspace(1) %i", expect![[]]);
-    check_refusal("%a = atomicrmw add ptr addrspace(1) %i, i64 1 monotonic, align 4", expect![[]]);
+    check_refusal(
+        "%a = load double, ptr addrspace(1) %i\n%r = call double @llvm.sin(double %a)",
+        expect!["`llvm.sin` is not supported for `double` on gfx942"],
+    );
+    check_refusal("%a = load fp128, ptr addrspace(1) %i", expect!["a value of type `fp128` is not supported on AMD GPUs"]);
+    check_refusal("%a = load [99999999999 x i8], ptr addrspace(1) %i", expect!["a value of type `[99999999999 x i8]` is too large to keep in registers"]);
+    check_refusal("%a = atomicrmw add ptr addrspace(1) %i, i64 1 monotonic, align 4", expect!["an atomic operation on `i64` with an alignment of 4 in address space 1 is not supported"]);
 }

@@ -22,7 +22,8 @@ pub fn prefetch_in_loops(body: &mut Body, context: &Context) {
     for id in loops.ids().filter(|&id| loops.children(id).is_empty()) {
         let insts = || loops.blocks(id).iter().flat_map(|&block| &body[block].insts).copied();
         let ahead = (DISTANCE / insts().count()).max(1) as i64;
-        let is_exempt = |value: Value| matches!(body[value].op, Op::Call(_) | Op::Intrinsic(Intrinsic::PREFETCH));
+        let is_exempt =
+            |value: Value| matches!(body[value].op, Op::Call(_) | Op::Intrinsic(Intrinsic::PREFETCH));
         if insts().any(is_exempt)
             || loops.max_trip_count(body, &dom, id).is_some_and(|trips| trips <= ahead as u64)
         {

@@ -7,8 +7,12 @@ use crate::expand::harness::{Trial, context, kernel, transform};
 
 /// Lists the accesses that remain. `G` and `L` stand for global and LDS pointers.
 fn check(params: &str, code: &str, expect: Expect) {
-    let text = format!("define amdgpu_kernel void @k({params}) {{\n{}\nret void\n}}", code.replace("; ", "\n"));
-    let text = text.replace('G', "ptr addrspace(1)").replace('L', "ptr addrspace(3)").replace('~', "getelementptr i8,");
+    let text =
+        format!("define amdgpu_kernel void @k({params}) {{\n{}\nret void\n}}", code.replace("; ", "\n"));
+    let text = text
+        .replace('G', "ptr addrspace(1)")
+        .replace('L', "ptr addrspace(3)")
+        .replace('~', "getelementptr i8,");
     let body = &transform(&parse_bodies(&text), &context("gfx942")).unwrap()[0];
     let insts = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body[value]);
     let accesses = insts.filter_map(|inst| match inst.op {
@@ -23,41 +27,47 @@ fn check(params: &str, code: &str, expect: Expect) {
 #[test]
 fn a_store_between_loads_matters_if_it_may_alias() {
     let code = "%a = load i32, G %p; store i32 %a, G %q; %p4 = ~ G %p, i64 4; %b = load i32, G %p4; %q4 = ~ G %q, i64 4; store i32 %b, G %q4";
-    check("G %p, G %q", code, expect![[]]);
-    check("G noalias %p, G %q", code, expect![[]]);
+    check("G %p, G %q", code, expect!["unwritten i32, store i32, load i32, store i32"]);
+    check("G noalias %p, G %q", code, expect!["unwritten <2 x i32>, store <2 x i32>"]);
 }
 
 #[test]
 fn barriers_order_lds_and_write_nothing() {
     let code = "store i32 1, L %s, align 8; call void @llvm.amdgcn.s.barrier(); %a = load i32, G %p; %s4 = ~ L %s, i32 4; store i32 %a, L %s4";
-    check("G %p, L %s", code, expect![[]]);
+    check("G %p, L %s", code, expect!["store i32, unwritten i32, store i32"]);
 }
 
 #[test]
 fn a_later_store_in_a_loop_counts() {
     let code = "br label %loop; loop:; %a = load i1, G %p; store i32 1, G %q; br i1 %a, label %loop, label %end; end:";
-    check("G %p, G %q", code, expect![[]]);
+    check("G %p, G %q", code, expect!["load i8, store i32"]);
 }
 
 #[test]
 fn another_wave_can_write_before_a_barrier() {
     let code = "br i1 %c, label %w, label %r; w:; store i32 1, G %p; call void @llvm.amdgcn.s.barrier(); ret void; \
                 r:; call void @llvm.amdgcn.s.barrier(); %a = load i32, G %p; store i32 %a, L %s";
-    check("G %p, L %s, i1 %c", code, expect![[]]);
+    check("G %p, L %s, i1 %c", code, expect!["store i32, load i32, store i32"]);
 }
 
 #[test]
 fn random_overlapping_accesses_keep_their_meaning() {
     for seed in 0..40 {
         let mut rng = Rng::with_seed(seed);
-        let mut code = String::from("%shift = and i32 %id, 8\n%other = getelementptr i8, ptr addrspace(1) %o, i32 %shift\n");
+        let mut code = String::from(
+            "%shift = and i32 %id, 8\n%other = getelementptr i8, ptr addrspace(1) %o, i32 %shift\n",
+        );
         let mut loaded = Vec::new();
         for step in 0..40 {
             let is_load = loaded.is_empty() || rng.bool();
             let types = [("i8", 1), ("i16", 2), ("i32", 4), ("float", 4), ("<2 x i16>", 4), ("i64", 8)];
-            let (source, (ty, size)) = if is_load { (step, types[rng.usize(..6)]) } else { loaded[rng.usize(..loaded.len())] };
+            let (source, (ty, size)) =
+                if is_load { (step, types[rng.usize(..6)]) } else { loaded[rng.usize(..loaded.len())] };
             let base = ["%o", "%o", "%o", "%other", "%i", "%i"][rng.usize(..if is_load { 6 } else { 4 })];
-            code += &format!("%p{step} = getelementptr {ty}, ptr addrspace(1) {base}, i32 {}\n", rng.u32(..24 / size));
+            code += &format!(
+                "%p{step} = getelementptr {ty}, ptr addrspace(1) {base}, i32 {}\n",
+                rng.u32(..24 / size)
+            );
             if is_load {
                 code += &format!("%v{step} = load {ty}, ptr addrspace(1) %p{step}, align {size}\n");
                 loaded.push((step, (ty, size)));
