@@ -180,7 +180,7 @@ impl Builder<'_> {
                 let unit = self.define(dword, point, false);
                 let phis = &mut self.problems[dword.bank as usize].phis;
                 pending.push((phi, part, phis.len()));
-                phis.push(problem::Phi { unit, sources: SmallVec::new() });
+                phis.push(problem::Phi { unit, sources: SmallVec::new(), origin: phi.origin });
             }
         }
         self.is_original[phi.dst.temp.0 as usize] = !renames;

@@ -6,6 +6,7 @@
 
 mod assign;
 mod build;
+mod check;
 mod cleanup;
 mod convention;
 pub(crate) mod demand;
@@ -15,7 +16,11 @@ mod mask;
 mod plan;
 mod prepare;
 mod problem;
+mod report;
+#[cfg(test)]
+mod tests;
 mod timeline;
+pub(crate) mod validate;
 mod webs;
 
 use wavec_isa::{AgprKind, Target};
@@ -29,6 +34,7 @@ use liveness::Liveness;
 use mask::Mask;
 pub(crate) use prepare::writes_exec;
 use problem::Problem;
+pub use report::{Pressure, pressure};
 use webs::Webs;
 
 /// The registers of a bank that may be handed out.
@@ -59,6 +65,9 @@ struct Solution {
 }
 
 pub fn run(mut function: mir::Function, context: &Context) -> Result<physical::Function> {
+    if context.options.verify {
+        validate::run(&function, context.target)?;
+    }
     prepare::run(&mut function);
     let solution = solve(&function, context)?;
     let mut lowered = lower::run(&function, &solution, context)?;
@@ -109,7 +118,7 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
     let too_few = || Error::new(format!("{budget} VGPRs are too few to hold the spilled SGPRs"), None);
     if function.frame.has_calls {
         lane_vgprs.extend(
-            (preserved(Bank::Vgpr, target) & allowed - vector.fixed()).iter().take(lane_count as usize),
+            (preserved(Bank::Vgpr, target) & (allowed - vector.fixed())).iter().take(lane_count as usize),
         );
         lane_vgprs.iter().for_each(|&register| allowed.remove(register));
     }
@@ -225,10 +234,16 @@ impl<'a> BankSolver<'a> {
         let lane_mask_dwords = self.target().lane_mask_dwords().into();
         let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords };
         let mut assignment = match self.problem.units.len() {
-            0 if self.problem.steps.is_empty() => Assignment::default(),
+            0 if self.problem.steps.is_empty() => return Ok(Assignment::default()),
             _ => assign::run(self.problem, &self.liveness, &self.webs, &limits)
                 .map_err(|stuck| self.explain(stuck, allowed))?,
         };
+        if self.context.options.verify {
+            let blame = |fault| {
+                Error::new(format!("internal error: {:?} assignment: {fault}", self.problem.bank), None)
+            };
+            check::run(self.problem, &assignment).map_err(blame)?;
+        }
         assignment.used |= self.clobbered();
         Ok(assignment)
     }

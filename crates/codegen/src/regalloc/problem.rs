@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use wavec_analysis::ir::Origin;
 
 use super::mask::Mask;
 use crate::mir::Bank;
@@ -116,6 +117,7 @@ pub enum Source {
 pub struct Phi {
     pub unit: Unit,
     pub sources: SmallVec<[Source; 2]>,
+    pub origin: Option<Origin>,
 }
 
 /// A block of the graph that the bank's values follow. Blocks are numbered within that graph.

@@ -15,12 +15,14 @@ use wavec_isa::AgprKind;
 use crate::context::Context;
 use crate::mir::{Bank, Function, Inst, Opcode};
 use crate::regalloc::demand::Demand;
-use crate::regalloc::{sgpr_budget, vgpr_budget};
+use crate::regalloc::{sgpr_budget, validate, vgpr_budget};
 use graph::Graph;
 use pressure::{Pressure, Registers};
 
 pub fn run(function: &mut Function, context: &Context) {
-    if context.options.level == 0 {
+    if context.options.level == 0
+        || context.options.verify && validate::run(function, context.target).is_err()
+    {
         return;
     }
     // The allocator meets the same fault, and reports it.

@@ -130,7 +130,7 @@ impl Walk<'_> {
                 self.put(phi.unit, register);
             }
         }
-        for &Phi { unit, ref sources } in phis {
+        for &Phi { unit, ref sources, .. } in phis {
             if self.homes[unit as usize] == NONE {
                 let exit = &self.snapshots[self.exits[block.preds[edge] as usize].clone()];
                 let source = exit.iter().find(|&&(other, _)| {
@@ -141,6 +141,7 @@ impl Walk<'_> {
                 }
             }
             self.first_homes[unit as usize] = self.homes[unit as usize];
+            self.out.phis.push(self.place_of(unit));
         }
         for unit in displaced {
             self.place_anywhere(unit, None);
@@ -211,16 +212,13 @@ impl Walk<'_> {
             }
         }
         let edge = block.preds.iter().position(|&pred| pred == from);
-        for phi in &problem.phis[block.phis.clone()] {
+        for (index, phi) in block.phis.clone().zip(&problem.phis[block.phis.clone()]) {
             let from = match edge.map_or(Source::Undef, |edge| phi.sources[edge]) {
                 Source::Unit(unit) => self.place_of(unit),
                 Source::Const(bits) => Place::Const(bits),
                 Source::Undef => continue,
             };
-            let to = match self.first_homes[phi.unit as usize] {
-                NONE => Place::Slot(phi.unit),
-                register => Place::Register(register),
-            };
+            let to = self.out.phis[index];
             if to != from {
                 self.out.moves.push(Move { to, from });
             }

@@ -51,6 +51,8 @@ pub struct Assignment {
     /// Where the moves ahead of each step end.
     pub moves_end: Vec<u32>,
     pub edges: Vec<Edge>,
+    /// Where each phi is at the start of its block.
+    pub phis: Vec<Place>,
     /// Spills that directly follow the definition at their point, in order.
     pub stores: Vec<(Point, Move)>,
     pub used: Mask,
@@ -58,6 +60,14 @@ pub struct Assignment {
     pub all_lanes: Mask,
     pub slots: u32,
     pub spilled: u32,
+}
+
+impl Assignment {
+    #[inline]
+    pub fn moves_before(&self, step: usize) -> &[Move] {
+        let start = step.checked_sub(1).map_or(0, |previous| self.moves_end[previous]);
+        &self.moves[start as usize..self.moves_end[step] as usize]
+    }
 }
 
 /// The step, if any, whose operands cannot all have registers.
@@ -334,24 +344,22 @@ impl<'a> Walk<'a> {
         }
         self.out.slots = in_use.len() as u32;
         let moves = self.out.moves.iter_mut().chain(self.out.stores.iter_mut().map(|(_, store)| store));
-        let mut may_rotate = false;
-        for step in moves {
-            for place in [&mut step.to, &mut step.from] {
-                if let Place::Slot(unit) = place {
-                    *unit = slots[self.webs.strand(*unit) as usize];
-                }
+        for place in moves.flat_map(|step| [&mut step.to, &mut step.from]).chain(&mut self.out.phis) {
+            if let Place::Slot(unit) = place {
+                *unit = slots[self.webs.strand(*unit) as usize];
             }
         }
-        let is_slot = |place: Place| matches!(place, Place::Slot(_));
-        let steps = std::iter::once(0).chain(self.out.moves_end.iter().copied()).zip(&self.out.moves_end);
-        let steps = steps.map(|(start, &end)| start as usize..end as usize);
-        for copy in steps.chain(self.out.edges.iter().map(|edge| edge.moves.clone())) {
-            let moves = self.out.moves[copy].iter().filter(|step| step.to != step.from);
-            let mut written: Vec<_> = moves.clone().map(|step| step.to).filter(|&to| is_slot(to)).collect();
-            written.sort_unstable();
-            may_rotate |= moves.into_iter().any(|step| written.binary_search(&step.from).is_ok());
-        }
-        // The last slot then holds one value of a cycle of moves.
-        self.out.slots += u32::from(may_rotate);
+        let steps = (0..self.problem.steps.len()).map(|step| self.out.moves_before(step));
+        let edges = self.out.edges.iter().map(|edge| &self.out.moves[edge.moves.clone()]);
+        // A last slot holds one value of a cycle of moves.
+        self.out.slots += u32::from(steps.chain(edges).any(may_rotate_slots));
     }
+}
+
+fn may_rotate_slots(moves: &[Move]) -> bool {
+    let moves = moves.iter().filter(|step| step.to != step.from);
+    let mut written: Vec<_> =
+        moves.clone().map(|step| step.to).filter(|to| matches!(to, Place::Slot(_))).collect();
+    written.sort_unstable();
+    moves.into_iter().any(|step| written.binary_search(&step.from).is_ok())
 }

@@ -68,22 +68,19 @@ impl Lowering<'_> {
     /// Gives each place the value of the next, and the last that of the first.
     fn rotate(&mut self, bank: Bank, cycle: &[Place]) {
         let in_registers = cycle.iter().all(|place| matches!(place, Place::Register(_)));
-        if in_registers && bank == Bank::Vgpr {
+        if in_registers && bank != Bank::Sgpr {
             for pair in cycle.windows(2) {
                 if let [Place::Register(a), Place::Register(b)] = *pair {
-                    self.swap_vgprs(self.register(bank, a), self.register(bank, b));
+                    self.swap(register(bank, a), register(bank, b));
                 }
             }
             return;
         }
         // A move between two slots passes through the spare register, so the spare slot holds the value.
-        let aside = match bank {
-            Bank::Sgpr if in_registers => Place::Register(self.solution.spare_sgpr),
-            _ => Place::Slot(self.frame.spare_slot[bank as usize]),
+        let aside = match in_registers {
+            true => Place::Register(self.solution.spare_sgpr),
+            false => Place::Slot(self.frame.spare_slot[bank as usize]),
         };
-        if bank == Bank::Agpr && in_registers {
-            return self.rotate_agprs(cycle);
-        }
         let places: SmallVec<[Place; 6]> =
             [aside].into_iter().chain(cycle.iter().copied()).chain([aside]).collect();
         for pair in places.windows(2) {
@@ -91,32 +88,24 @@ impl Lowering<'_> {
         }
     }
 
-    fn rotate_agprs(&mut self, cycle: &[Place]) {
-        let spare = self.spare(Bank::Vgpr);
-        let name = |place: &Place| match *place {
-            Place::Register(index) => register(Bank::Agpr, index),
-            _ => spare,
-        };
-        if self.target.agpr_kind() != AgprKind::Unified {
-            return self.fail("AGPRs would have to be exchanged, which this target has no instruction for");
-        }
-        let registers: SmallVec<[Reg; 6]> =
-            [spare].into_iter().chain(cycle.iter().map(name)).chain([spare]).collect();
-        registers.windows(2).for_each(|pair| self.copy_dword(pair[0], Operand::Reg(pair[1], 1), usize::MAX));
-    }
-
-    fn register(&self, bank: Bank, index: u32) -> Operand {
-        Operand::Reg(register(bank, index), 1)
-    }
-
-    fn swap_vgprs(&mut self, a: Operand, b: Operand) {
-        if self.target.supports(Op::V_SWAP_B32) {
-            self.emit(Op::V_SWAP_B32, &[a, b], &[b]);
-        } else {
-            for dst in [a, b, a] {
-                self.emit(Op::V_XOR_B32, &[dst], &[a, b]);
+    fn swap(&mut self, a: Reg, b: Reg) {
+        if a.is_vgpr() {
+            let [a, b] = [a, b].map(|reg| Operand::Reg(reg, 1));
+            if self.target.supports(Op::V_SWAP_B32) {
+                self.emit(Op::V_SWAP_B32, &[a, b], &[b]);
+            } else {
+                [a, b, a].into_iter().for_each(|dst| _ = self.emit(Op::V_XOR_B32, &[dst], &[a, b]));
             }
+            return;
         }
+        let spare = self.spare(Bank::Vgpr);
+        // Without moves between AGPRs it takes a second VGPR, whose value waits in `a` meanwhile.
+        let lent = Reg::vgpr(u16::from(spare == Reg::vgpr(0)));
+        let moves: &[(Reg, Reg)] = match self.target.agpr_kind() {
+            AgprKind::Unified => &[(spare, a), (a, b), (b, spare)],
+            _ => &[(spare, a), (a, lent), (lent, b), (b, spare), (spare, a), (a, lent), (lent, spare)],
+        };
+        moves.iter().for_each(|&(to, from)| self.copy_dword(to, Operand::Reg(from, 1), usize::MAX));
     }
 
     pub(super) fn spare(&mut self, bank: Bank) -> Reg {
@@ -136,7 +125,7 @@ impl Lowering<'_> {
         let first = self.insts.len();
         let is_indirect = bank == Bank::Agpr && self.target.agpr_kind() != AgprKind::Unified;
         let source = match from {
-            Place::Register(index) => self.register(bank, index),
+            Place::Register(index) => Operand::Reg(register(bank, index), 1),
             Place::Const(bits) => Operand::Const(bits.into()),
             Place::Slot(slot) => {
                 let into = match to {
@@ -215,7 +204,7 @@ impl Lowering<'_> {
         let last = self.insts.last().filter(|_| self.insts.len() > start);
         match last.and_then(|last| self.widened(last, op, to, from)) {
             Some(wide) => self.insts.last_mut().into_iter().for_each(|last| last.isa = wide),
-            None => drop(self.emit(op, &[dst], &[from])),
+            None => _ = self.emit(op, &[dst], &[from]),
         }
     }
 

@@ -231,12 +231,8 @@ impl<'a> Lowering<'a> {
                     break;
                 };
                 cursor.step += 1;
-                let start = index.checked_sub(1).map_or(0, |previous| assignment.moves_end[previous]);
-                if start < assignment.moves_end[index] {
-                    self.parallel_copy(
-                        bank,
-                        &assignment.moves[start as usize..assignment.moves_end[index] as usize],
-                    );
+                if let moves @ [_, ..] = assignment.moves_before(index) {
+                    self.parallel_copy(bank, moves);
                 }
                 if step.flags.contains(StepFlags::PREPARE) {
                     continue;
