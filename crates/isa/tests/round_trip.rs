@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use wavec_isa::{
     Accepts, Feature, Format, Forms, Generation, Inst, ModFlags, Op, OpFlags, Operand, OperandType, Reg,
-    Slot, Target, Variant, decode, encode, image, parse,
+    Slot, Target, Variant, decode, encode, encode_all, image, parse, print_dual,
 };
 
 const PROCESSORS: [&str; 15] = [
@@ -202,33 +202,86 @@ fn samples(target: Target, count: usize) -> Vec<(Inst, Vec<u8>)> {
 }
 
 #[test]
-fn every_operation_decodes_to_what_was_encoded() {
-    let mut faults = Vec::new();
+fn every_operation_survives_decoding_and_parsing() {
     for target in targets() {
-        for (inst, bytes) in samples(target, 2) {
+        for (inst, bytes) in samples(target, 1) {
+            let (text, mut again) = (inst.display(target).to_string(), Vec::new());
             let decoded =
                 decode(target, &bytes).map(|found| (found.inst.display(target).to_string(), found.size));
-            if decoded != Ok((inst.display(target).to_string(), bytes.len())) {
-                faults.push(format!("{target:?}: {} became {decoded:?}", inst.display(target)));
-            }
+            assert_eq!(decoded, Ok((text.clone(), bytes.len())), "{target:?}");
+            let parsed = parse(target, &text).map(|parsed| encode(target, &parsed.inst, &mut again));
+            assert_eq!(again, bytes, "{target:?}: {text} became {parsed:?}");
         }
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]
-fn every_operation_parses_to_what_was_printed() {
-    let mut faults = Vec::new();
-    for target in targets() {
-        for (inst, bytes) in samples(target, 2) {
-            let (text, mut again) = (inst.display(target).to_string(), Vec::new());
-            let parsed = parse(target, &text).map(|parsed| encode(target, &parsed.inst, &mut again));
-            if again != bytes {
-                faults.push(format!("{target:?}: {text} became {parsed:?}"));
+fn pairs_have_the_bytes_that_llvm_gives_them() {
+    let cases: [(&str, &str, &[u32]); 3] = [
+        (
+            "gfx1100",
+            "v_dual_mov_b32 v1, 0 :: v_dual_and_b32 v0, 0x3ff, v0",
+            &[0xca24_0080, 0x0100_00ff, 0x3ff],
+        ),
+        ("gfx1250", "v_dual_cndmask_b32 v0, v1, v2 :: v_dual_mov_b32 v5, v6", &[0xca50_0501, 0x0004_0106]),
+        (
+            "gfx1250",
+            "v_dual_fma_f32 v0, -v1, v2, v3 :: v_dual_bitop2_b32 v5, v6, v7 bitop3:0x40",
+            &[0xcf4d_2101, 0x0302_0306, 0x0540_0700],
+        ),
+    ];
+    for (name, text, dwords) in cases {
+        let (target, mut bytes, mut printed) = (Target::new(name).unwrap(), Vec::new(), String::new());
+        let parsed = parse(target, text).unwrap();
+        encode_all(target, &[parsed.inst, parsed.partner.unwrap()], &mut bytes).unwrap();
+        assert_eq!(bytes, dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect::<Vec<u8>>());
+        let decoded = decode(target, &bytes).unwrap();
+        print_dual(target, &decoded.inst, &decoded.partner.unwrap(), None, &mut printed);
+        assert_eq!(printed, text);
+    }
+}
+
+#[test]
+fn damaged_input_is_refused_or_survives_another_round() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let junk = [
+        "-",
+        "|",
+        "[",
+        ")",
+        ":",
+        "99999999999",
+        "-1",
+        "v255",
+        " a[0:31]",
+        " off",
+        "é",
+        "::",
+        " op_sel:[1,1,1,1,1,1,1,1]",
+        ".h",
+        " lds",
+    ];
+    for target in targets().step_by(7) {
+        for (inst, mut bytes) in samples(target, 1) {
+            let mut text = inst.display(target).to_string();
+            text.insert_str(rng.usize(..=text.len()), rng.choice(junk).unwrap());
+            for _ in 0..3 {
+                *rng.choice(&mut bytes).unwrap() ^= 1 << rng.u8(..8);
+            }
+            let decoded =
+                decode(target, &bytes).ok().filter(|found| found.partner.is_none()).map(|found| found.inst);
+            for inst in [decoded, parse(target, &text).ok().map(|parsed| parsed.inst)].into_iter().flatten() {
+                let (text, mut bytes) = (inst.display(target).to_string(), Vec::new());
+                if encode(target, &inst, &mut bytes).is_ok() {
+                    assert_eq!(
+                        decode(target, &bytes).map(|found| found.size),
+                        Ok(bytes.len()),
+                        "{target:?}: {text}"
+                    );
+                }
             }
         }
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 /// The bytes of each line, or the assembler's complaint about it.

@@ -40,3 +40,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_committed_tables_are_fresh() {
+    run(Args { check: true, facts: None }).unwrap();
+}

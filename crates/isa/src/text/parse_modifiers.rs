@@ -200,13 +200,17 @@ pub(super) fn export_target(word: &str) -> Option<u8> {
     })
 }
 
-/// `hwreg(...)` or `sendmsg(...)`.
+/// `hwreg(...)`, `sendmsg(...)` or `gpr_idx(...)`.
 pub(super) fn named_immediate(target: Target, word: &str) -> Option<u16> {
     let number = |symbols: &[Symbol], word: &str| {
         let generation = target.generation() as u8;
         let is_known = |row: &&Symbol| row.0 == word && (row.2 == 0 || (row.2..=row.3).contains(&generation));
         symbols.iter().find(is_known).map(|row| row.1).or_else(|| u16::try_from(integer(word)?).ok())
     };
+    if let Some(operands) = words::argument(word, "gpr_idx") {
+        return words::split(operands)
+            .try_fold(0, |bits, name| Some(bits | 1 << position(&["SRC0", "SRC1", "SRC2", "DST"], name)?));
+    }
     if let Some(message) = words::argument(word, "sendmsg") {
         return number(&names::MESSAGES, message);
     }

@@ -66,6 +66,12 @@ fn assume_foreign_stores(target: Target, state: &mut Outstanding) {
     }
 }
 
+fn is_indexed_move(op: Op) -> bool {
+    (Op::S_MOVRELD_B32..=Op::S_MOVRELSD_2_B32).contains(&op)
+        || (Op::V_MOVRELD_B32..=Op::V_MOVRELSD_B32).contains(&op)
+        || op == Op::V_SWAPREL_B32
+}
+
 struct Visit<'a> {
     target: Target,
     frees_vgprs: bool,
@@ -203,6 +209,10 @@ impl Visit<'_> {
                 if has_scalar_loads && target.generation() < Generation::Gfx8 =>
             {
                 self.drain(Counter::Km);
+            }
+            // An indexed move may reach any register.
+            _ if op == Op::S_SET_GPR_IDX_ON || is_indexed_move(op) => {
+                self.state.require(target, &mut self.wait, |_| true)
             }
             _ if events::is_untracked_invalidate(op) => self.drain(Counter::Load),
             _ if op.format().is_vmem() && op.has(OpFlags::STORE) => {
