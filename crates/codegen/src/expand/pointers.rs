@@ -90,7 +90,7 @@ impl Expander<'_> {
         match (from, to) {
             _ if from == to => pointer,
             _ if is_flat_addressed(from) && is_flat_addressed(to) => self.cast(Cast::AddrSpace, pointer, ty),
-            (LDS | PRIVATE, FLAT) if self.target.has(Feature::FlatAddressSpace) => {
+            (LDS | PRIVATE, FLAT) => {
                 let offset = self.as_int(pointer);
                 let address = match self.scratch_base(from) {
                     Some(base) => {
@@ -123,9 +123,6 @@ impl Expander<'_> {
             }
             (BUFFER_RESOURCE, BUFFER_FAT_POINTER) => self.bundle(ty, &[pointer, self.i32(0)]),
             (_, BUFFER_FAT_POINTER) if self.op(pointer) == Op::Const(0) => self.bits(ty, 0),
-            (LDS | PRIVATE, FLAT) => {
-                self.refuse(format!("{} has no flat address space", self.target.name()), ty)
-            }
             // No object is in both spaces, so nothing can be reached through the result.
             _ if ty.bits() <= 64 => self.poison(ty),
             _ => self.refuse(format!("a pointer cannot be cast from address space {from} to {to}"), ty),
