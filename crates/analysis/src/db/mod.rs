@@ -14,6 +14,8 @@ mod metadata;
 mod module;
 mod queries;
 mod source_map;
+#[cfg(test)]
+mod tests;
 
 pub use database::{Database, Db};
 pub use diagnostic::{Diagnostic, Severity};

@@ -40,6 +40,8 @@ pub(super) struct Callee {
     intrinsic: Option<Intrinsic>,
     declared: Option<&'static Signature>,
     may_be_old: bool,
+    /// True if it is declared, with a signature that the intrinsic can have.
+    checked: bool,
 }
 
 /// A call of `llvm.dbg.*`, which stays out of the body.
@@ -153,12 +155,12 @@ impl<'a> Lowerer<'a> {
         Some(*self.callees.entry(text).or_insert_with(|| {
             let name = Symbol::from(&*token.name());
             let declared = file.global(db, name).and_then(|item| db::declaration(db, item).signature());
-            Callee {
-                name,
-                intrinsic: Intrinsic::from_name(&name),
-                declared,
-                may_be_old: upgrade::may_apply(&name),
-            }
+            let intrinsic = Intrinsic::from_name(&name);
+let checked = intrinsic.zip(declared).is_some_and(|(intrinsic, declared)| {
+    let params: Vec<Type> = declared.params.iter().map(|param| param.ty).collect();
+    intrinsic.check_signature(declared.ret.ty, &params, declared.variadic.is_some()).is_ok()
+});
+Callee { name, intrinsic, declared, may_be_old: upgrade::may_apply(&name), checked }
         }))
     }
 
@@ -195,7 +197,7 @@ impl<'a> Lowerer<'a> {
                 .map_err(|message| self.cx.error(span, message));
         }
         let Some(intrinsic) = callee.intrinsic else { return Ok(None) };
-        if callee.declared.is_none() {
+        if !callee.checked {
             let fixed = &types[..variadic.map_or(types.len(), |count| count as usize)];
             let checked = verify::intrinsic_signature(intrinsic, ty, fixed, variadic.is_some());
             checked.map_err(|message| self.cx.error(span, message))?;

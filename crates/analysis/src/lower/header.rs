@@ -2,15 +2,13 @@
 
 use wavec_ir_syntax::{Kind, Node, ast};
 
-use super::{Context, Lower, upgrade};
+use super::{Context, Lower};
 use crate::db::{Db, Diagnostic, Item, ItemKind, Namespace, metadata_of, syntax, syntax_root};
-use crate::intrinsics::Intrinsic;
 use crate::ir::{
     AttrFlags, CallingConvention, Global, GlobalKind, Interned, Linkage, Param, Signature, Symbol, Type,
     Visibility,
 };
 use crate::spelling::Keyword;
-use crate::verify;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Header {
@@ -203,15 +201,6 @@ impl<'a> Context<'a> {
         ];
         for (_, message) in rules.iter().filter(|rule| rule.0) {
             self.error(name.range(), *message);
-        }
-        if is_intrinsic
-            && upgrade::find(&global.name, &types).is_none()
-            && !global.name.starts_with("llvm.dbg.")
-            && let Some(intrinsic) = Intrinsic::from_name(&global.name)
-            && let Err(message) =
-                verify::intrinsic_signature(intrinsic, signature.ret.ty, &types, signature.variadic.is_some())
-        {
-            self.error(name.range(), message);
         }
     }
 }

@@ -14,6 +14,8 @@ mod memory;
 mod named_types;
 mod notes;
 mod phis;
+#[cfg(test)]
+mod tests;
 mod types;
 mod upgrade;
 

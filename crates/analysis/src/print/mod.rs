@@ -1,12 +1,18 @@
 //! Prints the IR as LLVM IR text.
 
 mod constants;
+mod function;
 mod instructions;
+mod module;
+mod rewrite;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::fmt::Write;
 
 use self::instructions::Printer;
+pub use self::module::{ModuleOptions, module};
 use crate::ir::{Body, Dense, GlobalKind, Type, Value};
 
 /// Values are numbered in the order of the blocks, and blocks by their index.

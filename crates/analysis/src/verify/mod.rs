@@ -8,6 +8,8 @@
 mod calls;
 mod memory;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub(crate) use self::calls::{arguments, intrinsic_signature};
