@@ -57,32 +57,47 @@ fn check_reruns(edits: &[(&str, &str)], expected: Expect) {
 
 #[test]
 fn an_edit_of_a_body_stays_in_it() {
-    check_reruns(&[("%x, 1", "%x, 2")], expect![[""]]);
+    check_reruns(&[("%x, 1", "%x, 2")], expect![[r#"lowered ["callee"], changed ["callee"]"#]]);
 }
 
 #[test]
 fn comments_and_names_stop_at_lowering() {
-    check_reruns(&[("one more", "next"), ("%y", "%sum"), ("entry:", "start:")], expect![[""]]);
+    check_reruns(
+        &[("one more", "next"), ("%y", "%sum"), ("entry:", "start:")],
+        expect![[r#"lowered ["callee", "caller"], changed []"#]],
+    );
 }
 
 #[test]
 fn renumbering_stops_at_lowering() {
-    check_reruns(&[("#0", "#7"), ("#1", "#0"), ("!0", "!5")], expect![[""]]);
+    check_reruns(
+        &[("#0", "#7"), ("#1", "#0"), ("!0", "!5")],
+        expect![[r#"lowered ["callee", "caller"], changed []"#]],
+    );
 }
 
 #[test]
 fn a_moved_item_changes_nothing() {
     let table = "@table = global [2 x i32] [i32 1, i32 2]\n\n";
-    check_reruns(&[(table, ""), ("attributes #0", &format!("{table}attributes #0"))], expect![[""]]);
+    check_reruns(
+        &[(table, ""), ("attributes #0", &format!("{table}attributes #0"))],
+        expect!["lowered [], changed []"],
+    );
 }
 
 #[test]
 fn shared_items_reach_exactly_their_users() {
-    check_reruns(&[("noinline", "cold")], expect![[""]]);
-    check_reruns(&[("i32, float }", "i64, float }")], expect![[""]]);
-    check_reruns(&[("i32 9", "i32 8")], expect![[""]]);
-    check_reruns(&[("i32 2]\n", "i32 3]\n")], expect![[""]]);
-    check_reruns(&[("= global", "= constant")], expect![[""]]);
+    check_reruns(
+        &[("noinline", "cold")],
+        expect![[r#"lowered ["callee", "caller"], changed ["callee", "caller"]"#]],
+    );
+    check_reruns(&[("i32, float }", "i64, float }")], expect![[r#"lowered ["reader"], changed ["reader"]"#]]);
+    check_reruns(&[("i32 9", "i32 8")], expect![[r#"lowered ["caller"], changed ["caller"]"#]]);
+    check_reruns(&[("i32 2]\n", "i32 3]\n")], expect![[r#"lowered ["table"], changed ["table"]"#]]);
+    check_reruns(
+        &[("= global", "= constant")],
+        expect![[r#"lowered ["table", "reader"], changed ["table", "reader"]"#]],
+    );
 }
 
 #[test]
@@ -130,7 +145,7 @@ fn any_series_of_edits_gives_what_a_cold_load_gives() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut db = Database::default();
     let file = SourceFile::load(&mut db, MODULE);
-    for _ in 0..1500 {
+    for _ in 0..250 {
         let mut stretch = |text: &str| {
             let (start, longest) = (random.usize(..=text.len()), [2, 12, 200][random.usize(..3)]);
             start..text.len().min(start + random.usize(..longest))

@@ -156,11 +156,11 @@ impl<'a> Lowerer<'a> {
             let name = Symbol::from(&*token.name());
             let declared = file.global(db, name).and_then(|item| db::declaration(db, item).signature());
             let intrinsic = Intrinsic::from_name(&name);
-let checked = intrinsic.zip(declared).is_some_and(|(intrinsic, declared)| {
-    let params: Vec<Type> = declared.params.iter().map(|param| param.ty).collect();
-    intrinsic.check_signature(declared.ret.ty, &params, declared.variadic.is_some()).is_ok()
-});
-Callee { name, intrinsic, declared, may_be_old: upgrade::may_apply(&name), checked }
+            let checked = intrinsic.zip(declared).is_some_and(|(intrinsic, declared)| {
+                let params: Vec<Type> = declared.params.iter().map(|param| param.ty).collect();
+                intrinsic.check_signature(declared.ret.ty, &params, declared.variadic.is_some()).is_ok()
+            });
+            Callee { name, intrinsic, declared, may_be_old: upgrade::may_apply(&name), checked }
         }))
     }
 

@@ -210,7 +210,8 @@ impl<'a> Lowerer<'a> {
         };
         let earlier = match number(token.text()) {
             Some(number) => {
-                let earlier = self.numbered.insert(number, local);
+                let earlier =
+                    Some(*self.numbered.entry(number).or_insert(local)).filter(|&first| first != local);
                 if number < self.next_number && earlier.is_none() {
                     self.cx.error(
                         token.range(),
@@ -220,7 +221,7 @@ impl<'a> Lowerer<'a> {
                 self.next_number = number.saturating_add(1);
                 earlier
             }
-            None => self.named.insert(token.name(), local),
+            None => Some(*self.named.entry(token.name()).or_insert(local)).filter(|&first| first != local),
         };
         if let Some(earlier) = earlier {
             let error = Diagnostic::error(token.range(), format!("`%{}` is defined twice", token.name()));

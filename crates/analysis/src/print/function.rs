@@ -83,7 +83,9 @@ impl<'a> Function<'a> {
     pub fn new(db: &'a dyn Db, item: Item, body: &'a Body) -> Self {
         let (mut sources, mut copies) = (FxHashMap::default(), FxHashMap::default());
         sources.insert(body.global.name, Written::new(db, item));
-        for origin in body.blocks.values().flat_map(|block| &block.insts).filter_map(|&value| body[value].origin) {
+        for origin in
+            body.blocks.values().flat_map(|block| &block.insts).filter_map(|&value| body[value].origin)
+        {
             *copies.entry(origin).or_default() += 1;
             let written = || Written::new(db, item.file(db).global(db, origin.function)?);
             sources.entry(origin.function).or_insert_with(written);
@@ -116,18 +118,26 @@ impl<'a> Function<'a> {
             }
             self.printer.values[param.index()] = format!("%{name}");
         }
-        let same_shape = self.own().is_some_and(|own| own.body.blocks.values().map(|block| &block.succs).eq(body.blocks.values().map(|block| &block.succs)));
+        let same_shape = self.own().is_some_and(|own| {
+            own.body
+                .blocks
+                .values()
+                .map(|block| &block.succs)
+                .eq(body.blocks.values().map(|block| &block.succs))
+        });
         for (id, block) in body.blocks.iter() {
             let name = self.block_name(id, same_shape);
             self.printer.blocks.push(self.names.like(name));
             for &value in block.insts.iter().filter(|&&value| body[value].ty != Type::Void) {
-                let source = self.source(value).filter(|(written, old, _)| written.body[*old].ty == body[value].ty);
+                let source =
+                    self.source(value).filter(|(written, old, _)| written.body[*old].ty == body[value].ty);
                 let name = source.and_then(|(written, old, _)| written.name(old));
                 // The steps that build a vector or an aggregate take numbers before its own.
                 if body[value].op == Op::Build {
                     self.names.next_number += body[value].args.len().saturating_sub(1) as u32;
                 }
-                self.printer.values[value.index()] = self.names.like(name.filter(|_| body[value].op != Op::Build));
+                self.printer.values[value.index()] =
+                    self.names.like(name.filter(|_| body[value].op != Op::Build));
             }
         }
     }
@@ -137,7 +147,8 @@ impl<'a> Function<'a> {
         if same_shape || block == Body::ENTRY {
             return self.own().and_then(|own| own.map.block_name(own.text, block));
         }
-        let (written, old, _) = self.printer.body[block].insts.iter().find_map(|&value| self.source(value))?;
+        let (written, old, _) =
+            self.printer.body[block].insts.iter().find_map(|&value| self.source(value))?;
         written.map.block_name(written.text, written.body[old].block?)
     }
 
@@ -165,21 +176,28 @@ impl<'a> Function<'a> {
                     let inst = &self.printer.body[other];
                     inst.op == written.body[old].op && inst.origin == self.printer.body[value].origin
                 };
-                matches!(written.body[old].op, Op::Intrinsic(_)) && block.is_some_and(|insts| insts.iter().any(is_barrier))
+                matches!(written.body[old].op, Op::Intrinsic(_))
+                    && block.is_some_and(|insts| insts.iter().any(is_barrier))
             })
     }
 
     fn afresh(&self, value: Value) -> String {
-        let Inst { op: Op::Build, ty, args, .. } = &self.printer.body[value] else { return self.printer.instruction(value) };
+        let Inst { op: Op::Build, ty, args, .. } = &self.printer.body[value] else {
+            return self.printer.instruction(value);
+        };
         let last: usize = self.printer.values[value.index()][1..].parse().unwrap_or_default();
         if args.is_empty() {
             return format!("%{last} = freeze {ty} zeroinitializer");
         }
-        let (opcode, index_type) = if ty.is_vector() { ("insertelement", "i32 ") } else { ("insertvalue", "") };
+        let (opcode, index_type) =
+            if ty.is_vector() { ("insertelement", "i32 ") } else { ("insertvalue", "") };
         let step = |(index, &member): (usize, &Value)| {
             let number = last + 1 + index - args.len();
             let so_far = if index == 0 { "poison".to_owned() } else { format!("%{}", number - 1) };
-            format!("%{number} = {opcode} {ty} {so_far}, {}, {index_type}{index}", self.printer.operand(member))
+            format!(
+                "%{number} = {opcode} {ty} {so_far}, {}, {index_type}{index}",
+                self.printer.operand(member)
+            )
         };
         args.iter().enumerate().map(step).collect::<Vec<_>>().join("\n  ")
     }
@@ -190,7 +208,8 @@ impl<'a> Function<'a> {
         let (now, then) = (&self.printer.body[value], &written.body[old]);
         let names_blocks = node.child(Kind::BlockName).is_some();
         if (names_blocks && !matches!(now.op, Op::Foreign(_)))
-            || (now.op, now.ty, now.flags, now.notes, now.args.len()) != (then.op, then.ty, then.flags, then.notes, then.args.len())
+            || (now.op, now.ty, now.flags, now.notes, now.args.len())
+                != (then.op, then.ty, then.flags, then.notes, then.args.len())
         {
             return None;
         }
@@ -199,7 +218,10 @@ impl<'a> Function<'a> {
         for (&new, &old) in now.args.iter().zip(&then.args) {
             let text = self.printer.value(new);
             let agrees = match written.name(old) {
-                Some(name) => *renamed.entry(name_of(&format!("%{name}")).into_owned()).or_insert_with(|| text.clone()) == text,
+                Some(name) => {
+                    *renamed.entry(name_of(&format!("%{name}")).into_owned()).or_insert_with(|| text.clone())
+                        == text
+                }
                 None => written.body.is_constant(old) && constants.value(old) == text,
             };
             if !agrees || self.printer.body[new].ty != written.body[old].ty {
@@ -207,7 +229,7 @@ impl<'a> Function<'a> {
             }
         }
         let mut rewrite = Rewrite::new(node);
-rewrite.spell_alignment(node, now.op);
+        rewrite.spell_alignment(node, now.op);
         for token in node.descendants_of(Kind::Local) {
             rewrite.replace(token.range(), renamed.get(&*token.name())?.clone());
         }
@@ -220,25 +242,36 @@ rewrite.spell_alignment(node, now.op);
         if let Some(first) = node.child(Kind::Attachment) {
             rewrite.replace(TextRange::new(first.range().start(), node.range().end()), String::new());
         }
-        let result = if now.ty == Type::Void { String::new() } else { format!("{} = ", self.printer.values[value.index()]) };
+        let result = if now.ty == Type::Void {
+            String::new()
+        } else {
+            format!("{} = ", self.printer.values[value.index()])
+        };
         Some(result + rewrite.finish().trim_end_matches([',', ' ', '\n']))
     }
 
     /// The written attachments that still hold. `location` is the last `!dbg` of this function.
     fn attachments(&self, value: Value, location: &mut String) -> String {
         let now = &self.printer.body[value];
-        let Some((written, old, node)) = self.source(value) else { return self.printer.notes(value) + location };
+        let Some((written, old, node)) = self.source(value) else {
+            return self.printer.notes(value) + location;
+        };
         let then = &written.body[old];
         let is_own = written.body.global == self.printer.body.global;
         let is_sole = is_own && now.origin.is_some_and(|origin| self.copies[&origin] == 1);
         let same = (now.op, now.ty, now.notes) == (then.op, then.ty, then.notes);
         let mut text = if same { String::new() } else { self.printer.notes(value) };
-        for (attachment, node) in node.children().filter_map(|node| Some((ast::Attachment::of(node)?, node))) {
+        for (attachment, node) in node.children().filter_map(|node| Some((ast::Attachment::of(node)?, node)))
+        {
             let holds = match attachment.name {
                 "dbg" => false,
                 "alias.scope" | "noalias" | "DIAssignID" => same && is_sole,
                 "llvm.loop" => same && is_own,
-                name => same && FLAG_ATTACHMENTS.iter().all(|&(flag_name, flag)| flag_name != name || now.flags.contains(flag)),
+                name => {
+                    same && FLAG_ATTACHMENTS
+                        .iter()
+                        .all(|&(flag_name, flag)| flag_name != name || now.flags.contains(flag))
+                }
             };
             if holds {
                 text = text + ", " + node.text();
@@ -246,7 +279,8 @@ rewrite.spell_alignment(node, now.op);
                 *location = format!(", {}", node.text());
             }
         }
-        let has_location = node.children().filter_map(ast::Attachment::of).any(|attachment| attachment.name == "dbg");
+        let has_location =
+            node.children().filter_map(ast::Attachment::of).any(|attachment| attachment.name == "dbg");
         if has_location { text + location } else { text }
     }
 

@@ -34,21 +34,25 @@ pub fn module<'a>(
     for &item in file.items(db) {
         let (root, kind) = (syntax_root(db, item), item.kind(db));
         let property = root.child(Kind::ModuleProperty).and_then(|node| node.children().next());
-        if root.children().next().is_none() || (options.triple.is_some() && property.is_some_and(|word| word.text() == "triple")) {
+        if root.children().next().is_none()
+            || (options.triple.is_some() && property.is_some_and(|word| word.text() == "triple"))
+        {
             continue;
         }
         let mut rewrite = Rewrite::new(root);
         if let Some(function) = ast::Function::of(root) {
             groups.add_to(item, function.header, &mut rewrite);
             // A body does not know which block a `blockaddress` means, so such a function stays as it is.
-let is_foreign = |inst: &Inst| matches!(inst.op, Op::Foreign(_)) && inst.block.is_none();
-let own = db::body(db, item).filter(|own| !own.insts.values().any(is_foreign));
-let body = replacement(item).filter(|&body| own.is_some_and(|own| own != body));
-super::function::respell(db, item, &mut rewrite);
+            let is_foreign = |inst: &Inst| matches!(inst.op, Op::Foreign(_)) && inst.block.is_none();
+            let own = db::body(db, item).filter(|own| !own.insts.values().any(is_foreign));
+            let body = replacement(item).filter(|&body| own.is_some_and(|own| own != body));
+            super::function::respell(db, item, &mut rewrite);
             if let (Some(body), Some(node)) = (body, function.body) {
                 let printed = super::function::Function::new(db, item, body);
                 rewrite.replace(node.range(), printed.text());
-                for (name, ret, params) in printed.intrinsics().filter(|used| file.global(db, used.0.as_str().into()).is_none()) {
+                for (name, ret, params) in
+                    printed.intrinsics().filter(|used| file.global(db, used.0.as_str().into()).is_none())
+                {
                     declarations.insert(format!("declare {ret} @{}({})\n", quote_name(&name), list(params)));
                 }
             }
@@ -59,7 +63,10 @@ super::function::respell(db, item, &mut rewrite);
         previous = kind;
         text = text + &rewrite.finish() + "\n";
     }
-    for section in [declarations.into_iter().collect(), groups.definitions()].iter().filter(|section| !section.is_empty()) {
+    for section in [declarations.into_iter().collect(), groups.definitions()]
+        .iter()
+        .filter(|section| !section.is_empty())
+    {
         text = text + "\n" + section;
     }
     text
@@ -75,13 +82,16 @@ struct CpuGroups<'a> {
 
 impl<'a> CpuGroups<'a> {
     fn new(db: &'a dyn Db, file: SourceFile, cpu: Option<&'a str>) -> Self {
-        let used = file.items(db).iter().flat_map(|&item| syntax_root(db, item).descendants_of(Kind::GroupId));
+        let used =
+            file.items(db).iter().flat_map(|&item| syntax_root(db, item).descendants_of(Kind::GroupId));
         let first_id = used.filter_map(Node::id).max().map_or(0, |id| u64::from(id) + 1);
         CpuGroups { db, cpu, first_id, contents: Default::default() }
     }
 
     fn add_to(&mut self, item: Item, header: Node, rewrite: &mut Rewrite) {
-        let (Some(_), Some(signature)) = (self.cpu, db::declaration(self.db, item).signature()) else { return };
+        let (Some(_), Some(signature)) = (self.cpu, db::declaration(self.db, item).signature()) else {
+            return;
+        };
         let Some(list) = header.children_of(Kind::Attributes).last() else { return };
         if signature.attributes.string("target-cpu").is_some() {
             return;

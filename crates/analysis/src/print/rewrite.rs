@@ -25,9 +25,14 @@ impl<'a> Rewrite<'a> {
 
     /// Writes out the alignment that an access leaves implied, as `opt` does.
     pub fn spell_alignment(&mut self, node: Node, op: Op) {
-        let (Op::Load(access) | Op::Store(access) | Op::AtomicRmw(_, access) | Op::CmpXchg(access, _)) = op else { return };
+        let (Op::Load(access) | Op::Store(access) | Op::AtomicRmw(_, access) | Op::CmpXchg(access, _)) = op
+        else {
+            return;
+        };
         let last = node.children().take_while(|child| child.kind() != Kind::Attachment).last();
-        if let Some(last) = last.filter(|last| last.kind() != Kind::Property && node.child(Kind::Arguments).is_none()) {
+        if let Some(last) =
+            last.filter(|last| last.kind() != Kind::Property && node.child(Kind::Arguments).is_none())
+        {
             self.replace(TextRange::empty(last.range().end()), format!(", align {}", access.align()));
         }
     }
@@ -39,7 +44,10 @@ impl<'a> Rewrite<'a> {
             match child.kind() {
                 Kind::PrimitiveType => ty = Float::from_keyword(child.text()),
                 Kind::Float => {
-                    let Some((ty, bits)) = ty.and_then(|ty| Some((ty, literals::float(child.text(), ty)?))) else { continue };
+                    let Some((ty, bits)) = ty.and_then(|ty| Some((ty, literals::float(child.text(), ty)?)))
+                    else {
+                        continue;
+                    };
                     let modern = super::constants::float(bits, ty);
                     let exact = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
                     let is_old_hex = child.text().starts_with("0x") && !child.text().contains(['p', 'P']);
@@ -53,7 +61,8 @@ impl<'a> Rewrite<'a> {
     }
 
     pub fn finish(mut self) -> String {
-        self.replacements.sort_by_key(|(range, _)| (range.start(), !range.is_empty(), std::cmp::Reverse(range.end())));
+        self.replacements
+            .sort_by_key(|(range, _)| (range.start(), !range.is_empty(), std::cmp::Reverse(range.end())));
         let (written, start) = (self.node.text(), self.node.range().start());
         let (mut text, mut at) = (String::new(), 0.into());
         for (range, replacement) in &self.replacements {

@@ -37,7 +37,20 @@ fn every_error_is_reported_once() {
           %a = extractvalue { i32 } undef, 1
           ret void
         }",
-        expect![[""]],
+        expect![[r#"
+            2: undefined value `%cuont` (did you mean `%count`?)
+            3: `fadd` takes floats, not `i32`
+            4: expected an instruction, found `ad` (did you mean `add`?)
+            5: `%count` has the type `i32`, but is used as `i64` (it is defined here)
+            6: `zext` cannot turn `i32` into `i16`
+            7: this access cannot be `release`
+            8: undefined global `@ff` (did you mean `@f`?)
+            8: undefined metadata `!7`
+            9: `1.0` is not a value of type `i32`
+            10: `%a` is defined twice (it is first defined here)
+            10: `{ i32 }` has no member 1
+            11: the function returns `i32`, not `void`
+        "#]],
     );
 }
 
@@ -61,7 +74,14 @@ fn dominance_and_phis() {
           %z = add i32 %z, %x
           br label %dead
         }",
-        expect![[""]],
+        expect![[r#"
+            3: `%self` is used before it is defined (it is defined here)
+            9: this phi needs one entry for each edge into its block (an edge from here has none)
+            10: `%join` is not a predecessor of this block
+            11: `%x` does not dominate this use: a path gets here without defining it (it is defined here)
+            12: a phi must come before the other instructions of its block
+            12: `%x` does not dominate this use: a path gets here without defining it (it is defined here)
+        "#]],
     );
 }
 
@@ -72,7 +92,13 @@ fn blocks() {
         define void @b() { %1 = add i8 1, 1 next: br label %nxet }
         define void @c(i8 %3) { %2 = add i8 1, 1 ret void }
         define void @d() { }",
-        expect![[""]],
+        expect![[r#"
+            1: nothing may jump to the entry block
+            2: this block does not end in a terminator, such as `br` or `ret`
+            2: undefined block `%nxet` (did you mean `%next`?)
+            3: numbers must rise: this one must be 5 or more
+            4: a function body needs at least one block
+        "#]],
     );
 }
 
@@ -90,7 +116,16 @@ fn calls() {
           call amdgpu_kernel void @k()
           ret i32 0
         }"#,
-        expect![[""]],
+        expect![[r#"
+            3: a kernel must return void
+            3: `zeroext` does not apply to `float`
+            4: argument 2 of `@llvm.ctlz` must be a constant (`immarg`)
+            5: this argument must be `i32`, not `i64`
+            6: `@llvm.fma` takes 3 arguments, not 2
+            7: unknown intrinsic `@llvm.amdgcn.workitem.idx` (did you mean `@llvm.amdgcn.workitem.id.x`?)
+            8: the constraints have 1 inputs, but 0 are given
+            9: a kernel or shader cannot be called
+        "#]],
     );
 }
 
@@ -102,14 +137,28 @@ fn module_level_names_and_limits() {
         @a = global <1000000000 x i32> zeroinitializer
         @b = global [2 x i8] [i8 1], comdat($c)
         !0 = !{ptr @gone}  !0 = !{}",
-        expect![[""]],
+        expect![[r#"
+            1: the type `%u` contains itself
+            2: undefined type `%tt` (did you mean `%t`?)
+            3: `@a` is defined twice
+            3: a vector must have 1 to 65536 elements
+            4: `[2 x i8]` has 2 members, but 1 are given
+            4: undefined comdat `$c`
+            5: undefined global `@gone`
+            5: `!0` is defined twice
+        "#]],
     );
 }
 
 #[test]
 fn a_long_chain_of_named_types_is_refused_once() {
     let chain: String = (0..200).map(|i| format!("%t{i} = type {{ %t{} }}\n", i + 1)).collect();
-    check(&(chain + "%t200 = type {}"), expect![[""]]);
+    check(
+        &(chain + "%t200 = type {}"),
+        expect![[r#"
+        73: this nests deeper than the limit of 128 levels
+    "#]],
+    );
 }
 
 #[test]
@@ -118,5 +167,6 @@ fn a_pass_that_forgets_an_edge_is_caught() {
     assert_eq!(verify_body(&body), Ok(()));
     let next = body[Body::ENTRY].succs[0];
     body[next].preds.clear();
-    expect![[""]].assert_eq(&verify_body(&body).unwrap_err());
+    expect!["in @f: the successors [(0, 1)] and the predecessors [] differ"]
+        .assert_eq(&verify_body(&body).unwrap_err());
 }

@@ -14,14 +14,36 @@ fn check_errors(text: &str, expected: Expect) {
 #[test]
 fn the_lossless_tree_has_every_token() {
     let text = "@g = global i8* null ; old";
-    expect![[""]].assert_debug_eq(&parse(text).lossless(text));
+    expect![[r#"
+        Root@0..26
+          Variable@0..20
+            Global@0..2 "@g"
+            Whitespace@2..3 " "
+            Equals@3..4 "="
+            Whitespace@4..5 " "
+            Opcode@5..11 "global"
+            Whitespace@11..12 " "
+            PointerType@12..15
+              PrimitiveType@12..14 "i8"
+              Star@14..15 "*"
+            Whitespace@15..16 " "
+            Word@16..20 "null"
+          Whitespace@20..21 " "
+          Comment@21..26 "; old"
+
+    "#]]
+    .assert_debug_eq(&parse(text).lossless(text));
 }
 
 #[test]
 fn a_half_typed_line_leaves_the_next_alone() {
     check_errors(
         "define void @f() {\n %a = add i32 1,\n %b = lod i32, ptr null\n store i32\n ret void\n}",
-        expect![[""]],
+        expect![[r#"
+            35..35: expected a value, found `%b`
+            42..45: expected an instruction, found `lod` (load?)
+            70..70: expected a value, found `ret`
+        "#]],
     );
 }
 
@@ -29,7 +51,10 @@ fn a_half_typed_line_leaves_the_next_alone() {
 fn misplaced_and_misspelt_words() {
     check_errors(
         "define amdgpu_kernal void @f() {\n ret void\n}\ndeclare void @g(i32 nounwind)",
-        expect![[""]],
+        expect![[r#"
+            7..20: expected a type, found `amdgpu_kernal` (amdgpu_kernel?)
+            65..73: `nounwind` is not an attribute of a parameter
+        "#]],
     );
 }
 
@@ -46,7 +71,7 @@ fn items_need_no_line_breaks_and_no_closing_brace() {
     let text = "; a\n%t = type {} define {i8} @f() { %t = add i8 1, 2 } @g = global i8 0 \
         define void @open() {\n  declare void @\"h h\"() !0 = !{} !1 = !{} !100 = !{} attributes #1 = {}";
     let items: Vec<_> = split(text, 0).map(|item| format!("{:?} {}", item.kind, item.name)).collect();
-    expect![[""]].assert_eq(&items.join(", "));
+    expect!["Other , Type t, Definition f, Variable g, Definition open, Declaration h h, Metadata 0, Metadata 100, Attributes 1"].assert_eq(&items.join(", "));
 }
 
 proptest! {
