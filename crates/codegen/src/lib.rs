@@ -15,3 +15,5 @@ pub mod optimize;
 pub mod pipeline;
 pub mod regalloc;
 pub mod schedule;
+pub mod select;
+mod wave;

@@ -7,10 +7,10 @@ use wavec_analysis::{print, verify};
 
 use crate::abi::{self, EntryLayout, Inputs};
 use crate::context::Context;
-use crate::error::{Error, Remark, Result};
+use crate::error::{Remark, Result};
 use crate::finish::{self, Code};
 use crate::mir::physical;
-use crate::{expand, memory, optimize};
+use crate::{expand, memory, optimize, regalloc, schedule, select};
 
 /// The stages after which [`Options::print_after`](crate::context::Options::print_after) can print.
 pub const STAGES: [&str; 8] =
@@ -106,11 +106,15 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
 }
 
 fn select_and_allocate(
-    _body: Body,
-    _context: &Context,
-    _check: &Checkpoint,
+    body: Body,
+    context: &Context,
+    check: &Checkpoint,
 ) -> Result<(physical::Function, Option<EntryLayout>)> {
-    Err(Error::new("instruction selection is not available", None))
+    let (mut function, entry) = select::run(body, context)?;
+    check.after("select", || &function);
+    schedule::run(&mut function, context);
+    check.after("schedule", || &function);
+    Ok((regalloc::run(function, context)?, entry))
 }
 
 /// The functions that `body` calls by name, and whether it calls through a pointer.

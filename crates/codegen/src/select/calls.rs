@@ -1,0 +1,309 @@
+//! LLVM's calling convention: arguments, calls and returns.
+
+use wavec_analysis::ir::{self, AttrFlags, BinOp, CallingConvention, Signature, Type, Value};
+use wavec_isa::Reg;
+
+use super::Selector;
+use super::memory::{FRAME_POINTER, STACK_POINTER, load_ops, store_ops};
+use super::values::{Form, Operands};
+use crate::abi::{self, Inputs};
+use crate::mir::Operand::{self, Const};
+use crate::mir::{Bank, Fixed, Opcode, Terminator};
+
+const RETURN_ADDRESS: Reg = Reg::sgpr(30);
+const RESULT_VGPRS: usize = 32;
+
+#[derive(Clone, Copy)]
+enum Place {
+    Reg(Reg),
+    /// Bytes above the caller's stack pointer.
+    Stack(u32),
+}
+
+/// Hands out the places of argument dwords.
+struct Assigner {
+    sgprs: std::vec::IntoIter<u16>,
+    vgprs: std::ops::Range<u16>,
+    stack: u32,
+}
+
+impl Assigner {
+    fn new(convention: CallingConvention, flat_scratch: bool) -> Assigner {
+        let (sgprs, vgprs): (Vec<u16>, _) = match convention {
+            CallingConvention::Gfx => ((4..30).collect(), 0..32),
+            // The implicit inputs have `s4` to `s15` and `v31`.
+            _ => ((0..if flat_scratch { 4 } else { 0 }).chain(16..30).collect(), 0..31),
+        };
+        Assigner { sgprs: sgprs.into_iter(), vgprs, stack: 0 }
+    }
+
+    fn dword(&mut self, in_reg: bool) -> Place {
+        let sgpr = if in_reg { self.sgprs.next().map(Reg::sgpr) } else { None };
+        sgpr.or_else(|| self.vgprs.next().map(Reg::vgpr))
+            .map_or_else(|| Place::Stack(self.reserve(4, 4)), Place::Reg)
+    }
+
+    fn reserve(&mut self, bytes: u64, align: u64) -> u32 {
+        let offset = u64::from(self.stack).next_multiple_of(align.max(4));
+        self.stack =
+            u32::try_from(offset.saturating_add(bytes)).unwrap_or(u32::MAX).min(1 << 30).next_multiple_of(4);
+        offset as u32
+    }
+
+    /// The place and size of a `byval` argument.
+    fn by_value(&mut self, param: &ir::Param) -> Option<(u32, u32)> {
+        let ty = param.attributes.pointee.filter(|_| param.attributes.has(AttrFlags::BY_VAL))?;
+        let offset = self.reserve(ty.alloc_size(), param.attributes.align.unwrap_or(ty.align()));
+        Some((offset, ty.alloc_size().min(1 << 30) as u32))
+    }
+}
+
+/// The SGPRs that only the graphics convention preserves, and those that only the default one does.
+fn graphics_differences() -> (impl Iterator<Item = Reg>, impl Iterator<Item = Reg>) {
+    let clobbered_by_default = (4..30).chain((72..80).chain(88..96));
+    (clobbered_by_default.map(Reg::sgpr), (34..40).chain(48..56).map(Reg::sgpr))
+}
+
+fn result_types(ty: Type) -> Vec<Type> {
+    match ty {
+        Type::Void => Vec::new(),
+        _ if ty.is_aggregate() => (0..ty.members()).filter_map(|index| Some(ty.member(index)?.0)).collect(),
+        _ => vec![ty],
+    }
+}
+
+impl Selector<'_> {
+    fn assigner(&mut self, signature: &Signature) -> Assigner {
+        use CallingConvention::*;
+        if !matches!(signature.convention, C | Fast | Cold | Gfx) {
+            self.unsupported(&format!("a call with the convention {:?}", signature.convention));
+        } else if signature.variadic.is_some() {
+            self.unsupported("a variadic function");
+        }
+        Assigner::new(signature.convention, self.target.uses_flat_scratch())
+    }
+
+    pub(super) fn receive_arguments(&mut self) {
+        let signature = self.body.signature();
+        let mut assigner = self.assigner(signature);
+        for (&param, declared) in self.body.params.iter().zip(&signature.params) {
+            if let Some((offset, _)) = assigner.by_value(declared) {
+                let frame = self
+                    .emit(wavec_isa::Op::S_LSHR_B32, &[Operand::Reg(FRAME_POINTER, 1), self.stack_scale()]);
+                let address = self.add(frame, Const(offset.into()));
+                self.values.set(param, address);
+                continue;
+            }
+            let (in_reg, is_used) = (declared.attributes.has(AttrFlags::IN_REG), self.is_used(param));
+            let operand =
+                self.map_dwords(declared.ty.dwords().max(1) as u8, |this, _| match assigner.dword(in_reg) {
+                    _ if !is_used => Operand::Undef(1),
+                    Place::Reg(reg) => this.receive(reg, 1),
+                    Place::Stack(offset) => {
+                        let address = this.stack_address(FRAME_POINTER, offset);
+                        this.load_private(&address, 4)
+                    }
+                });
+            self.values.set_form(param, Form::empty());
+            if declared.attributes.flags.intersects(AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT)
+                && (2..32).contains(&declared.ty.bits())
+            {
+                self.mark_extended(param, declared.attributes.has(AttrFlags::SIGN_EXT));
+            }
+            if is_used {
+                self.define_param(param, operand);
+            }
+        }
+        self.function.frame.locals = assigner.stack;
+        let return_address = self.receive(RETURN_ADDRESS, 2);
+        self.inputs.preserved.push((RETURN_ADDRESS, return_address));
+        if signature.convention == CallingConvention::Gfx {
+            for reg in graphics_differences().0 {
+                let operand = self.receive(reg, 1);
+                self.inputs.preserved.push((reg, operand));
+            }
+        }
+    }
+
+    fn load_private(&mut self, address: &super::address::Address, bytes: u32) -> Operand {
+        let result = self.temp(Bank::Vgpr, 1);
+        self.access(
+            load_ops(bytes, false).expect("a size of the table")[address.family as usize],
+            address,
+            &[result],
+            &[],
+        );
+        result
+    }
+
+    fn store_argument(&mut self, offset: u32, data: Operand, bytes: u32) {
+        let (data, address) = (self.in_vgprs(data, 1), self.stack_address(STACK_POINTER, offset));
+        self.access(
+            store_ops(bytes, false).expect("a size of the table")[address.family as usize],
+            &address,
+            &[],
+            &[data],
+        );
+    }
+
+    /// The dwords in which a value is passed or returned.
+    fn passed_dwords(&mut self, value: Value, flags: AttrFlags) -> Operands {
+        let (ty, signed) = (self.ty(value), flags.contains(AttrFlags::SIGN_EXT));
+        let operand = match ty {
+            Type::I1 => self.choose(value, [Const(if signed { 0xffff_ffff } else { 1 }), Const(0)], 1),
+            Type::Int(..32) if signed || flags.contains(AttrFlags::ZERO_EXT) => self.extended(value, signed),
+            _ if ty.bits() == 0 => self.unsupported(&format!("passing a value of type {ty:?}")),
+            _ => self.get(value),
+        };
+        (0..ty.dwords() as u8).map(|index| self.dword(operand, index)).collect()
+    }
+
+    /// Adds an operand that must be in `reg`.
+    fn pass(&mut self, passed: &mut Vec<(Reg, Operand)>, reg: Reg, operand: Operand, dwords: u8) {
+        if !matches!(operand, Operand::Undef(_)) {
+            let bank = if reg.is_scalar() { Bank::Sgpr } else { Bank::Vgpr };
+            let operand = if reg.is_scalar() { self.scalar(operand) } else { operand };
+            let is_ready = operand.slice().is_some_and(|slice| slice.bank == bank);
+            passed.push((reg, if is_ready { operand } else { self.copy(operand, bank, dwords) }));
+        }
+    }
+
+    pub(super) fn call(&mut self, value: Value, signature: &Signature) -> Operand {
+        let args = self.args(value);
+        if let ir::Op::InlineAsm(asm) = self.body[args[0]].op {
+            return self.inline_asm(value, asm.get());
+        }
+        if self.body.callee(value).is_some_and(|callee| callee.name.starts_with("llvm.")) {
+            return self.unsupported(&format!(
+                "`@{}`",
+                self.body.callee(value).map_or("", |callee| callee.name.get())
+            ));
+        }
+        self.function.frame.has_calls = true;
+        let (mut assigner, mut passed) = (self.assigner(signature), Vec::new());
+        for (&arg, param) in args[1..].iter().zip(&signature.params) {
+            if let Some((offset, size)) = assigner.by_value(param) {
+                self.copy_to_stack(arg, offset, size, param.attributes.align.unwrap_or(1));
+                continue;
+            }
+            for dword in self.passed_dwords(arg, param.attributes.flags) {
+                match assigner.dword(param.attributes.has(AttrFlags::IN_REG)) {
+                    Place::Reg(reg) => self.pass(&mut passed, reg, dword, 1),
+                    Place::Stack(offset) => self.store_argument(offset, dword, 4),
+                }
+            }
+        }
+        let mut fixed = Fixed::default();
+        if signature.convention == CallingConvention::Gfx {
+            fixed.clobbers = graphics_differences().1.collect();
+        } else {
+            self.pass_implicit_inputs(&mut passed);
+        }
+        let callee = self.get(args[0]);
+        let src: Operands = [self.in_bank(callee, Bank::Sgpr, 2)]
+            .into_iter()
+            .chain(passed.iter().map(|entry| entry.1))
+            .collect();
+        fixed.src = [None].into_iter().chain(passed.iter().map(|entry| Some(entry.0))).collect();
+
+        let types = result_types(self.ty(value));
+        let count: usize = types.iter().map(|ty| ty.dwords() as usize).sum();
+        if count > RESULT_VGPRS || types.iter().any(|ty| ty.bits() == 0) {
+            return self.unsupported("a call with this result type");
+        }
+        let dst: Operands = (0..count).map(|_| self.temp(Bank::Vgpr, 1)).collect();
+        fixed.dst = (0..count as u16).map(|index| Some(Reg::vgpr(index))).collect();
+        let fixed = self.function.add_fixed(fixed);
+        self.pseudo(Opcode::Call(fixed), &dst, &src);
+        self.m0 = None;
+
+        let mut rest = &dst[..];
+        let mut members = Operands::new();
+        for ty in types {
+            let whole = self.collect(rest.split_off(..ty.dwords() as usize).expect("counted above"));
+            members.push(if ty == Type::I1 { self.lowest_bit(whole) } else { whole });
+        }
+        if self.ty(value).is_aggregate() {
+            self.set_members(value, &members)
+        } else {
+            members.pop().unwrap_or_default()
+        }
+    }
+
+    fn copy_to_stack(&mut self, pointer: Value, offset: u32, size: u32, align: u64) {
+        /// Copies are unrolled, so their size is bounded.
+        const LIMIT: u32 = 1 << 14;
+        if size > LIMIT || self.ty(pointer) != Type::Ptr(ir::space::PRIVATE) {
+            self.unsupported("a `byval` argument outside private memory or of more than 16 KiB");
+            return;
+        }
+        let (base, mut done) = (self.get(pointer), 0);
+        while done < size {
+            let bytes = if align >= 4 && size - done >= 4 { 4 } else { 1 };
+            let from = self.displaced(base, (done & !1023).into(), 1);
+            let address = self.scratch_address(from, (done & 1023).into());
+            let data = self.load_private(&address, bytes);
+            self.store_argument(offset + done, data, bytes);
+            done += bytes;
+        }
+    }
+
+    fn pass_implicit_inputs(&mut self, passed: &mut Vec<(Reg, Operand)>) {
+        let (wanted, mut item_ids) = (self.context.callee_inputs, None);
+        for input in wanted.iter() {
+            let Some(field) = abi::function_input(input, self.target)
+                .filter(|field| field.reg < Reg::VCC || field.reg.is_vgpr())
+            else {
+                continue;
+            };
+            if !field.reg.is_vgpr() {
+                let operand = self.input(input);
+                self.pass(passed, field.reg, operand, input.dwords());
+                continue;
+            }
+            let ids = match self.raw_input(input) {
+                // The register that the ids came in is packed just as the callee wants it.
+                Some((own, register))
+                    if own.shift == field.shift && (own.bits == field.bits || input != Inputs::ITEM_ID_X) =>
+                {
+                    register
+                }
+                _ => {
+                    let id = self.input(input);
+                    let id = self.shift(BinOp::Shl, id, Const(field.shift.into()));
+                    self.bitwise(BinOp::Or, item_ids.map_or(Const(0), |(_, ids)| ids), id)
+                }
+            };
+            item_ids = Some((field.reg, ids));
+        }
+        if let Some((reg, ids)) = item_ids {
+            self.pass(passed, reg, ids, 1);
+        }
+    }
+
+    pub(super) fn ret(&mut self, terminator: Value) -> Terminator {
+        let (signature, pieces) = (self.body.signature(), self.args(terminator));
+        if self.function.is_entry && signature.ret.ty == Type::Void {
+            return Terminator::End;
+        }
+        let (mut passed, mut next) = (std::mem::take(&mut self.inputs.preserved), [0, 0]);
+        for &piece in pieces {
+            // A shader returns its integers in SGPRs.
+            let is_scalar = self.function.is_entry && !self.ty(piece).scalar().is_float();
+            for dword in self.passed_dwords(piece, signature.ret.attributes.flags) {
+                let index = &mut next[usize::from(is_scalar)];
+                let reg = if is_scalar { Reg::sgpr(*index) } else { Reg::vgpr(*index) };
+                *index += 1;
+                self.pass(&mut passed, reg, dword, 1);
+            }
+        }
+        if next[1] > 44 || usize::from(next[0]) > if self.function.is_entry { 136 } else { RESULT_VGPRS } {
+            self.unsupported("a result of this size");
+        }
+        let (regs, src): (Vec<_>, Operands) =
+            passed.into_iter().map(|(reg, operand)| (Some(reg), operand)).unzip();
+        let fixed = self.function.add_fixed(Fixed { src: regs, ..Fixed::default() });
+        self.pseudo(Opcode::Outputs(fixed), &[], &src);
+        Terminator::Return
+    }
+}

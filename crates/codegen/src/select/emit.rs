@@ -1,0 +1,394 @@
+//! Appends machine instructions, and makes their operands legal.
+
+use rustc_hash::FxHashMap;
+use wavec_analysis::ir::bit_mask;
+use wavec_isa::{
+    Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Slot, fits_literal, is_inline_constant,
+};
+
+use super::Selector;
+use super::values::Operands;
+use crate::mir::{Bank, Inst, Opcode, Operand, Slice, Temp};
+
+/// Something computed from an operand, which later instructions can share.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Derived {
+    Copy(Bank, u8),
+    FirstLane,
+    Plus(i64),
+    Descriptor,
+}
+
+#[derive(Default)]
+pub struct Copies {
+    /// Each result, with the last IR block that may use it.
+    cache: FxHashMap<(Operand, Derived), (Operand, u32)>,
+    /// For a temporary that `collect` made, its first entry in `dwords`, plus one.
+    collected: Vec<u32>,
+    dwords: Vec<Operand>,
+}
+
+impl Selector<'_> {
+    pub(super) fn temp(&mut self, bank: Bank, dwords: u8) -> Operand {
+        let slice = self.function.new_temp(bank, dwords);
+        if bank != Bank::Sgpr && self.whole_wave.is_on() {
+            self.function.temps[slice.temp.0 as usize].whole_wave = true;
+        }
+        Operand::Temp(slice)
+    }
+
+    pub(super) fn mask_temp(&mut self) -> Operand {
+        let slice = self.function.new_temp(Bank::Sgpr, self.masks.dwords);
+        self.function.temps[slice.temp.0 as usize].lane_mask = true;
+        Operand::Temp(slice)
+    }
+
+    pub(super) fn pseudo(&mut self, op: Opcode, dst: &[Operand], src: &[Operand]) -> &mut Inst {
+        self.insts.push_mut(Inst::new(op, dst, src, self.origin))
+    }
+
+    /// Appends an instruction whose operands are legal as they are.
+    pub(super) fn push(&mut self, op: Op, dst: &[Operand], src: &[Operand]) -> &mut Inst {
+        if !self.target.supports(op) {
+            self.unsupported(&format!("this operation, which needs `{op}`,"));
+        }
+        self.pseudo(Opcode::Isa(op), dst, src)
+    }
+
+    pub(super) fn push_imm(&mut self, op: Op, imm: u64) -> Operand {
+        self.push(op, &[], &[]).mods.imm = (imm & 0xffff) as i32;
+        Operand::None
+    }
+
+    pub(super) fn set_m0(&mut self, operand: Operand) {
+        if self.m0 != Some(operand) {
+            let scalar = self.scalar(operand);
+            self.emit_into(Op::S_MOV_B32, &[Operand::Reg(Reg::M0, 1)], &[scalar], Mods::default());
+            self.m0 = Some(operand);
+        }
+    }
+
+    pub(super) fn emit(&mut self, op: Op, src: &[Operand]) -> Operand {
+        self.emit_with(op, src, Mods::default())
+    }
+
+    /// An ALU instruction with a new destination. Any second result is dropped.
+    pub(super) fn emit_with(&mut self, op: Op, src: &[Operand], mods: Mods) -> Operand {
+        let [first, second] = self.target.shape(op).dst;
+        let result = self.result_temp(first);
+        let unused = match second.is_used() {
+            false => Operand::None,
+            true if self.target.has_vop3_literal() => Operand::Reg(Reg::NULL, self.masks.dwords),
+            true => self.mask_temp(),
+        };
+        let count = usize::from(first.is_used()) + usize::from(second.is_used());
+        self.emit_into(op, &[result, unused][..count], src, mods);
+        result
+    }
+
+    /// An instruction with a result and a lane mask.
+    pub(super) fn emit_with_carry(&mut self, op: Op, src: &[Operand], mods: Mods) -> [Operand; 2] {
+        let dst = [self.result_temp(self.target.shape(op).dst[0]), self.mask_temp()];
+        self.emit_into(op, &dst, src, mods);
+        dst
+    }
+
+    fn result_temp(&mut self, slot: Slot) -> Operand {
+        match slot.ty {
+            OperandType::None => Operand::None,
+            OperandType::LaneMask => self.mask_temp(),
+            _ if slot.accepts.contains(Accepts::VGPR) => self.temp(Bank::Vgpr, slot.dwords),
+            _ if slot.accepts.contains(Accepts::AGPR) => self.temp(Bank::Agpr, slot.dwords),
+            _ => self.temp(Bank::Sgpr, slot.dwords),
+        }
+    }
+
+    /// `scalar` if the target has it and no source is in VGPRs, otherwise `vector`.
+    pub(super) fn either(&mut self, scalar: Op, vector: Op, src: &[Operand]) -> Operand {
+        self.emit(if self.can_be_scalar(scalar, src) { scalar } else { vector }, src)
+    }
+
+    pub(super) fn can_be_scalar(&self, op: Op, src: &[Operand]) -> bool {
+        !src.iter().any(|operand| operand.is_vector()) && self.target.supports(op)
+    }
+
+    /// An ALU instruction. Sources that its encoding cannot take are copied to registers that it can.
+    pub(super) fn emit_into(&mut self, mut op: Op, dst: &[Operand], src: &[Operand], mut mods: Mods) {
+        let target = self.target;
+        let mut src = Operands::from_slice(src);
+        let is_valu = op.format().is_valu();
+        // The short encodings want the VGPR second.
+        if is_valu
+            && src.len() > 1
+            && src[0].is_vector()
+            && !src[1].is_vector()
+            && mods.variant == Default::default()
+            && let Some(swapped) = op.swapped().filter(|&swapped| target.supports(swapped))
+        {
+            let swap = |bits: u8| bits & !3 | (bits & 1) << 1 | bits >> 1 & 1;
+            (mods.neg, mods.abs) = (swap(mods.neg), swap(mods.abs));
+            (mods.op_sel, mods.op_sel_hi_flip) = (swap(mods.op_sel), swap(mods.op_sel_hi_flip));
+            src.swap(0, 1);
+            op = swapped;
+        }
+        let shape = target.shape(op);
+        let is_short = target.forms(op).contains(Forms::SHORT)
+            && mods == Mods::default()
+            && src.len() <= 2
+            && src.get(1).is_none_or(|second| second.is_vector())
+            && shape.dst.iter().all(|slot| slot.ty != OperandType::LaneMask);
+        let mut limits = Limits {
+            bus: match op {
+                _ if !is_valu => u32::MAX,
+                Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64 => 1,
+                _ => target.constant_bus_limit() - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0)),
+            },
+            literal: !is_valu || is_short || target.has_vop3_literal(),
+            read: [Operand::None; 4],
+        };
+        // Sources that can only be SGPRs have the first claim on the constant bus.
+        for flexible in [false, true] {
+            for (index, (operand, &slot)) in src.iter_mut().zip(&shape.src).enumerate() {
+                if *operand != Operand::None
+                    && slot.is_used()
+                    && slot.accepts.contains(Accepts::VGPR) == flexible
+                {
+                    let is_tied = shape.tied == Some(index as u8);
+                    *operand = self.legalize(*operand, slot, is_tied, &mut limits);
+                    limits.read[index] = *operand;
+                }
+            }
+        }
+        self.push(op, dst, &src).mods = mods;
+    }
+
+    fn legalize(&mut self, operand: Operand, slot: Slot, is_tied: bool, limits: &mut Limits) -> Operand {
+        let dwords = slot.dwords_on(self.target);
+        let takes = |accepts| slot.accepts.contains(accepts);
+        let takes_scalar = takes(Accepts::SGPR) && !(is_tied && takes(Accepts::VGPR));
+        let vector_bank = if takes(Accepts::AGPR) && !takes(Accepts::VGPR) { Bank::Agpr } else { Bank::Vgpr };
+        let operand = match operand {
+            Operand::Temp(Slice { bank, .. })
+                if bank == vector_bank && takes(Accepts::VGPR | Accepts::SGPR) =>
+            {
+                return self.aligned(operand);
+            }
+            Operand::Undef(_) if dwords <= 2 => Operand::Const(0),
+            _ if operand.is_vector() && !slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR) => {
+                self.scalar(operand)
+            }
+            _ => operand,
+        };
+        let must_be_scalar = !slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR);
+        let operand = match operand {
+            Operand::Const(bits) => {
+                let is_half = matches!(slot.ty, OperandType::B16 | OperandType::F16 | OperandType::Bf16);
+                let bits = bits & bit_mask(if is_half { 16 } else { 32 * u32::from(dwords) });
+                let constant = Operand::Const(bits);
+                if !is_tied && takes(Accepts::INLINE) && is_inline_constant(self.target, bits, slot.ty) {
+                    return constant;
+                }
+                if !is_tied
+                    && limits.read.contains(&constant)
+                    && dwords == 1
+                    && takes(Accepts::LITERAL)
+                    && !is_half
+                {
+                    return constant;
+                }
+                if !is_tied
+                    && limits.literal
+                    && limits.bus > 0
+                    && takes(Accepts::LITERAL)
+                    && fits_literal(self.target, bits, slot.ty)
+                {
+                    (limits.literal, limits.bus) = (false, limits.bus - 1);
+                    return constant;
+                }
+                let is_scalar = must_be_scalar || takes_scalar && limits.bus > 0;
+                self.in_bank(constant, if is_scalar { Bank::Sgpr } else { vector_bank }, dwords)
+            }
+            _ => operand,
+        };
+        if operand.is_vector() || !takes_scalar {
+            return self.in_bank(operand, if must_be_scalar { Bank::Sgpr } else { vector_bank }, dwords);
+        }
+        if !limits.read.contains(&operand) {
+            if limits.bus == 0 && !must_be_scalar {
+                return self.in_bank(operand, vector_bank, dwords);
+            }
+            limits.bus = limits.bus.saturating_sub(1);
+        }
+        self.aligned(operand)
+    }
+
+    /// The operand, or a copy of it if it is a slice that starts where no tuple of its length may.
+    fn aligned(&mut self, operand: Operand) -> Operand {
+        let Operand::Temp(slice) = operand else { return operand };
+        if slice.offset == 0 || slice.dwords == 1 {
+            return operand;
+        }
+        let alignment = match slice.bank {
+            Bank::Sgpr => self.target.sgpr_alignment(slice.dwords),
+            _ => self.target.vgpr_alignment(slice.dwords),
+        };
+        if slice.offset.is_multiple_of(alignment) {
+            operand
+        } else {
+            self.shared_copy(operand, slice.bank, slice.dwords)
+        }
+    }
+
+    /// The operand as registers of `bank` that an instruction can name.
+    pub(super) fn in_bank(&mut self, operand: Operand, bank: Bank, dwords: u8) -> Operand {
+        let operand = if bank == Bank::Sgpr { self.scalar(operand) } else { operand };
+        match operand {
+            Operand::Temp(slice) if slice.bank == bank => self.aligned(operand),
+            _ => self.shared_copy(operand, bank, dwords),
+        }
+    }
+
+    pub(super) fn in_vgprs(&mut self, operand: Operand, dwords: u8) -> Operand {
+        self.in_bank(operand, Bank::Vgpr, dwords)
+    }
+
+    fn shared_copy(&mut self, operand: Operand, bank: Bank, dwords: u8) -> Operand {
+        self.shared(operand, Derived::Copy(bank, dwords), |this| this.copy(operand, bank, dwords))
+    }
+
+    pub(super) fn copy(&mut self, operand: Operand, bank: Bank, dwords: u8) -> Operand {
+        let copy = self.temp(bank, dwords);
+        match operand {
+            // Straight from the parts, so that a tuple of constants is not built twice.
+            _ if !operand.is_vector()
+                && let Some(parts) = self.collected(operand) =>
+            {
+                let parts = Operands::from_slice(parts);
+                self.pseudo(Opcode::Collect, &[copy], &parts)
+            }
+            Operand::Const(_) if dwords > 2 => {
+                let parts: Operands = (0..dwords).map(|index| operand.part(index, 1)).collect();
+                self.pseudo(Opcode::Collect, &[copy], &parts)
+            }
+            Operand::Undef(_) => self.pseudo(Opcode::Collect, &[copy], &[Operand::Undef(dwords)]),
+            _ => self.pseudo(Opcode::Collect, &[copy], &[operand]),
+        };
+        copy
+    }
+
+    /// Computes something from `source` once for the block or, if it is the same in every iteration,
+    /// once before the loop.
+    pub(super) fn shared(
+        &mut self,
+        source: Operand,
+        what: Derived,
+        compute: impl FnOnce(&mut Self) -> Operand,
+    ) -> Operand {
+        if self.whole_wave.is_on() {
+            return compute(self);
+        }
+        if let Some(&(result, last)) = self.copies.cache.get(&(source, what))
+            && self.block <= last
+        {
+            return result;
+        }
+        let is_small = !matches!(what, Derived::Copy(_, 3..) | Derived::FirstLane);
+        let invariant = self.control.innermost_loop().filter(|open| {
+            is_small
+                && !matches!(source, Operand::Reg(..))
+                && source.temp().is_none_or(|temp| temp < open.first_temp)
+        });
+        let (result, last) = match invariant {
+            Some(open) => (self.append_to(open.preheader, compute), open.latch),
+            None => (compute(self), self.block),
+        };
+        self.copies.cache.insert((source, what), (result, last));
+        result
+    }
+
+    /// Emits at the end of an earlier machine block, whose terminator must not read `scc`.
+    pub(super) fn append_to(&mut self, block: u32, emit: impl FnOnce(&mut Self) -> Operand) -> Operand {
+        let cache = std::mem::take(&mut self.copies.cache);
+        let loops = self.control.suspend_loops();
+        std::mem::swap(&mut self.insts, &mut self.function.blocks[block as usize].insts);
+        let result = emit(self);
+        std::mem::swap(&mut self.insts, &mut self.function.blocks[block as usize].insts);
+        self.control.resume_loops(loops);
+        self.copies.cache = cache;
+        result
+    }
+
+    /// A uniform operand, moved out of VGPRs if it is there.
+    pub(super) fn scalar(&mut self, operand: Operand) -> Operand {
+        if !operand.is_vector() {
+            return operand;
+        }
+        self.shared(operand, Derived::FirstLane, |this| {
+            this.map_dwords(operand.dwords(), |this, index| match this.dword(operand, index) {
+                part if part.is_vector() => this.emit(Op::V_READFIRSTLANE_B32, &[part]),
+                part => part,
+            })
+        })
+    }
+
+    pub(super) fn map_dwords(
+        &mut self,
+        dwords: u8,
+        mut each: impl FnMut(&mut Self, u8) -> Operand,
+    ) -> Operand {
+        let parts: Operands = (0..dwords).map(|index| each(self, index)).collect();
+        self.collect(&parts)
+    }
+
+    /// A tuple of single dwords.
+    pub(super) fn collect(&mut self, parts: &[Operand]) -> Operand {
+        let dwords = parts.len() as u8;
+        match *parts {
+            [only] => return only,
+            [Operand::Const(low), Operand::Const(high)] => {
+                return Operand::Const(low & 0xffff_ffff | high << 32);
+            }
+            [first @ Operand::Temp(_), ..]
+                if (0..).zip(parts).all(|(index, &part)| part == first.part(index, 1)) =>
+            {
+                return first.part(0, dwords);
+            }
+            _ if parts.iter().all(|part| matches!(part, Operand::Undef(_))) => return Operand::Undef(dwords),
+            _ => {}
+        }
+        let bank = if parts.iter().any(|part| part.is_vector()) { Bank::Vgpr } else { Bank::Sgpr };
+        let tuple = self.temp(bank, dwords);
+        self.pseudo(Opcode::Collect, &[tuple], parts);
+        self.copies.collected.resize(self.function.temps.len() - 1, 0);
+        self.copies.collected.push(self.copies.dwords.len() as u32 + 1);
+        self.copies.dwords.extend(parts);
+        tuple
+    }
+
+    /// The dwords that `collect` made the operand from.
+    pub(super) fn collected(&self, operand: Operand) -> Option<&[Operand]> {
+        let Slice { temp: Temp(temp), offset, dwords, .. } = operand.slice()?;
+        let first = self.copies.collected.get(temp as usize)?.checked_sub(1)?;
+        Some(&self.copies.dwords[first as usize + usize::from(offset)..][..dwords.into()])
+    }
+
+    /// One dword of an operand. It is a constant or an SGPR if that is what went into the tuple.
+    pub(super) fn dword(&self, operand: Operand, index: u8) -> Operand {
+        let part = operand.part(index, 1);
+        match self.collected(part) {
+            Some(&[source]) if source.is_vector() != part.is_vector() || source.temp().is_none() => source,
+            _ => part,
+        }
+    }
+
+    pub(super) fn halves(&self, operand: Operand) -> [Operand; 2] {
+        [0, 1].map(|index| self.dword(operand, index))
+    }
+}
+
+/// What is left of an instruction's allowance of scalar sources.
+struct Limits {
+    bus: u32,
+    literal: bool,
+    read: [Operand; 4],
+}

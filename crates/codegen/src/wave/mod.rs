@@ -1,0 +1,62 @@
+//! Decides how a wave, which has one program counter, follows control flow in which lanes part ways.
+//!
+//! The body is first brought into one shape: two-way branches, one exit, reducible loops with a
+//! preheader and a single latch, and no critical edge. Its blocks are then numbered in layout order,
+//! and [`Plan`] says for each how `exec` is set and where the wave goes next.
+
+mod exits;
+mod irreducible;
+mod layout;
+mod linearize;
+mod loop_results;
+mod shape;
+mod switches;
+mod waterfall;
+
+pub use layout::Layout;
+pub use linearize::{Entry, Step};
+
+use wavec_analysis::flow::{DomTree, Loops};
+use wavec_analysis::ir::{Body, Dense, Value};
+use wavec_analysis::uniformity::Uniformity;
+
+use crate::context::Context;
+
+pub struct Plan {
+    pub layout: Layout,
+    /// One for each block.
+    pub steps: Vec<Step>,
+    divergent: Vec<bool>,
+}
+
+impl Plan {
+    pub fn is_divergent(&self, value: Value) -> bool {
+        self.divergent[value.index()]
+    }
+}
+
+pub fn plan(body: &mut Body, context: &Context) -> Plan {
+    shape::drop_unreachable(body);
+    switches::lower(body);
+    irreducible::repair(body);
+    exits::unify(body);
+    let (layout, uniformity) = loop {
+        shape::canonicalize(body);
+        let layout = layout::arrange(body);
+        shape::face_branches_forward(body);
+        let dominators = DomTree::new(body);
+        let loops = Loops::new(body, &dominators);
+        let uniformity = Uniformity::new(body, &dominators, &loops, Some(context.target.wave_size()));
+        if !shape::define_half_uniform_phis(body, &uniformity)
+            && !waterfall::insert(body, &loops, &uniformity)
+        {
+            break (layout, uniformity);
+        }
+    };
+    let steps = linearize::linearize(body, &layout, &uniformity);
+    let mut divergent: Vec<bool> =
+        body.insts.iter().map(|(value, _)| uniformity.is_divergent(value)).collect();
+    loop_results::insert(body, &layout, &steps);
+    divergent.resize(body.insts.len(), true);
+    Plan { layout, steps, divergent }
+}

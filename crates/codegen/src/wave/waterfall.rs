@@ -1,0 +1,128 @@
+//! Wraps an instruction in a loop when an operand that must be in SGPRs differs between lanes. Each
+//! round serves the lanes that agree with the first active one.
+
+use smallvec::SmallVec;
+use wavec_analysis::flow::Loops;
+use wavec_analysis::intrinsics::Intrinsic;
+use wavec_analysis::ir::{Body, Builder, Cast, IntPredicate, Op, Type, Value, space};
+use wavec_analysis::uniformity::Uniformity;
+
+/// The positions of the arguments that the hardware reads once for the whole wave.
+fn scalar_operands(body: &Body, value: Value) -> SmallVec<[usize; 2]> {
+    let inst = &body[value];
+    let name = match inst.op {
+        Op::Call(_) if body[inst.args[0]].block.is_some() || !body.is_constant(inst.args[0]) => {
+            return SmallVec::from_slice(&[0]);
+        }
+        Op::Intrinsic(intrinsic) if inst.args.len() > 2 => intrinsic.name(),
+        _ => return SmallVec::new(),
+    };
+    let is = |ty: Type| move |&index: &usize| body[inst.args[index]].ty == ty;
+    let (quad, count) = (Type::I32.vector(4), inst.args.len());
+    if name.contains(".image.") {
+        let resource = (0..count).rfind(is(Type::I32.vector(8)));
+        let descriptors = resource.or_else(|| (0..count).find(is(quad))).unwrap_or(count)..count;
+        descriptors.filter(|&index| body[inst.args[index]].ty.is_vector()).collect()
+    } else if name.contains("buffer.") && (name.contains(".raw.") || name.contains(".struct.")) {
+        let resource =
+            (0..count).find(is(Type::Ptr(space::BUFFER_RESOURCE))).or_else(|| (0..count).rfind(is(quad)));
+        let after_offset = if name.contains(".tbuffer.") || name.ends_with(".lds") { 2 } else { 1 };
+        resource.into_iter().chain([count - 1 - after_offset]).collect()
+    } else {
+        SmallVec::new()
+    }
+}
+
+/// Returns whether the body changed.
+pub fn insert(body: &mut Body, loops: &Loops, uniformity: &Uniformity) -> bool {
+    let known = body.insts.len();
+    let varying = |body: &Body, value: Value| {
+        let mut operands = scalar_operands(body, value);
+        operands.retain(|index| {
+            body[value]
+                .block
+                .is_some_and(|user| uniformity.is_divergent_at(body, loops, body[value].args[*index], user))
+        });
+        operands
+    };
+    let mut needy = Vec::new();
+    for (block, contents) in body.blocks.iter() {
+        let operands = contents.insts.iter().map(|&value| (value, varying(body, value)));
+        let found: Vec<_> = operands.filter(|(_, operands)| !operands.is_empty()).collect();
+        needy.extend((!found.is_empty()).then_some((block, found)));
+    }
+    for (block, found) in needy {
+        let insts = std::mem::take(&mut body[block].insts);
+        let mut builder = Builder::new(body, block);
+        let mut found = found.into_iter().peekable();
+        for value in insts {
+            match found.next_if(|(next, _)| *next == value) {
+                Some((_, operands)) => wrap(&mut builder, value, &operands),
+                None => builder.keep(value),
+            }
+        }
+    }
+    let changed = body.insts.len() > known;
+    if changed {
+        body.sweep();
+    }
+    changed
+}
+
+fn wrap(builder: &mut Builder, value: Value, operands: &[usize]) {
+    builder.origin = builder.body[value].origin;
+    let rest = builder.continuation();
+    let [header, serve, latch] = [(); 3].map(|()| builder.body.add_block());
+    builder.br(header);
+
+    builder.block = header;
+    let mut inst = builder.body[value].clone();
+    let mut agrees = None;
+    for &index in operands {
+        let operand = builder.body.resolve(inst.args[index]);
+        inst.args[index] = first_lane(builder, operand, &mut agrees);
+    }
+    builder.cond_br(agrees.expect("an operand varies"), serve, latch);
+
+    builder.block = serve;
+    let ty = inst.ty;
+    let served = builder.body.insts.alloc(inst);
+    builder.keep(served);
+    builder.br(latch);
+
+    builder.block = latch;
+    let flags = [0, 1].map(|bit| builder.bits(Type::I1, bit));
+    let done = builder.emit(Op::Phi, Type::I1, &flags);
+    if ty == Type::Void {
+        builder.body.remove(value);
+    } else {
+        let poison = builder.body.poison(ty);
+        let result = builder.emit(Op::Phi, ty, &[poison, served]);
+        builder.body.replace(value, result);
+    }
+    builder.cond_br(done, rest, header);
+    builder.block = rest;
+}
+
+/// The first active lane's `value`. Narrows `agrees` to the lanes that have the same.
+fn first_lane(builder: &mut Builder, value: Value, agrees: &mut Option<Value>) -> Value {
+    let ty = builder.ty(value);
+    let (integer, words) = (Type::Int(ty.bits()), Type::I32.vector(ty.dwords()));
+    let (to_bits, from_bits) = match ty {
+        Type::Ptr(_) => (Cast::PtrToInt, Cast::IntToPtr),
+        _ => (Cast::Bitcast, Cast::Bitcast),
+    };
+    let bits = builder.cast(to_bits, value, integer);
+    let vector = builder.cast(Cast::Bitcast, bits, words);
+    let mut firsts = Vec::new();
+    for index in 0..ty.dwords() {
+        let own = builder.extract_element(vector, index);
+        let first = builder.intrinsic(Intrinsic::AMDGCN_READFIRSTLANE, Type::I32, &[own]);
+        let same = builder.icmp(IntPredicate::Eq, first, own);
+        *agrees = Some(agrees.map_or(same, |so_far| builder.and(so_far, same)));
+        firsts.push(first);
+    }
+    let vector = builder.emit(Op::Build, words, &firsts);
+    let bits = builder.cast(Cast::Bitcast, vector, integer);
+    builder.cast(from_bits, bits, ty)
+}
