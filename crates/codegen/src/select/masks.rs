@@ -72,7 +72,6 @@ impl Masks {
 }
 
 pub const MOV: [Op; 2] = [Op::S_MOV_B32, Op::S_MOV_B64];
-pub const NOT: [Op; 2] = [Op::S_NOT_B32, Op::S_NOT_B64];
 pub const AND: [Op; 2] = [Op::S_AND_B32, Op::S_AND_B64];
 pub const OR: [Op; 2] = [Op::S_OR_B32, Op::S_OR_B64];
 pub const XOR: [Op; 2] = [Op::S_XOR_B32, Op::S_XOR_B64];

@@ -197,7 +197,7 @@ impl Selector<'_> {
         let own = address.memory & ALL_SPACES;
         let is_atomic = !matches!(access.ordering, Ordering::NotAtomic | Ordering::Unordered);
         let scope = match access.scope {
-            Scope::Other => return drop(self.unsupported("this synchronization scope")),
+            Scope::Other => return _ = self.unsupported("this synchronization scope"),
             scope if own.contains(Memory::GLOBAL) => scope,
             scope => scope.min(if own == Memory::LDS { Scope::Workgroup } else { Scope::SingleThread }),
         };
