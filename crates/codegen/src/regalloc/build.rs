@@ -4,14 +4,14 @@
 //! layout can serve both.
 
 use smallvec::SmallVec;
-use wavec_isa::{Feature, Format, Op, OpFlags, Reg, Target};
+use wavec_isa::{Op, OpFlags, Reg, Target};
 
-use super::convention::{bank_of, preserved};
 use super::mask::Mask;
 use super::prepare::{waiting_edges, writes_exec, writes_inactive_lanes};
 use super::problem::{self, NONE, Point, Problem, Source, Step, StepFlags, Tie, Unit, UnitInfo};
+use super::rules::Rules;
 use crate::error::{Error, Result};
-use crate::mir::{Bank, Fixed, Function, Inst, Opcode, Operand, Slice, Temp};
+use crate::mir::{Bank, Function, Inst, Opcode, Operand, Slice, Temp};
 
 pub const BANKS: [Bank; 3] = [Bank::Sgpr, Bank::Vgpr, Bank::Agpr];
 
@@ -189,14 +189,14 @@ impl Builder<'_> {
     /// Gives each dword of the slice a new unit, and returns the first.
     fn define(&mut self, slice: Slice, def: Point, all_lanes: bool) -> Unit {
         let (info, list) = (self.function[slice.temp], self.list(slice));
+let pinned = info.whole_wave || self.frozen && slice.bank != Bank::Sgpr;
         let problem = &mut self.problems[slice.bank as usize];
         let first = problem.units.len() as Unit;
         let unit = UnitInfo {
             def,
             block: problem.blocks.len() as u32 - 1,
             constant: None,
-            pinned: info.whole_wave,
-            all_lanes: all_lanes || info.whole_wave,
+            pinned, all_lanes: all_lanes || pinned,
             lane_mask: info.lane_mask,
         };
         for part in 0..slice.dwords {
@@ -495,71 +495,3 @@ fn own_exec_returns(insts: &[Inst], start: usize) -> usize {
     last
 }
 
-/// What an instruction demands of the registers of its operands.
-struct Rules<'a> {
-    fixed: Option<&'a Fixed>,
-    tie: Option<(usize, Tie)>,
-    early: bool,
-    flags: StepFlags,
-}
-
-impl<'a> Rules<'a> {
-    fn of(inst: &Inst, function: &'a Function, target: Target) -> Rules<'a> {
-        let mut rules = Rules { fixed: None, tie: None, early: false, flags: StepFlags::empty() };
-        match inst.op {
-            Opcode::Inputs(id) | Opcode::Call(id) | Opcode::Outputs(id) | Opcode::Asm(id) => {
-                let fixed = &function.fixed[id.0 as usize];
-                (rules.fixed, rules.early) = (Some(fixed), !fixed.early_clobbers.is_empty());
-            }
-            Opcode::Isa(op) => {
-                let (shape, format) = (target.shape(op), op.format());
-                let has_old_value = format.is_valu() && inst.src.len() == 4 && !shape.src[3].is_used();
-                let adds_in_place =
-                    matches!(op, Op::V_FMA_F32 | Op::V_MAD_F32 | Op::V_FMA_F16 | Op::V_FMA_F64);
-                rules.tie = match shape.tied {
-                    Some(slot) => Some((slot.into(), Tie::Same(0))),
-                    None if has_old_value => Some((3, Tie::Same(0))),
-                    None if op.has(OpFlags::MATRIX) => Some((2, Tie::SameOrApart)),
-                    None if adds_in_place => Some((2, Tie::Hint)),
-                    None => None,
-                };
-                let is_load = op.has(OpFlags::LOAD) && !format.is_salu();
-                let is_replayed = is_load && format != Format::Ds && target.xnack().may_be_on();
-                let is_wide = inst.dst.first().is_some_and(|dst| dst.dwords() > 1);
-                rules.early = op.has(OpFlags::EARLY_CLOBBER)
-                    || is_replayed && format == Format::Smem && is_wide
-                    || matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32)
-                        && target.has(Feature::MadIntraFwdBug);
-                rules.flags.set(StepFlags::LOAD, is_load);
-                rules.flags.set(StepFlags::REPLAYED, is_replayed);
-            }
-            _ => {}
-        }
-        rules
-    }
-
-    fn tie(&self, inst: &Inst, slot: usize, source: Slice) -> Tie {
-        let (dst, tie) = match (self.fixed, self.tie) {
-            (Some(fixed), _) => match fixed.tied.iter().find(|&&(_, src)| usize::from(src) == slot) {
-                Some(&(dst, _)) => (dst, Tie::Same(dst)),
-                None => return Tie::None,
-            },
-            (None, Some((tied, tie))) if tied == slot => (0, tie),
-            _ => return Tie::None,
-        };
-        let dst = inst.dst.get(usize::from(dst)).and_then(|dst| dst.slice());
-        let fits = |dst: Slice| dst.dwords == source.dwords || matches!(tie, Tie::Same(_));
-        if dst.is_some_and(|dst| dst.bank == source.bank && fits(dst)) { tie } else { Tie::None }
-    }
-
-    fn clobbers(&self, inst: &Inst, bank: Bank, target: Target) -> Option<Mask> {
-        let mut mask = match inst.op {
-            Opcode::Call(_) => Mask::ALL - preserved(bank, target),
-            _ => Mask::EMPTY,
-        };
-        for reg in self.fixed?.clobbers.iter().filter(|&&reg| bank_of(reg) == bank) {
-            mask.insert(reg.index().into());
-        }
-        (!mask.is_empty()).then_some(mask)
-    }
-}

@@ -17,6 +17,7 @@ mod plan;
 mod prepare;
 mod problem;
 mod report;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod timeline;
