@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
-    Args, AttrFlags, BlockId, Body, Builder, Cast, Dense, Flags, Global, Inst, Op, Param, Type, Value, space,
+    Args, AttrFlags, BlockId, Body, Builder, Cast, Dense, Flags, Global, Inst, Interned, Notes, Op, Param, Type, Value, space,
 };
 
 use super::cost::size;
@@ -155,7 +155,9 @@ fn pass_argument(builder: &mut Builder, arg: Value, param: &Param, allocas: &mut
     let copy = builder.body.insts.alloc(alloca);
     allocas.push(copy);
     let (size, volatile) = (builder.bits(Type::I64, ty.alloc_size()), builder.bits(Type::I1, 0));
-    builder.intrinsic(Intrinsic::MEMCPY, Type::Void, &[copy, arg, size, volatile]);
+    let transfer = builder.intrinsic(Intrinsic::MEMCPY, Type::Void, &[copy, arg, size, volatile]);
+    let pointer_align_log2 = [align_log2, attributes.align.unwrap_or(1).trailing_zeros() as u8];
+    builder.body[transfer].notes = Some(Interned::new(Notes { pointer_align_log2, ..Notes::default() }));
     builder.cast(Cast::AddrSpace, copy, param.ty)
 }
 

@@ -1,0 +1,137 @@
+//! Hoists invariant work out of loops, and sinks work down to the blocks that need it.
+
+use wavec_analysis::flow::{DomTree, LoopId, Loops};
+use wavec_analysis::intrinsics::Intrinsic;
+use wavec_analysis::ir::{BlockId, Body, Dense, Op, Value};
+
+use super::cost::size;
+use super::placement::place;
+use crate::context::Context;
+
+/// How many loops one instruction may cross, so that deep nests stay linear.
+const MAX_LEVELS: usize = 8;
+
+/// The body must be swept, and is again afterwards.
+pub(super) fn move_code(body: &mut Body, dom: &DomTree, loops: &Loops, context: &Context) {
+    if body.blocks.len() == 1 {
+        return;
+    }
+    let Some(weights) = weights(body, loops) else { return };
+    if !loops.is_empty() {
+        hoist(body, loops, context);
+    }
+    if loops.is_reducible() {
+        sink(body, dom, loops, &weights);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    /// The registers that stay live if the value is computed as late as pays. Arguments, ids and
+    /// what follows from them alone count for nothing.
+    registers: u16,
+    /// Computing it later keeps no more registers live.
+    sinks: bool,
+}
+
+/// `None` if the body computes in inactive lanes, where a move could change the result.
+fn weights(body: &Body, loops: &Loops) -> Option<Vec<Weight>> {
+    use Intrinsic as I;
+    let mut weights = vec![Weight::default(); body.insts.len()];
+    for &value in loops.order().iter().flat_map(|&block| &body[block].insts) {
+        let inst = &body[value];
+        if let Op::Intrinsic(I::AMDGCN_STRICT_WWM | I::AMDGCN_WWM | I::AMDGCN_STRICT_WQM) = inst.op {
+            return None;
+        }
+        let (own, effects) = (inst.ty.dwords(), body.effects(value));
+        let of_args: u32 = inst.args.iter().map(|arg| u32::from(weights[arg.index()].registers)).sum();
+        let sinks = effects.is_speculatable() && of_args <= own;
+        let follows_args = sinks || effects.is_pure() && inst.op != Op::Phi && of_args == 0;
+        weights[value.index()] = Weight { registers: if follows_args { of_args } else { own } as u16, sinks };
+    }
+    Some(weights)
+}
+
+fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
+    let preheaders: Vec<_> = loops.ids().map(|id| loops.preheader(body, id)).collect();
+    let mut room = vec![context.budget.vgprs / 2; loops.len()];
+    for &block in loops.order() {
+        let Some(innermost) = loops.innermost(block) else { continue };
+        let mut insts = std::mem::take(&mut body[block].insts);
+        // A load that cannot change may go too, if the loop runs it before anything can stop it.
+        let mut always_runs = loops.header(innermost) == block;
+        insts.retain(|&value| {
+            let (inst, effects) = (&body[value], body.effects(value));
+            always_runs &= !effects.has_side_effects() || matches!(inst.op, Op::Store(_));
+            let levels = match effects.is_pure() && inst.op != Op::Phi {
+                true if effects.is_speculatable() => MAX_LEVELS,
+                true if always_runs => 1,
+                _ => return true,
+            };
+            let is_left = |&id: &LoopId| inst.args.iter().all(|&arg| loops.is_invariant(body, id, arg));
+            let around = std::iter::successors(Some(innermost), |&id| loops.parent(id));
+            let Some(outermost) = around.take(levels).take_while(is_left).last() else { return true };
+            let Some(preheader) = preheaders[outermost.index()] else { return true };
+            // What takes over from an argument that was hoisted too needs no register of its own.
+            let continues = inst.args.iter().any(|&arg| body[arg].block == Some(preheader));
+            let needs = if continues || size(body, value) == 0 { 0 } else { inst.ty.dwords() };
+            let Some(left) = room[outermost.index()].checked_sub(needs) else { return true };
+            room[outermost.index()] = left;
+            body[value].block = Some(preheader);
+            let list = &mut body[preheader].insts;
+            list.insert(list.len() - 1, value);
+            false
+        });
+        body[block].insts = insts;
+    }
+}
+
+fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
+    let mut needed_in: Vec<Option<BlockId>> = vec![None; body.insts.len()];
+    let note_use = |needed_in: &mut [Option<BlockId>], value: Value, block: BlockId| {
+        if weights[value.index()].sinks {
+            let needed = &mut needed_in[value.index()];
+            let other = needed.filter(|&other| other != block);
+            *needed = Some(other.map_or(block, |other| dom.common_dominator(other, block)));
+        }
+    };
+    for block in body.block_ids() {
+        for phi in body.phis(block) {
+            let edges = body[phi].args.iter().zip(&body[block].preds);
+            edges.for_each(|(&arg, &pred)| note_use(&mut needed_in, arg, pred));
+        }
+    }
+    let mut moved = Vec::new();
+    for &block in loops.order().iter().rev() {
+        let mut insts = std::mem::take(&mut body[block].insts);
+        let moved_before = moved.len();
+        for &value in insts.iter().rev() {
+            if body[value].op == Op::Phi {
+                break;
+            }
+            let target = needed_in[value.index()].map_or(block, |needed| outside_loops(dom, loops, block, needed));
+            body[value].args.iter().for_each(|&arg| note_use(&mut needed_in, arg, target));
+            if target != block {
+                body[value].block = Some(target);
+                moved.push(value);
+            }
+        }
+        if moved.len() > moved_before {
+            insts.retain(|&value| body[value].block == Some(block));
+        }
+        body[block].insts = insts;
+    }
+    moved.reverse();
+    place(body, &mut moved);
+}
+
+/// The last block on the way from `from` to `to` that is in no loop which `from` is not in.
+fn outside_loops(dom: &DomTree, loops: &Loops, from: BlockId, mut to: BlockId) -> BlockId {
+    for _ in 0..MAX_LEVELS {
+        match loops.innermost(to).filter(|&id| !loops.contains(id, from)) {
+            Some(id) => to = dom.idom(loops.header(id)).unwrap_or(from),
+            None => return to,
+        }
+    }
+    from
+}

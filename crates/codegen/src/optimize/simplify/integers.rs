@@ -1,0 +1,267 @@
+//! Rules for arithmetic.
+
+use wavec_analysis::ir::BinOp::{self, *};
+use wavec_analysis::ir::{Cast, Flags, Op, Type, Value, bit_mask, sign_extend};
+
+use super::{Simplifier, Stage};
+
+const NONE: Flags = Flags::empty();
+const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
+
+impl Simplifier<'_> {
+    /// The rules that hold for vectors and floats too.
+    pub(super) fn fold_identity(&mut self, value: Value, op: BinOp) -> Option<Value> {
+        if op.is_commutative() && self.body.is_constant(self.arg(value, 0)) {
+            self.body[value].args.swap(0, 1);
+        }
+        let (left, right, ty) = (self.arg(value, 0), self.arg(value, 1), self.ty(value));
+        let width = ty.scalar().bits();
+        if self.body[left].op == Op::Poison || self.body[right].op == Op::Poison {
+            // A legal body masks lanes and bits that are poison with `and` and `or`.
+            return (self.stage != Stage::Legal).then(|| self.poison(ty));
+        }
+        if left == right {
+            match op {
+                And | Or => return Some(left),
+                Sub | Xor => return Some(self.constant(ty, 0)),
+                _ => {}
+            }
+        }
+        let bits = self.splat_constant(right)?;
+        let signless_zero = bits == 0 && self.body[value].flags.contains(Flags::NO_SIGNED_ZEROS);
+        match (op, bits) {
+            (Add | Sub | Or | Xor | Shl | LShr | AShr | FSub, 0) | (Mul | UDiv | SDiv, 1) => Some(left),
+            (And | Mul, 0) => Some(right),
+            (And, _) if bits == bit_mask(width) => Some(left),
+            (FAdd, _) if bits == 1 << (width - 1) || signless_zero => Some(left),
+            (FMul | FDiv, _) if Some(bits) == one(ty.scalar()) => Some(left),
+            _ => None,
+        }
+    }
+
+    pub(super) fn fold_integer(&mut self, value: Value, op: BinOp) -> Option<Value> {
+        if let Some(result) = self.fold_identity(value, op) {
+            return Some(result);
+        }
+        let (left, right, flags) = (self.arg(value, 0), self.arg(value, 1), self.body[value].flags);
+        let (a, b) = (self.facts(left), self.facts(right));
+        if a.width == 0 {
+            return None;
+        }
+        let disjoint = a.possible() & b.possible() == 0;
+        match op {
+            And if a.possible() & !b.ones == 0 => return Some(left),
+            And if b.possible() & !a.ones == 0 => return Some(right),
+            Or if b.possible() & !a.ones == 0 => return Some(left),
+            Or if a.possible() & !b.ones == 0 => return Some(right),
+            Or if disjoint && a.width > 1 => self.body[value].flags |= Flags::DISJOINT,
+            Xor if disjoint => return Some(self.binary(Or, left, right, Flags::DISJOINT)),
+            URem if a.unsigned_max() < b.unsigned_min() => return Some(left),
+            SDiv if a.min >= 0 && b.min >= 0 => return Some(self.binary(UDiv, left, right, flags)),
+            SRem if a.min >= 0 && b.min >= 0 => return Some(self.binary(URem, left, right, flags)),
+            AShr if a.min >= 0 => return Some(self.binary(LShr, left, right, flags)),
+            _ => {}
+        }
+        let folded = match self.body.as_const(right) {
+            Some(bits) => self.fold_with_constant(op, flags, left, bits),
+            None => self.cancel(op, left, right),
+        };
+        folded.or_else(|| self.narrow(value, op))
+    }
+
+    fn fold_with_constant(&mut self, op: BinOp, flags: Flags, left: Value, bits: u64) -> Option<Value> {
+        let width = self.ty(left).bits();
+        let (log2, is_sign) = (u64::from(bits.trailing_zeros()), bits == 1 << (width - 1));
+        let signed_flag = if is_sign { NONE } else { Flags::NSW };
+        match op {
+            Sub => Some(self.binary_const(Add, left, bits.wrapping_neg(), flags & signed_flag)),
+            Mul if bits.is_power_of_two() => {
+                Some(self.binary_const(Shl, left, log2, flags & (Flags::NUW | signed_flag)))
+            }
+            Mul if bits == bit_mask(width) => {
+                let zero = self.constant(self.ty(left), 0);
+                Some(self.binary(Sub, zero, left, flags & Flags::NSW))
+            }
+            UDiv if bits.is_power_of_two() => Some(self.binary_const(LShr, left, log2, flags)),
+            URem if bits.is_power_of_two() => Some(self.binary_const(And, left, bits - 1, NONE)),
+            SDiv if bits.is_power_of_two() && !is_sign && flags.contains(Flags::EXACT) => {
+                Some(self.binary_const(AShr, left, log2, flags))
+            }
+            Add => self.fold_offset(flags, left, bits),
+            Or if self.facts(left).possible() & bits == 0 && self.with_constant(left, Add).is_some() => {
+                self.fold_offset(NO_WRAP, left, bits)
+            }
+            Xor if width == 1 => self.negated(left).or_else(|| self.invert_comparison(left)),
+            And | Or | Xor | Mul => match self.with_constant(left, op) {
+                Some((inner, first)) => {
+                    let both = match op {
+                        And => first & bits,
+                        Or => first | bits,
+                        Xor => first ^ bits,
+                        _ => first.wrapping_mul(bits),
+                    };
+                    let disjoint = flags & self.body[left].flags & Flags::DISJOINT;
+                    Some(self.binary_const(op, inner, both, disjoint))
+                }
+                None if op == And => {
+                    let source = self.source_of_bits(left, bits)?;
+                    Some(self.binary_const(And, source, bits, NONE))
+                }
+                None => None,
+            },
+            Shl | LShr | AShr if bits < width.into() => self.fold_shift(op, flags, left, bits),
+            _ => None,
+        }
+    }
+
+    /// Matches a value plus a constant, however it is spelled, with the wrap flags of that sum.
+    pub(super) fn as_offset(&self, value: Value) -> Option<(Value, u64, Flags)> {
+        let flags = self.body[value].flags;
+        match self.with_constant(value, Add) {
+            Some((base, offset)) => Some((base, offset, flags)),
+            None if flags.contains(Flags::DISJOINT) => {
+                self.with_constant(value, Or).map(|(base, offset)| (base, offset, NO_WRAP))
+            }
+            None => None,
+        }
+    }
+
+    fn fold_offset(&mut self, flags: Flags, left: Value, bits: u64) -> Option<Value> {
+        let (base, first, first_flags) = self.as_offset(left)?;
+        let width = self.ty(left).bits();
+        let sum = first.wrapping_add(bits);
+        let exact = sign_extend(first, width).checked_add(sign_extend(bits, width));
+        let kept = if exact == Some(sign_extend(sum, width)) { NO_WRAP } else { Flags::NUW };
+        Some(self.binary_const(Add, base, sum, flags & first_flags & kept))
+    }
+
+    fn fold_shift(&mut self, op: BinOp, flags: Flags, left: Value, amount: u64) -> Option<Value> {
+        let (ty, inner_flags) = (self.ty(left), self.body[left].flags);
+        let (width, mask) = (u64::from(ty.bits()), bit_mask(ty.bits()));
+        let shifted = |op| self.with_constant(left, op).filter(|&(_, first)| first < width);
+        if let Some((inner, first)) = shifted(op).filter(|&(_, first)| first + amount < width) {
+            return Some(self.binary_const(op, inner, first + amount, flags & inner_flags));
+        }
+        match (op, shifted(if op == Shl { LShr } else { Shl })) {
+            (LShr | AShr, Some((inner, first)))
+                if first == amount && inner_flags.contains(if op == LShr { Flags::NUW } else { Flags::NSW }) =>
+            {
+                return Some(inner);
+            }
+            (LShr, Some((inner, first))) if first == amount => {
+                return Some(self.binary_const(And, inner, mask >> amount, NONE));
+            }
+            (Shl, Some((inner, first))) if first == amount => {
+                return Some(self.binary_const(And, inner, mask << amount, NONE));
+            }
+            (AShr, Some((inner, first))) if first == amount && u64::from(self.known.sign_bits(inner)) > amount => {
+                return Some(inner);
+            }
+            _ => {}
+        }
+        let demanded = if op == Shl { mask >> amount } else { mask << amount & mask };
+        if let Some(source) = self.source_of_bits(left, demanded) {
+            return Some(self.binary_const(op, source, amount, NONE));
+        }
+        // Neighbours that differ by a constant before the shift still do after it.
+        let (base, offset, sum_flags) = self.as_offset(left)?;
+        if op != LShr || offset.trailing_zeros() < amount as u32 || !sum_flags.contains(Flags::NUW) {
+            return None;
+        }
+        let amount_value = self.constant(ty, amount);
+        self.existing(Op::Binary(op), ty, &[base, amount_value])?;
+        let shifted = self.binary(op, base, amount_value, NONE);
+        Some(self.binary_const(Add, shifted, offset >> amount, NO_WRAP))
+    }
+
+    /// An argument of `value` that has the same `demanded` bits.
+    pub(super) fn source_of_bits(&self, value: Value, demanded: u64) -> Option<Value> {
+        let Op::Binary(op @ (And | Or | Xor | Add)) = self.body[value].op else { return None };
+        let is_neutral = |side: Value| {
+            let facts = self.facts(side);
+            match op {
+                And => demanded & !facts.ones == 0,
+                Add => bit_mask(64 - demanded.leading_zeros()) & !facts.zeros == 0,
+                _ => demanded & !facts.zeros == 0,
+            }
+        };
+        let (left, right) = (self.arg(value, 0), self.arg(value, 1));
+        is_neutral(right).then_some(left).or_else(|| is_neutral(left).then_some(right))
+    }
+
+    /// Rules in which a variable meets itself.
+    fn cancel(&mut self, op: BinOp, left: Value, right: Value) -> Option<Value> {
+        let other_of = |(a, b): (Value, Value), one: Value| (a == one).then_some(b).or((b == one).then_some(a));
+        match op {
+            Sub => self.operands_of(left, Add).and_then(|sum| other_of(sum, right)),
+            Xor => [(left, right), (right, left)]
+                .into_iter()
+                .find_map(|(outer, one)| other_of(self.operands_of(outer, Xor)?, one)),
+            Add => [(left, right), (right, left)].into_iter().find_map(|(difference, other)| {
+                let (from, taken) = self.operands_of(difference, Sub)?;
+                match self.body.as_const(from) {
+                    _ if taken == other => Some(from),
+                    Some(0) => Some(self.binary(Sub, other, taken, NONE)),
+                    _ => None,
+                }
+            }),
+            UDiv | URem => {
+                let (one, amount) = self.operands_of(right, Shl)?;
+                self.body.as_const(one).filter(|&bits| bits == 1)?;
+                if op == UDiv {
+                    return Some(self.binary(LShr, left, amount, NONE));
+                }
+                let low_bits = self.binary_const(Add, right, u64::MAX, NONE);
+                Some(self.binary(And, left, low_bits, NONE))
+            }
+            _ => None,
+        }
+    }
+
+    /// Does in 32 bits the 64-bit arithmetic whose values fit.
+    fn narrow(&mut self, value: Value, op: BinOp) -> Option<Value> {
+        if self.ty(value) != Type::I64 {
+            return None;
+        }
+        let (left, right) = (self.arg(value, 0), self.arg(value, 1));
+        let (a, b) = (self.facts(left), self.facts(right));
+        let result = super::Facts::binary(op, self.body[value].flags, a, b);
+        let shifts = matches!(op, Shl | LShr | AShr);
+        let extension = match op {
+            _ if shifts && b.unsigned_max() >= 32 => return None,
+            Add | Sub | Mul | Shl | And | Or | Xor if result.fits_unsigned(32) => Cast::ZExt,
+            Add | Sub | Mul | Shl | And | Or | Xor if result.fits_signed(32) => Cast::SExt,
+            LShr | UDiv | URem if a.fits_unsigned(32) && b.fits_unsigned(32) => Cast::ZExt,
+            AShr if a.fits_signed(32) => Cast::SExt,
+            // The most negative number divided by -1 would not fit.
+            SDiv | SRem if a.fits_signed(32) && b.fits_signed(32) && (a.min > i32::MIN.into() || b.min >= 0) => {
+                Cast::SExt
+            }
+            _ => return None,
+        };
+        let (left, right) = (self.cast(Cast::Trunc, left, Type::I32), self.cast(Cast::Trunc, right, Type::I32));
+        let narrow = self.binary(op, left, right, self.body[value].flags & Flags::DISJOINT);
+        Some(self.cast(extension, narrow, Type::I64))
+    }
+
+    /// The bits of a constant scalar, or of a vector that repeats one.
+    fn splat_constant(&self, value: Value) -> Option<u64> {
+        let inst = &self.body[value];
+        match inst.op {
+            Op::Build if inst.block.is_none() && inst.args.iter().all(|&arg| arg == inst.args[0]) => {
+                self.body.as_const(*inst.args.first()?)
+            }
+            _ => self.body.as_const(value),
+        }
+    }
+}
+
+/// The bits of 1.0.
+fn one(ty: Type) -> Option<u64> {
+    match ty {
+        Type::F16 => Some(half::f16::ONE.to_bits().into()),
+        Type::F32 => Some(1f32.to_bits().into()),
+        Type::F64 => Some(1f64.to_bits()),
+        _ => None,
+    }
+}

@@ -1,0 +1,312 @@
+//! One walk down the dominator tree that folds each instruction or finds its earlier twin.
+//!
+//! A rule returns the value that replaces the instruction. What it builds goes through the same
+//! steps, to a fixed depth, so there is no second round.
+
+mod casts;
+mod choices;
+mod integers;
+mod intrinsics;
+mod memory;
+mod vectors;
+
+use wavec_analysis::flow::DomTree;
+use wavec_analysis::intrinsics::Effects;
+use wavec_analysis::ir::{BinOp, BlockId, Body, Cast, Dense, Flags, Inst, Op, Origin, Type, Value};
+
+use super::facts::Facts;
+use super::known_bits::KnownBits;
+use super::numbering::Numbering;
+use crate::context::Context;
+
+/// How deep rules may apply to what other rules build.
+const MAX_DEPTH: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// The result is printed as LLVM IR, which may be compiled for another GPU.
+    Portable,
+    Early,
+    /// The body is legal and must stay so. Poison is some value now, and does not spread.
+    Legal,
+}
+
+/// What the walk remembers about a value.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// An estimate, for rules that pay only if they make an argument dead.
+    uses: u32,
+    /// For a result that depends on memory or on the active lanes, the state that it was found in.
+    state: u32,
+    /// For a condition, the last block that branches on it.
+    branch: Option<BlockId>,
+    /// For a pointer, the last plain load or store through it.
+    access: Option<Value>,
+}
+
+struct Simplifier<'a> {
+    body: &'a mut Body,
+    context: &'a Context,
+    dom: &'a DomTree,
+    stage: Stage,
+    known: KnownBits,
+    numbering: Numbering,
+    records: Vec<Record>,
+    memory: memory::States,
+    block: BlockId,
+    kept: Vec<Value>,
+    origin: Option<Origin>,
+    depth: u32,
+    decided_a_branch: bool,
+}
+
+pub(super) struct Outcome {
+    pub known: KnownBits,
+    /// Some branch has a constant condition now.
+    pub decided_a_branch: bool,
+}
+
+/// The caller removes dead code.
+pub(super) fn simplify(body: &mut Body, dom: &DomTree, context: &Context, stage: Stage) -> Outcome {
+    let mut records = Vec::with_capacity(body.insts.len() + body.insts.len() / 4);
+    records.resize(body.insts.len(), Record::default());
+    let mut placed = 0;
+    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+        placed += 1;
+        body[value].args.iter().for_each(|arg| records[arg.index()].uses += 1);
+    }
+    let mut simplifier = Simplifier {
+        known: KnownBits::of_operands(body, context),
+        numbering: Numbering::with_capacity(placed),
+        records,
+        memory: memory::States::new(body),
+        body,
+        context,
+        dom,
+        stage,
+        block: Body::ENTRY,
+        kept: Vec::new(),
+        origin: None,
+        depth: 0,
+        decided_a_branch: false,
+    };
+    let order = dom.preorder();
+    order.iter().for_each(|&block| simplifier.visit_block(block));
+    simplifier.fold_loop_phis(&order);
+    Outcome { known: simplifier.known, decided_a_branch: simplifier.decided_a_branch }
+}
+
+impl Simplifier<'_> {
+    fn visit_block(&mut self, block: BlockId) {
+        self.block = block;
+        self.memory.enter(self.body, block);
+        for index in 0..self.body[block].insts.len() {
+            let value = self.body[block].insts[index];
+            if self.body[value].block != Some(block) {
+                continue;
+            }
+            self.body.resolve_args(value);
+            self.origin = self.body[value].origin;
+            let result = self.visit(value);
+            if result != value {
+                self.records[result.index()].uses += self.records[value.index()].uses.saturating_sub(1);
+                self.body.replace(value, result);
+            }
+        }
+        self.memory.leave(block);
+        std::mem::swap(&mut self.body[block].insts, &mut self.kept);
+        self.kept.clear();
+    }
+
+    /// Keeps or removes `value` and returns it, or returns what replaces it.
+    fn visit(&mut self, value: Value) -> Value {
+        if self.is_hint(value) {
+            self.body.remove(value);
+            return value;
+        }
+        if let Some(result) = self.fold(value) {
+            return result;
+        }
+        self.known.update(self.body, value);
+        let (effects, ty) = (self.body.effects(value), self.body[value].ty);
+        if effects.has_side_effects() {
+            self.note_effect(value);
+        } else if let Some(bits) = self.facts(value).as_constant().filter(|_| ty.is_int()) {
+            return self.constant(ty, bits);
+        } else if let Some(twin) = self.twin(value, effects) {
+            return twin;
+        }
+        self.kept.push(value);
+        value
+    }
+
+    fn fold(&mut self, value: Value) -> Option<Value> {
+        let inst = &self.body[value];
+        let (op, ty, flags) = (inst.op, inst.ty, inst.flags);
+        if let Some(constant) = self.fold_constants(value) {
+            return Some(constant);
+        }
+        if self.depth > MAX_DEPTH {
+            return None;
+        }
+        match op {
+            Op::Binary(op) if ty.is_int() => self.fold_integer(value, op),
+            Op::Binary(op) => self.fold_identity(value, op),
+            Op::FNeg => self.operand_of(self.arg(value, 0), Op::FNeg),
+            Op::ICmp(_) => self.fold_comparison(value),
+            Op::Cast(cast) => self.fold_cast(cast, flags, self.arg(value, 0), ty),
+            Op::Select => self.fold_select(value),
+            Op::Freeze => self.fold_freeze(value),
+            Op::Phi => self.fold_phi(value),
+            Op::PtrAdd => self.fold_address(value),
+            Op::Build => self.fold_build(value),
+            Op::ExtractElement => self.fold_extract(value),
+            Op::InsertElement => self.fold_insert(value),
+            Op::Shuffle => self.fold_shuffle(value),
+            Op::ExtractValue => self.fold_member(value),
+            Op::Load(access) if access.is_simple() => self.forward_load(value),
+            Op::Intrinsic(intrinsic) => self.fold_intrinsic(value, intrinsic),
+            Op::CondBr | Op::Switch => {
+                self.fold_branch(value);
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_constants(&mut self, value: Value) -> Option<Value> {
+        let body = &*self.body;
+        let is_plain = |&arg: &Value| body[arg].block.is_none() && matches!(body[arg].op, Op::Const(_) | Op::Build);
+        let inst = &body[value];
+        if inst.args.is_empty() || !inst.args.iter().all(is_plain) {
+            return None;
+        }
+        let (op, ty, args) = (inst.op, inst.ty, inst.args.clone());
+        let result = wavec_analysis::eval::fold(self.body, op, ty, &args)?;
+        self.catch_up();
+        Some(result)
+    }
+
+    /// An earlier instruction that `value` repeats. Without one, `value` is noted for those to come.
+    fn twin(&mut self, value: Value, effects: Effects) -> Option<Value> {
+        let inst = &self.body[value];
+        match inst.op {
+            Op::Phi | Op::Alloca { .. } => return None,
+            Op::Load(_) if effects.reads() => return None,
+            _ => {}
+        }
+        let state = if effects.is_pure() { 0 } else { self.memory.epoch() };
+        let (found, place) = self.numbering.find(self.body, inst.op, inst.ty, &inst.args);
+        if let Some(twin) = found
+            && self.records[twin.index()].state == state
+            && self.is_available(twin)
+            && self.reconcile(twin, value)
+        {
+            return Some(twin);
+        }
+        self.records[value.index()].state = state;
+        self.numbering.set(place, value);
+        None
+    }
+
+    /// Weakens what `twin` promises to what `value` does, unless known facts rest on the difference.
+    fn reconcile(&mut self, twin: Value, value: Value) -> bool {
+        let (flags, notes) = (self.body[value].flags, self.body[value].notes);
+        let other = &self.body[twin];
+        let same_notes = other.notes.is_none() || other.notes == notes;
+        if same_notes && flags.contains(other.flags) {
+            return true;
+        }
+        if self.facts(twin) != self.facts(value) {
+            return false;
+        }
+        let other = &mut self.body[twin];
+        other.flags &= flags;
+        other.notes = other.notes.filter(|_| same_notes);
+        true
+    }
+
+    fn is_available(&self, value: Value) -> bool {
+        self.body[value].block.is_none_or(|block| block == self.block || self.dom.dominates(block, self.block))
+    }
+
+    /// The value that computes this already, if there is one.
+    fn existing(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        self.numbering.find(self.body, op, ty, args).0.filter(|&value| self.is_available(value))
+    }
+
+    fn catch_up(&mut self) {
+        self.known.catch_up(self.body);
+        self.records.resize(self.body.insts.len(), Record::default());
+    }
+
+    fn make(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
+        let inst = Inst { flags, block: Some(self.block), origin: self.origin, ..Inst::new(op, ty, args) };
+        let value = self.body.insts.alloc(inst);
+        self.catch_up();
+        self.depth += 1;
+        let result = self.visit(value);
+        self.depth -= 1;
+        if result != value {
+            self.body.remove(value);
+        }
+        self.records[result.index()].uses += 1;
+        result
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let value = self.body.bits(ty, bits);
+        self.catch_up();
+        value
+    }
+
+    fn poison(&mut self, ty: Type) -> Value {
+        let value = self.body.poison(ty);
+        self.catch_up();
+        value
+    }
+
+    fn binary(&mut self, op: BinOp, left: Value, right: Value, flags: Flags) -> Value {
+        self.make(Op::Binary(op), self.ty(left), &[left, right], flags)
+    }
+
+    fn binary_const(&mut self, op: BinOp, left: Value, right: u64, flags: Flags) -> Value {
+        let right = self.constant(self.ty(left), right);
+        self.binary(op, left, right, flags)
+    }
+
+    fn cast(&mut self, cast: Cast, value: Value, ty: Type) -> Value {
+        if self.ty(value) == ty { value } else { self.make(Op::Cast(cast), ty, &[value], Flags::empty()) }
+    }
+
+    fn facts(&self, value: Value) -> Facts {
+        self.known.facts(value)
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.body[value].ty
+    }
+
+    fn arg(&self, value: Value, index: usize) -> Value {
+        self.body[value].args[index]
+    }
+
+    fn has_one_use(&self, value: Value) -> bool {
+        self.records[value.index()].uses <= 1
+    }
+
+    /// The first argument of `value`, if it is this operation.
+    fn operand_of(&self, value: Value, op: Op) -> Option<Value> {
+        (self.body[value].op == op).then(|| self.arg(value, 0))
+    }
+
+    fn operands_of(&self, value: Value, op: BinOp) -> Option<(Value, Value)> {
+        self.operand_of(value, Op::Binary(op)).map(|left| (left, self.arg(value, 1)))
+    }
+
+    /// Matches `left op constant`.
+    fn with_constant(&self, value: Value, op: BinOp) -> Option<(Value, u64)> {
+        let (left, right) = self.operands_of(value, op)?;
+        Some((left, self.body.as_const(right)?))
+    }
+}

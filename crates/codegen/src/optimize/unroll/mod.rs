@@ -1,0 +1,210 @@
+//! Decides which loops to unroll, and how.
+//!
+//! A copy of a convergent operation is run by the lanes that ran that iteration, so barriers may be
+//! copied. A remainder loop would let lanes of different iterations meet, so such a loop gets none.
+
+mod copy;
+
+use wavec_analysis::flow::{DomTree, ExitTest, LoopId, Loops};
+use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, bit_mask};
+
+use super::cost::size;
+use crate::error::Remark;
+
+/// The most work that a loop may grow to when that was asked for.
+const REQUESTED_LIMIT: u64 = 16 * 1024;
+const DEFAULT_FACTOR: u64 = 4;
+/// A loop that indexes private memory may grow this much more, as that can put the memory in registers.
+const PRIVATE_BONUS: u64 = 8;
+
+#[derive(Clone, Copy)]
+pub struct UnrollOptions {
+    /// The most work that a loop may grow to unasked.
+    pub threshold: u32,
+    /// Takes the place of what each loop's metadata asks for.
+    pub factor: Option<u32>,
+}
+
+impl UnrollOptions {
+    pub const DEFAULT_THRESHOLD: u32 = 300;
+}
+
+/// Which copies keep the test of an exit.
+#[derive(Clone, Copy)]
+enum Tests {
+    All,
+    /// The loop leaves `exiting` in this iteration, counted from 1, if not earlier by another exit.
+    Counted { exiting: BlockId, trips: u64 },
+    /// None do: the copies run while enough iterations remain, and the loop as it was does the rest.
+    Remainder { exiting: BlockId, test: ExitTest },
+}
+
+struct Plan {
+    id: LoopId,
+    copies: u64,
+    tests: Tests,
+}
+
+/// What a loop holds.
+#[derive(Default)]
+struct Contents {
+    size: u64,
+    instructions: u64,
+    convergent: bool,
+    indexes_private: bool,
+    obstacle: Option<&'static str>,
+}
+
+/// Unrolls the innermost loops that deserve it, and returns whether there were any. Loops must have
+/// preheaders. The caller simplifies, and may then call again for the loops around them. The copies
+/// take their instructions out of `room`.
+pub(super) fn unroll_loops(
+    body: &mut Body,
+    (dom, loops): (&DomTree, &Loops),
+    options: UnrollOptions,
+    room: &mut u64,
+    remarks: &mut Vec<Remark>,
+) -> bool {
+    let wanted = |id: LoopId| request(body, loops, id, options).is_some() || loops.max_trip_count(body, dom, id).is_some();
+    if !loops.ids().any(wanted) {
+        return false;
+    }
+    let mut plans: Vec<Plan> = Vec::new();
+    let mut contents: Vec<Contents> = loops.ids().map(|_| Contents::default()).collect();
+    let mut waits = vec![false; loops.len()];
+    for &block in loops.order() {
+        loops.innermost(block).into_iter().for_each(|id| contents[id.index()].add_block(body, block));
+    }
+    for id in loops.ids() {
+        let own = std::mem::take(&mut contents[id.index()]);
+        let request = request(body, loops, id, options);
+        match plan(body, (dom, loops), id, &own, request, options) {
+            _ if waits[id.index()] => {}
+            Ok(Some(plan)) if plan.copies * own.instructions <= *room => {
+                *room -= plan.copies * own.instructions;
+                plans.push(plan);
+                waits[id.index()] = true;
+            }
+            Ok(None) => {}
+            refusal if request.is_some() => {
+                let reason = refusal.err().unwrap_or("the function would become too large");
+                let origin = loops.latches(body, id).next().and_then(|latch| body[body.terminator(latch)].origin);
+                remarks.push(Remark { message: format!("the loop was not unrolled: {reason}"), origin });
+            }
+            _ => {}
+        }
+        if let Some(parent) = loops.parent(id) {
+            waits[parent.index()] |= waits[id.index()];
+            contents[parent.index()].add(&own);
+        }
+    }
+    if !plans.is_empty() {
+        copy::carry_out(body, loops, &plans);
+    }
+    !plans.is_empty()
+}
+
+/// The instructions that all unrolling together may add to a body.
+pub(super) fn room(body: &Body) -> u64 {
+    4 * REQUESTED_LIMIT + 4 * body.insts.len() as u64
+}
+
+fn metadata(body: &Body, loops: &Loops, id: LoopId) -> Option<Unroll> {
+    loops.latches(body, id).find_map(|latch| body[body.terminator(latch)].notes?.unroll)
+}
+
+/// The unrolling that the user asked for.
+fn request(body: &Body, loops: &Loops, id: LoopId, options: UnrollOptions) -> Option<Unroll> {
+    let forced = options.factor.filter(|_| loops.children(id).is_empty()).map(Unroll::Count);
+    match metadata(body, loops, id) {
+        Some(Unroll::Disable) => None,
+        written => forced.or(written).filter(|&unroll| !matches!(unroll, Unroll::RuntimeDisable | Unroll::Count(..=1))),
+    }
+}
+
+impl Contents {
+    fn add_block(&mut self, body: &Body, block: BlockId) {
+        self.instructions += body[block].insts.len() as u64;
+        for &value in &body[block].insts {
+            let (inst, effects) = (&body[value], body.effects(value));
+            self.size += u64::from(size(body, value));
+            self.convergent |= effects.is_convergent();
+            self.indexes_private |= inst.op == Op::PtrAdd
+                && matches!(body[inst.args[0]].op, Op::Alloca { .. })
+                && !body.is_constant(inst.args[1]);
+            if effects.is_no_duplicate() {
+                self.obstacle = Some("it has a `noduplicate` call");
+            } else if inst.ty == Type::Token {
+                self.obstacle = Some("it defines a token");
+            }
+        }
+    }
+
+    fn add(&mut self, inner: &Contents) {
+        self.size += inner.size;
+        self.instructions += inner.instructions;
+        self.convergent |= inner.convergent;
+        self.indexes_private |= inner.indexes_private;
+        self.obstacle = self.obstacle.or(inner.obstacle);
+    }
+}
+
+fn plan(
+    body: &Body,
+    (dom, loops): (&DomTree, &Loops),
+    id: LoopId,
+    contents: &Contents,
+    request: Option<Unroll>,
+    options: UnrollOptions,
+) -> Result<Option<Plan>, &'static str> {
+    let written = metadata(body, loops, id);
+    let is_left_alone = matches!(written, Some(Unroll::Disable | Unroll::Count(_)))
+        || options.factor.is_some_and(|factor| factor <= 1)
+        || body.signature().attributes.has(AttrFlags::OPT_SIZE);
+    if request.is_none() && is_left_alone {
+        return Ok(None);
+    }
+    contents.obstacle.map_or(Ok(()), Err)?;
+    loops.preheader(body, id).ok_or("it has several entries")?;
+    // An exit in an inner loop is tested more than once in an iteration.
+    let tests = loops.exits(id).iter().filter(|&&(exiting, _)| loops.innermost(exiting) == Some(id));
+    let mut tests = tests.filter_map(|&(exiting, _)| Some((exiting, loops.exit_test(body, dom, id, exiting)?)));
+    let counted = tests.clone().filter_map(|(exiting, test)| Some((test.trip_count(body)?, exiting))).min();
+    let fits = |copies: u64, limit: u64| copies.saturating_mul(contents.size.max(1)) <= limit;
+    let bonus = if contents.indexes_private { PRIVATE_BONUS } else { 1 };
+    let copies = match (request, counted) {
+        (None, Some((trips, _))) if fits(trips, bonus * u64::from(options.threshold)) => trips,
+        (None, _) => return Ok(None),
+        (Some(Unroll::Count(count)), _) => counted.map_or(u64::MAX, |(trips, _)| trips).min(count.into()),
+        (Some(Unroll::Full), None) => return Err("its trip count is not constant"),
+        (Some(Unroll::Full), Some((trips, _))) => trips,
+        (_, Some((trips, _))) if fits(trips, REQUESTED_LIMIT) => trips,
+        _ => DEFAULT_FACTOR,
+    };
+    if !fits(copies, REQUESTED_LIMIT) {
+        return Err("the result would be too large");
+    }
+    let allows_remainder = !contents.convergent && written != Some(Unroll::RuntimeDisable);
+    let tests = match counted {
+        Some((trips, exiting)) => Tests::Counted { exiting, trips },
+        None => match tests.find(|(_, test)| allows_remainder && stride_towards_bound(body, test, copies).is_some()) {
+            Some((exiting, test)) => Tests::Remainder { exiting, test },
+            None => Tests::All,
+        },
+    };
+    Ok(Some(Plan { id, copies, tests }))
+}
+
+/// The counter's step, if it brings the counter closer to its bound and `copies` of it do not wrap.
+fn stride_towards_bound(body: &Body, test: &ExitTest, copies: u64) -> Option<i64> {
+    use IntPredicate::*;
+    let (step, ty) = (test.induction.constant_step(body)?, body[test.bound].ty);
+    let approaches = match test.predicate {
+        Ne => step != 0,
+        Slt | Sle | Ult | Ule => step > 0,
+        Sgt | Sge | Ugt | Uge => step < 0,
+        Eq => false,
+    };
+    let span = step.unsigned_abs().checked_mul(copies)?;
+    (approaches && ty.is_int() && span <= bit_mask(ty.bits()) / 2).then_some(step)
+}
