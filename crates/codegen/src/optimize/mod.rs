@@ -17,6 +17,8 @@ mod numbering;
 mod placement;
 mod simplify;
 mod spaces;
+#[cfg(test)]
+mod tests;
 mod uniform_intrinsics;
 mod unroll;
 mod variables;
