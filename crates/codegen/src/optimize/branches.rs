@@ -85,7 +85,11 @@ pub(super) fn keep_only_successor(body: &mut Body, block: BlockId, index: usize)
 fn absorb_successor(body: &mut Body, block: BlockId, limit: usize) -> bool {
     let &[next] = &body[block].succs[..] else { return false };
     let jump = body.terminator(block);
-    if body[jump].op != Op::Br || body[next].preds.len() != 1 || next == block || body[next].insts.len() > limit {
+    if body[jump].op != Op::Br
+        || body[next].preds.len() != 1
+        || next == block
+        || body[next].insts.len() > limit
+    {
         return false;
     }
     body[block].insts.pop();
@@ -121,7 +125,9 @@ fn convert_to_selects(body: &mut Body, head: BlockId) -> bool {
     // `sides` are the blocks from which the two ways enter the join.
     let (mut cost, join, sides) = match (speculation(body, if_true), speculation(body, if_false)) {
         _ if body[branch].op != Op::CondBr => return false,
-        (Some((first, join)), Some((second, other))) if join == other => (first + second, join, [if_true, if_false]),
+        (Some((first, join)), Some((second, other))) if join == other => {
+            (first + second, join, [if_true, if_false])
+        }
         (Some((cost, join)), _) if join == if_false => (cost, join, [if_true, head]),
         (_, Some((cost, join))) if join == if_true => (cost, join, [head, if_false]),
         _ => return false,
@@ -175,7 +181,8 @@ pub(super) fn add_preheaders(body: &mut Body, dom: &DomTree) -> bool {
         let is_outside = |pred: BlockId| pred.index() >= blocks || !dom.dominates(header, pred);
         let preds = &body[header].preds;
         let mut outside = preds.iter().copied().filter(|&pred| is_outside(pred));
-        let has_one = matches!((outside.next(), outside.next()), (Some(only), None) if body[only].succs.len() == 1);
+        let has_one =
+            matches!((outside.next(), outside.next()), (Some(only), None) if body[only].succs.len() == 1);
         if !has_one && !preds.iter().all(|&pred| is_outside(pred)) {
             body.split_preds(header, is_outside);
         }

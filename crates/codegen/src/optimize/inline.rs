@@ -2,7 +2,8 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
-    Args, AttrFlags, BlockId, Body, Builder, Cast, Dense, Flags, Global, Inst, Interned, Notes, Op, Param, Type, Value, space,
+    Args, AttrFlags, BlockId, Body, Builder, Cast, Dense, Flags, Global, Inst, Interned, Notes, Op, Param,
+    Type, Value, space,
 };
 
 use super::cost::size;

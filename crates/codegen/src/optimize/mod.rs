@@ -59,7 +59,8 @@ pub fn early(body: &mut Body, context: &Context) -> Vec<Remark> {
     }
     let mut optimizer = Optimizer::new(body, context, Stage::Early);
     let mut known = optimizer.clean_up();
-    let options = UnrollOptions { threshold: UnrollOptions::DEFAULT_THRESHOLD, factor: context.options.unroll };
+    let options =
+        UnrollOptions { threshold: UnrollOptions::DEFAULT_THRESHOLD, factor: context.options.unroll };
     let remarks = optimizer.unroll(options, |optimizer| known = optimizer.clean_up());
     if allocas::promote_allocas(optimizer.body, context.budget.vgprs / 2) {
         spaces::infer_spaces(optimizer.body);
@@ -162,7 +163,12 @@ impl<'a> Optimizer<'a> {
         let (loops, target) = (self.loops(), self.context.target);
         let uniformity = Uniformity::new(self.body, &self.dom, &loops, Some(target.wave_size()));
         if has_intrinsics {
-            uniform_intrinsics::combine_uniform_intrinsics(self.body, &loops, &uniformity, target.wave_size());
+            uniform_intrinsics::combine_uniform_intrinsics(
+                self.body,
+                &loops,
+                &uniformity,
+                target.wave_size(),
+            );
             self.body.sweep();
         }
         addresses::shape_addresses(self.body, (&self.dom, &loops), &uniformity, known, target);

@@ -109,7 +109,8 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
             if body[value].op == Op::Phi {
                 break;
             }
-            let target = needed_in[value.index()].map_or(block, |needed| outside_loops(dom, loops, block, needed));
+            let target =
+                needed_in[value.index()].map_or(block, |needed| outside_loops(dom, loops, block, needed));
             body[value].args.iter().for_each(|&arg| note_use(&mut needed_in, arg, target));
             if target != block {
                 body[value].block = Some(target);

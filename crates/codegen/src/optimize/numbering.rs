@@ -74,7 +74,9 @@ impl Numbering {
     #[cold]
     fn grow(&mut self) {
         let len = 2 * self.slots.len();
-        for slot in std::mem::replace(&mut self.slots, vec![FREE; len]).into_iter().filter(|slot| slot.hash != 0) {
+        for slot in
+            std::mem::replace(&mut self.slots, vec![FREE; len]).into_iter().filter(|slot| slot.hash != 0)
+        {
             let mut index = slot.hash as usize & (len - 1);
             while self.slots[index].hash != 0 {
                 index = (index + 1) & (len - 1);

@@ -11,14 +11,17 @@ const FLAT: Type = Type::Ptr(space::FLAT);
 
 /// The body must be swept.
 pub(super) fn infer_spaces(body: &mut Body) {
-    let has_flat_access =
-        body.insts.values().any(|inst| inst.block.is_some() && pointer_args(inst).any(|arg| body[arg].ty == FLAT));
+    let has_flat_access = body
+        .insts
+        .values()
+        .any(|inst| inst.block.is_some() && pointer_args(inst).any(|arg| body[arg].ty == FLAT));
     if !has_flat_access {
         return;
     }
     let order = body.reverse_postorder();
     let placed = order.iter().flat_map(|&block| &body[block].insts);
-    let pointers: Vec<Value> = body.params.iter().chain(placed).copied().filter(|&v| body[v].ty == FLAT).collect();
+    let pointers: Vec<Value> =
+        body.params.iter().chain(placed).copied().filter(|&v| body[v].ty == FLAT).collect();
     let spaces = solve(body, &pointers);
 
     let mut twins: Vec<Option<Value>> = vec![None; body.insts.len()];
@@ -34,7 +37,8 @@ pub(super) fn infer_spaces(body: &mut Body) {
     }
     for &phi in &phis {
         for index in 0..body[phi].args.len() {
-            body[phi].args[index] = twins[body[phi].args[index].index()].unwrap_or_else(|| body.poison(body[phi].ty));
+            body[phi].args[index] =
+                twins[body[phi].args[index].index()].unwrap_or_else(|| body.poison(body[phi].ty));
         }
     }
     for group in phis.chunk_by(|&a, &b| body[a].block == body[b].block).collect::<Vec<_>>() {
@@ -43,7 +47,9 @@ pub(super) fn infer_spaces(body: &mut Body) {
     }
     for inst in body.insts.values_mut().filter(|inst| inst.block.is_some()) {
         let count = pointer_args(inst).count();
-        inst.args[..count].iter_mut().for_each(|arg| *arg = twins.get(arg.index()).copied().flatten().unwrap_or(*arg));
+        inst.args[..count]
+            .iter_mut()
+            .for_each(|arg| *arg = twins.get(arg.index()).copied().flatten().unwrap_or(*arg));
     }
     place(body, &mut loose);
 }
@@ -78,9 +84,10 @@ fn own_space(body: &Body, pointer: Value) -> u32 {
     let in_kernel = body.signature().convention == CallingConvention::Kernel;
     let first_space = inst.args.first().and_then(|&arg| body[arg].ty.space());
     match (inst.op, first_space) {
-        (Op::Cast(Cast::AddrSpace), Some(space @ (space::GLOBAL | space::LDS | space::CONSTANT | space::PRIVATE))) => {
-            space
-        }
+        (
+            Op::Cast(Cast::AddrSpace),
+            Some(space @ (space::GLOBAL | space::LDS | space::CONSTANT | space::PRIVATE)),
+        ) => space,
         (Op::Load(_), Some(space::CONSTANT)) => space::GLOBAL,
         (Op::Param(index), _) if in_kernel => {
             let by_reference = body.signature().params[index as usize].attributes.has(AttrFlags::BY_REF);
@@ -110,14 +117,22 @@ fn solve(body: &Body, pointers: &[Value]) -> Vec<Option<u32>> {
         let merged = if known.is_none_or(|known| known == space) { space } else { space::FLAT };
         if known.replace(merged) != Some(merged) {
             let users = &edges[edges.partition_point(|edge| edge.0 < pointer.index())..];
-            pending.extend(users.iter().take_while(|edge| edge.0 == pointer.index()).map(|edge| (edge.1, merged)));
+            pending.extend(
+                users.iter().take_while(|edge| edge.0 == pointer.index()).map(|edge| (edge.1, merged)),
+            );
         }
     }
     spaces
 }
 
 /// The same address in type `ty`. A phi keeps its flat arguments for now.
-fn specific_twin(body: &mut Body, pointer: Value, ty: Type, twins: &[Option<Value>], loose: &mut Vec<Value>) -> Value {
+fn specific_twin(
+    body: &mut Body,
+    pointer: Value,
+    ty: Type,
+    twins: &[Option<Value>],
+    loose: &mut Vec<Value>,
+) -> Value {
     let flat = body[pointer].clone();
     let block = flat.block.or(Some(Body::ENTRY));
     let mut add = |body: &mut Body, op, ty, args: &[Value], flags| {

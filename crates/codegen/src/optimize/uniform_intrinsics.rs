@@ -8,11 +8,19 @@ use wavec_analysis::uniformity::Uniformity;
 /// True for the calls that [`combine_uniform_intrinsics`] looks at.
 pub(super) fn is_candidate(op: Op) -> bool {
     use Intrinsic as I;
-    matches!(op, Op::Intrinsic(I::AMDGCN_READFIRSTLANE | I::AMDGCN_READLANE | I::AMDGCN_PERMLANE64 | I::AMDGCN_BALLOT))
+    matches!(
+        op,
+        Op::Intrinsic(I::AMDGCN_READFIRSTLANE | I::AMDGCN_READLANE | I::AMDGCN_PERMLANE64 | I::AMDGCN_BALLOT)
+    )
 }
 
 /// Every value stays as uniform as it was. The caller sweeps.
-pub(super) fn combine_uniform_intrinsics(body: &mut Body, loops: &Loops, uniformity: &Uniformity, wave_size: u32) {
+pub(super) fn combine_uniform_intrinsics(
+    body: &mut Body,
+    loops: &Loops,
+    uniformity: &Uniformity,
+    wave_size: u32,
+) {
     let ballot = Op::Intrinsic(Intrinsic::AMDGCN_BALLOT);
     for &block in loops.order() {
         // A value from a loop that lanes leave at different times is uniform only inside it.
@@ -31,9 +39,12 @@ pub(super) fn combine_uniform_intrinsics(body: &mut Body, loops: &Loops, uniform
                 Op::ICmp(predicate @ (IntPredicate::Eq | IntPredicate::Ne)) => {
                     let sides = [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])];
                     let is_test = |&(mask, zero): &(Value, Value)| {
-                        body[mask].op == ballot && body[mask].ty.bits() >= wave_size && body.as_const(zero) == Some(0)
+                        body[mask].op == ballot
+                            && body[mask].ty.bits() >= wave_size
+                            && body.as_const(zero) == Some(0)
                     };
-                    let Some(vote) = sides.into_iter().find(is_test).and_then(|(mask, _)| uniform_arg(body, mask))
+                    let Some(vote) =
+                        sides.into_iter().find(is_test).and_then(|(mask, _)| uniform_arg(body, mask))
                     else {
                         continue;
                     };

@@ -12,7 +12,8 @@ pub(super) struct Variables {
 impl Variables {
     /// The address of a new variable.
     pub fn add(&mut self, body: &mut Body, ty: Type) -> Value {
-        let slot = body.insts.alloc(Inst::new(Op::Alloca { ty, align_log2: 0 }, Type::Ptr(space::PRIVATE), &[]));
+        let slot =
+            body.insts.alloc(Inst::new(Op::Alloca { ty, align_log2: 0 }, Type::Ptr(space::PRIVATE), &[]));
         self.slots.push(slot);
         slot
     }
@@ -42,7 +43,11 @@ impl Variables {
                 }
             }
         }
-        writers.iter_mut().zip(crosses_blocks).filter(|(_, crosses)| !crosses).for_each(|(list, _)| list.clear());
+        writers
+            .iter_mut()
+            .zip(crosses_blocks)
+            .filter(|(_, crosses)| !crosses)
+            .for_each(|(list, _)| list.clear());
         let mut current: Vec<Value> = self.slots.iter().map(|&slot| initial_value(body, slot)).collect();
         let phis = insert_phis(body, &dom, writers, &current);
 
@@ -111,7 +116,8 @@ fn insert_phis(
                 if phis[join.index()].last().is_none_or(|&(last, _)| last != number) {
                     let args = Args::from_elem(initial[number], body[join].preds.len());
                     let origin = body[body[join].insts[0]].origin;
-                    let phi = Inst { block: Some(join), origin, ..Inst::new(Op::Phi, body[args[0]].ty, &args) };
+                    let phi =
+                        Inst { block: Some(join), origin, ..Inst::new(Op::Phi, body[args[0]].ty, &args) };
                     phis[join.index()].push((number, body.insts.alloc(phi)));
                     pending.push(join);
                 }

@@ -24,7 +24,8 @@ impl Emitter<'_> {
     fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let (twin, place) = self.numbering.find(self.body, op, ty, args);
         if let Some(twin) = twin {
-            self.body[twin].block = self.body[twin].block.map(|block| self.dom.common_dominator(block, self.block));
+            self.body[twin].block =
+                self.body[twin].block.map(|block| self.dom.common_dominator(block, self.block));
             return twin;
         }
         let value = self.emit_alone(op, ty, args, Flags::empty());
@@ -84,8 +85,11 @@ impl Emitter<'_> {
             }
             let size = run[0].1.scale.unsigned_abs();
             if size != 1 {
-                let (op, bits) =
-                    if size.is_power_of_two() { (BinOp::Shl, size.ilog2().into()) } else { (BinOp::Mul, size) };
+                let (op, bits) = if size.is_power_of_two() {
+                    (BinOp::Shl, size.ilog2().into())
+                } else {
+                    (BinOp::Mul, size)
+                };
                 let by = self.body.bits(ty, bits);
                 value = self.binary(op, value, by);
             }
@@ -99,7 +103,10 @@ impl Emitter<'_> {
             });
         }
         let offset = self.body.bits(ty, constant as u64);
-        total.map_or(offset, |total| if constant == 0 { total } else { self.binary(BinOp::Add, total, offset) })
+        total.map_or(
+            offset,
+            |total| if constant == 0 { total } else { self.binary(BinOp::Add, total, offset) },
+        )
     }
 
     /// Adds the terms to a pointer, one rank at a time.

@@ -130,7 +130,8 @@ impl Shaper<'_> {
 
         let (loops, dom) = (self.view.loops, self.emitter.dom);
         let is_usable = |anchor: &Anchor| {
-            dom.dominates(anchor.block, block) && loops.innermost(anchor.block).is_none_or(|id| loops.contains(id, block))
+            dom.dominates(anchor.block, block)
+                && loops.innermost(anchor.block).is_none_or(|id| loops.contains(id, block))
         };
         let anchor = match self.anchors[group].filter(is_usable) {
             Some(anchor) if fits_immediate(self.target, ty, distance(anchor)) => anchor,
@@ -138,7 +139,8 @@ impl Shaper<'_> {
             Some(anchor) if !fits_immediate(self.target, ty, 1) => anchor,
             Some(anchor) if checks_base(ty) => {
                 let offset = self.emitter.body.bits(Type::Int(ty.bits()), distance(anchor) as u64);
-                let pointer = self.emitter.emit_alone(Op::PtrAdd, ty, &[anchor.pointer, offset], Flags::IN_BOUNDS);
+                let pointer =
+                    self.emitter.emit_alone(Op::PtrAdd, ty, &[anchor.pointer, offset], Flags::IN_BOUNDS);
                 Anchor { pointer, constant, block }
             }
             _ => {
@@ -178,22 +180,25 @@ impl Shaper<'_> {
     fn new_anchor(&mut self, pointer: Value) -> (Value, i64) {
         let (view, body) = (self.view, &*self.emitter.body);
         let ty = body[pointer].ty;
-        let takes_lane_offset =
-            matches!(ty, Type::Ptr(space::GLOBAL | space::CONSTANT)) && self.target.has(Feature::FlatGlobalInsts);
+        let takes_lane_offset = matches!(ty, Type::Ptr(space::GLOBAL | space::CONSTANT))
+            && self.target.has(Feature::FlatGlobalInsts);
         let whole = view.read(body, pointer, Goal::Base);
-        let is_narrow = |body: &Body, address: &Address| takes_lane_offset && view.has_narrow_lane_part(body, address);
+        let is_narrow =
+            |body: &Body, address: &Address| takes_lane_offset && view.has_narrow_lane_part(body, address);
         let already_narrow = is_narrow(body, &whole);
         // A narrow lane offset that changes is cheap, and several arrays may share it.
         let values = whole.offset.terms.iter().map(|term| term.operand.value).chain([whole.base]);
         let values = values.filter(|&value| !already_narrow || !view.rank(body, value).divergent);
-        let changes_in = values.filter_map(|value| view.varies_in(body, value)).max_by_key(|&id| view.loops.depth(id));
+        let changes_in =
+            values.filter_map(|value| view.varies_in(body, value)).max_by_key(|&id| view.loops.depth(id));
         if let Some(anchor) = changes_in.and_then(|id| self.reduce_strength(pointer, id, takes_lane_offset)) {
             return anchor;
         }
         let body = &*self.emitter.body;
         if checks_base(ty) {
             let (rest, last) = without_constant(body, pointer);
-            let stays_inside = body[pointer].flags.contains(Flags::IN_BOUNDS) && fits_immediate(self.target, ty, last);
+            let stays_inside =
+                body[pointer].flags.contains(Flags::IN_BOUNDS) && fits_immediate(self.target, ty, last);
             return if stays_inside { (rest, last) } else { (pointer, 0) };
         }
         if already_narrow {
@@ -222,7 +227,8 @@ impl Shaper<'_> {
     fn build_start(&mut self, address: &Address, narrow: bool) -> (Value, Ranked, i64) {
         let (wide, lane) = self.ranked(&address.offset, narrow);
         let (ty, constant) = (self.emitter.body[address.base].ty, address.offset.constant);
-        let immediate = if fits_immediate(self.target, ty, constant) && !checks_base(ty) { constant } else { 0 };
+        let immediate =
+            if fits_immediate(self.target, ty, constant) && !checks_base(ty) { constant } else { 0 };
         let start = self.emitter.advance(address.base, &wide);
         (self.emitter.displace(start, constant - immediate), lane, immediate)
     }
@@ -232,9 +238,15 @@ impl Shaper<'_> {
         (self.emitter.advance_narrow(start, &lane), immediate)
     }
 
-    fn reduce_strength(&mut self, pointer: Value, id: LoopId, takes_lane_offset: bool) -> Option<(Value, i64)> {
+    fn reduce_strength(
+        &mut self,
+        pointer: Value,
+        id: LoopId,
+        takes_lane_offset: bool,
+    ) -> Option<(Value, i64)> {
         let (view, body) = (self.view, &*self.emitter.body);
-        let (ty, header, preheader) = (body[pointer].ty, view.loops.header(id), view.loops.preheader(body, id)?);
+        let (ty, header, preheader) =
+            (body[pointer].ty, view.loops.header(id), view.loops.preheader(body, id)?);
         let &[first, second] = &body[header].preds[..] else { return None };
         let latch = if first == preheader { second } else { first };
         let address = view.read(body, pointer, Goal::Steps(id));
@@ -246,9 +258,12 @@ impl Shaper<'_> {
             return None;
         }
         let is_divergent = |sum: &Sum| sum.terms.iter().any(|term| view.term_rank(body, term).divergent);
-        let narrow = takes_lane_offset && !is_divergent(&address.step) && view.has_narrow_lane_part(body, &address);
+        let narrow =
+            takes_lane_offset && !is_divergent(&address.step) && view.has_narrow_lane_part(body, &address);
         let divergent = !narrow
-            && (is_divergent(&address.step) || is_divergent(&address.offset) || view.rank(body, address.base).divergent);
+            && (is_divergent(&address.step)
+                || is_divergent(&address.offset)
+                || view.rank(body, address.base).divergent);
         // One instruction shifts and adds a 32-bit counter, as fast as it would step a pointer.
         let is_one_shift = ty.bits() == 32
             && divergent
@@ -266,11 +281,13 @@ impl Shaper<'_> {
         let spent = &mut self.spent[id.index()][usize::from(divergent)];
         if *spent < MAX_POINTER_DWORDS && !self.inductions.contains_key(&(header, start, step)) {
             *spent += ty.dwords();
-            let phi = Inst { block: Some(header), origin: self.emitter.origin, ..Inst::new(Op::Phi, ty, &[]) };
+            let phi =
+                Inst { block: Some(header), origin: self.emitter.origin, ..Inst::new(Op::Phi, ty, &[]) };
             let phi = self.emitter.body.insts.alloc(phi);
             self.emitter.block = latch;
             let next = self.emitter.emit_alone(Op::PtrAdd, ty, &[phi, step], Flags::empty());
-            self.emitter.body[phi].args = Args::from_slice(&if first == preheader { [start, next] } else { [next, start] });
+            self.emitter.body[phi].args =
+                Args::from_slice(&if first == preheader { [start, next] } else { [next, start] });
             self.inductions.insert((header, start, step), phi);
             self.new_phis.push(phi);
         }

@@ -86,7 +86,8 @@ impl View<'_> {
     /// The innermost loop around the access in which `value` changes.
     pub fn varies_in(&self, body: &Body, value: Value) -> Option<LoopId> {
         let around = self.loops.innermost(body[value].block?);
-        std::iter::successors(around, |&id| self.loops.parent(id)).find(|&id| self.loops.contains(id, self.block))
+        std::iter::successors(around, |&id| self.loops.parent(id))
+            .find(|&id| self.loops.contains(id, self.block))
     }
 
     pub fn rank(&self, body: &Body, value: Value) -> Rank {
@@ -171,7 +172,8 @@ impl Reader<'_> {
     }
 
     fn read_pointer(&mut self) {
-        let whole = |value| Term { operand: Operand { value, extension: Extension::None }, factor: None, scale: 1 };
+        let whole =
+            |value| Term { operand: Operand { value, extension: Extension::None }, factor: None, scale: 1 };
         let mut last_constant = (self.address.base, 0);
         while self.steps_left > 0 {
             self.steps_left -= 1;
@@ -225,7 +227,9 @@ impl Reader<'_> {
             let gains = match goal {
                 _ if gains => true,
                 Goal::Constant | Goal::Base => false,
-                Goal::Ranks | Goal::Steps(_) => ranks.next().is_some_and(|first| ranks.any(|rank| rank != first)),
+                Goal::Ranks | Goal::Steps(_) => {
+                    ranks.next().is_some_and(|first| ranks.any(|rank| rank != first))
+                }
                 Goal::Identity => true,
             };
             if gains {
@@ -242,7 +246,11 @@ impl Reader<'_> {
     }
 
     fn extended(&self, constant: Value, bits: u64, extension: Extension) -> i64 {
-        if extension == Extension::Zero { bits as i64 } else { sign_extend(bits, self.body[constant].ty.bits()) }
+        if extension == Extension::Zero {
+            bits as i64
+        } else {
+            sign_extend(bits, self.body[constant].ty.bits())
+        }
     }
 
     /// Reads the arguments of the term's instruction in its place, if that is linear in them.
@@ -258,15 +266,23 @@ impl Reader<'_> {
         match inst.op {
             Op::Cast(Cast::ZExt) => {
                 let non_negative = inst.flags.contains(Flags::NON_NEG);
-                self.read(part(inst.args[0], if non_negative { Extension::Either } else { Extension::Zero }, 1));
+                self.read(part(
+                    inst.args[0],
+                    if non_negative { Extension::Either } else { Extension::Zero },
+                    1,
+                ));
             }
-            Op::Cast(Cast::SExt) if extension != Extension::Zero => self.read(part(inst.args[0], Extension::Sign, 1)),
+            Op::Cast(Cast::SExt) if extension != Extension::Zero => {
+                self.read(part(inst.args[0], Extension::Sign, 1))
+            }
             Op::Binary(op) => {
                 let (left, right) = (inst.args[0], inst.args[1]);
                 let (inner, constant) = (self.through(value, op, extension)?, body.as_const(right));
                 match (op, constant) {
                     // Two extensions and a wide sum cost more than a constant saves.
-                    (_, None) if inner != Extension::None && matches!(self.goal, Goal::Constant | Goal::Base) => {
+                    (_, None)
+                        if inner != Extension::None && matches!(self.goal, Goal::Constant | Goal::Base) =>
+                    {
                         return None;
                     }
                     (BinOp::Add | BinOp::Or | BinOp::Sub, _) => {
@@ -274,7 +290,9 @@ impl Reader<'_> {
                         self.read(part(right, inner, if op == BinOp::Sub { -1 } else { 1 }));
                     }
                     (BinOp::Shl, Some(amount @ ..63)) => self.read(part(left, inner, 1 << amount)),
-                    (BinOp::Mul, Some(bits)) => self.read(part(left, inner, self.extended(right, bits, inner))),
+                    (BinOp::Mul, Some(bits)) => {
+                        self.read(part(left, inner, self.extended(right, bits, inner)))
+                    }
                     (BinOp::Mul, None) if term.factor.is_none() => {
                         let Goal::Steps(id) = self.goal else { return None };
                         let is_fixed = |side| self.view.loops.is_invariant(body, id, side);
@@ -298,7 +316,8 @@ impl Reader<'_> {
                     Extension::Either => [Extension::Sign, Extension::Zero],
                     _ => [extension; 2],
                 };
-                let inner = choices.into_iter().find_map(|choice| self.through(induction.next, op, choice))?;
+                let inner =
+                    choices.into_iter().find_map(|choice| self.through(induction.next, op, choice))?;
                 self.read(part(induction.start, inner, 1));
                 self.read_step(part(induction.step, inner, sign));
                 self.address.counted = true;
@@ -323,7 +342,9 @@ impl Reader<'_> {
         let (signed, unsigned) = (flags.contains(Flags::NSW), flags.contains(Flags::NUW));
         match extension {
             Extension::None => Some(extension),
-            Extension::Either if unsigned && matches!(op, BinOp::Add | BinOp::Or | BinOp::Shl) => Some(extension),
+            Extension::Either if unsigned && matches!(op, BinOp::Add | BinOp::Or | BinOp::Shl) => {
+                Some(extension)
+            }
             Extension::Sign | Extension::Either if signed => Some(Extension::Sign),
             Extension::Zero | Extension::Either if unsigned => Some(Extension::Zero),
             _ => None,

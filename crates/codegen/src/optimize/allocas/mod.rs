@@ -184,10 +184,13 @@ fn vector_type(object: &Object) -> Option<Type> {
         Some(offset) => offset.is_multiple_of(size),
         None => access.align.min(object.align) >= size,
     };
-    let fits = |access: &Use| is_plain(access.ty) && access.ty.store_size().is_multiple_of(size) && is_aligned(access);
+    let fits = |access: &Use| {
+        is_plain(access.ty) && access.ty.store_size().is_multiple_of(size) && is_aligned(access)
+    };
     let len = object.size / size;
     let is_small = (2..=MAX_VECTOR).contains(&len) && object.size <= 4 * MAX_VECTOR;
-    (is_small && size.is_power_of_two() && size <= 8 && object.uses.iter().all(fits)).then(|| element.vector(len as u32))
+    (is_small && size.is_power_of_two() && size <= 8 && object.uses.iter().all(fits))
+        .then(|| element.vector(len as u32))
 }
 
 /// Turns a pointer into a promoted object into its offset in that object.
@@ -210,7 +213,8 @@ fn rewrite_access(builder: &mut Builder, access: Value, layout: &Layout, offset:
         Layout::Slices(ref slices) => {
             let start = offset.expect("slices have fixed offsets");
             let slices = &slices[slices.partition_point(|slice| slice.bytes.start < start)..];
-            let slices = &slices[..slices.partition_point(|slice| slice.bytes.end <= start + ty.store_size())];
+            let slices =
+                &slices[..slices.partition_point(|slice| slice.bytes.end <= start + ty.store_size())];
             if let Some(stored) = stored {
                 let types: SmallVec<[Type; 4]> = slices.iter().map(|slice| slice.ty).collect();
                 for (slice, piece) in slices.iter().zip(repack(builder, &[stored], &types)) {
@@ -225,10 +229,13 @@ fn rewrite_access(builder: &mut Builder, access: Value, layout: &Layout, offset:
             let bytes = builder.body.resolve(builder.body[access].args[0]);
             let first = builder.binary_const(BinOp::AShr, bytes, size.trailing_zeros().into());
             let count = ty.store_size() / size;
-            let indices: Args = (0..count).map(|index| builder.binary_const(BinOp::Add, first, index)).collect();
+            let indices: Args =
+                (0..count).map(|index| builder.binary_const(BinOp::Add, first, index)).collect();
             let mut vector = builder.load(vector_type, variable, plain);
             if let Some(stored) = stored {
-                for (piece, index) in repack(builder, &[stored], &vec![element; indices.len()]).into_iter().zip(indices) {
+                for (piece, index) in
+                    repack(builder, &[stored], &vec![element; indices.len()]).into_iter().zip(indices)
+                {
                     vector = builder.emit(Op::InsertElement, vector_type, &[vector, piece, index]);
                 }
                 builder.store(variable, vector, plain);

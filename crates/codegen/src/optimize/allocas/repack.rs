@@ -20,10 +20,13 @@ fn in_units(bytes: u64, unit: u64) -> Type {
 
 /// The types must be plain, unless nothing changes, and have as many bytes in all as the values.
 pub(super) fn repack(builder: &mut Builder, values: &[Value], types: &[Type]) -> Args {
-    if values.len() == types.len() && values.iter().zip(types).all(|(&value, ty)| builder.ty(value).bits() == ty.bits()) {
+    if values.len() == types.len()
+        && values.iter().zip(types).all(|(&value, ty)| builder.ty(value).bits() == ty.bits())
+    {
         return values.iter().zip(types).map(|(&value, &ty)| reinterpret(builder, value, ty)).collect();
     }
-    let sizes = values.iter().map(|&value| builder.ty(value)).chain(types.iter().copied()).map(Type::store_size);
+    let sizes =
+        values.iter().map(|&value| builder.ty(value)).chain(types.iter().copied()).map(Type::store_size);
     let unit = 1 << sizes.fold(8, |all, size| all | size).trailing_zeros();
     let mut units = Vec::new();
     for &value in values {

@@ -36,8 +36,15 @@ fn split(builder: &mut Builder, value: Value) -> Option<()> {
         Op::Intrinsic(intrinsic @ (Intrinsic::MEMCPY | Intrinsic::MEMMOVE | Intrinsic::MEMSET)) => {
             let size = builder.body.as_const(inst.args[2]).filter(|&size| size <= MAX_BYTES)?;
             builder.body.as_const(inst.args[3]).filter(|&volatile| volatile == 0)?;
-            let fill = if intrinsic == Intrinsic::MEMSET { Some(builder.body.as_const(inst.args[1])?) } else { None };
-            let [to, from] = inst.notes.map_or([0; 2], |notes| notes.pointer_align_log2).map(|log2| Access::aligned(1 << log2));
+            let fill = if intrinsic == Intrinsic::MEMSET {
+                Some(builder.body.as_const(inst.args[1])?)
+            } else {
+                None
+            };
+            let [to, from] = inst
+                .notes
+                .map_or([0; 2], |notes| notes.pointer_align_log2)
+                .map(|log2| Access::aligned(1 << log2));
             // All loads come first, which is right for ranges that overlap too.
             let mut chunks = Vec::new();
             let mut offset = 0;
@@ -50,7 +57,9 @@ fn split(builder: &mut Builder, value: Value) -> Option<()> {
                 chunks.push((offset, chunk));
                 offset += ty.store_size();
             }
-            chunks.into_iter().for_each(|(offset, chunk)| store_members(builder, chunk, inst.args[0], offset, to));
+            chunks
+                .into_iter()
+                .for_each(|(offset, chunk)| store_members(builder, chunk, inst.args[0], offset, to));
         }
         _ => return None,
     }
@@ -73,7 +82,8 @@ fn is_small_aggregate(ty: Type) -> bool {
 
 /// The index, type and offset of each member.
 fn members(ty: Type) -> impl Iterator<Item = (u64, Type, u64)> {
-    (0..ty.members()).filter_map(move |index| ty.member(index).map(|(member, offset)| (index, member, offset)))
+    (0..ty.members())
+        .filter_map(move |index| ty.member(index).map(|(member, offset)| (index, member, offset)))
 }
 
 fn address(builder: &mut Builder, base: Value, offset: u64, access: Access) -> (Value, Access) {
@@ -89,8 +99,9 @@ fn load_members(builder: &mut Builder, ty: Type, base: Value, offset: u64, acces
         let (pointer, access) = address(builder, base, offset, access);
         return builder.load(ty, pointer, access);
     }
-    let loaded: Vec<Value> =
-        members(ty).map(|(_, member, start)| load_members(builder, member, base, offset + start, access)).collect();
+    let loaded: Vec<Value> = members(ty)
+        .map(|(_, member, start)| load_members(builder, member, base, offset + start, access))
+        .collect();
     builder.emit(Op::Build, ty, &loaded)
 }
 

@@ -63,7 +63,9 @@ impl Simplifier<'_> {
                 Some(self.arg(source, 0))
             }
             (ZExt, ZExt | SExt) | (SExt, SExt) | (Trunc, Trunc) => Some(self.cast(first, source, ty)),
-            (ZExt | SExt, Trunc) => Some(self.cast(if from.bits() < ty.bits() { first } else { Trunc }, source, ty)),
+            (ZExt | SExt, Trunc) => {
+                Some(self.cast(if from.bits() < ty.bits() { first } else { Trunc }, source, ty))
+            }
             _ => None,
         }
     }

@@ -17,7 +17,9 @@ impl Simplifier<'_> {
         }
         let (left, right) = (self.arg(value, 0), self.arg(value, 1));
         if left == right {
-            return Some(self.constant(self.ty(value), matches!(predicate, Eq | Uge | Ule | Sge | Sle).into()));
+            return Some(
+                self.constant(self.ty(value), matches!(predicate, Eq | Uge | Ule | Sge | Sle).into()),
+            );
         }
         let (a, b) = (self.facts(left), self.facts(right));
         if a.width == 0 {

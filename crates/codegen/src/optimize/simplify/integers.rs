@@ -144,7 +144,8 @@ impl Simplifier<'_> {
         }
         match (op, shifted(if op == Shl { LShr } else { Shl })) {
             (LShr | AShr, Some((inner, first)))
-                if first == amount && inner_flags.contains(if op == LShr { Flags::NUW } else { Flags::NSW }) =>
+                if first == amount
+                    && inner_flags.contains(if op == LShr { Flags::NUW } else { Flags::NSW }) =>
             {
                 return Some(inner);
             }
@@ -154,7 +155,9 @@ impl Simplifier<'_> {
             (Shl, Some((inner, first))) if first == amount => {
                 return Some(self.binary_const(And, inner, mask << amount, NONE));
             }
-            (AShr, Some((inner, first))) if first == amount && u64::from(self.known.sign_bits(inner)) > amount => {
+            (AShr, Some((inner, first)))
+                if first == amount && u64::from(self.known.sign_bits(inner)) > amount =>
+            {
                 return Some(inner);
             }
             _ => {}
@@ -191,7 +194,8 @@ impl Simplifier<'_> {
 
     /// Rules in which a variable meets itself.
     fn cancel(&mut self, op: BinOp, left: Value, right: Value) -> Option<Value> {
-        let other_of = |(a, b): (Value, Value), one: Value| (a == one).then_some(b).or((b == one).then_some(a));
+        let other_of =
+            |(a, b): (Value, Value), one: Value| (a == one).then_some(b).or((b == one).then_some(a));
         match op {
             Sub => self.operands_of(left, Add).and_then(|sum| other_of(sum, right)),
             Xor => [(left, right), (right, left)]
@@ -234,12 +238,15 @@ impl Simplifier<'_> {
             LShr | UDiv | URem if a.fits_unsigned(32) && b.fits_unsigned(32) => Cast::ZExt,
             AShr if a.fits_signed(32) => Cast::SExt,
             // The most negative number divided by -1 would not fit.
-            SDiv | SRem if a.fits_signed(32) && b.fits_signed(32) && (a.min > i32::MIN.into() || b.min >= 0) => {
+            SDiv | SRem
+                if a.fits_signed(32) && b.fits_signed(32) && (a.min > i32::MIN.into() || b.min >= 0) =>
+            {
                 Cast::SExt
             }
             _ => return None,
         };
-        let (left, right) = (self.cast(Cast::Trunc, left, Type::I32), self.cast(Cast::Trunc, right, Type::I32));
+        let (left, right) =
+            (self.cast(Cast::Trunc, left, Type::I32), self.cast(Cast::Trunc, right, Type::I32));
         let narrow = self.binary(op, left, right, self.body[value].flags & Flags::DISJOINT);
         Some(self.cast(extension, narrow, Type::I64))
     }

@@ -27,7 +27,9 @@ impl Simplifier<'_> {
             Intrinsic::AMDGCN_WAVEFRONTSIZE if self.stage != Stage::Portable => {
                 Some(self.constant(ty, self.context.target.wave_size().into()))
             }
-            Intrinsic::AMDGCN_MBCNT_HI if self.stage != Stage::Portable && self.context.target.wave_size() == 32 => {
+            Intrinsic::AMDGCN_MBCNT_HI
+                if self.stage != Stage::Portable && self.context.target.wave_size() == 32 =>
+            {
                 Some(self.arg(value, 1))
             }
             Intrinsic::SMIN => self.fold_extreme(value, IntPredicate::Sle),
@@ -37,7 +39,8 @@ impl Simplifier<'_> {
             Intrinsic::ABS => Some(self.arg(value, 0)).filter(|&source| self.facts(source).is_non_negative()),
             Intrinsic::FABS => {
                 let source = self.arg(value, 0);
-                let inner = self.operand_of(source, Op::FNeg).or(self.operand_of(source, Op::Intrinsic(intrinsic)));
+                let inner =
+                    self.operand_of(source, Op::FNeg).or(self.operand_of(source, Op::Intrinsic(intrinsic)));
                 Some(self.make(Op::Intrinsic(intrinsic), ty, &[inner?], Flags::empty()))
             }
             Intrinsic::FSHL | Intrinsic::FSHR => {
@@ -45,7 +48,8 @@ impl Simplifier<'_> {
                 (amount == 0).then(|| self.arg(value, usize::from(intrinsic == Intrinsic::FSHR)))
             }
             Intrinsic::AMDGCN_IS_SHARED | Intrinsic::AMDGCN_IS_PRIVATE => {
-                let asked = if intrinsic == Intrinsic::AMDGCN_IS_SHARED { space::LDS } else { space::PRIVATE };
+                let asked =
+                    if intrinsic == Intrinsic::AMDGCN_IS_SHARED { space::LDS } else { space::PRIVATE };
                 let source = self.operand_of(self.arg(value, 0), Op::Cast(Cast::AddrSpace))?;
                 let never_null = matches!(self.body[source].op, Op::Global(_) | Op::Alloca { .. });
                 let same = self.ty(source).space() == Some(asked);

@@ -97,12 +97,18 @@ impl Simplifier<'_> {
         }
         let content = match self.body[access].op {
             Op::Store(_) => self.arg(access, 1),
-            Op::Load(_) if self.body[access].notes.is_none_or(|notes| self.body[load].notes == Some(notes)) => access,
+            Op::Load(_)
+                if self.body[access].notes.is_none_or(|notes| self.body[load].notes == Some(notes)) =>
+            {
+                access
+            }
             _ => return None,
         };
-        let is_plain = |ty: Type| ty.space().is_none() && ty.bits() != 0 && ty.scalar().bits().is_multiple_of(8);
+        let is_plain =
+            |ty: Type| ty.space().is_none() && ty.bits() != 0 && ty.scalar().bits().is_multiple_of(8);
         let from = self.ty(content);
-        let fits = from == ty || self.stage != Stage::Legal && from.bits() == ty.bits() && is_plain(from) && is_plain(ty);
+        let fits = from == ty
+            || self.stage != Stage::Legal && from.bits() == ty.bits() && is_plain(from) && is_plain(ty);
         fits.then(|| self.cast(Cast::Bitcast, content, ty))
     }
 
@@ -115,14 +121,16 @@ impl Simplifier<'_> {
             (Some(address), Some(bytes)) => Some(self.constant(ty, address.wrapping_add(bytes))),
             // An LDS variable is a number by now, and belongs in the immediate.
             (Some(address), None) if ty == Type::Ptr(space::LDS) => {
-                let (base, address) = (self.cast(Cast::IntToPtr, offset, ty), self.constant(index_type, address));
+                let (base, address) =
+                    (self.cast(Cast::IntToPtr, offset, ty), self.constant(index_type, address));
                 Some(self.make(Op::PtrAdd, ty, &[base, address], Flags::empty()))
             }
             (_, Some(bytes)) => {
                 let inner = self.operand_of(base, Op::PtrAdd)?;
                 let sum = self.body.as_const(self.arg(base, 1))?.wrapping_add(bytes);
                 // A far offset is split on purpose, into a base that neighbours share and the rest.
-                let fits = |bytes| fits_immediate(self.context.target, ty, sign_extend(bytes, index_type.bits()));
+                let fits =
+                    |bytes| fits_immediate(self.context.target, ty, sign_extend(bytes, index_type.bits()));
                 if legal && fits(bytes) && !fits(sum) {
                     return None;
                 }

@@ -176,7 +176,8 @@ impl Simplifier<'_> {
 
     fn fold_constants(&mut self, value: Value) -> Option<Value> {
         let body = &*self.body;
-        let is_plain = |&arg: &Value| body[arg].block.is_none() && matches!(body[arg].op, Op::Const(_) | Op::Build);
+        let is_plain =
+            |&arg: &Value| body[arg].block.is_none() && matches!(body[arg].op, Op::Const(_) | Op::Build);
         let inst = &body[value];
         if inst.args.is_empty() || !inst.args.iter().all(is_plain) {
             return None;
@@ -227,7 +228,9 @@ impl Simplifier<'_> {
     }
 
     fn is_available(&self, value: Value) -> bool {
-        self.body[value].block.is_none_or(|block| block == self.block || self.dom.dominates(block, self.block))
+        self.body[value]
+            .block
+            .is_none_or(|block| block == self.block || self.dom.dominates(block, self.block))
     }
 
     /// The value that computes this already, if there is one.

@@ -59,7 +59,9 @@ impl Simplifier<'_> {
             Op::Build if inst.ty.elements() == ty.elements() => {
                 Some(self.cast(Cast::Bitcast, inst.args[index as usize], element))
             }
-            Op::Cast(Cast::ZExt | Cast::SExt) if index == 0 && self.ty(inst.args[0]) == element => Some(inst.args[0]),
+            Op::Cast(Cast::ZExt | Cast::SExt) if index == 0 && self.ty(inst.args[0]) == element => {
+                Some(inst.args[0])
+            }
             _ if inst.ty == Type::I64 && element == Type::I32 => {
                 let facts = self.facts(source);
                 let known = ((facts.zeros | facts.ones) >> (32 * index)) as u32 == u32::MAX;

@@ -23,7 +23,10 @@ fn interpret(bodies: &[Body]) -> Result<Vec<Argument>, String> {
         groups: [1; 3],
         group_size: [LANES, 1, 1],
         dynamic_lds: 0,
-        args: vec![Argument::Buffer(Buffer::new(words.collect())), Argument::Bytes(3u32.to_le_bytes().into())],
+        args: vec![
+            Argument::Buffer(Buffer::new(words.collect())),
+            Argument::Bytes(3u32.to_le_bytes().into()),
+        ],
         step_limit: 1 << 20,
     };
     interpreter::run(bodies, &Default::default(), &mut dispatch).map_err(|fault| format!("{fault:?}"))?;
@@ -36,13 +39,15 @@ fn random_kernels_keep_their_results() {
     let seeds = std::env::var("WAVEC_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         let text = programs::kernel(seed);
-        let original = parse_bodies(&text).unwrap();
+        let original = parse_bodies(&text);
         let expected = interpret(&original).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{text}"));
         let context = context(["gfx942", "gfx803", "gfx1030"][seed as usize % 3]);
         let mut bodies = original.clone();
         let kernel = bodies.iter().position(|body| &*body.global.name == "k").unwrap();
         let stages: [(&str, &dyn Fn(&mut Body)); 3] = [
-            ("inline", &|body| _ = inline(body, |callee| original.iter().find(|body| *body.global == *callee))),
+            ("inline", &|body| {
+                _ = inline(body, |callee| original.iter().find(|body| *body.global == *callee))
+            }),
             ("early", &|body| _ = early(body, &context)),
             ("late", &|body| late(body, &context)),
         ];

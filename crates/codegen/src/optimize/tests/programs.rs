@@ -57,10 +57,20 @@ struct Writer {
 
 pub fn kernel(seed: u64) -> String {
     let values = vec!["%id".into(), "%n".into()];
-    let mut writer =
-        Writer { rng: Rng::with_seed(seed), text: PRELUDE.into(), names: 0, block: 0, values, counters: vec![], exits: vec![] };
+    let mut writer = Writer {
+        rng: Rng::with_seed(seed),
+        text: PRELUDE.into(),
+        names: 0,
+        block: 0,
+        values,
+        counters: vec![],
+        exits: vec![],
+    };
     writer.statements(0);
-    writer.line("call void @llvm.memcpy.p1.p5.i32(ptr addrspace(1) %own, ptr addrspace(5) %fields, i32 32, i1 false)".into());
+    writer.line(
+        "call void @llvm.memcpy.p1.p5.i32(ptr addrspace(1) %own, ptr addrspace(5) %fields, i32 32, i1 false)"
+            .into(),
+    );
     writer.text + "  ret void\n}\n"
 }
 
@@ -99,8 +109,10 @@ impl Writer {
     }
 
     fn condition(&mut self) -> String {
-        let (predicate, a, b) = (self.pick(&["eq", "ne", "ult", "uge", "slt", "sgt"]), self.value(), self.value());
-        let (ty, a, b) = if self.rng.u32(..4) == 0 { ("i64", self.widen(a), self.widen(b)) } else { ("i32", a, b) };
+        let (predicate, a, b) =
+            (self.pick(&["eq", "ne", "ult", "uge", "slt", "sgt"]), self.value(), self.value());
+        let (ty, a, b) =
+            if self.rng.u32(..4) == 0 { ("i64", self.widen(a), self.widen(b)) } else { ("i32", a, b) };
         let test = self.define(format!("icmp {predicate} {ty} {a}, {b}"));
         if self.rng.u32(..4) == 0 { self.define(format!("xor i1 {test}, true")) } else { test }
     }
@@ -113,7 +125,9 @@ impl Writer {
     fn arithmetic(&mut self, ty: &str, a: &str, b: &str) -> String {
         let (op, right) = match self.rng.u32(..8) {
             0..=3 => (self.pick(&["add", "sub", "mul", "and", "or", "xor"]), b.to_owned()),
-            4 | 5 => (self.pick(&["shl", "lshr", "ashr"]), self.pick(&["1", "2", "4", "16", "31"]).to_owned()),
+            4 | 5 => {
+                (self.pick(&["shl", "lshr", "ashr"]), self.pick(&["1", "2", "4", "16", "31"]).to_owned())
+            }
             6 => (self.pick(&["udiv", "sdiv", "urem", "srem"]), self.pick(&["1", "3", "4", "-5"]).to_owned()),
             _ => {
                 let name = self.pick(&["smin", "smax", "umin", "umax"]);
@@ -127,7 +141,9 @@ impl Writer {
     fn small(&mut self) -> String {
         match self.rng.u32(..4) {
             0 => self.rng.i32(-8..8).to_string(),
-            1 | 2 if !self.counters.is_empty() => self.counters[self.rng.usize(..self.counters.len())].clone(),
+            1 | 2 if !self.counters.is_empty() => {
+                self.counters[self.rng.usize(..self.counters.len())].clone()
+            }
             _ => {
                 let value = self.value();
                 self.define(format!("and i32 {value}, 7"))
@@ -146,8 +162,12 @@ impl Writer {
             }
             1 | 2 => {
                 let offset = self.pick(&[0, 4, 8, 10, 12, 28]);
-                let pointer = self.define(format!("getelementptr i8, ptr addrspace(5) %fields, i32 {offset}"));
-                return format!("ptr {}", self.define(format!("addrspacecast ptr addrspace(5) {pointer} to ptr")));
+                let pointer =
+                    self.define(format!("getelementptr i8, ptr addrspace(5) %fields, i32 {offset}"));
+                return format!(
+                    "ptr {}",
+                    self.define(format!("addrspacecast ptr addrspace(5) {pointer} to ptr"))
+                );
             }
             3 => ("ptr addrspace(3)", "@lds"),
             4 => ("ptr", self.pick(&["%flat", "%opaque"])),
@@ -195,7 +215,9 @@ impl Writer {
                 let mixed = self.define(format!("shufflevector <2 x i32> {pair}, <2 x i32> {other}, {mask}"));
                 format!("extractelement <2 x i32> {mixed}, i64 {taken}")
             }
-            10 if self.rng.bool() => format!("call i32 @helper(i32 {a}, ptr addrspace(5) byval([8 x i32]) %array)"),
+            10 if self.rng.bool() => {
+                format!("call i32 @helper(i32 {a}, ptr addrspace(5) byval([8 x i32]) %array)")
+            }
             10 => format!("call i32 @llvm.amdgcn.readfirstlane.i32(i32 {a})"),
             _ => format!("load i32, {}, align 2", self.address()),
         };

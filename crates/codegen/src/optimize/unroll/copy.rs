@@ -5,7 +5,8 @@
 use rustc_hash::FxHashMap;
 use wavec_analysis::flow::{ExitTest, LoopId, Loops};
 use wavec_analysis::ir::{
-    Access, BinOp, BlockId, Body, Builder, Dense, Inst, IntPredicate, Interned, Notes, Op, Type, Unroll, Value,
+    Access, BinOp, BlockId, Body, Builder, Dense, Inst, IntPredicate, Interned, Notes, Op, Type, Unroll,
+    Value,
 };
 
 use super::{Plan, Tests, stride_towards_bound};
@@ -55,7 +56,11 @@ fn route_results_through_variables(
                 if owner.is_some() && owner != owners[at.index()] {
                     let (ty, origin) = (body[arg].ty, body[arg].origin);
                     let slot = *slots.entry(arg).or_insert_with(|| variables.add(body, ty));
-                    let load = Inst { block: Some(at), origin, ..Inst::new(Op::Load(Access::default()), ty, &[slot]) };
+                    let load = Inst {
+                        block: Some(at),
+                        origin,
+                        ..Inst::new(Op::Load(Access::default()), ty, &[slot])
+                    };
                     let load = body.insts.alloc(load);
                     body[user].args[position] = load;
                     loads.push(load);
@@ -65,7 +70,8 @@ fn route_results_through_variables(
     }
     place(body, &mut loads);
     for &block in plans.iter().flat_map(|plan| loops.blocks(plan.id)) {
-        let results: Vec<_> = body[block].insts.iter().filter_map(|value| Some((*value, *slots.get(value)?))).collect();
+        let results: Vec<_> =
+            body[block].insts.iter().filter_map(|value| Some((*value, *slots.get(value)?))).collect();
         let terminator = body[block].insts.pop().expect("a block ends in a terminator");
         let mut builder = Builder::like(body, block, terminator);
         results.into_iter().for_each(|(value, slot)| _ = builder.store(slot, value, Access::default()));
@@ -96,7 +102,8 @@ impl Copier<'_> {
         let preheader = self.loops.preheader(self.body, plan.id).expect("a planned loop has a preheader");
         for latch in self.loops.latches(self.body, plan.id).collect::<Vec<_>>() {
             let branch = self.body.terminator(latch);
-            self.body[branch].notes = Some(Interned::new(Notes { unroll: Some(Unroll::Disable), ..Notes::default() }));
+            self.body[branch].notes =
+                Some(Interned::new(Notes { unroll: Some(Unroll::Disable), ..Notes::default() }));
         }
         let phis: Vec<Value> = self.body.phis(header).collect();
         let edge = self.body.pred_index(header, preheader);
@@ -157,7 +164,8 @@ impl Copier<'_> {
             Some(&slot) => builder.load(builder.ty(test.bound), slot, Access::default()),
             None => test.bound,
         };
-        let tested = if test.tests_next { builder.binary_const(BinOp::Add, counter, step as u64) } else { counter };
+        let tested =
+            if test.tests_next { builder.binary_const(BinOp::Add, counter, step as u64) } else { counter };
         let distance = if step > 0 { builder.sub(bound, tested) } else { builder.sub(tested, bound) };
         let span = builder.bits(builder.ty(bound), step.unsigned_abs() * (plan.copies - 1));
         let mut enough = builder.icmp(IntPredicate::Ugt, distance, span);
@@ -202,14 +210,21 @@ impl Copier<'_> {
 
     /// Returns the copy's back edges. `decided` names a block whose branch is known to stay in the
     /// loop, or to leave it.
-    fn copy_edges(&mut self, id: LoopId, phis: &[Value], decided: Option<(BlockId, bool)>, is_last: bool) -> Vec<Entry> {
+    fn copy_edges(
+        &mut self,
+        id: LoopId,
+        phis: &[Value],
+        decided: Option<(BlockId, bool)>,
+        is_last: bool,
+    ) -> Vec<Entry> {
         let (loops, header) = (self.loops, self.loops.header(id));
         let mut back_edges = Vec::new();
         for &block in loops.blocks(id) {
             let copy = self.blocks[block.index()];
             let (branch, mut succs) = (self.body.terminator(copy), self.body[block].succs.clone());
             if block != header {
-                self.body[copy].preds = self.body[block].preds.iter().map(|pred| self.blocks[pred.index()]).collect();
+                self.body[copy].preds =
+                    self.body[block].preds.iter().map(|pred| self.blocks[pred.index()]).collect();
             }
             if succs.contains(&header) && !is_last {
                 self.body[branch].notes = None;

@@ -34,9 +34,15 @@ impl UnrollOptions {
 enum Tests {
     All,
     /// The loop leaves `exiting` in this iteration, counted from 1, if not earlier by another exit.
-    Counted { exiting: BlockId, trips: u64 },
+    Counted {
+        exiting: BlockId,
+        trips: u64,
+    },
     /// None do: the copies run while enough iterations remain, and the loop as it was does the rest.
-    Remainder { exiting: BlockId, test: ExitTest },
+    Remainder {
+        exiting: BlockId,
+        test: ExitTest,
+    },
 }
 
 struct Plan {
@@ -65,7 +71,9 @@ pub(super) fn unroll_loops(
     room: &mut u64,
     remarks: &mut Vec<Remark>,
 ) -> bool {
-    let wanted = |id: LoopId| request(body, loops, id, options).is_some() || loops.max_trip_count(body, dom, id).is_some();
+    let wanted = |id: LoopId| {
+        request(body, loops, id, options).is_some() || loops.max_trip_count(body, dom, id).is_some()
+    };
     if !loops.ids().any(wanted) {
         return false;
     }
@@ -88,7 +96,8 @@ pub(super) fn unroll_loops(
             Ok(None) => {}
             refusal if request.is_some() => {
                 let reason = refusal.err().unwrap_or("the function would become too large");
-                let origin = loops.latches(body, id).next().and_then(|latch| body[body.terminator(latch)].origin);
+                let origin =
+                    loops.latches(body, id).next().and_then(|latch| body[body.terminator(latch)].origin);
                 remarks.push(Remark { message: format!("the loop was not unrolled: {reason}"), origin });
             }
             _ => {}
@@ -118,7 +127,9 @@ fn request(body: &Body, loops: &Loops, id: LoopId, options: UnrollOptions) -> Op
     let forced = options.factor.filter(|_| loops.children(id).is_empty()).map(Unroll::Count);
     match metadata(body, loops, id) {
         Some(Unroll::Disable) => None,
-        written => forced.or(written).filter(|&unroll| !matches!(unroll, Unroll::RuntimeDisable | Unroll::Count(..=1))),
+        written => forced
+            .or(written)
+            .filter(|&unroll| !matches!(unroll, Unroll::RuntimeDisable | Unroll::Count(..=1))),
     }
 }
 
@@ -168,7 +179,8 @@ fn plan(
     loops.preheader(body, id).ok_or("it has several entries")?;
     // An exit in an inner loop is tested more than once in an iteration.
     let tests = loops.exits(id).iter().filter(|&&(exiting, _)| loops.innermost(exiting) == Some(id));
-    let mut tests = tests.filter_map(|&(exiting, _)| Some((exiting, loops.exit_test(body, dom, id, exiting)?)));
+    let mut tests =
+        tests.filter_map(|&(exiting, _)| Some((exiting, loops.exit_test(body, dom, id, exiting)?)));
     let counted = tests.clone().filter_map(|(exiting, test)| Some((test.trip_count(body)?, exiting))).min();
     let fits = |copies: u64, limit: u64| copies.saturating_mul(contents.size.max(1)) <= limit;
     let bonus = if contents.indexes_private { PRIVATE_BONUS } else { 1 };
@@ -187,7 +199,9 @@ fn plan(
     let allows_remainder = !contents.convergent && written != Some(Unroll::RuntimeDisable);
     let tests = match counted {
         Some((trips, exiting)) => Tests::Counted { exiting, trips },
-        None => match tests.find(|(_, test)| allows_remainder && stride_towards_bound(body, test, copies).is_some()) {
+        None => match tests
+            .find(|(_, test)| allows_remainder && stride_towards_bound(body, test, copies).is_some())
+        {
             Some((exiting, test)) => Tests::Remainder { exiting, test },
             None => Tests::All,
         },
