@@ -2,6 +2,7 @@
 
 mod bench;
 mod differential;
+mod fuzz;
 mod intrinsic_table;
 mod isa_table;
 
@@ -16,6 +17,8 @@ enum Task {
     Differential(differential::Args),
     /// Derive the processor and instruction tables of `crates/isa` from LLVM 22
     IsaTable(isa_table::Args),
+    /// Compare compiled code with the interpreter on generated kernels
+    Fuzz(fuzz::Args),
     /// Derive the intrinsic table of `crates/analysis` from LLVM 22
     IntrinsicTable(intrinsic_table::Args),
 }
@@ -25,6 +28,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Differential(args) => differential::run(args),
         Task::IsaTable(args) => isa_table::run(args),
+        Task::Fuzz(args) => fuzz::run(args),
         Task::IntrinsicTable(args) => intrinsic_table::run(args),
     }
 }

@@ -4,6 +4,7 @@
 
 mod build;
 mod check;
+mod explain;
 mod failure;
 mod llc;
 mod llvm_flags;
@@ -45,6 +46,8 @@ enum Command {
     Check(check::Args),
     /// Run a kernel on the emulator and compare its results
     Run(run::Args),
+    /// Say why a value or a branch is divergent
+    Explain(explain::Args),
     /// Compile with the flags and defaults of LLVM's llc
     Llc(Verbatim),
     /// Print a completion script for a shell
@@ -81,6 +84,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Watch(args) => watch::run(args),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Llc(Verbatim { args }) => llc::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -3,6 +3,7 @@
 mod dominators;
 mod induction;
 mod loops;
+pub mod queries;
 #[cfg(test)]
 mod tests;
 

@@ -1,0 +1,177 @@
+//! `wavec explain`: why a value or a branch is divergent. Also the analyses that `wavec opt` prints.
+
+mod function;
+mod printer;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use wavec_analysis::ir::{BlockId, Dense, Value};
+use wavec_analysis::uniformity::{Cause, Source, Uniformity};
+use wavec_ir_syntax::nearest;
+use wavec_isa::Target;
+
+use crate::failure::Failure;
+use crate::output;
+use crate::sources::Sources;
+use function::Function;
+pub use printer::Printer;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// LLVM IR text, or - for standard input
+    #[arg(value_name = "FILE.ll")]
+    file: PathBuf,
+    #[arg(value_name = "@FUNCTION")]
+    function: String,
+    /// A value, or a block for its branch. Without one, every divergent branch is explained
+    #[arg(value_name = "%VALUE")]
+    value: Option<String>,
+    /// The processor whose wave size counts, for a function that names none
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let unknown = |name: &str| Failure::Usage(format!("unknown processor `{name}`"));
+    let target =
+        args.mcpu.as_deref().map(|name| Target::new(name).ok_or_else(|| unknown(name))).transpose()?;
+    let sources = Sources::load(std::slice::from_ref(&args.file))?;
+    let (db, file, name) = (&*sources.db, sources.files[0], bare(&args.function));
+    let item = file.global(db, name.into());
+    let Some(function) = item.and_then(|item| Function::new(db, item, target)) else {
+        // Errors elsewhere in the file do not stop an explanation, but they may be the reason here.
+        sources.check(0)?;
+        let defined = file.globals(db).iter().map(|item| item.name(db).to_string());
+        anyhow::bail!(
+            "{} defines no function `@{name}`{}",
+            sources.name(file),
+            suggestion('@', name, defined)
+        );
+    };
+    output::print(explain(&function, &sources.name(file), args.value.as_deref())?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn bare(name: &str) -> &str {
+    name.trim_start_matches(['@', '%']).trim_matches('"')
+}
+
+fn suggestion(sigil: char, wanted: &str, names: impl Iterator<Item = String>) -> String {
+    nearest(wanted, names).map_or(String::new(), |name| format!("; did you mean `{sigil}{name}`?"))
+}
+
+fn explain(function: &Function, path: &str, name: Option<&str>) -> Result<String> {
+    let (body, uniformity) = (function.body, function.uniformity().context("the function has errors")?);
+    let mut explainer = Explainer { function, uniformity, path, shown: vec![false; body.insts.len()] };
+    let Some(name) = name.map(bare) else {
+        let divergent: Vec<BlockId> =
+            body.block_ids().filter(|&block| uniformity.has_divergent_branch(block)).collect();
+        let total = body.blocks.values().filter(|block| block.succs.len() > 1).count();
+        let summary = format!("@{}: divergent branches: {} of {total}\n", body.global.name, divergent.len());
+        return Ok(divergent
+            .into_iter()
+            .fold(summary, |text, block| text + "\n" + &explainer.value(body.terminator(block))));
+    };
+    let values = function
+        .map
+        .values()
+        .filter_map(|value| Some((function.map.value_name(function.text, value)?, value)));
+    let branches = body.block_ids().map(|block| (function.block_name(block), body.terminator(block)));
+    let named: Vec<(String, Value)> = values.chain(branches).collect();
+    let &(_, value) = named.iter().find(|(own, _)| bare(own) == name).with_context(|| {
+        let near = suggestion('%', name, named.iter().map(|(name, _)| name.clone()));
+        format!("`@{}` has no `%{name}`{near}", body.global.name)
+    })?;
+    Ok(explainer.value(value))
+}
+
+struct Explainer<'a> {
+    function: &'a Function<'a>,
+    uniformity: &'a Uniformity,
+    path: &'a str,
+    /// Each link is shown once, so that a list of branches grows in step with the function.
+    shown: Vec<bool>,
+}
+
+impl Explainer<'_> {
+    fn subject(&self, value: Value) -> String {
+        let function = self.function;
+        match function.body[value].block.filter(|&block| function.body.terminator(block) == value) {
+            Some(block) => format!("the branch of %{}", function.block_name(block)),
+            None => format!("%{}", function.value_name(value)),
+        }
+    }
+
+    fn value(&mut self, value: Value) -> String {
+        let (function, subject) = (self.function, self.subject(value));
+        if self.uniformity.is_uniform(value) {
+            return format!("{subject} is uniform{}\n", self.temporal_note(value).unwrap_or_default());
+        }
+        let mut text = format!("{subject} is divergent\n");
+        for (link, cause) in self.uniformity.chain(value).filter(|&(link, _)| function.is_written(link)) {
+            let quote = function.quote(link);
+            text += &format!(
+                "  {}:{}: {}\n",
+                self.path,
+                function.line(link),
+                quote.lines().next().unwrap_or_default()
+            );
+            if std::mem::replace(&mut self.shown[link.index()], true) {
+                return text + "    is divergent as shown above\n";
+            }
+            text += &format!("    {}\n", self.reason(cause));
+        }
+        text
+    }
+
+    fn reason(&self, cause: Cause) -> String {
+        match cause {
+            Cause::Argument(value) => format!("uses {}", self.subject(value)),
+            Cause::Join { branch } => format!("merges the paths of {}", self.subject(branch)),
+            Cause::LoopExit { value, branch } => format!(
+                "uses {} after its loop, which lanes leave at different times because of {}",
+                self.subject(value),
+                self.subject(branch)
+            ),
+            Cause::Cycle { branch } => {
+                format!(
+                    "is in a cycle with several entries, where {} leaves lanes out of step",
+                    self.subject(branch)
+                )
+            }
+            Cause::Source(source) => match source {
+                Source::Parameter => {
+                    "is a parameter that each lane passes for itself, since it lacks `inreg`"
+                }
+                Source::Intrinsic => "gives each lane its own result",
+                Source::Atomic => "is atomic: each lane sees what the one before it left",
+                Source::PrivateLoad => "reads private memory, of which each lane has its own",
+                Source::FlatLoad => {
+                    "reads through a flat pointer, which can point to a lane's private memory"
+                }
+                Source::Call => "is a call, which can return anything in each lane",
+                Source::VectorRegister => "has its result in a vector register",
+                Source::LoopResult => "carries a value out of a loop that lanes leave at different times",
+            }
+            .to_owned(),
+        }
+    }
+
+    /// A uniform value can still reach a use from different iterations.
+    fn temporal_note(&self, value: Value) -> Option<String> {
+        let (function, loops) = (self.function, self.function.loops()?);
+        let mut users = function.map.values().filter(|&user| function.body[user].args.contains(&value));
+        users.find_map(|user| {
+            let branch =
+                self.uniformity.temporal_cause(function.body, loops, value, function.body[user].block?)?;
+            let (line, branch) = (function.line(user), self.subject(branch));
+            Some(format!(
+                " in its loop, but not at line {line}: lanes leave at different times because of {branch}"
+            ))
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! Holds compiled code against the interpreter, on generated kernels.
+
+mod case;
+mod generate;
+mod program;
+mod shrink;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use rayon::prelude::*;
+use wavec_isa::Target;
+
+use case::{Case, Finding, PROCESSORS, Subject};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The first seed. A seed and the list of processors decide the kernel, its launch and the options
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The number of kernels
+    #[arg(long, default_value_t = 1000)]
+    count: u64,
+    /// Start no kernel after this many seconds
+    #[arg(long)]
+    seconds: Option<u64>,
+    /// The processors, which take turns
+    #[arg(long, default_value = PROCESSORS)]
+    cpus: String,
+    /// What is judged
+    #[arg(long, value_enum, default_value_t = Subject::Code)]
+    subject: Subject,
+    /// How many failures of each kind are shrunk and saved
+    #[arg(long, default_value_t = 2)]
+    keep: usize,
+    /// The folder for shrunk kernels
+    #[arg(long, default_value = "target/fuzz")]
+    out: PathBuf,
+    /// Judge this file in place of the seed's kernel, with the seed's launch and options
+    #[arg(long, conflicts_with = "print")]
+    replay: Option<PathBuf>,
+    /// Print the seed's kernel
+    #[arg(long)]
+    print: bool,
+    /// The number of threads; 0 for all cores
+    #[arg(long, short, default_value_t = 0)]
+    jobs: usize,
+}
+
+fn targets(list: &str) -> anyhow::Result<Vec<Target>> {
+    list.split(',')
+        .map(|name| Target::new(name).with_context(|| format!("unknown processor `{name}`")))
+        .collect()
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let targets = targets(&args.cpus)?;
+    if args.print || args.replay.is_some() {
+        let case = Case::new(args.seed, &targets);
+        println!("; {case}");
+        let Some(path) = &args.replay else {
+            print!("{}", case.program.text());
+            return Ok(());
+        };
+        let outcome = case.check(&std::fs::read_to_string(path)?, args.subject);
+        return outcome.map_err(|finding| anyhow::anyhow!("{}\n{}", finding.kind, finding.details));
+    }
+    std::fs::create_dir_all(&args.out)?;
+    std::panic::set_hook(Box::new(|panic| wavec_codegen::module::note_panic_location(panic.location())));
+    let deadline = args.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let kinds = Mutex::new(BTreeMap::<String, usize>::new());
+    let try_seed = |seed: u64| {
+        let case = Case::new(seed, &targets);
+        let Err(finding) = case.check(&case.program.text(), args.subject) else { return };
+        let earlier = kinds.lock().map_or(0, |mut kinds| {
+            let count = kinds.entry(finding.kind.clone()).or_default();
+            std::mem::replace(count, *count + 1)
+        });
+        if earlier < args.keep {
+            let (path, report) =
+                (args.out.join(format!("{seed}.ll")), shrunk(seed, case, finding, args.subject));
+            match std::fs::write(&path, &report) {
+                Ok(()) => println!(
+                    "{}\n{}",
+                    path.display(),
+                    report.split("target triple").next().unwrap_or_default()
+                ),
+                Err(error) => println!("cannot write {}: {error}\n{report}", path.display()),
+            }
+        }
+    };
+    let seeds = (args.seed..args.seed.saturating_add(args.count))
+        .take_while(|_| deadline.is_none_or(|end| Instant::now() < end));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(args.jobs).build()?;
+    let tried = pool.install(|| seeds.par_bridge().map(try_seed).count());
+    let kinds = kinds.into_inner()?;
+    kinds.iter().for_each(|(kind, count)| println!("{count:6} {kind}"));
+    let failed: usize = kinds.values().sum();
+    println!("{} of {tried} kernels agree", tried - failed);
+    ensure!(failed == 0, "{failed} kernels fail");
+    Ok(())
+}
+
+/// The smallest kernel that fails alike, below a comment that says how.
+fn shrunk(seed: u64, case: Case, finding: Finding, subject: Subject) -> String {
+    let fails_alike = |text: &str| case.check(text, subject).is_err_and(|other| other.kind == finding.kind);
+    // What makes a generated program ill-defined is easily changed into something else.
+    let is_shrinkable = !finding.kind.starts_with("input") || finding.kind.contains("uniform");
+    let text =
+        if is_shrinkable { shrink::shrink(case.program.clone(), &fails_alike) } else { case.program.text() };
+    let Finding { kind, details } = case.check(&text, subject).err().unwrap_or(finding);
+    let stage = kind.split(':').next().unwrap_or_default();
+    format!("; seed {seed}: {case}\n; {stage}: {}\n{text}", details.trim_end().replace('\n', "\n; "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(seeds: std::ops::Range<u64>, subject: Subject) {
+        let targets = targets(PROCESSORS).unwrap();
+        for seed in seeds {
+            let case = Case::new(seed, &targets);
+            if let Err(finding) = case.check(&case.program.text(), subject) {
+                panic!(
+                    "`cargo xtask fuzz --seed {seed} --count 1` shrinks this: {}\n{}",
+                    finding.kind, finding.details
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn active_lanes_agree_on_what_is_called_uniform() {
+        check(1000..1040, Subject::Uniformity);
+    }
+}
