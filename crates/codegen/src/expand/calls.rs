@@ -2,8 +2,8 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
-    Access, Args, AttrFlags, Attributes, CallingConvention, Dense, Flags, GlobalKind, Inst, Interned, Op,
-    Param, Signature, Type, Value, space,
+    Access, Args, AttrFlags, Attributes, Body, CallingConvention, Dense, Flags, GlobalKind, Inst, Interned,
+    Op, Param, Signature, Type, Value, space,
 };
 
 use super::Expander;
@@ -13,6 +13,9 @@ use super::parts::{part_count, part_type, unsupported};
 use crate::abi::kernarg_offsets;
 
 const KERNARG_ALIGN: u64 = 16;
+/// A larger result goes through memory that a hidden first parameter points to.
+const RESULT_REGISTERS: u32 = 32;
+const RESULT_POINTER: Type = Type::Ptr(space::PRIVATE);
 
 /// How a value of some type is passed.
 enum Passing {
@@ -104,6 +107,24 @@ impl Expander<'_> {
         }
     }
 
+    fn returns_in_memory(&self, signature: &Signature) -> bool {
+        let ty = signature.ret.ty;
+        if signature.convention.is_entry()
+            || !ty.is_aggregate() && !ty.is_vector() && ty.dwords() <= RESULT_REGISTERS
+        {
+            return false;
+        }
+        let mut results = Vec::new();
+        if unsupported(ty).is_none() {
+            self.piece_params(signature.ret, &mut results);
+        }
+        results.iter().map(|piece| piece.ty.dwords()).sum::<u32>() > RESULT_REGISTERS
+    }
+
+    fn result_place(pointer: Value, ty: Type) -> Place {
+        Place::new(pointer, Access::aligned(ty.align().min(16)), Flags::empty())
+    }
+
     /// The signature in pieces; `None` if that is the same, or after a refusal.
     fn flatten(&self, signature: &Signature) -> Option<Interned<Signature>> {
         let mut all = signature.params.iter().chain([&signature.ret]);
@@ -117,6 +138,10 @@ impl Expander<'_> {
         let (mut params, mut results) = (Vec::new(), Vec::new());
         signature.params.iter().for_each(|&param| self.piece_params(param, &mut params));
         self.piece_params(signature.ret, &mut results);
+        if self.returns_in_memory(signature) {
+            results.clear();
+            params.insert(0, Param { ty: RESULT_POINTER, attributes: Interned::new(Attributes::default()) });
+        }
         let ret = match results[..] {
             [only] => only,
             [] => Param { ty: Type::Void, ..signature.ret },
@@ -134,14 +159,18 @@ impl Expander<'_> {
         }
         let Some(flat) = self.flatten(self.signature) else { return };
         let old = std::mem::take(&mut self.body.borrow_mut().params);
+        let mut next = |ty| {
+            let mut body = self.body.borrow_mut();
+            let op = Op::Param(body.params.len() as u32);
+            let piece = body.insts.alloc(Inst::new(op, ty, &[]));
+            body.params.push(piece);
+            piece
+        };
+        if self.returns_in_memory(self.signature) {
+            next(RESULT_POINTER);
+        }
         for (old, param) in old.into_iter().zip(&self.signature.params) {
-            let new = self.receive(param.ty, &param.attributes, &mut |ty| {
-                let mut body = self.body.borrow_mut();
-                let op = Op::Param(body.params.len() as u32);
-                let piece = body.insts.alloc(Inst::new(op, ty, &[]));
-                body.params.push(piece);
-                piece
-            });
+            let new = self.receive(param.ty, &param.attributes, &mut next);
             self.body.borrow_mut().replace(old, new);
         }
         let mut body = self.body.borrow_mut();
@@ -174,8 +203,24 @@ impl Expander<'_> {
 
     pub(super) fn lower_return(&self, value: Value) -> Value {
         let mut pieces = Args::new();
-        self.send(value, &self.signature.ret.attributes, &mut pieces);
+        if self.returns_in_memory(self.signature) {
+            let pointer = self.body.borrow().params[0];
+            self.store(value, Self::result_place(pointer, self.ty(value)));
+        } else {
+            self.send(value, &self.signature.ret.attributes, &mut pieces);
+        }
         self.raw(Op::Ret, Type::Void, &pieces)
+    }
+
+    fn stack_slot(&self, ty: Type) -> Value {
+        let (here, one) = (self.block.replace(Body::ENTRY), self.i32(1));
+        let terminator =
+            if here == Body::ENTRY { None } else { self.body.borrow_mut()[Body::ENTRY].insts.pop() };
+        let slot =
+            self.raw(Op::Alloca { ty, align_log2: ty.align().min(16).ilog2() as u8 }, RESULT_POINTER, &[one]);
+        self.body.borrow_mut()[Body::ENTRY].insts.extend(terminator);
+        self.block.set(here);
+        slot
     }
 
     pub(super) fn lower_call(&self, inst: &Inst, signature: &Signature) -> Value {
@@ -184,12 +229,18 @@ impl Expander<'_> {
         }
         let Some(flat) = self.flatten(signature) else { return self.place(inst.clone()) };
         let mut args = Args::from_slice(&inst.args[..1]);
+        let result = self.returns_in_memory(signature).then(|| self.stack_slot(inst.ty));
+        args.extend(result);
         inst.args[1..]
             .iter()
             .zip(&signature.params)
             .for_each(|(&arg, param)| self.send(arg, &param.attributes, &mut args));
         args.extend_from_slice(&inst.args[1 + signature.params.len()..]);
         let call = self.place(Inst { op: Op::Call(flat), ty: flat.ret.ty, args, ..inst.clone() });
+        if let Some(pointer) = result {
+            self.body.borrow_mut()[call].flags -= Flags::TAIL | Flags::MUST_TAIL;
+            return self.load(inst.ty, Self::result_place(pointer, inst.ty));
+        }
         let mut indices = 0..;
         self.receive(inst.ty, &signature.ret.attributes, &mut |_| match flat.ret.ty.is_aggregate() {
             true => self.part(call, indices.next().unwrap_or_default()),

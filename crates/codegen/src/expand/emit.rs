@@ -222,7 +222,9 @@ impl Expander<'_> {
             op @ (Op::Undef | Op::Poison) => self.constant(op, ty, &[]),
             _ if from.space().is_some() => self.bitcast(self.cast(Cast::PtrToInt, value, integers(from)), ty),
             _ if ty.space().is_some() => self.cast(Cast::IntToPtr, self.bitcast(value, integers(ty)), ty),
-            Op::Cast(Cast::Bitcast) if self.ty(self.arg(value, 0)) == ty && is_legal_type(ty) => self.arg(value, 0),
+            Op::Cast(Cast::Bitcast) if self.ty(self.arg(value, 0)) == ty && is_legal_type(ty) => {
+                self.arg(value, 0)
+            }
             _ => self.emit(Op::Cast(Cast::Bitcast), ty, &[value]),
         }
     }

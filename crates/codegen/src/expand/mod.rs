@@ -5,6 +5,7 @@
 //! any type. A value of a type that has no registers is never placed: it is a `Build` of its parts.
 
 mod access;
+mod accumulators;
 mod atomics;
 mod bits;
 mod calls;
@@ -72,7 +73,10 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         body.reorder_blocks(&order);
         order = body.block_ids().collect();
     }
-    let survey = Survey::new(body);
+    let mut survey = Survey::new(body);
+    if survey.has_matrices && accumulators::join_accumulators(body, &order) {
+        survey = Survey::new(body);
+    }
     let known = survey.wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
     let wave_atomics = if survey.has_atomics { wave_atomics::plan(body, context) } else { Plans::default() };
     pointers::place_lds(body, context);

@@ -2,6 +2,7 @@
 
 use wavec_analysis::ir::{Body, Dense, Op};
 
+use super::accumulators::is_matrix_operation;
 use super::known::gains_from_known_bits;
 use super::vectors::works_on_whole;
 use super::wave_atomics::combinable;
@@ -16,24 +17,23 @@ pub struct Uses {
     pub inserted_into: bool,
 }
 
+#[derive(Default)]
 pub struct Survey {
     pub uses: Vec<Uses>,
     pub wants_known_bits: bool,
     pub has_atomics: bool,
+    pub has_matrices: bool,
 }
 
 impl Survey {
     pub fn new(body: &Body) -> Survey {
-        let mut survey = Survey {
-            uses: vec![Uses::default(); body.insts.len()],
-            wants_known_bits: false,
-            has_atomics: false,
-        };
+        let mut survey = Survey { uses: vec![Uses::default(); body.insts.len()], ..Survey::default() };
         for &value in body.blocks.values().flat_map(|block| &block.insts) {
             let inst = &body[value];
             let whole = works_on_whole(body, inst);
             survey.wants_known_bits |= gains_from_known_bits(body, inst);
             survey.has_atomics |= combinable(body, inst).is_some();
+            survey.has_matrices |= whole && is_matrix_operation(inst.op);
             for arg in &inst.args {
                 let uses = &mut survey.uses[arg.index()];
                 uses.count = uses.count.saturating_add(1);

@@ -266,6 +266,37 @@ fn one_atomic_serves_a_partly_active_wave() {
     }
 }
 
+#[test]
+fn an_accumulator_in_pieces_gets_one_phi() {
+    let each =
+        |line: &str| (0..4).map(|index| line.replace('N', &index.to_string()) + "\n").collect::<String>();
+    let module = kernel(&format!(
+        "%a = uitofp i32 %id to float
+         br label %start
+         start:
+         br label %loop
+         loop:
+         {}%n = phi i32 [0, %start], [%next, %loop]
+         %v0 = insertelement <4 x float> poison, float %x0, i32 0
+         %v1 = insertelement <4 x float> %v0, float %x1, i32 1
+         %v2 = insertelement <4 x float> %v1, float %x2, i32 2
+         %v3 = insertelement <4 x float> %v2, float %x3, i32 3
+         %r = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float %a, float %a, <4 x float> %v3, i32 0, i32 0, i32 0)
+         {}%next = add i32 %n, 1
+         %more = icmp ult i32 %next, 3
+         br i1 %more, label %loop, label %end
+         end:
+         store float %x2, ptr addrspace(1) %o",
+        each("%xN = phi float [N.0, %start], [%yN, %loop]"),
+        each("%yN = extractelement <4 x float> %r, i32 N"),
+    ));
+    Trial { cpus: &["gfx942"], ..Trial::default() }.run(&module);
+    let body = &transform(&parse_bodies(&module), &context("gfx942")).unwrap()[0];
+    let phis: Vec<Type> =
+        body.block_ids().flat_map(|block| body.phis(block)).map(|phi| body[phi].ty).collect();
+    assert_eq!(phis, [Type::I32, Type::F32.vector(4)]);
+}
+
 fn check_refusal(code: &str, expect: Expect) {
     let error = transform(&parse_bodies(&kernel(code)), &context("gfx942")).unwrap_err();
     assert!(error.origin.is_some());
@@ -278,7 +309,16 @@ fn refusals_name_the_construct() {
         "%a = load double, ptr addrspace(1) %i\n%r = call double @llvm.sin(double %a)",
         expect!["`llvm.sin` is not supported for `double` on gfx942"],
     );
-    check_refusal("%a = load fp128, ptr addrspace(1) %i", expect!["a value of type `fp128` is not supported on AMD GPUs"]);
-    check_refusal("%a = load [99999999999 x i8], ptr addrspace(1) %i", expect!["a value of type `[99999999999 x i8]` is too large to keep in registers"]);
-    check_refusal("%a = atomicrmw add ptr addrspace(1) %i, i64 1 monotonic, align 4", expect!["an atomic operation on `i64` with an alignment of 4 in address space 1 is not supported"]);
+    check_refusal(
+        "%a = load fp128, ptr addrspace(1) %i",
+        expect!["a value of type `fp128` is not supported on AMD GPUs"],
+    );
+    check_refusal(
+        "%a = load [99999999999 x i8], ptr addrspace(1) %i",
+        expect!["a value of type `[99999999999 x i8]` is too large to keep in registers"],
+    );
+    check_refusal(
+        "%a = atomicrmw add ptr addrspace(1) %i, i64 1 monotonic, align 4",
+        expect!["an atomic operation on `i64` with an alignment of 4 in address space 1 is not supported"],
+    );
 }
