@@ -16,7 +16,7 @@ const SHADER_CONVENTIONS: [&str; 8] = ["ps", "vs", "gs", "cs", "hs", "es", "ls",
 pub fn for_hsa(text: &str) -> String {
     let lines =
         text.lines().map(|line| if line.starts_with("target ") || line.starts_with(';') { "" } else { line });
-    let text = lines.chain(["target triple = \"amdgcn-amd-amdhsa\"\n"]).collect::<Vec<_>>().join("\n");
+    let text = format!("target triple = \"amdgcn-amd-amdhsa\" {}\n", lines.collect::<Vec<_>>().join("\n"));
     SHADER_CONVENTIONS.iter().fold(text, |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "))
 }
 
