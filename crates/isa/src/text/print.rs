@@ -276,6 +276,9 @@ impl<'a> Printer<'a> {
         let result = (inst.dst[0], if inst.dst[0] == Operand::None { Slot::NONE } else { shape.dst[0] });
         let is_to_lds = inst.mods.flags.contains(ModFlags::LDS);
         let data = if inst.dst[0] == Operand::None && !is_to_lds { slot_of(2) } else { result };
+        let has_uncounted_status = matches!(inst.mods.variant, Variant::Image { lwe: true, .. })
+            && inst.dst[0] != Operand::None
+            && !inst.mods.flags.contains(ModFlags::TFE);
         let unused = (Operand::None, Slot::NONE);
         let operands = match self.format {
             Format::Smem if shape.src[2].accepts.contains(Accepts::INLINE) => return self.scalar_prefetch(),
@@ -308,6 +311,10 @@ impl<'a> Printer<'a> {
                 }
                 Operand::Reg(reg, dwords) if self.format == Format::Image && index == 1 => {
                     self.image_address(reg, dwords)
+                }
+                // The assembler counts the status dword for `tfe`, but not for `lwe` alone.
+                Operand::Reg(reg, dwords @ 2..) if index == 0 && has_uncounted_status => {
+                    push_register(self.out, reg, dwords - 1)
                 }
                 _ => self.operand(operand, slot, false),
             }

@@ -237,8 +237,9 @@ impl Lasting {
         let written = scalar_bits(&step.dst) & self.read_by_valu;
         if written != 0 && step.is(Roles::SALU | Roles::VALU) {
             self.read_by_valu &= !written;
-            let from_valu = if written & VCC != 0 { AluCounter::VA_VCC } else { AluCounter::VA_SDST };
-            after.wait_for(if step.is(Roles::SALU) { AluCounter::SA_SDST } else { from_valu });
+            [AluCounter::SA_SDST, AluCounter::VA_SDST, AluCounter::VA_VCC]
+                .into_iter()
+                .for_each(|counter| after.wait_for(counter));
         }
     }
 
