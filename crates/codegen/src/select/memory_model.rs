@@ -197,7 +197,10 @@ impl Selector<'_> {
         let own = address.memory & ALL_SPACES;
         let is_atomic = !matches!(access.ordering, Ordering::NotAtomic | Ordering::Unordered);
         let scope = match access.scope {
-            Scope::Other => return _ = self.unsupported("this synchronization scope"),
+            Scope::Other => {
+                self.unsupported("this synchronization scope");
+                return;
+            }
             scope if own.contains(Memory::GLOBAL) => scope,
             scope => scope.min(if own == Memory::LDS { Scope::Workgroup } else { Scope::SingleThread }),
         };
