@@ -70,7 +70,7 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
     let check = Checkpoint { function: body.global.name, context, poll };
     let signature = body.signature();
     let remarks = optimize(&mut body, context, poll);
-    memory::optimize(&mut body, context);
+    let lds_size = memory::optimize(&mut body, context);
     check.after_ir("memory", &body);
     expand::run(&mut body, context)?;
     check.after_ir("expand", &body);
@@ -92,7 +92,6 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
         abi::scratch_setup(&mut function, signature, layout, context);
     }
     let code = finish::finish(function, context)?;
-    let lds_size = context.lds_size;
     Ok(Compiled {
         code,
         entry,

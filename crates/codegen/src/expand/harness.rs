@@ -52,7 +52,7 @@ fn interpret(bodies: &[Body], context: &Context, input: &[u8]) -> Result<Buffer,
         kernel: "k".into(),
         groups: [1; 3],
         group_size: [LANES as u32, 1, 1],
-        dynamic_lds: 0,
+        dynamic_lds: 1 << 14,
         args: buffers.map(|bytes| Argument::Buffer(Buffer::new(bytes))).into(),
         step_limit: 2_000_000,
     };

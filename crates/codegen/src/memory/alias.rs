@@ -82,7 +82,7 @@ impl Objects {
         objects
     }
 
-    fn of(&self, pointer: Value) -> Value {
+    pub fn of(&self, pointer: Value) -> Value {
         self.0.get(pointer.index()).copied().flatten().unwrap_or(pointer)
     }
 

@@ -4,6 +4,7 @@ mod alias;
 mod clobber;
 mod merge;
 mod prefetch;
+mod promote;
 #[cfg(test)]
 mod tests;
 
@@ -11,15 +12,21 @@ use wavec_analysis::ir::Body;
 
 use crate::context::Context;
 
-pub fn optimize(body: &mut Body, context: &Context) {
+/// Returns the size of the static LDS, which grows if private arrays move there.
+pub fn optimize(body: &mut Body, context: &Context) -> u32 {
     if context.options.level == 0 {
-        return;
+        return context.lds_size;
     }
     let order = body.reverse_postorder();
-    let objects = alias::Objects::new(body, &order);
+    let mut objects = alias::Objects::new(body, &order);
+    let lds_size = promote::promote_allocas(body, context, &objects);
+    if lds_size != context.lds_size {
+        objects = alias::Objects::new(body, &order);
+    }
     clobber::mark_unwritten_loads(body, &objects, &order);
     merge::merge_accesses(body, context, &objects, &order);
     if context.options.loop_prefetch {
         prefetch::prefetch_in_loops(body, context);
     }
+    lds_size
 }

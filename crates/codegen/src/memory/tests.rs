@@ -51,6 +51,24 @@ fn another_wave_can_write_before_a_barrier() {
 }
 
 #[test]
+fn a_private_array_moves_to_spare_lds() {
+    let module = kernel(
+        "%array = alloca [4 x i32], addrspace(5)
+         %all = load <4 x i32>, ptr addrspace(1) %i
+         store <4 x i32> %all, ptr addrspace(5) %array, align 4
+         %n = and i32 %id, 3
+         %p = getelementptr i32, ptr addrspace(5) %array, i32 %n
+         %one = load i32, ptr addrspace(5) %p
+         store i32 %one, ptr addrspace(1) %o",
+    );
+    let mut body = parse_bodies(&module).remove(0);
+    crate::optimize::canonicalize(&mut body);
+    assert_eq!(super::optimize(&mut body, &context("gfx942")), 16 * 1024);
+    assert!(body.insts.values().all(|inst| !matches!(inst.op, Op::Alloca { .. })));
+    Trial::default().run(&module);
+}
+
+#[test]
 fn random_overlapping_accesses_keep_their_meaning() {
     for seed in 0..40 {
         let mut rng = Rng::with_seed(seed);
