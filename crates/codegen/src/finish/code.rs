@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use wavec_analysis::ir::{Origin, Symbol};
-use wavec_isa::{Counter, Decoded, OpFlags, Operand, Target, Wait};
+use wavec_isa::{Counter, Decoded, OpFlags, Target, Wait};
 
 use super::waits::for_each_event;
 use crate::mir::physical::Usage;
@@ -34,6 +34,8 @@ pub struct Relocation {
 /// Numbered as the `R_AMDGPU_*` types of ELF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
+    /// The symbol itself, not a distance.
+    AbsoluteLow = 1,
     GotLow = 8,
     GotHigh = 9,
     Low = 10,
@@ -43,6 +45,7 @@ pub enum RelocationKind {
 impl RelocationKind {
     fn suffix(self) -> &'static str {
         match self {
+            RelocationKind::AbsoluteLow => "@abs32@lo",
             RelocationKind::GotLow => "@gotpcrel32@lo",
             RelocationKind::GotHigh => "@gotpcrel32@hi",
             RelocationKind::Low => "@rel32@lo",
@@ -120,7 +123,7 @@ impl Code {
             }
         };
         let mut symbol = String::new();
-        for (line, Decoded { mut inst, partner, size }) in self.instructions() {
+        for (line, Decoded { inst, partner, size }) in self.instructions() {
             let end = line.offset + size as u32;
             place_label(line.offset, out);
             before(line, out);
@@ -129,8 +132,10 @@ impl Code {
                 label(end.wrapping_add_signed(4 * inst.mods.imm), &mut symbol);
             } else if let Some(relocation) = relocations.next_if(|relocation| relocation.offset < end) {
                 name(relocation.symbol, &mut symbol);
-                _ = write!(symbol, "{}+{}", relocation.kind.suffix(), relocation.addend);
-                inst.src[1] = Operand::Literal(0);
+                symbol.push_str(relocation.kind.suffix());
+                if relocation.addend != 0 {
+                    _ = write!(symbol, "+{}", relocation.addend);
+                }
             }
             out.push('\t');
             match partner {

@@ -97,8 +97,15 @@ fn encode_without_distances(stream: &Stream) -> Result<(Code, Vec<Branch>)> {
                     inst.origin,
                 )
             })?;
-            if let Kind::Address { symbol, got } = inst.kind {
-                let offset = bytes.len() as u32 - 4;
+            let offset = bytes.len() as u32 - 4;
+            if let Kind::Absolute(symbol) = inst.kind {
+                code.relocations.push(Relocation {
+                    offset,
+                    symbol,
+                    kind: RelocationKind::AbsoluteLow,
+                    addend: 0,
+                });
+            } else if let Kind::Address { symbol, got } = inst.kind {
                 let kind = match (isa.op, got) {
                     (Op::S_ADD_U32, false) => RelocationKind::Low,
                     (Op::S_ADD_U32, true) => RelocationKind::GotLow,

@@ -9,8 +9,8 @@ mod hazards;
 mod hints;
 mod inline_asm;
 mod lower;
-mod pairs;
 mod registers;
+mod reorder;
 mod shrink;
 mod stream;
 #[cfg(test)]
@@ -31,7 +31,7 @@ pub fn finish(mut function: physical::Function, context: &Context) -> Result<Cod
     shrink::shrink(&mut stream);
     waits::insert(&mut stream);
     if optimizes {
-        pairs::pair(&mut stream);
+        reorder::reorder(&mut stream);
     }
     hazards::insert(&mut stream);
     if optimizes {

@@ -52,6 +52,8 @@ pub enum Kind {
     Spill,
     /// `isa` is `s_getpc_b64`; finishing adds the relocated offset to its destination.
     Address { symbol: Symbol, got: bool },
+    /// The literal in `src[0]` is the low half of the symbol's value.
+    Absolute(Symbol),
     /// `isa` is a placeholder for the wait that the memory model asks for.
     Wait(Waits),
     /// `isa` is a placeholder for this entry of [`Function::asm`].
