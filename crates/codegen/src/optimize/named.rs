@@ -3,11 +3,12 @@
 use wavec_analysis::flow::Loops;
 use wavec_analysis::ir::{AttrFlags, Body};
 use wavec_analysis::uniformity::Uniformity;
+use wavec_isa::Target;
 
 use super::simplify::Stage;
 use super::uniform_intrinsics::combine_uniform_intrinsics;
 use super::{Optimizer, UnrollOptions, allocas, canonicalize, motion, remove_dead_code, spaces};
-use crate::context::Context;
+use crate::context::{Context, Options};
 use crate::error::Remark;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,12 +46,15 @@ impl Pass {
     }
 }
 
-/// The result means the same on every GPU and in both wave sizes.
-pub fn run_passes(body: &mut Body, passes: &[Pass], context: &Context, unroll: UnrollOptions) -> Vec<Remark> {
+/// Without a context it assumes the largest waves and workgroups.
+pub fn run_passes(
+    body: &mut Body, passes: &[Pass], context: Option<&Context>, unroll: UnrollOptions) -> Vec<Remark> {
     let mut remarks = Vec::new();
     if passes.is_empty() || body.signature().attributes.has(AttrFlags::OPT_NONE) {
         return remarks;
     }
+    let generic = Context::new(Target::new("generic").expect("the alias exists"), Options::default());
+    let context = context.unwrap_or(&generic);
     canonicalize(body);
     let mut optimizer = Optimizer::new(body, context, Stage::Portable);
     for pass in passes {
