@@ -1,4 +1,5 @@
 mod programs;
+mod shapes;
 
 use wavec_analysis::ir::Body;
 use wavec_analysis::verify::verify_body;
