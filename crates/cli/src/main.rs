@@ -8,6 +8,7 @@ mod explain;
 mod failure;
 mod llc;
 mod llvm_flags;
+mod opt;
 mod options;
 mod output;
 mod run;
@@ -50,6 +51,8 @@ enum Command {
     Explain(explain::Args),
     /// Compile with the flags and defaults of LLVM's llc
     Llc(Verbatim),
+    /// Run single passes and analyses with the flags of LLVM's opt
+    Opt(Verbatim),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -86,6 +89,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Run(args) => run::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Llc(Verbatim { args }) => llc::run(args),
+        Command::Opt(Verbatim { args }) => opt::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "wavec", &mut script);
