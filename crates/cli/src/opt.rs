@@ -52,7 +52,8 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
                 return output::print(format!("{HELP}\nPasses:\n  {names}\n")).map(|()| ExitCode::SUCCESS);
             }
             "version" => {
-                return output::print(concat!("wavec ", env!("CARGO_PKG_VERSION"), "\n")).map(|()| ExitCode::SUCCESS);
+                return output::print(concat!("wavec ", env!("CARGO_PKG_VERSION"), "\n"))
+                    .map(|()| ExitCode::SUCCESS);
             }
             "S" => {}
             "disable-output" => is_written = !flag.is_on()?,
@@ -75,7 +76,8 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
             Step::Print(printer) => {
                 // An analysis quotes the text, so it needs that of the passes before it.
                 if !passes.is_empty() {
-                    let text = transform(&sources, &settings, &std::mem::take(&mut passes), unroll, &options)?;
+                    let text =
+                        transform(&sources, &settings, &std::mem::take(&mut passes), unroll, &options)?;
                     sources.files[0] = SourceFile::load(&mut *sources.db, text);
                 }
                 let report = printer.print(&*sources.db, sources.files[0], settings.target);
@@ -95,7 +97,8 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
 /// Reads a list such as `function(instcombine<no-verify-fixpoint>,loop(licm)),print<loops>`. Every
 /// pass works on functions and has no parameters, so both kinds of bracket add nothing.
 fn parse_pipeline(text: &str) -> Result<Vec<Step>> {
-    let names = text.split(',').map(|item| item.rsplit('(').next().unwrap_or(item).trim_end_matches(')').trim());
+    let names =
+        text.split(',').map(|item| item.rsplit('(').next().unwrap_or(item).trim_end_matches(')').trim());
     let step = |name: &str| {
         let pass = Pass::from_name(name.split('<').next().unwrap_or(name));
         let step = Printer::parse(name).map(Step::Print).or(pass.map(Step::Transform));
@@ -115,11 +118,14 @@ fn transform(
     let (db, file, program) = (&*sources.db, sources.files[0], sources.program(settings.clone()));
     let (mut bodies, mut problems) = (HashMap::new(), Vec::new());
     for &item in file.globals(db).iter().filter(|_| !passes.is_empty()) {
-        let Some(mut body) = db::body(db, item).filter(|body| !body.blocks.is_empty()).cloned() else { continue };
+        let Some(mut body) = db::body(db, item).filter(|body| !body.blocks.is_empty()).cloned() else {
+            continue;
+        };
         let context = module::setup(db, program, item).map(|setup| &setup.context);
         for remark in run_passes(&mut body, passes, context, unroll) {
             let span = remark.origin.and_then(|origin| db::origin_span(db, file, origin));
-            let diagnostic = Diagnostic::warning(span.unwrap_or_else(|| db::name_span(db, item)), remark.message);
+            let diagnostic =
+                Diagnostic::warning(span.unwrap_or_else(|| db::name_span(db, item)), remark.message);
             problems.push(Problem { file: Some(file), diagnostic, is_internal: false });
         }
         bodies.insert(item, body);

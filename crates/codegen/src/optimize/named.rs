@@ -48,7 +48,11 @@ impl Pass {
 
 /// Without a context it assumes the largest waves and workgroups.
 pub fn run_passes(
-    body: &mut Body, passes: &[Pass], context: Option<&Context>, unroll: UnrollOptions) -> Vec<Remark> {
+    body: &mut Body,
+    passes: &[Pass],
+    context: Option<&Context>,
+    unroll: UnrollOptions,
+) -> Vec<Remark> {
     let mut remarks = Vec::new();
     if passes.is_empty() || body.signature().attributes.has(AttrFlags::OPT_NONE) {
         return remarks;

@@ -36,22 +36,100 @@ const TWICE: &str = r#"!"llvm.loop.unroll.count", i32 2"#;
 
 #[test]
 fn a_convergent_call_is_copied() {
-    check(&loop_of_calls("convergent", "3", FULL), expect![[""]]);
+    check(
+        &loop_of_calls("convergent", "3", FULL),
+        expect![[r#"
+        define void @f(i32 %0) {
+        b0:
+          call void @g(i32 0)
+          call void @g(i32 1)
+          call void @g(i32 2)
+          ret void
+        }
+    "#]],
+    );
 }
 
 #[test]
 fn a_noduplicate_call_is_not_copied() {
-    check(&loop_of_calls("noduplicate", "3", FULL), expect![[""]]);
+    check(
+        &loop_of_calls("noduplicate", "3", FULL),
+        expect![[r#"
+        the loop was not unrolled: it has a `noduplicate` call
+        define void @f(i32 %0) {
+        b0:
+          br label %b1
+        b1:
+          %1 = phi i32 [ 0, %b0 ], [ %2, %b1 ]
+          call void @g(i32 %1)
+          %2 = add i32 %1, 1
+          %3 = icmp ne i32 %2, 3
+          br i1 %3, label %b1, label %b2
+        b2:
+          ret void
+        }
+    "#]],
+    );
 }
 
 #[test]
 fn a_convergent_loop_gets_no_remainder() {
-    check(&loop_of_calls("convergent", "%n", TWICE), expect![[""]]);
+    check(
+        &loop_of_calls("convergent", "%n", TWICE),
+        expect![[r#"
+        define void @f(i32 %0) {
+        b0:
+          br label %b2
+        b1:
+          ret void
+        b2:
+          %1 = phi i32 [ 0, %b0 ], [ %4, %b3 ]
+          call void @g(i32 %1)
+          %2 = add i32 %1, 1
+          %3 = icmp ne i32 %2, %0
+          br i1 %3, label %b3, label %b1
+        b3:
+          call void @g(i32 %2)
+          %4 = add i32 %1, 2
+          %5 = icmp ne i32 %4, %0
+          br i1 %5, label %b2, label %b1
+        }
+    "#]],
+    );
 }
 
 #[test]
 fn another_loop_gets_a_remainder() {
-    check(&loop_of_calls("", "%n", TWICE), expect![[""]]);
+    check(
+        &loop_of_calls("", "%n", TWICE),
+        expect![[r#"
+        define void @f(i32 %0) {
+        b0:
+          br label %b3
+        b1:
+          %1 = phi i32 [ %2, %b1 ], [ %4, %b5 ]
+          call void @g(i32 %1)
+          %2 = add i32 %1, 1
+          %3 = icmp ne i32 %2, %0
+          br i1 %3, label %b1, label %b2
+        b2:
+          ret void
+        b3:
+          %4 = phi i32 [ 0, %b0 ], [ %8, %b4 ]
+          %5 = add i32 %4, 1
+          %6 = sub i32 %0, %5
+          %7 = icmp ugt i32 %6, 1
+          br i1 %7, label %b4, label %b5
+        b4:
+          call void @g(i32 %4)
+          call void @g(i32 %5)
+          %8 = add i32 %4, 2
+          br label %b3
+        b5:
+          br label %b1
+        }
+    "#]],
+    );
 }
 
 #[test]
@@ -68,7 +146,23 @@ fn neighbours_share_a_uniform_base_and_a_lane_offset() {
           store float %x, ptr %b
           ret void
         }",
-        expect![[""]],
+        expect![[r#"
+            define amdgpu_kernel void @k(ptr %0, i32 %1) {
+            b0:
+              %2 = call i32 @llvm.amdgcn.workitem.id.x()
+              %3 = addrspacecast ptr %0 to ptr addrspace(1)
+              %4 = sext i32 %1 to i64
+              %5 = shl i64 %4, 2
+              %6 = getelementptr i8, ptr addrspace(1) %3, i64 %5
+              %7 = shl i32 %2, 2
+              %8 = zext i32 %7 to i64
+              %9 = getelementptr i8, ptr addrspace(1) %6, i64 %8
+              %10 = load float, ptr addrspace(1) %9, align 4
+              %11 = getelementptr i8, ptr addrspace(1) %9, i64 12
+              store float %10, ptr addrspace(1) %11, align 4
+              ret void
+            }
+        "#]],
     );
 }
 
@@ -92,7 +186,26 @@ fn a_column_walk_becomes_one_pointer() {
         exit:
           ret void
         }",
-        expect![[""]],
+        expect![[r#"
+            define void @f(ptr addrspace(1) %0, i32 %1, i32 %2) {
+            b0:
+              %3 = sext i32 %1 to i64
+              %4 = shl i64 %3, 1
+              br label %b1
+            b1:
+              %5 = phi ptr addrspace(1) [ %0, %b0 ], [ %10, %b1 ]
+              %6 = phi i32 [ 0, %b0 ], [ %8, %b1 ]
+              store i16 1, ptr addrspace(1) %5, align 2
+              %7 = getelementptr i8, ptr addrspace(1) %5, i64 2
+              store i16 2, ptr addrspace(1) %7, align 2
+              %8 = add nsw i32 %6, 1
+              %9 = icmp slt i32 %8, %2
+              %10 = getelementptr i8, ptr addrspace(1) %5, i64 %4
+              br i1 %9, label %b1, label %b2
+            b2:
+              ret void
+            }
+        "#]],
     );
 }
 
@@ -108,7 +221,18 @@ fn a_flat_base_stays_inside_its_object() {
           store i8 2, ptr %b
           ret void
         }",
-        expect![[""]],
+        expect![[r#"
+            define void @f(ptr %0, i32 %1) {
+            b0:
+              %2 = add nsw i32 %1, 4
+              %3 = sext i32 %2 to i64
+              %4 = getelementptr i8, ptr %0, i64 %3
+              store i8 1, ptr %4, align 1
+              %5 = getelementptr inbounds nuw i8, ptr %4, i64 1
+              store i8 2, ptr %5, align 1
+              ret void
+            }
+        "#]],
     );
 }
 
@@ -121,7 +245,16 @@ fn an_index_that_may_wrap_keeps_its_constant() {
           store i8 1, ptr addrspace(1) %a
           ret void
         }",
-        expect![[""]],
+        expect![[r#"
+            define void @f(ptr addrspace(1) %0, i32 %1) {
+            b0:
+              %2 = add i32 %1, 4
+              %3 = sext i32 %2 to i64
+              %4 = getelementptr i8, ptr addrspace(1) %0, i64 %3
+              store i8 1, ptr addrspace(1) %4, align 1
+              ret void
+            }
+        "#]],
     );
 }
 
@@ -141,7 +274,18 @@ fn private_memory_becomes_values_and_vectors() {
           %first = load float, ptr addrspace(5) %array
           ret float %first
         }",
-        expect![[""]],
+        expect![[r#"
+            define float @f(i32 %0, float %1) {
+            b0:
+              %2 = insertelement <4 x float> undef, float 1.000000e+00, i32 0
+              %3 = insertelement <4 x float> %2, float 1.000000e+00, i32 1
+              %4 = insertelement <4 x float> %3, float 1.000000e+00, i32 2
+              %5 = insertelement <4 x float> %4, float 1.000000e+00, i32 3
+              %6 = insertelement <4 x float> %5, float %1, i32 %0
+              %7 = extractelement <4 x float> %6, i32 0
+              ret float %7
+            }
+        "#]],
     );
 }
 
@@ -155,7 +299,17 @@ fn wide_arithmetic_that_fits_is_narrowed() {
           %quotient = sdiv i64 %product, 8
           ret i64 %quotient
         }",
-        expect![[""]],
+        expect![[r#"
+            define i64 @f(i16 %0, i16 %1) {
+            b0:
+              %2 = zext i16 %0 to i32
+              %3 = zext i16 %1 to i32
+              %4 = mul i32 %2, %3
+              %5 = lshr i32 %4, 3
+              %6 = zext i32 %5 to i64
+              ret i64 %6
+            }
+        "#]],
     );
 }
 
@@ -178,7 +332,20 @@ fn a_small_branch_is_flattened_but_a_convergent_one_is_not() {
           %z = phi i32 [ %y, %middle ], [ %shared, %share ]
           ret i32 %z
         }",
-        expect![[""]],
+        expect![[r#"
+            define i32 @f(i32 %0, i1 %1, i1 %2) {
+            b0:
+              %3 = add i32 %0, %0
+              %4 = select i1 %1, i32 %3, i32 %0
+              br i1 %2, label %b1, label %b2
+            b1:
+              %5 = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %4)
+              br label %b2
+            b2:
+              %6 = phi i32 [ %4, %b0 ], [ %5, %b1 ]
+              ret i32 %6
+            }
+        "#]],
     );
 }
 
@@ -200,6 +367,21 @@ fn uniform_intrinsics_go_unless_lanes_left_a_loop_apart() {
           store i32 %last, ptr addrspace(1) %p
           ret void
         }",
-        expect![[""]],
+        expect![[r#"
+            define amdgpu_kernel void @k(ptr addrspace(1) %0, i32 %1) {
+            b0:
+              %2 = call i32 @llvm.amdgcn.workitem.id.x()
+              br label %b1
+            b1:
+              %3 = phi i32 [ 0, %b0 ], [ %4, %b1 ]
+              %4 = add i32 %3, %1
+              %5 = icmp ult i32 %4, %2
+              br i1 %5, label %b1, label %b2
+            b2:
+              %6 = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %4)
+              store i32 %6, ptr addrspace(1) %0, align 4
+              ret void
+            }
+        "#]],
     );
 }
