@@ -4,11 +4,11 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context as _, ensure};
 use fastrand::Rng;
 use wavec_analysis::db::{self, Database, SourceFile};
 use wavec_analysis::ir::Body;
-use wavec_codegen::context::{AtomicStrategy, Options};
+use wavec_codegen::context::{AtomicStrategy, Context, Options};
 use wavec_codegen::module::{self, Format, Settings};
 use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
 use wavec_emulator::{Fault, interpreter, machine};
@@ -22,12 +22,27 @@ pub const PROCESSORS: &str =
 const INTERPRETER_STEPS: u64 = 200_000;
 const EMULATOR_STEPS: u64 = 20_000_000;
 
+type Stage = fn(&mut Body, &Context) -> wavec_codegen::error::Result<()>;
+
+/// The stages between `early` and selection, whose results the interpreter can run.
+const LATER_STAGES: [(&str, Stage); 3] = [
+    ("memory", |body, context| {
+        wavec_codegen::memory::optimize(body, context);
+        Ok(())
+    }),
+    ("expand", wavec_codegen::expand::run),
+    ("late", |body, context| {
+        wavec_codegen::optimize::late(body, context);
+        Ok(())
+    }),
+];
+
 /// What is held against the interpreter's results for the program as written.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Subject {
     /// wavec's machine code
     Code,
-    /// The IR after wavec's optimizations
+    /// The IR after each stage before instruction selection
     Optimized,
     /// Nothing but the claims of the uniformity analysis
     Uniformity,
@@ -159,13 +174,26 @@ impl Case {
             Settings { target, features, options, ..Settings::default() },
         );
         let judge_optimized = || {
-            let optimized = |&item| {
-                module::optimized_body(&db, program, item).as_ref().ok().or(db::body(&db, item)).cloned()
-            };
-            judge(
-                "optimized IR",
-                self.interpret(&file.globals(&db).iter().filter_map(optimized).collect::<Vec<_>>()),
-            )
+            let (mut bodies, mut contexts) = (Vec::new(), Vec::new());
+            for &item in file.globals(&db) {
+                let context = module::setup(&db, program, item).as_ref().map(|setup| &setup.context);
+                let Some(body) = db::body(&db, item) else { continue };
+                let context = context.filter(|_| !body.blocks.is_empty());
+                let optimized =
+                    context.map(|_| module::optimized_body(&db, program, item).as_ref()).transpose();
+                let optimized = optimized.map_err(|failure| Finding::new("early", format!("{failure:?}")))?;
+                bodies.push(optimized.unwrap_or(body).clone());
+                contexts.push(context);
+            }
+            judge("early", self.interpret(&bodies))?;
+            for (stage, run) in LATER_STAGES {
+                for (body, context) in bodies.iter_mut().zip(&contexts) {
+                    let outcome = context.map_or(Ok(()), |context| run(body, context));
+                    outcome.map_err(|error| Finding::new(stage, format!("{error:?}")))?;
+                }
+                judge(stage, self.interpret(&bodies))?;
+            }
+            Ok(())
         };
         match subject {
             Subject::Uniformity => Ok(()),

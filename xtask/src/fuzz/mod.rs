@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
+use wavec_codegen::module::note_panic_location;
 use wavec_isa::Target;
 
 use case::{Case, Finding, PROCESSORS, Subject};
@@ -69,7 +70,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return outcome.map_err(|finding| anyhow::anyhow!("{}\n{}", finding.kind, finding.details));
     }
     std::fs::create_dir_all(&args.out)?;
-    std::panic::set_hook(Box::new(|panic| wavec_codegen::module::note_panic_location(panic.location())));
+    // A panic in the compiler becomes a finding, many times over while its kernel shrinks.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.location() {
+        Some(place) if place.file().starts_with("crates") => note_panic_location(Some(place)),
+        _ => report(panic),
+    }));
     let deadline = args.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let kinds = Mutex::new(BTreeMap::<String, usize>::new());
     let try_seed = |seed: u64| {

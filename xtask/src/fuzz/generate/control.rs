@@ -181,6 +181,9 @@ impl Generator<'_> {
     fn goto(&mut self) {
         let jumps: Vec<usize> =
             (0..self.blocks.len()).filter(|&block| self.blocks[block].targets.len() == 1).collect();
+        if jumps.is_empty() {
+            return;
+        }
         let (target, counter) = (self.random.usize(1..self.blocks.len()), self.variable(Type::I32, true));
         self.block = self.pick(&jumps);
         let (condition, next) = (self.condition(), self.value(format!("add i32 ${counter}, 1")));
