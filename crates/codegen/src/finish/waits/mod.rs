@@ -41,8 +41,15 @@ pub fn insert(stream: &mut Stream) {
     let frees_vgprs = target.generation() >= Generation::Gfx11
         && target.occupancy(0, stream.usage.vgprs) < target.max_waves();
     insert_until_stable(stream, entry, |index, block, state, insertions| {
-        let mut visit =
-            Visit { target, frees_vgprs, state, insertions, wait: Wait::NONE, is_vccz_valid: false };
+        let mut visit = Visit {
+            target,
+            frees_vgprs,
+            state,
+            insertions,
+            wait: Wait::NONE,
+            is_vccz_valid: false,
+            is_fenced: false,
+        };
         visit.block(
             block,
             block.succs.iter().filter(|&&succ| succ as usize > index).find_map(|succ| loops.get(succ)),
@@ -80,6 +87,8 @@ struct Visit<'a> {
     /// What the next instruction has to wait for.
     wait: Wait,
     is_vccz_valid: bool,
+    /// The block has waited for LDS since its last barrier.
+    is_fenced: bool,
 }
 
 impl Visit<'_> {
@@ -144,6 +153,7 @@ impl Visit<'_> {
         ];
         counters.into_iter().filter(|row| kinds.contains(row.0)).for_each(|row| self.drain(row.1));
         if kinds.contains(Waits::LDS) {
+            self.is_fenced = true;
             self.state.require(self.target, &mut self.wait, |held| held.span == LDS_MEMORY);
         }
     }
@@ -188,6 +198,10 @@ impl Visit<'_> {
         let writes_exec = op.has(OpFlags::WRITES_EXEC) || operands.dst[0].overlaps(Span::EXEC);
         if writes_exec && self.state.events(Counter::Export).intersects(Events::LATE_EXEC_READERS) {
             self.drain(Counter::Export);
+        }
+        // What was scheduled between a fence and its barrier finishes too, as in LLVM's code.
+        if matches!(op, Op::S_BARRIER | Op::S_BARRIER_SIGNAL) && std::mem::take(&mut self.is_fenced) {
+            self.drain(Counter::Ds);
         }
         let has_scalar_loads = self.state.events(Counter::Km.on(target)).contains(Events::SCALAR);
         match op {
