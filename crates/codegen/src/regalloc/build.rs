@@ -189,14 +189,15 @@ impl Builder<'_> {
     /// Gives each dword of the slice a new unit, and returns the first.
     fn define(&mut self, slice: Slice, def: Point, all_lanes: bool) -> Unit {
         let (info, list) = (self.function[slice.temp], self.list(slice));
-let pinned = info.whole_wave || self.frozen && slice.bank != Bank::Sgpr;
+        let pinned = info.whole_wave || self.frozen && slice.bank != Bank::Sgpr;
         let problem = &mut self.problems[slice.bank as usize];
         let first = problem.units.len() as Unit;
         let unit = UnitInfo {
             def,
             block: problem.blocks.len() as u32 - 1,
             constant: None,
-            pinned, all_lanes: all_lanes || pinned,
+            pinned,
+            all_lanes: all_lanes || pinned,
             lane_mask: info.lane_mask,
         };
         for part in 0..slice.dwords {
@@ -494,4 +495,3 @@ fn own_exec_returns(insts: &[Inst], start: usize) -> usize {
     }
     last
 }
-

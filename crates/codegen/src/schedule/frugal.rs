@@ -21,8 +21,7 @@ pub fn order(graph: &Graph, pressure: &mut Pressure) -> Vec<u32> {
         state.end = region.end;
         for root in region.clone() {
             let is_needed_later = graph.succs(root).iter().any(|edge| edge.waits && edge.node < region.end);
-            if is_needed_later && (state.pressure.change(root)[1] > 0 || state.missing[root as usize] > 0)
-            {
+            if is_needed_later && (state.pressure.change(root)[1] > 0 || state.missing[root as usize] > 0) {
                 continue;
             }
             path.push((root, 0));
