@@ -11,9 +11,11 @@ mod llvm_flags;
 mod opt;
 mod options;
 mod output;
+mod report;
 mod run;
 mod shell;
 mod sources;
+mod tune;
 mod watch;
 
 use std::ffi::OsString;
@@ -49,6 +51,10 @@ enum Command {
     Run(run::Args),
     /// Say why a value or a branch is divergent
     Explain(explain::Args),
+    /// Show registers, occupancy, spills and waits, with their causes
+    Report(report::Args),
+    /// Sweep compile options and rank the variants
+    Tune(tune::Args),
     /// Compile with the flags and defaults of LLVM's llc
     Llc(Verbatim),
     /// Run single passes and analyses with the flags of LLVM's opt
@@ -88,6 +94,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Tune(args) => tune::run(args),
         Command::Llc(Verbatim { args }) => llc::run(args),
         Command::Opt(Verbatim { args }) => opt::run(args),
         Command::Completions { shell } => {

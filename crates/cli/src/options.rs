@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use clap::{ValueEnum, value_parser};
-use wavec_codegen::context::{AtomicStrategy, Options, Os};
+use wavec_codegen::context::{AtomicStrategy, LoopUnroll, Options, Os};
 use wavec_codegen::module::Settings;
 use wavec_codegen::pipeline::STAGES;
 use wavec_isa::Target;
@@ -31,6 +31,9 @@ pub struct CompileOptions {
     /// Unroll loops by this factor; 1 turns unrolling off
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
     pub unroll: Option<u32>,
+    /// Unroll one loop: the Nth of a function, counting loop headers from 1 in the order of the text
+    #[arg(long, value_name = "FUNCTION:N=FACTOR", conflicts_with = "unroll", value_parser = parse_loop_unroll)]
+    pub unroll_loop: Vec<LoopUnroll>,
     /// Use at most this many vector registers, and spill if need be
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub vgpr_budget: Option<u32>,
@@ -85,11 +88,42 @@ fn parse_wave_size(text: &str) -> Result<u32, &'static str> {
     text.parse().ok().filter(|lanes| matches!(lanes, 32 | 64)).ok_or("a wave has 32 or 64 lanes")
 }
 
+fn parse_loop_unroll(text: &str) -> Result<LoopUnroll, &'static str> {
+    let parse = || {
+        let (function, (number, factor)) = text.rsplit_once(':').and_then(|(name, rest)| Some((name, rest.split_once('=')?)))?;
+        let (number, factor) = (number.parse().ok()?, factor.parse().ok()?);
+        let function = function.strip_prefix('@').unwrap_or(function).into();
+        (number > 0 && (1..=1024).contains(&factor)).then_some(LoopUnroll { function, number, factor })
+    };
+    parse().ok_or("expected something like `saxpy:1=4`, with a factor of at most 1024")
+}
+
 fn parse_jobs(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|&jobs| jobs <= 1024).ok_or("expected a number up to 1024")
 }
 
 impl CompileOptions {
+    /// The flags, for a shell, that give the same code.
+    pub fn flags(&self) -> String {
+        let mut words = vec![format!("-O{}", self.level)];
+        let mut add = |name: &str, value: Option<String>| {
+            words.extend(value.map(|value| format!("--{name}={}", crate::shell::quote(&value))));
+        };
+        add("mcpu", self.mcpu.map(|target| target.to_string()));
+        add("features", self.features.clone());
+        let budgets = [("vgpr-budget", self.vgpr_budget), ("sgpr-budget", self.sgpr_budget)];
+        for (name, number) in [("wave", self.wave), ("unroll", self.unroll)].into_iter().chain(budgets) {
+            add(name, number.map(|number| number.to_string()));
+        }
+        for LoopUnroll { function, number, factor } in &self.unroll_loop {
+            add("unroll-loop", Some(format!("{function}:{number}={factor}")));
+        }
+        add("atomics", (self.atomics != Atomics::Iterative).then(|| format!("{:?}", self.atomics).to_lowercase()));
+        words.extend(self.prefetch.then(|| "--prefetch".into()));
+        words.extend(self.fp_contract.then(|| "--fp-contract".into()));
+        words.join(" ")
+    }
+
     /// For an HSA code object, whatever triple the file has.
     pub fn settings(&self) -> Result<Settings> {
         let mut features = self.features.clone().unwrap_or_default();
@@ -107,6 +141,7 @@ impl CompileOptions {
             loop_prefetch: self.prefetch,
             fp_contract: self.fp_contract,
             unroll: self.unroll,
+            loop_unroll: self.unroll_loop.clone(),
             max_vgprs: self.vgpr_budget,
             max_sgprs: self.sgpr_budget,
         };

@@ -10,3 +10,11 @@ pub fn command(text: &str, code_object: &Path) -> Command {
     command.args([flag, text]).env("WAVEC_OUTPUT", code_object);
     command
 }
+
+/// `text` as one word of a POSIX shell.
+pub fn quote(text: &str) -> String {
+    match text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=:,./".contains(c)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

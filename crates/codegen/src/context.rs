@@ -19,6 +19,7 @@ pub struct Options {
     pub fp_contract: bool,
     /// Overrides the unroll factor of every loop that can be unrolled.
     pub unroll: Option<u32>,
+    pub loop_unroll: Vec<LoopUnroll>,
     /// Lowers the VGPR budget that the function's attributes give.
     pub max_vgprs: Option<u32>,
     pub max_sgprs: Option<u32>,
@@ -34,10 +35,20 @@ impl Default for Options {
             loop_prefetch: false,
             fp_contract: false,
             unroll: None,
+            loop_unroll: Vec::new(),
             max_vgprs: None,
             max_sgprs: None,
         }
     }
+}
+
+/// A request to unroll one loop, as `llvm.loop.unroll.count` would be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LoopUnroll {
+    pub function: Symbol,
+    /// From 1, in the order of the loops' headers in the text.
+    pub number: u32,
+    pub factor: u32,
 }
 
 /// How the lanes of a wave combine their varying operands into one atomic operation.
@@ -51,8 +62,7 @@ pub enum AtomicStrategy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Os {
     Hsa,
-    Pal,
-    Mesa,
+    /// No runtime: the triple `amdgcn--`.
     Unknown,
 }
 

@@ -6,6 +6,7 @@ pub mod abi;
 pub mod context;
 pub mod error;
 pub mod expand;
+pub mod findings;
 pub mod finish;
 pub mod link;
 pub mod memory;

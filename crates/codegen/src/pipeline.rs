@@ -66,16 +66,23 @@ pub fn optimize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Vec<Rema
     remarks
 }
 
+/// All stages on IR. The body is then what selection takes. Returns the remarks and the size of LDS.
+pub fn legalize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Result<(Vec<Remark>, u32)> {
+    let check = Checkpoint { function: body.global.name, context, poll };
+    let remarks = optimize(body, context, poll);
+    let lds_size = memory::optimize(body, context);
+    check.after_ir("memory", body);
+    expand::run(body, context)?;
+    check.after_ir("expand", body);
+    optimize::late(body, context);
+    check.after_ir("late", body);
+    Ok((remarks, lds_size))
+}
+
 pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Compiled> {
     let check = Checkpoint { function: body.global.name, context, poll };
     let signature = body.signature();
-    let remarks = optimize(&mut body, context, poll);
-    let lds_size = memory::optimize(&mut body, context);
-    check.after_ir("memory", &body);
-    expand::run(&mut body, context)?;
-    check.after_ir("expand", &body);
-    optimize::late(&mut body, context);
-    check.after_ir("late", &body);
+    let (remarks, lds_size) = legalize(&mut body, context, poll)?;
     let (callees, calls_indirectly) = calls(&body);
 
     // Whether an entry point spills is known only after selection has placed its inputs.
@@ -89,7 +96,7 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
             select_and_allocate(body, &Context { force_scratch: true, ..context.clone() }, &check)?;
     }
     if let Some(layout) = &entry {
-        abi::scratch_setup(&mut function, signature, layout, context);
+        abi::scratch_setup(&mut function, layout, context);
     }
     let code = finish::finish(function, context)?;
     Ok(Compiled {
@@ -113,7 +120,17 @@ fn select_and_allocate(
     check.after("select", || &function);
     schedule::run(&mut function, context);
     check.after("schedule", || &function);
-    Ok((regalloc::run(function, context)?, entry))
+    let function = regalloc::run(function, context)?;
+    check.after("regalloc", || physical_text(&function, context));
+    Ok((function, entry))
+}
+
+fn physical_text(function: &physical::Function, context: &Context) -> String {
+    let block = |(index, block): (usize, &physical::Block)| {
+        let insts: String = block.insts.iter().map(|inst| format!("  {}\n", inst.isa.display(context.target))).collect();
+        format!("b{index}:\n{insts}  {:?}\n", block.terminator)
+    };
+    function.blocks.iter().enumerate().map(block).collect()
 }
 
 /// The functions that `body` calls by name, and whether it calls through a pointer.

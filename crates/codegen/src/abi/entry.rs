@@ -44,7 +44,7 @@ impl EntryLayout {
             layout.enabled.contains(Inputs::SCRATCH) && !target.has(Feature::ArchitectedFlatScratch);
         let is_kernel = signature.convention == CallingConvention::Kernel;
         if sets_up_scratch && !target.uses_flat_scratch() {
-            layout.scratch_buffer = is_kernel && matches!(context.os, Os::Hsa | Os::Mesa);
+            layout.scratch_buffer = is_kernel && context.os == Os::Hsa;
             layout.displacement = if layout.scratch_buffer { 0 } else { 4 };
         }
         if is_kernel {

@@ -1,10 +1,9 @@
 //! The prologue that gives an entry point its private memory.
 
-use wavec_analysis::ir::{CallingConvention, Signature, Stage};
 use wavec_isa::{Generation, Op, Operand, Reg, Target};
 
 use super::EntryLayout;
-use crate::context::{Context, Os};
+use crate::context::Context;
 use crate::mir::physical::{Function, Inst, Kind};
 
 /// Where there is no runtime to pass the scratch buffer's address, the driver patches it in for these.
@@ -15,12 +14,7 @@ const WHOLE_HW_REG: i32 = 31 << 11;
 
 /// Sets `flat_scratch` and, where scratch goes through a buffer, its descriptor in `s[0:3]`. All other
 /// inputs are then where `layout` says.
-pub fn scratch_setup(
-    function: &mut Function,
-    signature: &Signature,
-    layout: &EntryLayout,
-    context: &Context,
-) {
+pub fn scratch_setup(function: &mut Function, layout: &EntryLayout, context: &Context) {
     let Some(wave_offset) = layout.wave_offset else { return };
     let target = context.target;
     let mut code = Prologue(Vec::new());
@@ -28,7 +22,7 @@ pub fn scratch_setup(
         for index in (0..layout.sgprs).rev() {
             code.push(Op::S_MOV_B32, one(layout.sgpr(index)), &[sgpr(index)]);
         }
-        code.build_descriptor(signature, layout, context);
+        code.build_descriptor(target);
     }
     let wave_offset = one(layout.sgpr(wave_offset));
     if let Some(init) = layout.flat_scratch_init {
@@ -36,7 +30,7 @@ pub fn scratch_setup(
     } else if target.uses_flat_scratch() {
         // A shader has no such input, and finds the address where it would find the buffer's.
         let address = layout.sgprs.next_multiple_of(2);
-        code.load_buffer_address(address, 2, signature, layout, context);
+        code.load_buffer_address(address);
         code.push(Op::S_AND_B32, sgpr(address + 1), &[sgpr(address + 1), Operand::Const(0xffff)]);
         code.init_flat_scratch(Reg::sgpr(address), wave_offset, target);
         function.usage.sgprs = function.usage.sgprs.max(u32::from(address) + 2);
@@ -88,46 +82,17 @@ impl Prologue {
         }
     }
 
-    /// Fills SGPRs from `first` with the start of the scratch descriptor: under PAL `dwords` of it,
-    /// from the driver's global table, and otherwise two.
-    fn load_buffer_address(
-        &mut self,
-        first: u16,
-        dwords: u8,
-        signature: &Signature,
-        layout: &EntryLayout,
-        context: &Context,
-    ) {
-        if context.os != Os::Pal {
-            for index in first..first + 2 {
-                self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]);
-            }
-            return;
+    /// Fills two SGPRs with the start of the scratch descriptor.
+    fn load_buffer_address(&mut self, first: u16) {
+        for index in first..first + 2 {
+            self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]);
         }
-        let table = Operand::Reg(Reg::sgpr(first), 2);
-        match signature.attributes.string("amdgpu-git-ptr-high").and_then(crate::context::parse_number) {
-            Some(high) => self.push(Op::S_MOV_B32, sgpr(first + 1), &[Operand::Const(high.into())]),
-            None => self.push(Op::S_GETPC_B64, table, &[]),
-        };
-        let is_merged = context.target.generation() >= Generation::Gfx9
-            && matches!(signature.convention, CallingConvention::Shader(Stage::Hull | Stage::Geometry));
-        self.push(Op::S_MOV_B32, sgpr(first), &[one(layout.sgpr(if is_merged { 8 } else { 0 }))]);
-        let op = if dwords == 4 { Op::S_LOAD_B128 } else { Op::S_LOAD_B64 };
-        let is_compute = signature.convention == CallingConvention::Shader(Stage::Compute);
-        let load = self.push(op, Operand::Reg(Reg::sgpr(first), dwords), &[table]);
-        load.isa.mods.imm = if is_compute { 16 } else { 0 };
     }
 
-    fn build_descriptor(&mut self, signature: &Signature, layout: &EntryLayout, context: &Context) {
-        let target = context.target;
-        self.load_buffer_address(0, 4, signature, layout, context);
-        if context.os != Os::Pal {
-            self.push(Op::S_MOV_B32, sgpr(2), &[Operand::Const(u32::MAX.into())]);
-            self.push(Op::S_MOV_B32, sgpr(3), &[Operand::Const(last_descriptor_dword(target).into())]);
-        } else if target.wave_size() == 32 {
-            // The driver's descriptor has the index stride of 64 lanes.
-            self.push(Op::S_AND_B32, sgpr(3), &[sgpr(3), Operand::Const((!(1u32 << 21)).into())]);
-        }
+    fn build_descriptor(&mut self, target: Target) {
+        self.load_buffer_address(0);
+        self.push(Op::S_MOV_B32, sgpr(2), &[Operand::Const(u32::MAX.into())]);
+        self.push(Op::S_MOV_B32, sgpr(3), &[Operand::Const(last_descriptor_dword(target).into())]);
     }
 }
 

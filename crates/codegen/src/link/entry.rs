@@ -140,7 +140,11 @@ impl<'a> Entry<'a> {
 
     /// Waves per SIMD.
     pub fn occupancy(&self) -> u32 {
-        let by_lds = self.target().occupancy_with_lds(self.lds_size, self.context.max_flat_group_size);
+        self.occupancy_of_launch(self.lds_size, self.context.max_flat_group_size)
+    }
+
+    pub fn occupancy_of_launch(&self, lds_size: u32, group_size: u32) -> u32 {
+        let by_lds = self.target().occupancy_with_lds(lds_size, group_size);
         self.target().occupancy(self.total_sgprs(), self.total_vgprs()).min(by_lds)
     }
 

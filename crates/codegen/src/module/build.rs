@@ -1,6 +1,7 @@
 //! Compiles what the program's exports reach, and collects it for the link.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavec_analysis::print;
 use wavec_analysis::db::{
     Database, Db, Diagnostic, Item, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
     item_diagnostics, module_facts, name_span, origin_span,
@@ -12,6 +13,7 @@ use super::lds::is_lds;
 use super::parallel::prefetch;
 use super::plan::plan;
 use super::queries::{kernel_arguments, variable_data};
+use super::tuning::loop_count;
 use super::{Failure, Platform, Program, machine_code, optimized_body, platform, resources, setup};
 use crate::context::Os;
 use crate::link::{Content, Entry, Function, Module, ObjectSymbol, Resources};
@@ -30,6 +32,12 @@ pub struct Problem {
     pub diagnostic: Diagnostic,
     /// A fault in wavec, not in its input.
     pub is_internal: bool,
+}
+
+impl Problem {
+    fn without_place(message: impl Into<String>) -> Problem {
+        Problem { file: None, diagnostic: Diagnostic::error(TextRange::default(), message), is_internal: false }
+    }
 }
 
 pub struct Build<'db> {
@@ -61,11 +69,15 @@ fn prepare(db: &Database, program: Program, jobs: usize) -> (Option<Platform>, V
     if has_errors(&problems) {
         return (None, problems);
     }
-    let platform = platform(db, program).as_ref().map_err(|message| {
-        let diagnostic = Diagnostic::error(TextRange::default(), message);
-        problems.push(Problem { file: None, diagnostic, is_internal: false });
-    });
-    (platform.ok().copied(), problems)
+    let platform = platform(db, program).as_ref().map_err(|message| problems.push(Problem::without_place(message)));
+    let platform = platform.ok().copied();
+    for request in &program.settings(db).options.loop_unroll {
+        let functions = program.files(db).iter().filter_map(|file| file.global(db, request.function));
+        if functions.map(|function| loop_count(db, function)).all(|count| count < request.number as usize) {
+            problems.push(Problem::without_place(format!("no function `@{}` has a loop {}", request.function, request.number)));
+        }
+    }
+    (platform, problems)
 }
 
 /// The first file as IR text, with its functions optimized.
@@ -78,14 +90,14 @@ pub fn optimized_text(db: &Database, program: Program, jobs: usize) -> (String, 
     prefetch(db, jobs, &functions, |db, item| _ = optimized_body(db, program, item));
     let symbols = symbols(db, program);
     let mut linker = Linker { db, program, symbols, problems: &mut problems };
-    let mut bodies = Vec::new();
+    let mut bodies = FxHashMap::default();
     for node in symbols.nodes.iter().filter(|node| node.file == 0 && node.function().is_some()) {
         match optimized_body(db, program, node.item) {
-            Ok(body) => bodies.push(body),
+            Ok(body) => _ = bodies.insert(node.item, body),
             Err(failure) => linker.fail(node, failure),
         }
     }
-    (bodies.into_iter().map(wavec_analysis::print::body).collect(), problems)
+    (print::module(db, file, &print::ModuleOptions::default(), |item| bodies.get(&item).copied()), problems)
 }
 
 pub fn build(db: &Database, program: Program, format: Format, jobs: usize) -> Build<'_> {

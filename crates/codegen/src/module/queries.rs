@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavec_analysis::db::{Db, Item, attachments, body, declaration, parameter_names};
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{BinOp, Body, Builder, Flags, Op, Symbol, Type};
+use wavec_analysis::ir::{Body, Builder, Op, Symbol, Type};
 
 use super::plan::plan;
+use super::tuning::annotate;
 use super::{Limits, Program};
 use crate::context::Context;
 use crate::error::{Error, Remark};
+use crate::findings::Findings;
 use crate::link::{Arguments, Data};
 use crate::optimize::{canonicalize, inline};
 use crate::pipeline::{self, Compiled};
@@ -43,6 +45,7 @@ pub fn setup(db: &dyn Db, program: Program, item: Item) -> Option<Setup> {
 fn with_callees_inlined(db: &dyn Db, program: Program, item: Item) -> Option<Body> {
     let setup = setup(db, program, item)?;
     let mut body = body(db, item)?.clone();
+    annotate(db, item, &mut body, &setup.context.options);
     if setup.homeless_lds.is_some() {
         body = Body::new(body.global);
         let entry = body.add_block();
@@ -65,14 +68,6 @@ fn body_to_inline(db: &dyn Db, program: Program, item: Item) -> Option<Body> {
     Some(body)
 }
 
-fn allow_contraction(body: &mut Body) {
-    for inst in body.insts.values_mut() {
-        if matches!(inst.op, Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul)) {
-            inst.flags |= Flags::CONTRACT;
-        }
-    }
-}
-
 thread_local! {
     static PANIC_LOCATION: Cell<String> = const { Cell::new(String::new()) };
 }
@@ -91,11 +86,8 @@ fn guarded<T>(
 ) -> Result<T, Failure> {
     let attempt = || {
         let no_body = || Error::new("only a valid function definition has code", None);
-        let mut body = with_callees_inlined(db, program, item).ok_or_else(no_body)?;
+        let body = with_callees_inlined(db, program, item).ok_or_else(no_body)?;
         let setup = setup(db, program, item).ok_or_else(no_body)?;
-        if setup.context.options.fp_contract {
-            allow_contraction(&mut body);
-        }
         stages(body, &setup.context, &|| db.unwind_if_revision_cancelled())
     };
     match catch_unwind(AssertUnwindSafe(attempt)) {
@@ -118,6 +110,11 @@ pub fn optimized_body(db: &dyn Db, program: Program, item: Item) -> Result<Body,
         pipeline::optimize(&mut body, context, poll);
         Ok(body)
     })
+}
+
+#[salsa::tracked(no_eq)]
+pub fn findings(db: &dyn Db, program: Program, item: Item) -> Result<Findings, Failure> {
+    guarded(db, program, item, crate::findings::findings)
 }
 
 static COMPILATIONS: AtomicU64 = AtomicU64::new(0);

@@ -2,6 +2,7 @@
 
 use salsa::Durability;
 use wavec_analysis::db::{Db, SourceFile, declaration, module_facts, module_flag};
+use wavec_analysis::ir::Symbol;
 use wavec_isa::{Feature, Generation, Target};
 
 use crate::context::{Options, Os};
@@ -36,6 +37,8 @@ pub struct Settings {
     pub code_object_version: Option<u32>,
     /// Attributes for the functions that do not have them.
     pub default_attributes: Vec<(String, String)>,
+    /// Keeps this one global and what it uses, rather than all that the files export.
+    pub only: Option<Symbol>,
     pub options: Options,
 }
 

@@ -5,7 +5,6 @@ use wavec_isa::{Feature, Generation, Op};
 
 use super::Selector;
 use super::address::{Address, Family};
-use crate::context::Os;
 use crate::mir::{Memory, Opcode, Operand, Waits};
 
 const GLC: u8 = 1;
@@ -149,7 +148,7 @@ impl Selector<'_> {
             return;
         }
         let only_volatile =
-            self.target.supports(Op::BUFFER_WBINVL1_VOL) && !matches!(self.context.os, Os::Pal | Os::Mesa);
+            self.target.supports(Op::BUFFER_WBINVL1_VOL);
         let ops: &[Op] = match self.caches() {
             Caches::Cdna2 if scope == Scope::System => &[Op::BUFFER_INVL2, Op::BUFFER_WBINVL1_VOL],
             Caches::Gcn | Caches::Cdna2 if only_volatile => &[Op::BUFFER_WBINVL1_VOL],

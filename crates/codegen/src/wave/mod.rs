@@ -15,6 +15,7 @@ mod waterfall;
 
 pub use layout::Layout;
 pub use linearize::{Entry, Step};
+pub use waterfall::scalar_operands;
 
 use wavec_analysis::flow::{DomTree, Loops};
 use wavec_analysis::ir::{Body, Dense, Value};

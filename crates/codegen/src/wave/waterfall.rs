@@ -8,7 +8,7 @@ use wavec_analysis::ir::{Body, Builder, Cast, IntPredicate, Op, Type, Value, spa
 use wavec_analysis::uniformity::Uniformity;
 
 /// The positions of the arguments that the hardware reads once for the whole wave.
-fn scalar_operands(body: &Body, value: Value) -> SmallVec<[usize; 2]> {
+pub fn scalar_operands(body: &Body, value: Value) -> SmallVec<[usize; 2]> {
     let inst = &body[value];
     let name = match inst.op {
         Op::Call(_) if body[inst.args[0]].block.is_some() || !body.is_constant(inst.args[0]) => {
