@@ -8,4 +8,4 @@ mod scratch;
 pub use entry::EntryLayout;
 pub use inputs::{Field, Inputs, function_input, inputs_of};
 pub use kernarg::{Kernargs, kernarg_offsets};
-pub use scratch::{SCRATCH_RESOURCE_SYMBOLS, scratch_setup};
+pub use scratch::scratch_setup;

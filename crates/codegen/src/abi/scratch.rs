@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::mir::physical::{Function, Inst, Kind};
 
 /// Where there is no runtime to pass the scratch buffer's address, the driver patches it in for these.
-pub const SCRATCH_RESOURCE_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
+const SCRATCH_RESOURCE_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
 
 const HW_REG_FLAT_SCRATCH_LOW: i32 = 20;
 const WHOLE_HW_REG: i32 = 31 << 11;
@@ -84,8 +84,8 @@ impl Prologue {
 
     /// Fills two SGPRs with the start of the scratch descriptor.
     fn load_buffer_address(&mut self, first: u16) {
-        for index in first..first + 2 {
-            self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]);
+        for (index, symbol) in (first..).zip(SCRATCH_RESOURCE_SYMBOLS) {
+            self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]).kind = Kind::Absolute(symbol.into());
         }
     }
 
