@@ -90,7 +90,8 @@ fn parse_wave_size(text: &str) -> Result<u32, &'static str> {
 
 fn parse_loop_unroll(text: &str) -> Result<LoopUnroll, &'static str> {
     let parse = || {
-        let (function, (number, factor)) = text.rsplit_once(':').and_then(|(name, rest)| Some((name, rest.split_once('=')?)))?;
+        let (function, (number, factor)) =
+            text.rsplit_once(':').and_then(|(name, rest)| Some((name, rest.split_once('=')?)))?;
         let (number, factor) = (number.parse().ok()?, factor.parse().ok()?);
         let function = function.strip_prefix('@').unwrap_or(function).into();
         (number > 0 && (1..=1024).contains(&factor)).then_some(LoopUnroll { function, number, factor })
@@ -118,7 +119,10 @@ impl CompileOptions {
         for LoopUnroll { function, number, factor } in &self.unroll_loop {
             add("unroll-loop", Some(format!("{function}:{number}={factor}")));
         }
-        add("atomics", (self.atomics != Atomics::Iterative).then(|| format!("{:?}", self.atomics).to_lowercase()));
+        add(
+            "atomics",
+            (self.atomics != Atomics::Iterative).then(|| format!("{:?}", self.atomics).to_lowercase()),
+        );
         words.extend(self.prefetch.then(|| "--prefetch".into()));
         words.extend(self.fp_contract.then(|| "--fp-contract".into()));
         words.join(" ")

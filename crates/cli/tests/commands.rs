@@ -63,20 +63,26 @@ fn a_closed_pipe_ends_the_command_quietly() {
 fn files_as_people_save_them_give_one_result() {
     let folder = folder();
     let clean = folder.succeed("llc k.ll -o -");
-    folder.write("k.ll", [b"\xef\xbb\xbf; gr\xf6\xdfe\r\n", KERNEL.replace('\n', "\r\n").as_bytes()].concat());
+    folder
+        .write("k.ll", [b"\xef\xbb\xbf; gr\xf6\xdfe\r\n", KERNEL.replace('\n', "\r\n").as_bytes()].concat());
     assert_eq!(folder.succeed("llc k.ll -o -"), clean);
 }
 
 #[test]
 fn what_no_code_object_can_hold_is_refused() {
-    let uses = |pointer| format!("define amdgpu_kernel void @k() {{\n  store volatile i8 0, {pointer}\n  ret void\n}}\n");
+    let uses = |pointer| {
+        format!("define amdgpu_kernel void @k() {{\n  store volatile i8 0, {pointer}\n  ret void\n}}\n")
+    };
     for (text, message) in [
         ("@g = addrspace(1) constant [1000000000000 x i8] zeroinitializer".into(), "the limit is"),
         ("@g = addrspace(3) global i32 1".into(), "cannot have an initial value"),
         ("module asm \"s_nop 0\"".into(), "module-level assembly"),
         ("target triple = \"x86_64-linux\"".into(), "x86_64-linux"),
         (uses("ptr addrspace(3) @g") + "@g = addrspace(3) global [70000 x i8] poison", "70000 bytes of LDS"),
-        ("declare void @f()\ndefine void @g() {\n  call void @f()\n  ret void\n}".to_owned(), "`@f` is not defined"),
+        (
+            "declare void @f()\ndefine void @g() {\n  call void @f()\n  ret void\n}".to_owned(),
+            "`@f` is not defined",
+        ),
     ] {
         let errors = Folder::with(&[("k.ll", &text)]).fail("build k.ll --mcpu gfx942", 1);
         assert!(errors.contains(message), "{errors}");
@@ -89,14 +95,26 @@ fn a_link_named_llc_is_llc() {
     let folder = folder();
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_wavec"), folder.path("llc-22")).unwrap();
     let input = std::fs::File::open(folder.path("k.ll")).unwrap();
-    let output = std::process::Command::new(folder.path("llc-22")).args(["-mcpu", "tonga"]).stdin(input).output().unwrap();
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), folder.succeed("llc -mtriple=amdgcn-- -mcpu=gfx802 k.ll -o -"));
+    let output = std::process::Command::new(folder.path("llc-22"))
+        .args(["-mcpu", "tonga"])
+        .stdin(input)
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8(output.stdout).unwrap(),
+        folder.succeed("llc -mtriple=amdgcn-- -mcpu=gfx802 k.ll -o -")
+    );
 }
 
 #[test]
 fn watch_follows_every_way_to_save() {
     let folder = folder();
-    let mut child = folder.command("watch k.ll --mcpu gfx1100 --json").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = folder
+        .command("watch k.ll --mcpu gfx1100 --json")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     let mut next = || {
         let event: serde_json::Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();

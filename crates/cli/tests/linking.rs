@@ -13,7 +13,14 @@ const CPUS: [&str; 7] = ["gfx701", "gfx803", "gfx900", "gfx942", "gfx1030", "gfx
 #[track_caller]
 fn results(code: &[u8], kernel: &str) -> Vec<u32> {
     let args = vec![Argument::Buffer(Buffer::new(vec![0; 16]))];
-    let mut dispatch = Dispatch { kernel: kernel.into(), groups: [1; 3], group_size: [1; 3], dynamic_lds: 64, args, step_limit: 100_000 };
+    let mut dispatch = Dispatch {
+        kernel: kernel.into(),
+        groups: [1; 3],
+        group_size: [1; 3],
+        dynamic_lds: 64,
+        args,
+        step_limit: 100_000,
+    };
     machine::run(code, &mut dispatch).unwrap();
     let Argument::Buffer(buffer) = &dispatch.args[0] else { unreachable!() };
     assert_eq!(buffer.undefined, [0; 16]);
@@ -123,7 +130,11 @@ fn a_library_gives_only_what_is_used_and_keeps_its_own_locals() {
     folder.succeed("build k.ll lib.ll --mcpu gfx942 --verify");
     assert_eq!(results(&folder.read("k.hsaco"), "k"), [1, 2, 0, 0]);
     assert!(!folder.succeed("build k.ll lib.ll --mcpu gfx942 --emit asm -o -").contains("unused"));
-    assert!(folder.fail("build k.ll lib.ll lib.ll --mcpu gfx942", 1).contains("`@get` is defined in an earlier file"));
+    assert!(
+        folder
+            .fail("build k.ll lib.ll lib.ll --mcpu gfx942", 1)
+            .contains("`@get` is defined in an earlier file")
+    );
 }
 
 fn section(file: &[u8], name: &str) -> Vec<u8> {
@@ -137,9 +148,14 @@ fn the_listing_and_the_object_agree_and_link() {
     for cpu in CPUS.into_iter().chain(["gfx802", "gfx90a", "gfx1201"]) {
         folder.succeed(&format!("build k.ll --mcpu {cpu} --emit asm"));
         folder.succeed(&format!("build k.ll --mcpu {cpu} --emit obj"));
-        folder.tool("llvm-mc-22", &format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu} -filetype=obj k.s -o mc.o"));
+        folder
+            .tool("llvm-mc-22", &format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu} -filetype=obj k.s -o mc.o"));
         for name in [".text", ".rodata", ".data", ".note"] {
-            assert_eq!(section(&folder.read("k.o"), name), section(&folder.read("mc.o"), name), "{name} on {cpu}");
+            assert_eq!(
+                section(&folder.read("k.o"), name),
+                section(&folder.read("mc.o"), name),
+                "{name} on {cpu}"
+            );
         }
         folder.tool("ld.lld-22", "-shared k.o -o k.hsaco");
         assert_eq!(results(&folder.read("k.hsaco"), "k"), [21, 20, 0, 10], "{cpu}");
@@ -164,11 +180,20 @@ define weak amdgpu_kernel void @bare(i16 %x) "amdgpu-no-implicitarg-ptr" {
 /// What a loader reads, without the addresses, sizes and register counts that depend on the code.
 fn outline(folder: &Folder, file: &str) -> Vec<String> {
     let read = |flag: &str| folder.tool("llvm-readelf-22", &format!("{flag} {file}"));
-    let lines = |flag, keep: &dyn Fn(&str) -> bool| read(flag).lines().filter(|line| keep(line)).map(str::to_owned).collect::<Vec<_>>();
-    let mut outline = lines("-h", &|line| ["ABI", "Type:", "Machine:", "Flags:"].iter().any(|key| line.contains(key)));
-    let columns = |line: &String, from: usize, to: usize| line.split_whitespace().collect::<Vec<_>>()[from..to].join(" ");
-    let segments = lines("-l", &|line| ["PHDR", "LOAD", "DYNAMIC", "NOTE"].iter().any(|kind| line.trim_start().starts_with(kind)));
-    outline.extend(segments.iter().map(|line| columns(line, 0, 1) + &columns(line, 6, line.split_whitespace().count())));
+    let lines = |flag, keep: &dyn Fn(&str) -> bool| {
+        read(flag).lines().filter(|line| keep(line)).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let mut outline =
+        lines("-h", &|line| ["ABI", "Type:", "Machine:", "Flags:"].iter().any(|key| line.contains(key)));
+    let columns = |line: &String, from: usize, to: usize| {
+        line.split_whitespace().collect::<Vec<_>>()[from..to].join(" ")
+    };
+    let segments = lines("-l", &|line| {
+        ["PHDR", "LOAD", "DYNAMIC", "NOTE"].iter().any(|kind| line.trim_start().starts_with(kind))
+    });
+    outline.extend(
+        segments.iter().map(|line| columns(line, 0, 1) + &columns(line, 6, line.split_whitespace().count())),
+    );
     outline.dedup();
     let symbols = lines("--dyn-syms", &|line| line.contains("FUNC") || line.contains("OBJECT"));
     let mut symbols: Vec<_> = symbols.iter().map(|line| columns(line, 3, 5) + &columns(line, 7, 8)).collect();
@@ -181,10 +206,13 @@ fn outline(folder: &Folder, file: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn the_code_object_looks_like_that_of_llc_and_lld() {
-    for (cpu, version) in [("gfx803", "500"), ("gfx900", "400"), ("gfx942", "600"), ("gfx1100", "500"), ("gfx1250", "600")] {
+    for (cpu, version) in
+        [("gfx803", "500"), ("gfx900", "400"), ("gfx942", "600"), ("gfx1100", "500"), ("gfx1250", "600")]
+    {
         let folder = Folder::with(&[("k.ll", &ARGUMENTS.replace("VERSION", version))]);
         folder.succeed(&format!("build k.ll --mcpu {cpu}"));
-        folder.tool("llc-22", &format!("-mtriple=amdgcn-amd-amdhsa -mcpu={cpu} -filetype=obj k.ll -o llvm.o"));
+        folder
+            .tool("llc-22", &format!("-mtriple=amdgcn-amd-amdhsa -mcpu={cpu} -filetype=obj k.ll -o llvm.o"));
         folder.tool("ld.lld-22", "-shared llvm.o -o llvm.hsaco");
         let (ours, theirs) = (outline(&folder, "k.hsaco"), outline(&folder, "llvm.hsaco"));
         ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs, "{cpu}"));

@@ -127,7 +127,8 @@ fn select_and_allocate(
 
 fn physical_text(function: &physical::Function, context: &Context) -> String {
     let block = |(index, block): (usize, &physical::Block)| {
-        let insts: String = block.insts.iter().map(|inst| format!("  {}\n", inst.isa.display(context.target))).collect();
+        let insts: String =
+            block.insts.iter().map(|inst| format!("  {}\n", inst.isa.display(context.target))).collect();
         format!("b{index}:\n{insts}  {:?}\n", block.terminator)
     };
     function.blocks.iter().enumerate().map(block).collect()

@@ -24,13 +24,28 @@ pub struct Subject<'a> {
     pub places: Places<'a>,
 }
 
-pub fn subjects<'a>(sources: &'a Sources, program: Program, module: &'a Module, items: &[Item]) -> Result<Vec<Subject<'a>>> {
+pub fn subjects<'a>(
+    sources: &'a Sources,
+    program: Program,
+    module: &'a Module,
+    items: &[Item],
+) -> Result<Vec<Subject<'a>>> {
     let (db, mut subjects) = (&*sources.db, Vec::new());
     for (symbol, &item) in module.symbols.iter().zip(items) {
-        let (Content::Function(function), Some(setup)) = (&symbol.content, module::setup(db, program, item)) else { continue };
+        let (Content::Function(function), Some(setup)) = (&symbol.content, module::setup(db, program, item))
+        else {
+            continue;
+        };
         let findings = module::findings(db, program, item).as_ref();
-        let findings = findings.map_err(|failure| anyhow!("internal compiler error in `@{}`: {failure:?}", symbol.name))?;
-        subjects.push(Subject { name: symbol.name.get(), function, setup, findings, places: Places { sources, item } });
+        let findings = findings
+            .map_err(|failure| anyhow!("internal compiler error in `@{}`: {failure:?}", symbol.name))?;
+        subjects.push(Subject {
+            name: symbol.name.get(),
+            function,
+            setup,
+            findings,
+            places: Places { sources, item },
+        });
     }
     Ok(subjects)
 }
@@ -118,7 +133,10 @@ impl FunctionReport {
         let Subject { name, function, setup, findings, places } = subject;
         let (code, entry) = (&function.compiled.code, function.entry.as_ref());
         let resources = entry.map_or(function.resources, |entry| entry.resources);
-        let remark = |remark: &wavec_codegen::error::Remark| Remark { message: remark.message.clone(), at: places.of(remark.origin) };
+        let remark = |remark: &wavec_codegen::error::Remark| Remark {
+            message: remark.message.clone(),
+            at: places.of(remark.origin),
+        };
         FunctionReport {
             name,
             is_kernel: entry.is_some(),
@@ -142,7 +160,11 @@ impl FunctionReport {
             spilled_sgprs: code.usage.spilled_sgprs,
             spilled_vgprs: code.usage.spilled_vgprs,
             spill_instructions_by_loop_depth: findings::spills_by_loop_depth(code),
-            divergent_branches: findings.divergent_branches.iter().map(|found| subject.caused(found)).collect(),
+            divergent_branches: findings
+                .divergent_branches
+                .iter()
+                .map(|found| subject.caused(found))
+                .collect(),
             waterfall_loops: findings.waterfalls.iter().map(|found| subject.caused(found)).collect(),
             waits: subject.waits(),
             remarks: function.compiled.remarks.iter().map(remark).collect(),
@@ -165,9 +187,13 @@ fn budget_cause(setup: &Setup) -> String {
     match setup.limits.cause {
         BudgetCause::RegisterFile => "the registers that instructions can name".into(),
         BudgetCause::DefaultGroupSize => {
-            format!("the default workgroup size of {size}; state a smaller one with __launch_bounds__ or \"amdgpu-flat-work-group-size\"")
+            format!(
+                "the default workgroup size of {size}; state a smaller one with __launch_bounds__ or \"amdgpu-flat-work-group-size\""
+            )
         }
-        BudgetCause::GroupSize => format!("the largest workgroup size, {size}, from __launch_bounds__ or the compiler's default"),
+        BudgetCause::GroupSize => {
+            format!("the largest workgroup size, {size}, from __launch_bounds__ or the compiler's default")
+        }
         BudgetCause::WavesPerEu => "\"amdgpu-waves-per-eu\"".into(),
         BudgetCause::NumVgprAttribute => "\"amdgpu-num-vgpr\"".into(),
         BudgetCause::Option => "--vgpr-budget".into(),
@@ -180,9 +206,8 @@ impl Subject<'_> {
         let (db, item) = (&*self.places.sources.db, self.places.item);
         let source = match divergence.source {
             DivergenceSource::Instruction(origin) => origin,
-            DivergenceSource::Parameter(index) => {
-                body(db, item).map(|body| Origin { function: item.name(db), value: body.params[index as usize] })
-            }
+            DivergenceSource::Parameter(index) => body(db, item)
+                .map(|body| Origin { function: item.name(db), value: body.params[index as usize] }),
         };
         Caused { at: self.places.of(divergence.at), cause: self.places.of(source) }
     }
@@ -191,10 +216,22 @@ impl Subject<'_> {
         let peak = |(bank, (at, values)): (_, &(Option<Origin>, Vec<(Option<Origin>, u32)>))| {
             let mut by_origin: FxHashMap<_, u32> = FxHashMap::default();
             values.iter().for_each(|&(origin, dwords)| *by_origin.entry(origin).or_default() += dwords);
-            let live = by_origin.into_iter().map(|(origin, registers)| Live { registers, defined_at: self.places.of(origin) });
+            let live = by_origin
+                .into_iter()
+                .map(|(origin, registers)| Live { registers, defined_at: self.places.of(origin) });
             let mut live: Vec<_> = live.collect();
-            live.sort_by_key(|live| (Reverse(live.registers), live.defined_at.as_ref().map(|place| (place.line, place.text.clone()))));
-            Peak { bank, registers: live.iter().map(|live| live.registers).sum(), at: self.places.of(*at), live }
+            live.sort_by_key(|live| {
+                (
+                    Reverse(live.registers),
+                    live.defined_at.as_ref().map(|place| (place.line, place.text.clone())),
+                )
+            });
+            Peak {
+                bank,
+                registers: live.iter().map(|live| live.registers).sum(),
+                at: self.places.of(*at),
+                live,
+            }
         };
         let banks = ["SGPR", "VGPR", "AGPR"].into_iter().zip(&self.findings.pressure.peaks);
         banks.map(peak).filter(|peak| peak.registers > 0).collect()

@@ -10,7 +10,8 @@ use super::facts::{FunctionReport, Subject};
 use super::text::describe;
 
 pub fn page(subjects: &[Subject], reports: &[FunctionReport]) -> Result<String> {
-    let functions: Vec<_> = subjects.iter().zip(reports).map(|(subject, report)| function(subject, report)).collect();
+    let functions: Vec<_> =
+        subjects.iter().zip(reports).map(|(subject, report)| function(subject, report)).collect();
     // Without `<`, no name can end the element that holds the data.
     let data = serde_json::to_string(&functions)?.replace('<', "\\u003c");
     let (style, script) = (include_str!("page.css"), include_str!("page.js"));
@@ -34,7 +35,8 @@ impl Rows<'_> {
         let db = &*self.subject.places.sources.db;
         *self.starts.entry(item.name(db)).or_insert_with(|| {
             let file = item.file(db);
-            let (top, header) = (file.line_of(db, item.offset(db)), file.line_of(db, name_span(db, item).start()));
+            let (top, header) =
+                (file.line_of(db, item.offset(db)), file.line_of(db, name_span(db, item).start()));
             let lines = (top + 1..).zip(item.text(db).trim_end().lines());
             let first = self.rows.len();
             self.rows.extend(lines.skip((header - top) as usize));
@@ -56,17 +58,31 @@ fn function(subject: &Subject, report: &FunctionReport) -> Value {
     let mut listing = String::new();
     code.write_listing(0, |name, out| out.extend(name.escape_debug()), |_, _| {}, &mut listing);
     let mut lines = code.lines.iter();
-    let assembly = listing.lines().map(|text| match text.strip_prefix('\t').and_then(|text| Some((text, lines.next()?))) {
-        Some((text, line)) => json!({"text": format!("  {text}"), "row": rows.of(line.origin), "spill": line.is_spill}),
-        None => json!({"text": text, "row": null, "spill": false}),
+    let assembly = listing.lines().map(|text| {
+        match text.strip_prefix('\t').and_then(|text| Some((text, lines.next()?))) {
+            Some((text, line)) => {
+                json!({"text": format!("  {text}"), "row": rows.of(line.origin), "spill": line.is_spill})
+            }
+            None => json!({"text": text, "row": null, "spill": false}),
+        }
     });
     let assembly: Vec<_> = assembly.collect();
-    let pressure: Vec<_> = findings.pressure.steps.iter().map(|&(origin, live)| json!({"row": rows.of(origin), "live": live})).collect();
+    let pressure: Vec<_> = findings
+        .pressure
+        .steps
+        .iter()
+        .map(|&(origin, live)| json!({"row": rows.of(origin), "live": live}))
+        .collect();
     let blocks = findings.blocks.iter().map(|block| {
         json!({"row": rows.of(block.origin), "successors": block.successors, "depth": block.loop_depth, "divergent": block.has_divergent_branch})
     });
     let blocks: Vec<_> = blocks.collect();
-    let divergent: Vec<_> = findings.divergent_branches.iter().chain(&findings.waterfalls).filter_map(|found| rows.of(found.at)).collect();
+    let divergent: Vec<_> = findings
+        .divergent_branches
+        .iter()
+        .chain(&findings.waterfalls)
+        .filter_map(|found| rows.of(found.at))
+        .collect();
     json!({
         "name": subject.name,
         "summary": describe(report, false),

@@ -50,7 +50,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let page = args.html.as_deref().map(|path| output::choose_path(Some(path), &args.files, "html")).transpose()?;
+    let page =
+        args.html.as_deref().map(|path| output::choose_path(Some(path), &args.files, "html")).transpose()?;
     let sources = Sources::load(&args.files)?;
     let program = sources.program(args.compile.settings()?);
     let build = module::build(&sources.db, program, Format::Relocatable, args.compile.jobs);
@@ -65,7 +66,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let target = module.platform.target.to_string();
         output::print(format!("{}\n", serde_json::json!({"target": target, "functions": reports})))?;
     } else if page.is_none() {
-        output::print(reports.iter().map(|report| text::describe(report, args.all)).collect::<Vec<_>>().join("\n"))?;
+        output::print(
+            reports.iter().map(|report| text::describe(report, args.all)).collect::<Vec<_>>().join("\n"),
+        )?;
     }
     let breaches: Vec<_> = reports.iter().flat_map(|report| args.breaches(report)).collect();
     breaches.iter().for_each(|breach| _ = failure::report(&anyhow!("{breach}")));
@@ -74,13 +77,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 impl Args {
     fn breaches(&self, report: &FunctionReport) -> impl Iterator<Item = String> {
-        let (name, vgprs, spills) = (&report.name, report.total_vgprs, report.spilled_vgprs + report.spilled_sgprs);
+        let (name, vgprs, spills) =
+            (&report.name, report.total_vgprs, report.spilled_vgprs + report.spilled_sgprs);
         let too_many = self.max_vgprs.filter(|&most| vgprs > most);
         let too_few = self.min_occupancy.zip(report.occupancy).filter(|(fewest, waves)| waves < fewest);
         let breaches = [
             too_many.map(|most| format!("`@{name}` needs {vgprs} VGPRs, and --max-vgprs is {most}")),
-            too_few.map(|(fewest, waves)| format!("`@{name}` has an occupancy of {waves}, and --min-occupancy is {fewest}")),
-            (self.no_spills && spills > 0).then(|| format!("`@{name}` spills {spills} registers, and --no-spills is set")),
+            too_few.map(|(fewest, waves)| {
+                format!("`@{name}` has an occupancy of {waves}, and --min-occupancy is {fewest}")
+            }),
+            (self.no_spills && spills > 0)
+                .then(|| format!("`@{name}` spills {spills} registers, and --no-spills is set")),
         ];
         breaches.into_iter().flatten()
     }

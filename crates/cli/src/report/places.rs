@@ -32,7 +32,8 @@ impl Places<'_> {
         let db = &*self.sources.db;
         let mut files = [self.item.file(db)].into_iter().chain(self.sources.files.iter().copied());
         let defines = |file: &SourceFile| {
-            file.global(db, origin.function).is_some_and(|item| wavec_analysis::db::declaration(db, item).defined)
+            file.global(db, origin.function)
+                .is_some_and(|item| wavec_analysis::db::declaration(db, item).defined)
         };
         let file = files.find(defines)?;
         Some((file, origin_span(db, file, origin)?))
@@ -48,7 +49,9 @@ impl Places<'_> {
             file: self.sources.name(file),
             line: file.line_of(db, span.start()) + 1,
             text: chars.take(TEXT_WIDTH).collect::<String>().trim_end().to_owned(),
-            source: location.map(|location| format!("{}:{}", location.file.unwrap_or_default().escape_debug(), location.line)),
+            source: location.map(|location| {
+                format!("{}:{}", location.file.unwrap_or_default().escape_debug(), location.line)
+            }),
         })
     }
 }

@@ -70,7 +70,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn sweep(args: &Args, sources: &Sources, launch: &Launch) -> Result<Sweep> {
     let db = &*sources.db;
     let only_the_kernel = args.measure.is_none();
-    let mut trials = Trials { files: &sources.files, launch, only_the_kernel, reference: None, seen: Default::default() };
+    let mut trials =
+        Trials { files: &sources.files, launch, only_the_kernel, reference: None, seen: Default::default() };
     let program = trials.program(db, &args.compile)?;
     sources.build(program, Format::Linked, args.compile.jobs)?;
     let score = |trials: &Trials, variant: &mut Variant| {
@@ -81,15 +82,22 @@ fn sweep(args: &Args, sources: &Sources, launch: &Launch) -> Result<Sweep> {
         anyhow::Ok(finished)
     };
     let mut default = trials.compile(db, args.compile.clone())?;
-    let finished = score(&trials, &mut default).context("the default build fails, so there is nothing to compare with")?;
+    let finished = score(&trials, &mut default)
+        .context("the default build fails, so there is nothing to compare with")?;
     trials.reference = (launch.checked() == 0).then_some(finished);
     trials.is_new(&default);
 
-    let kernel = sources.files[0].global(db, launch.dispatch.kernel.as_str().into()).context("the kernel is gone")?;
+    let kernel =
+        sources.files[0].global(db, launch.dispatch.kernel.as_str().into()).context("the kernel is gone")?;
     let target = setup(db, program, kernel).context("the kernel has no body")?.context.target;
-    let space = Space { target, loops: innermost_loops(db, program, kernel), varies_wave: args.compile.wave.is_none() };
+    let space = Space {
+        target,
+        loops: innermost_loops(db, program, kernel),
+        varies_wave: args.compile.wave.is_none(),
+    };
     let mut sweep = Sweep { default_score: default.score, ranked: vec![default], ..Sweep::default() };
-    let progress = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} variants")?);
+    let progress =
+        ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} variants")?);
     for _ in 0..MOST_ROUNDS {
         let best = &sweep.ranked[0];
         let (to_beat, candidates) = (best.score, space.neighbours(&best.options, best.vgprs));
@@ -122,14 +130,27 @@ fn sweep(args: &Args, sources: &Sources, launch: &Launch) -> Result<Sweep> {
 
 impl Sweep {
     fn table(&self, is_measured: bool) -> String {
-        let mut text = format!("{:>12} {:>8} {:>12} {:>5} {:>5} {:>6}  flags\n", "score", "gain", "cycles", "vgprs", "waves", "spills");
-        for Variant { options, vgprs, occupancy, spills, cycles, score, .. } in self.ranked.iter().take(MOST_LISTED) {
+        let mut text = format!(
+            "{:>12} {:>8} {:>12} {:>5} {:>5} {:>6}  flags\n",
+            "score", "gain", "cycles", "vgprs", "waves", "spills"
+        );
+        for Variant { options, vgprs, occupancy, spills, cycles, score, .. } in
+            self.ranked.iter().take(MOST_LISTED)
+        {
             let (gain, digits) = (self.default_score / score, if is_measured { 3 } else { 0 });
-            _ = writeln!(text, "{score:>12.digits$} {gain:>7.3}x {cycles:>12} {vgprs:>5} {occupancy:>5} {spills:>6}  {}", options.flags());
+            _ = writeln!(
+                text,
+                "{score:>12.digits$} {gain:>7.3}x {cycles:>12} {vgprs:>5} {occupancy:>5} {spills:>6}  {}",
+                options.flags()
+            );
         }
         self.dropped.iter().for_each(|(flags, why)| _ = writeln!(text, "dropped {flags}: {why}"));
         let (rate, distinct) = (self.compiled as f64 / self.compile_seconds, self.ranked.len());
-        _ = writeln!(text, "\nCompiled {} variants at {rate:.0} a second; {distinct} are distinct and give right results on this launch.", self.compiled);
+        _ = writeln!(
+            text,
+            "\nCompiled {} variants at {rate:.0} a second; {distinct} are distinct and give right results on this launch.",
+            self.compiled
+        );
         if !is_measured {
             text += "Scores are modelled: issue cycles, plus stall cycles divided by the waves that can hide them.\n";
         }
@@ -137,9 +158,7 @@ impl Sweep {
     }
 
     fn json(&self) -> String {
-        let variant = |Variant { options, vgprs, occupancy, spills, cycles, score, .. }: &Variant| {
-            json!({"flags": options.flags(), "score": score, "cycles": cycles, "vgprs": vgprs, "occupancy": occupancy, "spills": spills})
-        };
+        let variant = |Variant { options, vgprs, occupancy, spills, cycles, score, .. }: &Variant| json!({"flags": options.flags(), "score": score, "cycles": cycles, "vgprs": vgprs, "occupancy": occupancy, "spills": spills});
         let dropped = self.dropped.iter().map(|(flags, why)| json!({"flags": flags, "reason": why}));
         let all = json!({
             "variants": self.ranked.iter().map(variant).collect::<Vec<_>>(),

@@ -49,7 +49,10 @@ impl Trials<'_> {
             bail!("{}", error.map_or("it does not compile", |problem| &problem.diagnostic.message));
         };
         let kernel = &self.launch.dispatch.kernel;
-        let entry = module.functions().find(|(symbol, _)| *symbol.name == **kernel).and_then(|(_, it)| it.entry.as_ref());
+        let entry = module
+            .functions()
+            .find(|(symbol, _)| *symbol.name == **kernel)
+            .and_then(|(_, it)| it.entry.as_ref());
         let entry = entry.with_context(|| format!("the file has no kernel `{kernel}`"))?;
         let lds = entry.lds_size.saturating_add(self.launch.dispatch.dynamic_lds);
         let group_size = self.launch.dispatch.group_size.into_iter().fold(1, u32::saturating_mul);
@@ -75,11 +78,15 @@ impl Trials<'_> {
         let stats = machine::run(&variant.code, &mut dispatch)?;
         let differences = self.launch.differences(&dispatch);
         ensure!(differences.is_empty(), "{}", differences.join("; "));
-        ensure!(self.reference.as_ref().is_none_or(|reference| *reference == dispatch), "its results differ from the default's");
+        ensure!(
+            self.reference.as_ref().is_none_or(|reference| *reference == dispatch),
+            "its results differ from the default's"
+        );
         // While one wave stalls, the others of its SIMD issue.
         let stalls: u64 = stats.profile.iter().map(|sample| sample.stall_cycles).sum();
         variant.cycles = stats.cycles;
-        variant.score = stats.cycles.saturating_sub(stalls) as f64 + stalls as f64 / f64::from(variant.occupancy);
+        variant.score =
+            stats.cycles.saturating_sub(stalls) as f64 + stalls as f64 / f64::from(variant.occupancy);
         Ok(dispatch)
     }
 }
@@ -91,8 +98,15 @@ pub fn measure(command: &str, code: &[u8]) -> Result<f64> {
     let _alone = GPU.lock().unwrap_or_else(PoisonError::into_inner);
     let mut file = tempfile::Builder::new().suffix(".hsaco").tempfile()?;
     file.write_all(code)?;
-    let output = crate::shell::command(command, file.path()).output().with_context(|| format!("cannot run `{command}`"))?;
-    ensure!(output.status.success(), "`{command}` ended with {}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+    let output = crate::shell::command(command, file.path())
+        .output()
+        .with_context(|| format!("cannot run `{command}`"))?;
+    ensure!(
+        output.status.success(),
+        "`{command}` ended with {}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     let text = String::from_utf8_lossy(&output.stdout);
     let mut numbers = text.split_whitespace().filter_map(|word| word.parse::<f64>().ok());
     numbers.rfind(|number| number.is_finite()).with_context(|| format!("`{command}` printed no number"))

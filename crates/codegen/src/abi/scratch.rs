@@ -85,7 +85,8 @@ impl Prologue {
     /// Fills two SGPRs with the start of the scratch descriptor.
     fn load_buffer_address(&mut self, first: u16) {
         for (index, symbol) in (first..).zip(SCRATCH_RESOURCE_SYMBOLS) {
-            self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]).kind = Kind::Absolute(symbol.into());
+            self.push(Op::S_MOV_B32, sgpr(index), &[Operand::Literal(0)]).kind =
+                Kind::Absolute(symbol.into());
         }
     }
 

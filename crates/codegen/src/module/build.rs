@@ -1,12 +1,12 @@
 //! Compiles what the program's exports reach, and collects it for the link.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavec_analysis::print;
 use wavec_analysis::db::{
     Database, Db, Diagnostic, Item, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
     item_diagnostics, module_facts, name_span, origin_span,
 };
 use wavec_analysis::ir::{CallingConvention, GlobalKind, Linkage, Origin, Symbol};
+use wavec_analysis::print;
 
 use super::call_graph::{Node, Symbols, symbols};
 use super::lds::is_lds;
@@ -36,7 +36,11 @@ pub struct Problem {
 
 impl Problem {
     fn without_place(message: impl Into<String>) -> Problem {
-        Problem { file: None, diagnostic: Diagnostic::error(TextRange::default(), message), is_internal: false }
+        Problem {
+            file: None,
+            diagnostic: Diagnostic::error(TextRange::default(), message),
+            is_internal: false,
+        }
     }
 }
 
@@ -69,12 +73,16 @@ fn prepare(db: &Database, program: Program, jobs: usize) -> (Option<Platform>, V
     if has_errors(&problems) {
         return (None, problems);
     }
-    let platform = platform(db, program).as_ref().map_err(|message| problems.push(Problem::without_place(message)));
+    let platform =
+        platform(db, program).as_ref().map_err(|message| problems.push(Problem::without_place(message)));
     let platform = platform.ok().copied();
     for request in &program.settings(db).options.loop_unroll {
         let functions = program.files(db).iter().filter_map(|file| file.global(db, request.function));
         if functions.map(|function| loop_count(db, function)).all(|count| count < request.number as usize) {
-            problems.push(Problem::without_place(format!("no function `@{}` has a loop {}", request.function, request.number)));
+            problems.push(Problem::without_place(format!(
+                "no function `@{}` has a loop {}",
+                request.function, request.number
+            )));
         }
     }
     (platform, problems)

@@ -22,6 +22,8 @@ mod tuning;
 
 pub use attributes::{BudgetCause, Limits};
 pub use build::{Build, Format, Problem, build, check, optimized_text};
-pub use queries::{Failure, Setup, compilations, findings, machine_code, note_panic_location, optimized_body, setup};
+pub use queries::{
+    Failure, Setup, compilations, findings, machine_code, note_panic_location, optimized_body, setup,
+};
 pub use settings::{Platform, Program, Settings, platform};
 pub use tuning::innermost_loops;

@@ -89,7 +89,9 @@ pub(super) fn plan(db: &dyn Db, program: Program) -> Plan {
     limit_callees(&graph, &mut setups);
     Plan {
         setups: nodes.iter().zip(setups).filter_map(|(node, setup)| Some((node.item, setup?))).collect(),
-        roots: settings.only.map_or_else(|| roots(&graph), |name| graph.symbols.resolve(0, name).into_iter().collect()),
+        roots: settings
+            .only
+            .map_or_else(|| roots(&graph), |name| graph.symbols.resolve(0, name).into_iter().collect()),
         indirect_callees: graph.callees[nodes.len()].clone(),
     }
 }

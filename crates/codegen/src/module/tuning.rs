@@ -41,12 +41,16 @@ pub(super) fn loop_count(db: &dyn Db, item: Item) -> usize {
 pub(super) fn annotate(db: &dyn Db, item: Item, body: &mut Body, options: &Options) {
     if options.fp_contract {
         let is_fusible = |op| matches!(op, Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul));
-        body.insts.values_mut().filter(|inst| is_fusible(inst.op)).for_each(|inst| inst.flags |= Flags::CONTRACT);
+        body.insts
+            .values_mut()
+            .filter(|inst| is_fusible(inst.op))
+            .for_each(|inst| inst.flags |= Flags::CONTRACT);
     }
     for request in options.loop_unroll.iter().filter(|request| request.function == item.name(db)) {
         let loops = back_edges(db, item);
         for &branch in loops.get(request.number as usize - 1).into_iter().flat_map(|(branches, _)| branches) {
-            let unroll = Some(if request.factor == 1 { Unroll::Disable } else { Unroll::Count(request.factor) });
+            let unroll =
+                Some(if request.factor == 1 { Unroll::Disable } else { Unroll::Count(request.factor) });
             let notes = body[branch].notes.map_or_else(Notes::default, |notes| notes.get().clone());
             body[branch].notes = Some(Interned::new(Notes { unroll, ..notes }));
         }
