@@ -127,9 +127,12 @@ impl Case {
         format!("+wavefrontsize{}", self.target.wave_size())
     }
 
-    fn interpret(&self, bodies: &[Body]) -> Result<Dispatch, Fault> {
-        let options =
-            interpreter::Options { check_uniformity: true, ..interpreter::Options::of(self.target) };
+    fn interpret(&self, bodies: &[Body], placed_lds: u32) -> Result<Dispatch, Fault> {
+        let options = interpreter::Options {
+            check_uniformity: true,
+            placed_lds,
+            ..interpreter::Options::of(self.target)
+        };
         let mut launch = self.launch.clone();
         interpreter::run(bodies, &options, &mut launch).map(|_| launch)
     }
@@ -159,7 +162,7 @@ impl Case {
         }
         let written: Vec<Body> =
             file.globals(&db).iter().filter_map(|&item| db::body(&db, item).cloned()).collect();
-        let expected = self.interpret(&written).map_err(|fault| Finding::new("input", fault))?;
+        let expected = self.interpret(&written, 0).map_err(|fault| Finding::new("input", fault))?;
         if buffers(&expected).any(|buffer| buffer.undefined.iter().any(|&bits| bits != 0)) {
             return Err(Finding::new("input", "a result is undefined"));
         }
@@ -185,13 +188,14 @@ impl Case {
                 bodies.push(optimized.unwrap_or(body).clone());
                 contexts.push(context);
             }
-            judge("early", self.interpret(&bodies))?;
+            let lds = contexts.iter().flatten().map(|context| context.lds_size).max().unwrap_or(0);
+            judge("early", self.interpret(&bodies, lds))?;
             for (stage, run) in LATER_STAGES {
                 for (body, context) in bodies.iter_mut().zip(&contexts) {
                     let outcome = context.map_or(Ok(()), |context| run(body, context));
                     outcome.map_err(|error| Finding::new(stage, format!("{error:?}")))?;
                 }
-                judge(stage, self.interpret(&bodies))?;
+                judge(stage, self.interpret(&bodies, lds))?;
             }
             Ok(())
         };

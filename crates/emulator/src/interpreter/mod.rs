@@ -41,11 +41,19 @@ pub struct Options {
     pub check_uniformity: bool,
     /// Code object version 4, whose implicit arguments hold no sizes.
     pub legacy_implicit_arguments: bool,
+    /// Bytes of LDS for the variables that expansion has turned into addresses.
+    pub placed_lds: u32,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { wave_size: 64, target: None, check_uniformity: false, legacy_implicit_arguments: false }
+        Options {
+            wave_size: 64,
+            target: None,
+            check_uniformity: false,
+            legacy_implicit_arguments: false,
+            placed_lds: 0,
+        }
     }
 }
 

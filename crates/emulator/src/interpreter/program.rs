@@ -69,7 +69,7 @@ impl<'a> Program<'a> {
         let entry = linker.bodies.get(&kernel.into()).copied().filter(is_kernel);
         let entry = entry.ok_or_else(|| Fault::invalid(format!("there is no kernel `{kernel}`")))?;
         let globals = linker.reachable(entry.global.get());
-        let static_lds = linker.place(&globals, memory)?;
+        let static_lds = linker.place(&globals, options.placed_lds.into(), memory)?;
         let mut functions = FxHashMap::default();
         for global in globals {
             let (Some(&body), Some(&address)) =
@@ -124,9 +124,9 @@ impl<'a> Linker<'a> {
     }
 
     /// Gives addresses to functions and variables, and returns the size of the static LDS.
-    fn place(&mut self, globals: &[&Global], memory: &mut Memory) -> Result<u32, Fault> {
+    fn place(&mut self, globals: &[&Global], mut lds: u64, memory: &mut Memory) -> Result<u32, Fault> {
         let code = memory.allocate("the code", Buffer::default(), false);
-        let (mut lds, mut dynamic, mut dynamic_align) = (0u64, Vec::new(), 1);
+        let (mut dynamic, mut dynamic_align) = (Vec::new(), 1);
         for (index, global) in (0..).zip(globals) {
             let address = match global.kind {
                 GlobalKind::Function(_) => code + 256 * index,
