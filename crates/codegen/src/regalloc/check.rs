@@ -89,14 +89,20 @@ impl Checker<'_> {
 
     fn step(&self, state: &mut State, index: usize) -> Result<(), String> {
         let step = &self.problem.steps[index];
-        let moves = self.assignment.moves_before(index);
+
         let written = step.defs().fold(Mask::EMPTY, |written, def| written | self.window(def));
         let fills_result = |step: &Move| matches!(step.to, Place::Register(to) if written.has(to));
-        if step.flags.contains(StepFlags::FROZEN) && !moves.iter().all(fills_result) {
-            return Err("a value moves while `exec` is not the block's own".to_owned());
+        let copies = &self.assignment.copies;
+        for (_, moves) in
+            copies[copies.partition_point(|copy| copy.0 < index)..].iter().take_while(|copy| copy.0 == index)
+        {
+            let moves = &self.assignment.moves[moves.clone()];
+            if step.flags.contains(StepFlags::FROZEN) && !moves.iter().all(fills_result) {
+                return Err("a value moves while `exec` is not the block's own".to_owned());
+            }
+            copy(state, moves);
         }
         self.constraints(step)?;
-        copy(state, moves);
         for (place, value) in step.uses().flat_map(|operand| self.units(operand)) {
             if read(state, place) != Some(value) {
                 return Err(format!("{place:?} holds {:?} and not {value:?}", read(state, place)));

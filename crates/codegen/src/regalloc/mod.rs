@@ -24,7 +24,7 @@ mod timeline;
 pub(crate) mod validate;
 mod webs;
 
-use wavec_isa::{AgprKind, Target};
+use wavec_isa::{AgprKind, Generation, Target};
 
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -47,6 +47,8 @@ struct Limits {
     /// Those that the function would have to save for its caller.
     costly: Mask,
     lane_mask_dwords: usize,
+    /// How far ahead of its use a reload is best issued, in dwords of the operands in between.
+    reload_distance: u32,
 }
 
 /// The three banks' problems and solutions, and the registers that were held back for lowering.
@@ -233,7 +235,12 @@ impl<'a> BankSolver<'a> {
 
     fn assign(&self, allowed: Mask, target: Mask) -> Result<Assignment> {
         let lane_mask_dwords = self.target().lane_mask_dwords().into();
-        let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords };
+        let reload_distance = match self.problem.bank {
+            Bank::Sgpr => 0,
+            _ if self.target().generation() >= Generation::Gfx10 => 700,
+            _ => 250,
+        };
+        let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords, reload_distance };
         let mut assignment = match self.problem.units.len() {
             0 if self.problem.steps.is_empty() => return Ok(Assignment::default()),
             _ => assign::run(self.problem, &self.liveness, &self.webs, &limits)

@@ -45,7 +45,7 @@ struct Resource {
 
 pub struct Graph {
     target: Target,
-    pub model: Model,
+    model: Model,
     pub timings: Vec<Timing>,
     /// The nodes that nothing crosses, in order.
     pub fences: Vec<u32>,

@@ -13,15 +13,15 @@ use super::timing::VECTOR_MEMORY;
 
 /// The most positions by which an instruction is pulled forward.
 const WINDOW: u32 = 512;
-/// What a load from memory adds to the priority of all that leads to it, beyond its latency.
-const LOAD_URGENCY: u32 = 2 * WINDOW;
+
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
     position: u32,
-    /// The cycles from its issue to the end of the longest chain that depends on it.
-    height: u32,
+    /// The last cycle at which it can issue if nothing is to come later than in the starting order, were
+    /// that free of stalls. The earliest deadline goes first, so nothing is pulled forward without need.
+    deadline: i32,
     missing: u32,
     ready_at: u32,
     /// The next node that waits for the front to reach the same position.
@@ -36,8 +36,8 @@ pub struct Scheduler {
     parked: Vec<u32>,
     /// Nodes whose sources are still on their way, by the time they arrive.
     pending: BinaryHeap<Reverse<(u32, u32)>>,
-    available: BinaryHeap<(i64, Reverse<u32>)>,
-    available_matrix: BinaryHeap<(i64, Reverse<u32>)>,
+    available: BinaryHeap<Reverse<(i32, u32)>>,
+    available_matrix: BinaryHeap<Reverse<(i32, u32)>>,
     renames: Vec<u32>,
     profile: [Vec<i32>; 2],
     order: Vec<u32>,
@@ -92,21 +92,26 @@ impl Scheduler {
         self.parked.resize(graph.len() + 1, NONE);
         self.order.clear();
         (self.now, self.matrix_free) = (0, 0);
+        let mut time = 0;
         for (position, &node) in start.iter().enumerate().rev() {
             let timing = graph.timings[node as usize];
-            let is_rename = pressure.is_idle(node);
-            let latency = match timing.latency {
-                _ if is_rename => 0,
-                VECTOR_MEMORY.. => timing.latency + LOAD_URGENCY * graph.model.slot,
-                latency => latency,
+            let (latency, issue) = match timing.latency {
+                _ if pressure.is_idle(node) => (0, 0),
+                // Memory's latency varies the most, and loads that issue together wait together.
+                VECTOR_MEMORY.. => (2 * timing.latency as i32, timing.issue as i32),
+                latency => (latency as i32, timing.issue.max(timing.matrix) as i32),
             };
-            let height = graph.succs(node).iter().fold(latency, |height, edge| {
-                let step = if edge.waits { latency } else { timing.issue.max(timing.matrix) };
-                height.max(step.saturating_add(self.nodes[edge.node as usize].height))
+            time -= issue;
+            let deadline = graph.succs(node).iter().fold(time.min(-latency), |deadline, edge| {
+                deadline.min(self.nodes[edge.node as usize].deadline.saturating_sub(if edge.waits {
+                    latency
+                } else {
+                    issue
+                }))
             });
             let missing = graph.preds(node).len() as u32;
             self.nodes[node as usize] =
-                Node { position: position as u32, height, missing, ..Node::default() };
+                Node { position: position as u32, deadline, missing, ..Node::default() };
         }
     }
 
@@ -124,8 +129,7 @@ impl Scheduler {
     }
 
     fn make_available(&mut self, graph: &Graph, node: u32) {
-        let Node { height, position, .. } = self.nodes[node as usize];
-        let entry = (i64::from(height) - i64::from(position * graph.model.slot), Reverse(node));
+        let entry = Reverse((self.nodes[node as usize].deadline, node));
         let timing = graph.timings[node as usize];
         if timing.matrix > timing.issue {
             self.available_matrix.push(entry)
@@ -147,15 +151,18 @@ impl Scheduler {
         let matrix_is_due = self.matrix_free <= self.now
             || self.available.is_empty()
                 && self.pending.peek().is_none_or(|next| next.0.0 >= self.matrix_free);
-        let urgency = i64::from(LOAD_URGENCY * graph.model.slot / 2);
-        let yields = |matrix: i64| self.available.peek().is_some_and(|other| other.0 > matrix + urgency);
+        let yields = |matrix: i32| {
+            self.available
+                .peek()
+                .is_some_and(|other| other.0.0 < matrix.saturating_sub(VECTOR_MEMORY as i32 / 2))
+        };
         let queue = match self.available_matrix.peek() {
-            Some(&(priority, _)) if matrix_is_due && !yields(priority) => &mut self.available_matrix,
+            Some(&Reverse((deadline, _))) if matrix_is_due && !yields(deadline) => &mut self.available_matrix,
             _ => &mut self.available,
         };
         queue
             .pop()
-            .map(|(_, Reverse(node))| node)
+            .map(|Reverse((_, node))| node)
             .or_else(|| self.pending.pop().map(|Reverse((_, node))| node))
     }
 

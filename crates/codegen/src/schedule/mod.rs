@@ -1,12 +1,13 @@
 //! Orders the instructions of each block, before registers are assigned.
 //!
 //! First, blocks that need so many registers that it costs a wave get an order that needs fewer
-//! (`frugal`). That settles the occupancy. Then each block spends the registers which that occupancy
+//! (`lazy` or `greedy`). That settles the occupancy. Then each block spends the registers which that occupancy
 //! leaves on hiding latency (`latency`).
 
-mod frugal;
 mod graph;
+mod greedy;
 mod latency;
+mod lazy;
 mod pressure;
 mod timing;
 
@@ -49,10 +50,15 @@ pub fn run(function: &mut Function, context: &Context) {
         }
         graph.build(&function.blocks[block as usize]);
         pressure.load(block, graph.len());
-        let order = frugal::order(&graph, &mut pressure);
-        let frugal_peak = pressure.profile(&order)[1].iter().copied().max().unwrap_or(0) as u32;
-        if frugal_peak < peak {
-            (orders[block as usize], peak) = (order, frugal_peak);
+        for strategy in [lazy::order, greedy::order] {
+            let order = strategy(&graph, &mut pressure);
+            let reached = pressure.profile(&order)[1].iter().copied().max().unwrap_or(0) as u32;
+            if reached < peak {
+                (orders[block as usize], peak) = (order, reached);
+            }
+            if peak + 4 * SLACK <= room {
+                break;
+            }
         }
         room = room.max(target.vgpr_budget(target.occupancy(0, peak))).min(vgpr_budget(context));
     }

@@ -16,6 +16,9 @@ struct Value {
     /// The last instruction that was found to use it, plus one.
     last_user: u32,
     class: u8,
+    escapes: bool,
+    /// Its last entry in `accesses`, plus one.
+    last_access: u32,
 }
 
 pub struct Pressure<'a> {
@@ -27,7 +30,8 @@ pub struct Pressure<'a> {
     /// The values that each instruction reads, each once, start at `starts[inst]`.
     reads: Vec<u32>,
     starts: Vec<u32>,
-    accesses: Vec<(u32, u32)>,
+    /// Each read: the instruction, the value, and the value's previous read plus one.
+    accesses: Vec<(u32, u32, u32)>,
     /// The registers of each instruction's results, and how many of those something reads.
     results: Vec<(Registers, Registers)>,
     defs: Vec<(u32, u32)>,
@@ -65,20 +69,22 @@ impl<'a> Pressure<'a> {
             let value = &mut self.values[access.value as usize];
             if value.last_user == 0 {
                 self.touched.push(access.value);
-                let class = u8::from(access.bank != Bank::Sgpr);
-                *value = Value { uses: access.escapes.into(), left: 0, last_user: u32::MAX, class };
+                let (class, escapes) = (u8::from(access.bank != Bank::Sgpr), access.escapes);
+                *value =
+                    Value { uses: escapes.into(), last_user: u32::MAX, class, escapes, ..Value::default() };
             }
             if access.is_def {
                 self.defs.push((access.inst, access.value));
             } else if std::mem::replace(&mut value.last_user, access.inst + 1) != access.inst + 1 {
                 value.uses += 1;
-                self.accesses.push((access.inst, access.value));
+                self.accesses.push((access.inst, access.value, value.last_access));
+                value.last_access = self.accesses.len() as u32;
                 self.starts[access.inst as usize + 2] += 1;
             }
         });
         (1..self.starts.len()).for_each(|index| self.starts[index] += self.starts[index - 1]);
         self.reads.resize(self.accesses.len(), 0);
-        for &(inst, value) in &self.accesses {
+        for &(inst, value, _) in &self.accesses {
             let next = &mut self.starts[inst as usize + 1];
             self.reads[*next as usize] = value;
             *next += 1;
@@ -126,6 +132,31 @@ impl<'a> Pressure<'a> {
     pub fn pass(&mut self, inst: u32) {
         for &value in &self.reads[self.reads(inst)] {
             self.values[value as usize].left -= 1;
+        }
+    }
+
+    /// The vector registers that each instruction would free, going backward from the block's end.
+    pub fn gains_from_the_end(&mut self) -> Vec<i32> {
+        self.rewind();
+        let mut gains: Vec<i32> = self.results.iter().map(|(_, read)| read[1]).collect();
+        for &(inst, value, _) in &self.accesses {
+            let value = &self.values[value as usize];
+            gains[inst as usize] -= i32::from(value.class == 1 && !value.escapes);
+        }
+        gains
+    }
+
+    /// Goes backward over an instruction, and visits the users of each vector value that becomes live.
+    pub fn pass_backward(&mut self, inst: u32, mut visit: impl FnMut(u32)) {
+        for &value in &self.reads[self.reads(inst)] {
+            let value = &mut self.values[value as usize];
+            let mut access = value.last_access;
+            while access > 0 && value.class == 1 && !value.escapes && value.left == value.uses {
+                let (user, _, previous) = self.accesses[access as usize - 1];
+                visit(user);
+                access = previous;
+            }
+            value.left -= 1;
         }
     }
 

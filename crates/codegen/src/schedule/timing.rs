@@ -21,7 +21,7 @@ pub struct Timing {
 pub struct Model {
     target: Target,
     /// The issue time of a scalar instruction, and of a vector one.
-    pub slot: u32,
+    slot: u32,
     pass: u32,
     /// What a dependent instruction waits beyond that. Before gfx10 the slow issue hides it.
     scalar_delay: u32,

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::next_use::NextUses;
 use super::{Edge, Move, Place, Stored, Walk};
 use crate::regalloc::mask::Mask;
@@ -27,9 +29,9 @@ impl Walk<'_> {
         let is_tight = self.liveness.peak > self.limits.allowed.count();
         let spare = inner.clone().filter(|_| is_tight).map(|points| self.spill_around_loop(points));
         if let Some((edge, _)) = model {
-            self.place_phis(edge);
+            self.place_phis(edge, spare.map_or(0, |(_, growth)| growth));
         }
-        if let Some(spare) = spare {
+        if let Some((spare, _)) = spare {
             self.reload_ahead_of_loop(spare);
         }
         let entry = self.snapshot();
@@ -56,8 +58,9 @@ impl Walk<'_> {
         }
     }
 
-    /// Spills values that a loop does not use until it fits, and returns the registers then to spare.
-    fn spill_around_loop(&mut self, points: Range<Point>) -> i64 {
+    /// Spills values that a loop does not use until it fits, and returns the registers then to spare,
+    /// and those to keep free for its own values.
+    fn spill_around_loop(&mut self, points: Range<Point>) -> (i64, u32) {
         let problem = self.problem;
         let pressure = &self.liveness.pressure[points.start as usize..points.end as usize];
         let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
@@ -75,7 +78,7 @@ impl Walk<'_> {
         let in_memory = pressure[0].saturating_sub(self.taken.count() + phis);
         let count = (i64::from(in_memory) - spare).clamp(0, idle.len() as i64);
         idle.iter().rev().take(count as usize).for_each(|&(_, register)| self.release(register));
-        spare + count
+        (spare + count, growth.min(self.limits.allowed.count() / 8))
     }
 
     fn reload_ahead_of_loop(&mut self, mut spare: i64) {
@@ -105,13 +108,19 @@ impl Walk<'_> {
         register.inspect(|&register| self.put(unit, register)).is_some()
     }
 
-    /// A phi that finds no register lives in memory from the start.
-    fn place_phis(&mut self, edge: usize) {
+    /// Leaves `growth` registers free. A phi that then finds none lives in memory from the start.
+    fn place_phis(&mut self, edge: usize, growth: u32) {
         let problem = self.problem;
         let block = problem.block(self.block);
-        let phis = &problem.phis[block.phis.clone()];
+        let mut phis: SmallVec<[&Phi; 8]> = problem.phis[block.phis.clone()].iter().collect();
+        let room = (self.limits.allowed - self.taken).count().saturating_sub(growth) as usize;
+        if phis.len() > room && self.has_spilled {
+            let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
+            phis.sort_by_cached_key(|phi| next_uses.distance(problem, phi.unit, self.block, block.start));
+            phis.truncate(room);
+        }
         let mut displaced = Vec::new();
-        for phi in phis {
+        for phi in &phis {
             let Some(register) =
                 self.preferred(phi.unit).filter(|&register| self.limits.allowed.has(register))
             else {
@@ -130,15 +139,18 @@ impl Walk<'_> {
                 self.put(phi.unit, register);
             }
         }
-        for &Phi { unit, ref sources, .. } in phis {
+        for &&Phi { unit, ref sources, .. } in &phis {
             if self.homes[unit as usize] == NONE {
                 let exit = &self.snapshots[self.exits[block.preds[edge] as usize].clone()];
                 let source = exit.iter().find(|&&(other, _)| {
                     sources[edge] == Source::Unit(other) && !problem.unit(other).all_lanes
                 });
-                if !self.place_anywhere(unit, source.map(|&(_, register)| register)) {
-                    self.stored[unit as usize] = Stored::Already;
-                }
+                self.place_anywhere(unit, source.map(|&(_, register)| register));
+            }
+        }
+        for &Phi { unit, .. } in &problem.phis[block.phis.clone()] {
+            if self.homes[unit as usize] == NONE {
+                self.stored[unit as usize] = Stored::Already;
             }
             self.first_homes[unit as usize] = self.homes[unit as usize];
             self.out.phis.push(self.place_of(unit));

@@ -6,6 +6,7 @@
 
 mod edges;
 mod next_use;
+mod reload;
 mod step;
 
 use std::ops::Range;
@@ -17,6 +18,7 @@ use super::plan::Plan;
 use super::problem::{NONE, Point, Problem, Unit};
 use super::webs::Webs;
 use next_use::NextUses;
+use reload::Horizon;
 
 /// Where a value is, or goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,8 +50,8 @@ pub struct Assignment {
     /// The first register of each operand.
     pub registers: Vec<u8>,
     pub moves: Vec<Move>,
-    /// Where the moves ahead of each step end.
-    pub moves_end: Vec<u32>,
+    /// The copies that come ahead of steps, in order.
+    pub copies: Vec<(usize, Range<usize>)>,
     pub edges: Vec<Edge>,
     /// Where each phi is at the start of its block.
     pub phis: Vec<Place>,
@@ -60,14 +62,6 @@ pub struct Assignment {
     pub all_lanes: Mask,
     pub slots: u32,
     pub spilled: u32,
-}
-
-impl Assignment {
-    #[inline]
-    pub fn moves_before(&self, step: usize) -> &[Move] {
-        let start = step.checked_sub(1).map_or(0, |previous| self.moves_end[previous]);
-        &self.moves[start as usize..self.moves_end[step] as usize]
-    }
 }
 
 /// The step, if any, whose operands cannot all have registers.
@@ -88,9 +82,13 @@ pub fn run(
         let mut walk = Walk::new(problem, liveness, webs, limits, &plan, &forbidden);
         for block in 0..problem.blocks.len() as u32 {
             walk.enter(block);
-            for step in problem.block(block).steps.clone() {
-                walk.step(&problem.steps[step]).ok_or(Stuck(Some(step)))?;
-                walk.out.moves_end.push(walk.out.moves.len() as u32);
+            let steps = problem.block(block).steps.clone();
+            let mut horizon = Horizon::new(steps.clone());
+            for step in steps {
+                if walk.has_spilled {
+                    walk.reload_ahead(step, &mut horizon).ok_or(Stuck(Some(step)))?;
+                }
+                walk.step(step).ok_or(Stuck(Some(step)))?;
             }
             walk.leave();
         }
@@ -128,6 +126,7 @@ struct Walk<'a> {
     homes: Vec<u32>,
     first_homes: Vec<u32>,
     stored: Vec<Stored>,
+    has_spilled: bool,
     next_uses: Option<NextUses>,
     /// The units in registers at the start and the end of each block, as ranges of `snapshots`.
     entries: Vec<Range<usize>>,
@@ -160,15 +159,12 @@ impl<'a> Walk<'a> {
             homes: vec![NONE; units],
             first_homes: vec![NONE; units],
             stored: vec![Stored::No; units],
+            has_spilled: liveness.peak > limits.allowed.count(),
             next_uses: None,
             entries: Vec::with_capacity(problem.blocks.len()),
             exits: Vec::with_capacity(problem.blocks.len()),
             snapshots: Vec::new(),
-            out: Assignment {
-                registers: vec![0; problem.operands.len()],
-                moves_end: Vec::with_capacity(problem.steps.len()),
-                ..Assignment::default()
-            },
+            out: Assignment { registers: vec![0; problem.operands.len()], ..Assignment::default() },
         }
     }
 
@@ -199,6 +195,7 @@ impl<'a> Walk<'a> {
     fn keep_in_memory(&mut self, unit: Unit) {
         if self.stored[unit as usize] == Stored::No && self.problem.unit(unit).constant.is_none() {
             self.stored[unit as usize] = Stored::AfterDefinition;
+            self.has_spilled = true;
         }
     }
 
@@ -349,7 +346,7 @@ impl<'a> Walk<'a> {
                 *unit = slots[self.webs.strand(*unit) as usize];
             }
         }
-        let steps = (0..self.problem.steps.len()).map(|step| self.out.moves_before(step));
+        let steps = self.out.copies.iter().map(|(_, moves)| &self.out.moves[moves.clone()]);
         let edges = self.out.edges.iter().map(|edge| &self.out.moves[edge.moves.clone()]);
         // A last slot holds one value of a cycle of moves.
         self.out.slots += u32::from(steps.chain(edges).any(may_rotate_slots));

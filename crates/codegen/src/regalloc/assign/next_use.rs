@@ -1,6 +1,6 @@
 //! How far it is to a unit's next use, which decides what is spilled.
 
-use crate::regalloc::problem::{NONE, Point, Problem, Unit};
+use crate::regalloc::problem::{NONE, Point, Problem, Source, Unit};
 
 /// What leaving a loop adds to a distance: any use inside it is nearer.
 const LOOP_EXIT: u32 = 1 << 20;
@@ -9,6 +9,8 @@ pub struct NextUses {
     /// Each unit's uses start at `first[unit]`, in order.
     first: Vec<u32>,
     uses: Vec<Point>,
+    /// For the source of a phi, the point of that use and the distance from there to the phi's first.
+    beyond: Vec<(Point, u32)>,
 }
 
 impl NextUses {
@@ -22,7 +24,19 @@ impl NextUses {
             first[unit as usize + 1] += 1;
         });
         first.windows(2).for_each(|bounds| uses[bounds[0] as usize..bounds[1] as usize].sort_unstable());
-        NextUses { first, uses }
+        let mut next_uses = NextUses { first, uses, beyond: vec![(NONE, 0); problem.units.len()] };
+        for block in &problem.blocks {
+            for phi in &problem.phis[block.phis.clone()] {
+                let distance = next_uses.after(phi.unit, block.start).map_or(0, |next| next - block.start);
+                for (source, &pred) in phi.sources.iter().zip(&block.preds) {
+                    if let Source::Unit(unit) = *source {
+                        let beyond = &mut next_uses.beyond[unit as usize];
+                        *beyond = (*beyond).min((problem.block(pred).end, distance));
+                    }
+                }
+            }
+        }
+        next_uses
     }
 
     /// The first use of the unit after a point.
@@ -45,6 +59,7 @@ impl NextUses {
             }
             (header, exits) = (problem.block(header).outer, exits + LOOP_EXIT);
         }
-        next.map_or(16 * LOOP_EXIT, |next| exits + (next - now))
+        let (at, further) = self.beyond[unit as usize];
+        next.map_or(16 * LOOP_EXIT, |next| exits + (next - now) + if next == at { further } else { 0 })
     }
 }

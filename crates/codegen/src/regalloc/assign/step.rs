@@ -13,8 +13,8 @@ const MOVE: u64 = NEAREST / 64;
 const IMPOSSIBLE: u64 = 1 << 48;
 
 /// The registers chosen so far for a step's operands.
-struct Windows {
-    reads: Mask,
+pub struct Windows {
+    pub reads: Mask,
     /// The unit that each register of `reads` must hold.
     wanted: [Unit; 256],
     /// The sources that an early destination must avoid.
@@ -25,10 +25,11 @@ struct Windows {
 }
 
 impl Walk<'_> {
-    pub(super) fn step(&mut self, step: &Step) -> Option<()> {
+    pub(super) fn step(&mut self, index: usize) -> Option<()> {
+        let step = &self.problem.steps[index];
         if !self.fits_as_it_is(step) {
             let windows = self.choose_windows(step, false).or_else(|| self.choose_windows(step, true))?;
-            self.rearrange(step, &windows)?;
+            self.rearrange(index, step, &windows)?;
         }
         let problem = self.problem;
         for operand in &problem.operands[step.uses()] {
@@ -177,7 +178,7 @@ impl Walk<'_> {
 
     /// Picks registers for the operands with no regard for whether they are free, only for what it costs to
     /// free them. With `packed`, the operands are put close together, which always leaves the most room.
-    fn choose_windows(&mut self, step: &Step, packed: bool) -> Option<Windows> {
+    pub(super) fn choose_windows(&mut self, step: &Step, packed: bool) -> Option<Windows> {
         let problem = self.problem;
         let clobbers = problem.clobbers.get(step.clobbers as usize).copied().unwrap_or_default();
         let mut windows = Windows {
@@ -376,8 +377,8 @@ impl Walk<'_> {
     }
 
     /// Emits the parallel copy that fills the sources' registers and saves what the step would destroy.
-    fn rearrange(&mut self, step: &Step, windows: &Windows) -> Option<()> {
-        let problem = self.problem;
+    pub(super) fn rearrange(&mut self, index: usize, step: &Step, windows: &Windows) -> Option<()> {
+        let (problem, first_move) = (self.problem, self.out.moves.len());
         let is_frozen = step.flags.contains(StepFlags::FROZEN);
         let mut lost = windows.writes | windows.clobbers;
         let destroyed = lost;
@@ -447,6 +448,9 @@ impl Walk<'_> {
             } else {
                 self.keep_in_memory(unit);
             }
+        }
+        if first_move < self.out.moves.len() {
+            self.out.copies.push((index, first_move..self.out.moves.len()));
         }
         Some(())
     }

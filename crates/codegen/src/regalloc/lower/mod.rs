@@ -95,6 +95,7 @@ struct Cursor {
     step: usize,
     /// The end of the current block's steps.
     steps_end: usize,
+    copy: usize,
     edge: usize,
     store: usize,
 }
@@ -231,8 +232,9 @@ impl<'a> Lowering<'a> {
                     break;
                 };
                 cursor.step += 1;
-                if let moves @ [_, ..] = assignment.moves_before(index) {
-                    self.parallel_copy(bank, moves);
+                for (_, moves) in assignment.copies[cursor.copy..].iter().take_while(|copy| copy.0 == index) {
+                    self.cursors[bank as usize].copy += 1;
+                    self.parallel_copy(bank, &assignment.moves[moves.clone()]);
                 }
                 if step.flags.contains(StepFlags::PREPARE) {
                     continue;
