@@ -26,7 +26,14 @@ fn an_error_shows_its_place_and_keeps_the_last_output() {
     folder.succeed("build k.ll --mcpu gfx942");
     let good = folder.read("k.hsaco");
     folder.write("k.ll", KERNEL.replace("%n, 100", "%m, 100"));
-    expect![[""]].assert_eq(&folder.fail("build k.ll --mcpu gfx942", 1));
+    expect![[r#"
+        error: undefined value `%m`
+         --> k.ll:2:18
+          |
+        2 |   %sum = add i32 %m, 100
+          |                  ^^
+    "#]]
+    .assert_eq(&folder.fail("build k.ll --mcpu gfx942", 1));
     assert!(folder.read("k.hsaco") == good);
     assert_eq!(folder.names(), ["k.hsaco", "k.ll"]);
 }
@@ -133,5 +140,11 @@ fn watch_follows_every_way_to_save() {
     }
     child.kill().unwrap();
     child.wait().unwrap();
-    expect![[""]].assert_eq(&log);
+    expect![[r#"
+        true ["k"]
+        true ["k"]
+        false []
+        true []
+    "#]]
+    .assert_eq(&log);
 }
