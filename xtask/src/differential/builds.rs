@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use wavec_analysis::ir::space;
 use wavec_emulator::machine::CodeObject;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -17,7 +18,21 @@ pub fn for_hsa(text: &str) -> String {
     let lines =
         text.lines().map(|line| if line.starts_with("target ") || line.starts_with(';') { "" } else { line });
     let text = format!("target triple = \"amdgcn-amd-amdhsa\" {}\n", lines.collect::<Vec<_>>().join("\n"));
-    SHADER_CONVENTIONS.iter().fold(text, |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "))
+    let text =
+        SHADER_CONVENTIONS.iter().fold(text, |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "));
+    [space::GLOBAL, space::LDS, space::CONSTANT]
+        .into_iter()
+        .fold(text, |text, space| with_addresses(&text, space))
+}
+
+/// Tests often access `poison` to keep a value alive. Each such access gets an address of its own.
+fn with_addresses(text: &str, space: u32) -> String {
+    let pointer = format!("ptr addrspace({space})");
+    let (first, slots) = if space == space::LDS { (0xc000, 64) } else { (0x6000_0000_0000, u64::MAX) };
+    let parts = text.split(&format!(", {pointer} poison")).map(str::to_owned).collect::<Vec<_>>();
+    let address =
+        |index: u64| format!(", {pointer} inttoptr (i64 {} to {pointer})", first + 256 * (index % slots));
+    (0..).zip(parts).map(|(index, part)| if index == 0 { part } else { address(index) + &part }).collect()
 }
 
 /// A code object, or the first line of the reason why there is none.

@@ -1,9 +1,8 @@
 //! Generated arguments, and the contents of the memory that they point to.
 
 use fastrand::Rng;
-use wavec_analysis::ir::{AttrFlags, Param, Type, space};
+use wavec_analysis::ir::{Type, space};
 use wavec_emulator::hardware::float::{Float, Rounding};
-use wavec_emulator::hardware::matrix::Lanes;
 
 /// The kind of values in one trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,45 +53,45 @@ pub fn background(seed: u64, address: u64) -> u32 {
     }
 }
 
-/// The scalars of a value that share a register.
+/// A scalar within a value's memory image.
 #[derive(Clone, Copy, Debug)]
-pub struct Piece {
-    pub scalar: Type,
-    pub count: u32,
+pub struct Leaf {
+    pub ty: Type,
+    /// In bits.
+    pub offset: usize,
 }
 
-impl Piece {
-    pub fn dwords(self) -> usize {
-        self.scalar.dwords() as usize
-    }
-
-    /// The bits of a dword that hold a value.
-    pub fn mask(self, dword: usize, extended: bool) -> u32 {
-        let bits = self.scalar.bits() * self.count - 32 * dword as u32;
-        if extended || bits >= 32 { u32::MAX } else { (1 << bits) - 1 }
-    }
-}
-
-/// How the calling convention spreads a value over registers; `None` if it is too large to try.
-pub fn pieces(ty: Type, packs_halves: bool) -> Option<Vec<Piece>> {
-    let members =
-        u32::try_from(ty.members()).ok().filter(|&count| count <= 256 && ty.alloc_size() <= 1024)?;
-    Some(match ty {
-        Type::Void => Vec::new(),
-        Type::Vector(..) if packs_halves && ty.scalar().bits() == 16 => (0..members)
-            .step_by(2)
-            .map(|index| Piece { scalar: ty.scalar(), count: (members - index).min(2) })
-            .collect(),
-        Type::Int(_) | Type::Float(_) | Type::Ptr(_) => vec![Piece { scalar: ty, count: 1 }],
-        _ => {
-            let parts = (0..members).map(|index| pieces(ty.member(index.into())?.0, packs_halves));
-            parts.collect::<Option<Vec<_>>>()?.concat()
+/// With `pairs`, 16-bit vector elements are taken two at a time, as they lie in registers.
+pub fn leaves(ty: Type, pairs: bool) -> Vec<Leaf> {
+    let (count, bits) = (ty.members() as usize, ty.scalar().bits() as usize);
+    match ty {
+        Type::Int(_) | Type::Float(_) | Type::Ptr(_) => vec![Leaf { ty, offset: 0 }],
+        Type::Vector(..) if pairs && bits == 16 => {
+            let pair = |index: usize| Leaf {
+                ty: if index + 1 < count { Type::I32 } else { Type::I16 },
+                offset: 16 * index,
+            };
+            (0..count).step_by(2).map(pair).collect()
         }
-    })
+        Type::Vector(..) => (0..count).map(|index| Leaf { ty: ty.scalar(), offset: index * bits }).collect(),
+        _ => {
+            let members = (0..ty.members()).filter_map(|index| ty.member(index));
+            let within = |(member, at): (Type, u64)| {
+                leaves(member, pairs)
+                    .into_iter()
+                    .map(move |leaf| Leaf { offset: leaf.offset + 8 * at as usize, ..leaf })
+            };
+            members.flat_map(within).collect()
+        }
+    }
 }
 
-pub fn is_extended(param: &Param) -> bool {
-    param.attributes.get().flags.intersects(AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT)
+/// Copies `count` bits, from and to any bit position.
+pub fn copy_bits(from: &[u8], start: usize, to: &mut [u8], at: usize, count: usize) {
+    for (source, target) in (start..).zip(at..at + count) {
+        to[target / 8] =
+            to[target / 8] & !(1 << (target % 8)) | (from[source / 8] >> (source % 8) & 1) << (target % 8);
+    }
 }
 
 pub struct Generator {
@@ -106,66 +105,34 @@ impl Generator {
         Generator { random: Rng::with_seed(seed), style: Style::of(seed), pointers: 0 }
     }
 
-    /// A value as it lies in memory.
-    pub fn bytes(&mut self, ty: Type) -> Vec<u8> {
-        let mut bytes = vec![0; ty.alloc_size() as usize];
-        if ty.members() == 0 || ty.is_vector() && ty.scalar().bits() % 8 != 0 {
-            self.pointers += 1;
-            let words = self.scalar(if ty.is_vector() { Type::Int(ty.bits()) } else { ty }, 0);
-            bytes
-                .iter_mut()
-                .zip(words.iter().flat_map(|word| word.to_le_bytes()))
-                .for_each(|(byte, value)| *byte = value);
-            return bytes;
-        }
-        for (member, offset) in (0..ty.members()).filter_map(|index| ty.member(index)) {
-            bytes
-                .iter_mut()
-                .skip(offset as usize)
-                .zip(self.bytes(member))
-                .for_each(|(byte, value)| *byte = value);
-        }
-        bytes
-    }
-
-    /// The registers of one piece of an argument. Bits that the convention leaves open are undefined.
-    pub fn registers(&mut self, piece: Piece, param: &Param) -> Vec<Lanes> {
-        self.pointers += 1;
-        let mut registers = vec![Lanes::UNDEFINED; piece.dwords()];
-        let spare = 32u32.saturating_sub(piece.scalar.bits());
-        for lane in 0..64 {
-            let mut words = self.scalar(piece.scalar, lane as u64);
-            if piece.count == 2 {
-                words[0] |= self.scalar(piece.scalar, 0)[0] << 16;
-            } else if param.attributes.get().has(AttrFlags::SIGN_EXT) {
-                words[0] = ((words[0] << spare) as i32 >> spare) as u32;
-            }
-            for (dword, (register, word)) in registers.iter_mut().zip(words).enumerate() {
-                let mask = piece.mask(dword, is_extended(param));
-                (register.value[lane], register.undefined[lane]) = (word | 0xcdcd_cdcd & !mask, !mask);
+    /// The memory image of a value, for each lane.
+    pub fn images(&mut self, ty: Type, lanes: usize) -> Vec<Vec<u8>> {
+        let mut images = vec![vec![0; ty.alloc_size() as usize]; lanes];
+        for leaf in leaves(ty, false) {
+            self.pointers += u64::from(leaf.ty.space().is_some());
+            for (lane, image) in images.iter_mut().enumerate() {
+                let bytes: Vec<u8> =
+                    self.scalar(leaf.ty, lane as u64).into_iter().flat_map(u32::to_le_bytes).collect();
+                copy_bits(&bytes, 0, image, leaf.offset, leaf.ty.bits() as usize);
             }
         }
-        registers
+        images
     }
 
-    /// The dwords of a scalar, zero-extended.
+    /// The dwords of a scalar.
     fn scalar(&mut self, ty: Type, lane: u64) -> Vec<u32> {
         let count = ty.dwords() as usize;
         let split = |bits: u128| {
             (0..count).map(|dword| bits.checked_shr(32 * dword as u32).unwrap_or(0) as u32).collect()
         };
-        let mut words: Vec<u32> = match (ty, self.style) {
+        match (ty, self.style) {
             (Type::Ptr(space), _) => split(self.pointer(space, lane)),
             (Type::Float(_), _) => split(self.float(ty).into()),
             (_, Style::Small) => split(self.random.u128(..8)),
             (_, Style::Floats) => split(self.random.i128(-40..200) as u128),
             (_, Style::Random) => (0..count).map(|_| self.random.u32(..)).collect(),
             (_, Style::Edges) => (0..count).map(|_| EDGES[self.random.usize(..EDGES.len())]).collect(),
-        };
-        if let Some(last) = words.last_mut() {
-            *last &= Piece { scalar: ty, count: 1 }.mask(count - 1, false);
         }
-        words
     }
 
     fn float(&mut self, ty: Type) -> u64 {
@@ -184,7 +151,7 @@ impl Generator {
         let global = u128::from((self.pointers << 36) + (lane << 16) + 0xffc0_0000);
         match address_space {
             space::LDS | space::REGION => (0x4000 + self.pointers % 6 * 0x2000 + lane * 0x80).into(),
-            space::PRIVATE | space::CONSTANT_32BIT => ((self.pointers + 1) << 20).into(),
+            space::PRIVATE | space::CONSTANT_32BIT => ((self.pointers + 2) << 20).into(),
             space::BUFFER_RESOURCE => global | 1 << 80,
             _ => global,
         }

@@ -1,6 +1,7 @@
 //! Runs every kernel and function under a folder as `llc` and as wavec compile it, and compares.
 
 mod builds;
+mod comparison;
 mod inputs;
 mod trial;
 
@@ -12,16 +13,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use wavec_analysis::db::{Database, SourceFile, body};
-use wavec_analysis::ir::Type;
+use wavec_analysis::ir::{Body, Type};
 use wavec_emulator::FaultKind;
 use wavec_emulator::machine::CodeObject;
+use wavec_emulator::memory::Memory;
 
 use builds::{Builds, for_hsa};
+use comparison::Agreement;
 use inputs::Style;
-use trial::{Agreement, Subject};
-
-/// How many times more instructions than `llc -O3`'s code other code may take.
-const PATIENCE: u64 = 40;
+use trial::{Runner, Subject};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +57,7 @@ enum Verdict {
     WavecRefuses,
     CannotRun,
     LlcDisagrees,
+    Open,
     Same,
     Close,
     Different,
@@ -69,6 +70,7 @@ impl Verdict {
             Verdict::WavecRefuses => "not compared: wavec refuses the file",
             Verdict::CannotRun => "not compared: the emulator cannot run it with any of the inputs",
             Verdict::LlcDisagrees => "set aside: llc -O0 and -O3 disagree",
+            Verdict::Open => "set aside: by the interpreter, the IR leaves the result open or means ours",
             Verdict::Same => "the same",
             Verdict::Close => "the same but for float rounding, signs of zeros or NaN bits",
             Verdict::Different => "DIFFERENT",
@@ -149,12 +151,16 @@ fn compare_file(args: &Args, cache: &Path, path: &Path) -> Result<Vec<Verdict>> 
                 continue;
             }
         };
-        let unoptimized = OnceCell::new();
-        let second_opinion =
-            || unoptimized.get_or_init(|| builds.llc("O0").ok()?.ok()).as_ref().filter(|_| !args.self_check);
+        let judges = Judges {
+            builds: &builds,
+            text: &text,
+            subjects: &subjects,
+            unoptimized: OnceCell::new(),
+            bodies: OnceCell::new(),
+        };
         for subject in &subjects {
             let seeds = 0..Style::ALL.len() as u64;
-            let trials = seeds.map(|seed| judge(subject, seed, &reference, &candidate, second_opinion));
+            let trials = seeds.map(|seed| judges.judge(subject, seed, &reference, &candidate));
             let (verdict, detail) = trials.rev().max_by_key(|trial| trial.0).expect("there is a style");
             report(verdict, &subject.name, &detail);
             verdicts.push(verdict);
@@ -163,32 +169,66 @@ fn compare_file(args: &Args, cache: &Path, path: &Path) -> Result<Vec<Verdict>> 
     Ok(verdicts)
 }
 
-fn judge<'a>(
-    subject: &Subject,
-    seed: u64,
-    reference: &CodeObject,
-    candidate: &CodeObject,
-    second_opinion: impl Fn() -> Option<&'a CodeObject>,
-) -> (Verdict, String) {
-    let expected = match subject.run(reference, seed, 1) {
-        Ok(outcome) => outcome,
-        Err(fault) => return (Verdict::CannotRun, fault.to_string()),
-    };
-    let compare =
-        |code| subject.run(code, seed, PATIENCE).map(|outcome| subject.compare(&expected, &outcome));
-    let difference = match compare(candidate) {
-        Ok(Agreement::Exact) => return (Verdict::Same, String::new()),
-        Ok(Agreement::Close) => return (Verdict::Close, String::new()),
-        Ok(Agreement::Different(difference)) => difference,
-        Err(fault) if fault.kind() == FaultKind::Unsupported => {
-            return (Verdict::CannotRun, fault.to_string());
-        }
-        Err(fault) => fault.to_string(),
-    };
-    let is_disputed = second_opinion()
-        .is_some_and(|code| !matches!(compare(code), Ok(Agreement::Exact | Agreement::Close)));
-    (
-        if is_disputed { Verdict::LlcDisagrees } else { Verdict::Different },
-        format!("{:?} inputs: {difference}", Style::of(seed)),
-    )
+/// The judges of a difference, which are prepared only once there is one.
+struct Judges<'a> {
+    builds: &'a Builds<'a>,
+    text: &'a str,
+    subjects: &'a [Subject],
+    unoptimized: OnceCell<Option<CodeObject>>,
+    bodies: OnceCell<Vec<Body>>,
+}
+
+impl Judges<'_> {
+    fn judge(
+        &self,
+        subject: &Subject,
+        seed: u64,
+        reference: &CodeObject,
+        candidate: &CodeObject,
+    ) -> (Verdict, String) {
+        let expected = match subject.run(Runner::Reference(reference), seed) {
+            Ok(memory) => memory,
+            Err(fault) => return (Verdict::CannotRun, fault.to_string()),
+        };
+        let got = subject.run(Runner::Candidate(candidate), seed);
+        let difference = match got.as_ref().map(|got| subject.compare(&expected, got)) {
+            Ok(Agreement::Exact) => return (Verdict::Same, String::new()),
+            Ok(Agreement::Close) => return (Verdict::Close, String::new()),
+            Ok(Agreement::Different(difference)) => difference,
+            Err(fault) if fault.kind() == FaultKind::Unsupported => {
+                return (Verdict::CannotRun, fault.to_string());
+            }
+            Err(fault) => fault.to_string(),
+        };
+        let agree =
+            |want: &Memory, got: &Memory| !matches!(subject.compare(want, got), Agreement::Different(_));
+        let detail = |judge: &str| format!("{:?} inputs, {judge}: {difference}", Style::of(seed));
+        let interpreter_says = match subject.run(Runner::Interpreter(self.bodies(), reference.target), seed) {
+            Ok(meant) if got.is_ok_and(|got| agree(&meant, &got)) => {
+                return (Verdict::Open, detail("as interpreted"));
+            }
+            Ok(meant) if agree(&meant, &expected) => {
+                return (Verdict::Different, detail("against the interpreter too"));
+            }
+            Ok(_) => "the interpreter differs from both",
+            Err(fault) if matches!(fault.kind(), FaultKind::Unsupported | FaultKind::Invalid) => {
+                "not interpreted"
+            }
+            Err(fault) => return (Verdict::Open, detail(fault.message())),
+        };
+        let unoptimized = self.unoptimized.get_or_init(|| self.builds.llc("O0").ok()?.ok());
+        let is_disputed = unoptimized.as_ref().is_some_and(|code| {
+            !subject.run(Runner::Candidate(code), seed).is_ok_and(|other| agree(&expected, &other))
+        });
+        (if is_disputed { Verdict::LlcDisagrees } else { Verdict::Different }, detail(interpreter_says))
+    }
+
+    fn bodies(&self) -> &[Body] {
+        self.bodies.get_or_init(|| {
+            let mut db = Database::default();
+            let wrappers: String = self.subjects.iter().map(Subject::wrapper).collect();
+            let file = SourceFile::load(&mut db, format!("{}{wrappers}", self.text));
+            file.globals(&db).iter().filter_map(|&item| body(&db, item).cloned()).collect()
+        })
+    }
 }

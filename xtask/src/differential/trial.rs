@@ -1,18 +1,26 @@
-//! One run of one function with generated inputs, and the comparison of two such runs.
+//! One run of one function with generated inputs. All that it does shows in the memory afterwards.
 
-use wavec_analysis::ir::{AttrFlags, CallingConvention, Signature, Type};
-use wavec_emulator::Fault;
-use wavec_emulator::dispatch::{Argument, Dispatch};
+use std::fmt::Write;
+
+use wavec_analysis::ir::{AttrFlags, Body, CallingConvention, Param, Signature, Type};
+use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
 use wavec_emulator::hardware::alu::{Bits, Mode};
-use wavec_emulator::hardware::float::Float;
+use wavec_emulator::hardware::matrix::Lanes;
 use wavec_emulator::machine::{self, Call, CodeObject};
 use wavec_emulator::memory::Memory;
-use wavec_isa::Feature;
+use wavec_emulator::{Fault, interpreter};
+use wavec_isa::{Feature, Target};
 
-use super::inputs::{Generator, Piece, Style, background, float_format, is_extended, pieces};
+use super::inputs::{Generator, Style, background, copy_bits, leaves};
 
-const STEP_LIMIT: u64 = 50_000;
+const STEP_LIMIT: u64 = 20_000;
+/// How many times more instructions than `llc -O3`'s code other code may take.
+const PATIENCE: u64 = 40;
 const RESULT_REGISTERS: usize = 32;
+/// The most bytes of an argument, and the distance between two lanes' values.
+pub const MAX_VALUE: u64 = 4096;
+/// Where a function's results are put.
+pub const RESULTS: u64 = 0x7000_0000_0000;
 
 pub struct Subject {
     pub name: String,
@@ -21,128 +29,181 @@ pub struct Subject {
     pub floats: Vec<Type>,
 }
 
-/// A scalar of a function's result in one lane; a wide integer takes several.
-struct Returned {
-    register: usize,
-    lane: usize,
-    bits: Bits,
+#[derive(Clone, Copy)]
+pub enum Runner<'a> {
+    Reference(&'a CodeObject),
+    Candidate(&'a CodeObject),
+    /// The module's bodies, with each subject's [`Subject::wrapper`].
+    Interpreter(&'a [Body], Target),
 }
 
-pub struct Outcome {
-    memory: Memory,
-    result: Vec<Returned>,
+fn is_extended(param: &Param) -> bool {
+    param.ty.is_int()
+        && param.ty.bits() < 32
+        && param.attributes.flags.intersects(AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT)
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Agreement {
-    Exact,
-    /// They differ as far as floats may: in rounding, in the sign of a zero, or in a NaN's bits.
-    Close,
-    Different(String),
+/// Each register of a value by the calling convention: the first bit in its image, and how many.
+fn registers(ty: Type, target: Target) -> Vec<(usize, usize)> {
+    let dwords = |(offset, bits): (usize, usize)| {
+        (0..bits).step_by(32).map(move |at| (offset + at, (bits - at).min(32)))
+    };
+    leaves(ty, target.has(Feature::Has16BitInsts))
+        .iter()
+        .map(|leaf| (leaf.offset, leaf.ty.bits() as usize))
+        .flat_map(dwords)
+        .collect()
 }
 
 impl Subject {
-    /// `patience` multiplies the step limit, so that slower code is not taken for endless.
-    pub fn run(&self, code: &CodeObject, seed: u64, patience: u64) -> Result<Outcome, Fault> {
-        let mut memory = Memory::open(background, seed);
-        let result = match self.signature.convention {
-            CallingConvention::Kernel => self.launch(code, seed, patience, &mut memory).map(|()| Vec::new()),
-            _ => self.call(code, seed, patience, &mut memory),
-        }?;
-        Ok(Outcome { memory, result })
-    }
-
-    fn launch(&self, code: &CodeObject, seed: u64, patience: u64, memory: &mut Memory) -> Result<(), Fault> {
-        let (kernel, mut generator) = (code.kernel(&self.name)?, Generator::new(seed));
-        let mut args = Vec::new();
-        for param in &self.signature.params {
-            let attributes = param.attributes.get();
-            let ty = attributes.pointee.filter(|_| attributes.has(AttrFlags::BY_REF)).unwrap_or(param.ty);
-            if ty.alloc_size() > 1 << 16 {
-                return Err(Fault::unsupported("a very large argument"));
-            }
-            args.extend(Some(generator.bytes(ty)).filter(|bytes| !bytes.is_empty()).map(Argument::Bytes));
+    pub fn run(&self, runner: Runner, seed: u64) -> Result<Memory, Fault> {
+        let by_reference =
+            |param: &Param| param.attributes.pointee.filter(|_| param.attributes.has(AttrFlags::BY_REF));
+        let types: Vec<Type> =
+            self.signature.params.iter().map(|param| by_reference(param).unwrap_or(param.ty)).collect();
+        if types.iter().chain([&self.signature.ret.ty]).any(|ty| ty.alloc_size() > MAX_VALUE) {
+            return Err(Fault::unsupported("a very large argument"));
         }
-        // One wave at most, so that races come out the same way in any code.
-        let lanes = if Style::of(seed) == Style::Random { 1 } else { kernel.max_group_size.min(29) as u32 };
-        let group_size = kernel.required_group_size.unwrap_or([lanes, 1, 1]);
-        let step_limit = STEP_LIMIT * patience;
+        let (mut memory, mut generator) = (Memory::open(background, seed), Generator::new(seed));
+        let step_limit = STEP_LIMIT * if matches!(runner, Runner::Reference(_)) { 1 } else { PATIENCE };
         let mut dispatch = Dispatch {
             kernel: self.name.clone(),
             groups: [1; 3],
-            group_size,
+            group_size: [1; 3],
             dynamic_lds: 0,
-            args,
+            args: Vec::new(),
             step_limit,
         };
-        machine::run_in(code, &mut dispatch, memory).map(drop)
+        if self.signature.convention == CallingConvention::Kernel {
+            // One wave at most, so that races come out the same way in any code.
+            let lanes =
+                if Style::of(seed) == Style::Random { 1 } else { self.signature.max_group_size().min(29) };
+            dispatch.group_size = self.signature.required_group_size.unwrap_or([lanes, 1, 1]);
+            let images =
+                types.iter().filter(|ty| ty.alloc_size() > 0).flat_map(|&ty| generator.images(ty, 1));
+            dispatch.args = images.map(Argument::Bytes).collect();
+        } else {
+            let exec: u64 = if Style::of(seed) == Style::Floats { u64::MAX } else { 0x8100_0402_8001_0d36 };
+            let lanes = |param: &Param| if param.attributes.has(AttrFlags::IN_REG) { 1 } else { 64 };
+            let images: Vec<_> =
+                self.signature.params.iter().map(|param| generator.images(param.ty, lanes(param))).collect();
+            match runner {
+                Runner::Reference(code) | Runner::Candidate(code) => {
+                    return self.call(code, &images, exec, step_limit, &mut memory).map(|()| memory);
+                }
+                Runner::Interpreter(_, target) => {
+                    (dispatch.kernel, dispatch.group_size[0]) =
+                        (format!("wrapper.{}", self.name), target.wave_size());
+                    let padded =
+                        |image: &Vec<u8>| [&image[..], &vec![0; MAX_VALUE as usize - image.len()]].concat();
+                    let buffer = |images: &Vec<Vec<u8>>| {
+                        Buffer::new(images.iter().cycle().take(64).flat_map(padded).collect())
+                    };
+                    dispatch.args = images.iter().map(buffer).map(Argument::Buffer).collect();
+                    dispatch.args.push(Argument::Bytes(exec.to_le_bytes().into()));
+                }
+            }
+        }
+        match runner {
+            Runner::Reference(code) | Runner::Candidate(code) => {
+                drop(machine::run_in(code, &mut dispatch, &mut memory)?)
+            }
+            Runner::Interpreter(bodies, target) => {
+                interpreter::run_in(bodies, &interpreter::Options::of(target), &mut dispatch, &mut memory)?;
+            }
+        }
+        Ok(memory)
+    }
+
+    /// A kernel, as IR text, through which the interpreter calls a plain function as [`Self::call`] does.
+    pub fn wrapper(&self) -> String {
+        let Signature { convention, params, ret, .. } = self.signature;
+        let (mut pointers, mut loads, mut arguments) = (String::new(), String::new(), Vec::new());
+        if *convention == CallingConvention::Kernel || self.name.contains(['"', '\\']) {
+            return String::new();
+        }
+        for (n, Param { ty, .. }) in params.iter().enumerate() {
+            _ = write!(pointers, "ptr %p{n}, ");
+            _ = writeln!(
+                loads,
+                "%q{n} = getelementptr i8, ptr %p{n}, i64 %at\n%a{n} = load {ty}, ptr %q{n}, align 1"
+            );
+            arguments.push(format!("{ty} %a{n}"));
+        }
+        let (name, ty) = (&self.name, ret.ty);
+        let call = format!("call {ty} @\"{name}\"({})", arguments.join(", "));
+        let extend = if ret.attributes.has(AttrFlags::SIGN_EXT) { "sext" } else { "zext" };
+        let call = match ty {
+            Type::Void => call,
+            _ if is_extended(ret) => {
+                format!("%r = {call}\n%w = {extend} {ty} %r to i32\nstore i32 %w, ptr %out")
+            }
+            _ => format!("%r = {call}\nstore {ty} %r, ptr %out, align 1"),
+        };
+        format!(
+            "define amdgpu_kernel void @\"wrapper.{name}\"({pointers}i64 %exec) {{
+               %id = call i32 @llvm.amdgcn.workitem.id.x()
+               %lane = zext i32 %id to i64
+               %bits = lshr i64 %exec, %lane
+               %active = trunc i64 %bits to i1
+               br i1 %active, label %call, label %end
+             call:
+               %at = mul i64 %lane, {MAX_VALUE}
+               %out = getelementptr i8, ptr inttoptr (i64 {RESULTS} to ptr), i64 %at
+               {loads}{call}
+               br label %end
+             end:
+               ret void
+             }}\n"
+        )
     }
 
     fn call(
         &self,
         code: &CodeObject,
-        seed: u64,
-        patience: u64,
+        images: &[Vec<Vec<u8>>],
+        exec: u64,
+        step_limit: u64,
         memory: &mut Memory,
-    ) -> Result<Vec<Returned>, Fault> {
-        let spread = |ty: Type| {
-            pieces(ty, code.target.has(Feature::Has16BitInsts))
-                .ok_or_else(|| Fault::unsupported("a very large argument"))
-        };
-        let result = spread(self.signature.ret.ty)?;
-        let result_dwords: usize = result.iter().map(|piece| piece.dwords()).sum();
-        let in_memory = |flags: AttrFlags| flags.intersects(AttrFlags::BY_VAL | AttrFlags::BY_REF);
-        if result_dwords > RESULT_REGISTERS
-            || self.signature.params.iter().any(|param| in_memory(param.attributes.get().flags))
-        {
+    ) -> Result<(), Fault> {
+        let Signature { params, ret, .. } = self.signature;
+        let result_ty = if is_extended(ret) { Type::I32 } else { ret.ty };
+        let result = registers(result_ty, code.target);
+        let is_in_memory =
+            |param: &Param| param.attributes.flags.intersects(AttrFlags::BY_VAL | AttrFlags::BY_REF);
+        if result.len() > RESULT_REGISTERS || params.iter().any(is_in_memory) {
             return Err(Fault::unsupported("an argument or result that is passed in memory"));
         }
-        let (mut generator, mut uniform, mut varying) = (Generator::new(seed), Vec::new(), Vec::new());
-        for param in &self.signature.params {
-            for lanes in spread(param.ty)?.into_iter().flat_map(|piece| generator.registers(piece, param)) {
-                if param.attributes.get().has(AttrFlags::IN_REG) {
-                    uniform.push(lanes.value[0])
+        let (mut uniform, mut varying) = (Vec::new(), Vec::new());
+        for (param, images) in params.iter().zip(images) {
+            for (offset, bits) in registers(param.ty, code.target) {
+                let mut register = Lanes::UNDEFINED;
+                images
+                    .iter()
+                    .enumerate()
+                    .for_each(|(lane, image)| register.set(lane, argument(param, image, offset, bits)));
+                if param.attributes.has(AttrFlags::IN_REG) {
+                    uniform.push(register.value[0])
                 } else {
-                    varying.push(lanes)
+                    varying.push(register)
                 }
             }
         }
-        let lanes = u64::MAX >> (64 - code.target.wave_size());
-        let exec = lanes & if Style::of(seed) == Style::Floats { u64::MAX } else { 0x8100_0402_8001_0d36 };
-        let (function, step_limit) = (self.name.clone(), STEP_LIMIT * patience);
-        let call = Call {
-            function,
-            exec,
-            mode: self.mode(),
-            uniform,
-            varying,
-            result_dwords: result_dwords as u8,
-            step_limit,
-        };
-        let registers = machine::call(code, &call, memory)?;
-
-        let mut returned = Vec::new();
-        let mut next = 0;
-        for piece in result {
-            for dword in (0..piece.dwords()).step_by(2) {
-                let word = |dword: usize, lane: usize| {
-                    let mask = Piece::mask(piece, dword, is_extended(&self.signature.ret));
-                    registers[next + dword]
-                        .get(lane)
-                        .map(|bits| (bits & u64::from(mask)) << (32 * (dword % 2)))
-                };
-                for lane in (0..64).filter(|lane| exec >> lane & 1 != 0) {
-                    let words = (dword..piece.dwords().min(dword + 2)).map(|dword| word(dword, lane));
-                    returned.push(Returned {
-                        register: next + dword,
-                        lane,
-                        bits: words.fold(Bits::default(), Bits::join),
-                    });
-                }
+        let (function, result_dwords) = (self.name.clone(), result.len() as u8);
+        let returned = machine::call(
+            code,
+            &Call { function, exec, mode: self.mode(), uniform, varying, result_dwords, step_limit },
+            memory,
+        )?;
+        for lane in (0..code.target.wave_size() as usize).filter(|lane| exec >> lane & 1 != 0) {
+            let mut image = Buffer::uninitialized(result_ty.store_size() as usize);
+            for (register, &(offset, bits)) in returned.iter().zip(&result) {
+                copy_bits(&register.value[lane].to_le_bytes(), 0, &mut image.bytes, offset, bits);
+                copy_bits(&register.undefined[lane].to_le_bytes(), 0, &mut image.undefined, offset, bits);
             }
-            next += piece.dwords();
+            memory.store(RESULTS + MAX_VALUE * lane as u64, &image.bytes, &image.undefined)?;
         }
-        Ok(returned)
+        Ok(())
     }
 
     /// The float mode that the function's attributes say its callers run in.
@@ -164,66 +225,18 @@ impl Subject {
                 | ieee << 9,
         )
     }
-
-    /// Bits that the reference leaves undefined may be anything.
-    pub fn compare(&self, reference: &Outcome, other: &Outcome) -> Agreement {
-        let mut addresses: Vec<u64> =
-            reference.memory.open_stores().chain(other.memory.open_stores()).map(|at| at & !7).collect();
-        addresses.sort_unstable();
-        addresses.dedup();
-        let stored = addresses.into_iter().map(|address| {
-            self.compare_bits(load(&reference.memory, address), load(&other.memory, address), || {
-                format!("memory at {address:#x}")
-            })
-        });
-        let returned = reference.result.iter().zip(&other.result).map(|(want, got)| {
-            self.compare_bits(want.bits, got.bits, || format!("v{} of lane {}", want.register, want.lane))
-        });
-        let mut worst = Agreement::Exact;
-        for agreement in returned.chain(stored) {
-            if matches!(agreement, Agreement::Different(_)) {
-                return agreement;
-            }
-            worst = worst.max(agreement);
-        }
-        worst
-    }
-
-    fn compare_bits(&self, want: Bits, got: Bits, place: impl Fn() -> String) -> Agreement {
-        let wrong = (want.value ^ got.value | got.undefined) & !want.undefined;
-        let excused = self
-            .floats
-            .iter()
-            .fold(0, |bits, &ty| bits | close_bits(float_format(ty), want.value, got.value));
-        match wrong {
-            0 => Agreement::Exact,
-            _ if wrong & (!excused | got.undefined) == 0 => Agreement::Close,
-            _ if wrong & got.undefined != 0 => Agreement::Different(format!(
-                "{} is undefined in bits {:#x}, not {:#018x}",
-                place(),
-                got.undefined,
-                want.value
-            )),
-            _ => {
-                Agreement::Different(format!("{} is {:#018x}, not {:#018x}", place(), got.value, want.value))
-            }
-        }
-    }
 }
 
-fn load(memory: &Memory, address: u64) -> Bits {
-    let (mut bytes, mut undefined) = ([0; 8], [0; 8]);
-    memory.load(address, &mut bytes, &mut undefined).expect("an open memory has every address");
-    Bits { value: u64::from_le_bytes(bytes), undefined: u64::from_le_bytes(undefined) }
-}
-
-/// The bits of those fields of two words that are nearly the same float.
-fn close_bits(format: Float, left: u64, right: u64) -> u64 {
-    let field = u64::MAX >> (64 - format.bits);
-    let tolerance = 8.0 * (1.0 - format.almost_one());
-    let is_close = |at: &u8| {
-        let [a, b] = [left, right].map(|word| format.widen(word >> at & field));
-        a.is_nan() && b.is_nan() || a == b || (a - b).abs() <= tolerance * a.abs().min(b.abs())
-    };
-    (0..64).step_by(format.bits.into()).filter(is_close).fold(0, |bits, at| bits | field << at)
+/// One register of an argument. The bits that the convention leaves open are undefined.
+fn argument(param: &Param, image: &[u8], offset: usize, bits: usize) -> Bits {
+    let mut word = [0; 4];
+    copy_bits(image, offset, &mut word, 0, bits);
+    let (value, spare) = (u64::from(u32::from_le_bytes(word)), u64::MAX << bits);
+    match is_extended(param) {
+        true if param.attributes.has(AttrFlags::SIGN_EXT) && value >> (bits - 1) != 0 => {
+            Bits::defined(value | spare)
+        }
+        true => Bits::defined(value),
+        false => Bits { value: value | 0xcdcd_cdcd & spare, undefined: spare },
+    }
 }

@@ -68,7 +68,7 @@ struct Group<'a> {
     program: &'a Program<'a>,
     options: &'a Options,
     placement: &'a Placement,
-    memory: Memory,
+    memory: &'a mut Memory,
     lds: Buffer,
     id: [u32; 3],
     size: [u32; 3],
@@ -80,12 +80,17 @@ struct Group<'a> {
 ///
 /// `bodies` are the module's functions, and the initializers of its variables.
 pub fn run(bodies: &[Body], options: &Options, dispatch: &mut Dispatch) -> Result<u64, Fault> {
+    run_in(bodies, options, dispatch, &mut Memory::default())
+}
+
+/// Like [`run`], in a memory that may hold more than the dispatch.
+pub fn run_in(bodies: &[Body], options: &Options, dispatch: &mut Dispatch, memory: &mut Memory) -> Result<u64, Fault> {
     if ![32, 64].contains(&options.wave_size) {
         return Err(Fault::invalid("a wave has 32 or 64 lanes"));
     }
-    let mut memory = Memory::default();
-    let program = Program::load(bodies, &dispatch.kernel, options, &mut memory)?;
-    let placement = Placement::new(dispatch, &program.layout, &mut memory)?;
+    
+    let program = Program::load(bodies, &dispatch.kernel, options, memory)?;
+    let placement = Placement::new(dispatch, &program.layout, memory)?;
     let (lds, formulas) = Default::default();
     let (id, size) = ([0; 3], dispatch.group_size);
     let mut group = Group {
@@ -109,7 +114,7 @@ pub fn run(bodies: &[Body], options: &Options, dispatch: &mut Dispatch) -> Resul
             }
         }
     }
-    placement.collect(&mut group.memory, dispatch);
+    placement.collect(group.memory, dispatch);
     Ok(group.steps)
 }
 

@@ -6,7 +6,7 @@ use super::access::{Access, Action, Packet, Space};
 use super::wave::{Wave, defined, part};
 use crate::dispatch::Buffer;
 use crate::hardware::resource::Resource;
-use crate::memory::{Flat, Memory, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::memory::{Flat, Memory};
 use crate::{Fault, FaultKind};
 
 /// The address of the dispatch's scratch memory, which only scratch addressing reaches.
@@ -191,18 +191,17 @@ impl Storage<'_> {
         Ok(Place::Clipped(address, if is_torn { 0 } else { size }))
     }
 
-    /// In an open memory, LDS and scratch go on past their ends, at their apertures.
     #[inline]
-    fn spill_over(&self, place: Place, wave: &Wave, lane: usize) -> Place {
-        match place {
-            _ if !self.memory.is_open() => place,
-            Place::Lds(address) if address as usize >= self.lds.bytes.len() => {
-                Place::Global(SHARED_APERTURE | u64::from(address))
-            }
-            Place::Scratch(offset) if offset >= wave.scratch_size.into() => {
-                Place::Global(PRIVATE_APERTURE | (lane as u64) << 32 | offset)
-            }
-            _ => place,
+    fn redirect(&self, place: Place, lane: usize) -> Place {
+        let flat = match place {
+            Place::Lds(address) => Flat::Shared(address),
+            Place::Scratch(offset) => Flat::Private(offset as u32),
+            _ => return place,
+        };
+        if let Flat::Global(address) = self.memory.redirect(flat, lane, self.lds.bytes.len()) {
+            Place::Global(address)
+        } else {
+            place
         }
     }
 
@@ -216,7 +215,7 @@ impl Storage<'_> {
         packet: &mut Packet,
     ) -> Result<(), Fault> {
         let (bytes, undefined) = (&mut packet.bytes[..size], &mut packet.undefined[..size]);
-        match self.spill_over(place, wave, lane) {
+        match self.redirect(place, lane) {
             Place::Global(address) => self.memory.load_widened(address, bytes, undefined),
             Place::Clipped(address, valid) | Place::Cached(address, valid) => {
                 bytes.fill(0);
@@ -246,7 +245,7 @@ impl Storage<'_> {
         packet: &Packet,
     ) -> Result<(), Fault> {
         let (bytes, undefined) = (&packet.bytes[..size], &packet.undefined[..size]);
-        match self.spill_over(place, wave, lane) {
+        match self.redirect(place, lane) {
             Place::Global(address) => self.memory.store(address, bytes, undefined),
             Place::Clipped(_, 0) | Place::Cached(..) => Ok(()),
             Place::Clipped(address, valid) => {

@@ -18,8 +18,8 @@ use crate::{Fault, FaultKind};
 
 /// Instructions that a wave runs before the next has its turn, so that one may spin on another.
 const TIME_SLICE: u32 = 4096;
-/// A wave that jumps here has returned from the function that it started in.
-pub const RETURN_PC: u64 = 0;
+/// No code lies here, in the ELF header. A wave that jumps here has returned from the function that it started in.
+pub const RETURN_PC: u64 = 4;
 
 pub struct Executor<'a> {
     code: &'a CodeObject,
