@@ -29,7 +29,9 @@ pub fn for_hsa(text: &str) -> String {
 fn with_addresses(text: &str, space: u32) -> String {
     let pointer = format!("ptr addrspace({space})");
     let (first, slots) = if space == space::LDS { (0xc000, 64) } else { (0x6000_0000_0000, u64::MAX) };
-    let parts = text.split(&format!(", {pointer} poison")).map(str::to_owned).collect::<Vec<_>>();
+    let poison = format!(", {pointer} poison");
+    let text = text.replace(&format!(", {pointer} undef"), &poison);
+    let parts = text.split(&poison).map(str::to_owned);
     let address =
         |index: u64| format!(", {pointer} inttoptr (i64 {} to {pointer})", first + 256 * (index % slots));
     (0..).zip(parts).map(|(index, part)| if index == 0 { part } else { address(index) + &part }).collect()

@@ -180,9 +180,13 @@ impl Subject {
                 let mut register = Lanes::UNDEFINED;
                 images
                     .iter()
+                    .cycle()
+                    .take(64)
                     .enumerate()
                     .for_each(|(lane, image)| register.set(lane, argument(param, image, offset, bits)));
-                if param.attributes.has(AttrFlags::IN_REG) {
+                if param.attributes.has(AttrFlags::IN_REG)
+                    && uniform.len() < machine::argument_sgprs(code.target).count()
+                {
                     uniform.push(register.value[0])
                 } else {
                     varying.push(register)

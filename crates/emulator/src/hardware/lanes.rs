@@ -2,6 +2,16 @@
 
 use crate::Fault;
 
+/// The numbers of the set bits.
+#[inline]
+pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
 /// The source lane under a DPP control, or `None` where it lies outside the row or the wave.
 /// Row and bank masks, `bound_ctrl` and inactive sources are the caller's business.
 pub fn dpp_source(control: u16, lane: usize, wave_size: usize) -> Result<Option<usize>, Fault> {

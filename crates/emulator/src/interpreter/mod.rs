@@ -25,6 +25,7 @@ use wavec_isa::Target;
 
 use crate::dispatch::{Buffer, Dispatch};
 use crate::hardware::alu::Alu;
+use crate::hardware::lanes::lanes_of;
 use crate::memory::Memory;
 use crate::placement::Placement;
 use crate::{Fault, FaultKind};
@@ -146,12 +147,4 @@ impl Group<'_> {
         }
         Ok(())
     }
-}
-
-fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(lane)
-    })
 }

@@ -5,9 +5,10 @@ use wavec_isa::{Feature, Generation, Inst, ModFlags, Operand, Reg, Target};
 use super::address::{Place, Storage};
 use super::atomic::Atomic;
 use super::counters::Queue;
-use super::wave::{UNDEFINED, Wave, defined, lanes_of, part};
+use super::wave::{UNDEFINED, Wave, defined, part};
 use crate::Fault;
 use crate::hardware::alu::{Bits, Type};
+use crate::hardware::lanes::lanes_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {

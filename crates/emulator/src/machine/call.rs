@@ -6,7 +6,7 @@ use super::address::{SCRATCH_BASE, scratch};
 use super::code_object::CodeObject;
 use super::executor::{Executor, RETURN_PC};
 use super::startup::{blank_wave, fit_mode, scratch_resource};
-use super::wave::{Allocation, Wave, register_name};
+use super::wave::{Allocation, Wave};
 use crate::dispatch::{Buffer, Dispatch};
 use crate::hardware::alu::{Bits, Mode};
 use crate::hardware::matrix::Lanes;
@@ -46,7 +46,7 @@ pub fn call(code: &CodeObject, call: &Call, memory: &mut Memory) -> Result<Vec<L
     let exec = call.exec & wave.all_lanes();
     wave.set_lane_mask(Reg::EXEC, Bits::defined(exec));
 
-    let mut free_sgprs = (0..4).filter(|_| target.uses_flat_scratch()).chain(16..30);
+    let mut free_sgprs = argument_sgprs(target);
     for &value in &call.uniform {
         let number =
             free_sgprs.next().ok_or_else(|| Fault::unsupported("`inreg` arguments past the SGPRs"))?;
@@ -78,7 +78,7 @@ pub fn call(code: &CodeObject, call: &Call, memory: &mut Memory) -> Result<Vec<L
         saved.iter().find(|&&(register, lane, value)| wave.read(register, lane) != Bits::defined(value));
     let changed = match changed {
         _ if wave.pc != RETURN_PC => return Err(Fault::new(FaultKind::Trap, "the function ended the wave")),
-        Some(&(Operand::Reg(register, _), ..)) => register_name(register),
+        Some(&(Operand::Reg(register, _), ..)) => register.display(1).to_string(),
         _ if wave.exec()? != exec => "exec".into(),
         _ => {
             wave.counters.check_read(Reg::vgpr(0), call.result_dwords)?;
@@ -86,6 +86,11 @@ pub fn call(code: &CodeObject, call: &Call, memory: &mut Memory) -> Result<Vec<L
         }
     };
     Err(Fault::new(FaultKind::Trap, format!("the function does not preserve {changed}")))
+}
+
+/// The SGPRs for `inreg` arguments. Further ones are passed like the others.
+pub fn argument_sgprs(target: Target) -> impl Iterator<Item = u16> {
+    (0..4).filter(move |_| target.uses_flat_scratch()).chain(16..30)
 }
 
 fn callee_saved(allocation: Allocation) -> impl Iterator<Item = Reg> {

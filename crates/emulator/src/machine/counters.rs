@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use wavec_isa::{Counter, Feature, Operand, Reg, Target, Wait};
 
-use super::wave::register_name;
 use crate::{Fault, FaultKind};
 
 /// Accesses that one counter counts. Before gfx12, `lgkmcnt` counts both `Lds` and `Scalar`.
@@ -143,7 +142,7 @@ fn unawaited(register: Reg, queues: u64, verb: &str) -> Fault {
         Some(Queue::StoreData) => "store that reads it",
         _ => "vector memory access that loads it",
     };
-    let message = format!("{} is {verb} before a wait covers the {access}", register_name(register));
+    let message = format!("{} is {verb} before a wait covers the {access}", register.display(1));
     Fault::new(FaultKind::Unsynchronized, message)
 }
 

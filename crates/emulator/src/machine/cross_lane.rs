@@ -3,10 +3,10 @@
 use wavec_isa::{Generation, Inst, ModFlags, Operand, Reg, Target, Variant};
 
 use super::counters::Queue;
-use super::wave::{UNDEFINED, Wave, defined, lanes_of};
+use super::wave::{UNDEFINED, Wave, defined};
 use crate::Fault;
 use crate::hardware::alu::Bits;
-use crate::hardware::lanes::{permlane16_source, swizzle_source};
+use crate::hardware::lanes::{lanes_of, permlane16_source, swizzle_source};
 use crate::hardware::matrix::{Controls, Lanes, Matrix};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -22,7 +22,7 @@ mod timing;
 mod vector;
 mod wave;
 
-pub use call::{Call, call};
+pub use call::{Call, argument_sgprs, call};
 pub use code_object::{CodeObject, Kernel, Parameter, Symbol};
 pub use executor::disassemble;
 

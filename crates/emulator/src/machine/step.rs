@@ -10,7 +10,7 @@ use super::cross_lane::CrossLane;
 use super::scalar::ScalarOp;
 use super::timing::Cost;
 use super::vector::{VectorOp, uses_fnuz};
-use super::wave::{Allocation, register_name};
+use super::wave::Allocation;
 use crate::hardware::matrix::{Layout, Matrix};
 use crate::{Fault, FaultKind};
 
@@ -109,7 +109,7 @@ impl Step {
         if let Some((first, count)) =
             named.into_iter().find(|&(first, count)| !allocation.holds(first, count))
         {
-            let last = register_name(first.offset(u16::from(count.max(1)) - 1));
+            let last = first.offset(u16::from(count.max(1)) - 1).display(1);
             return Err(Fault::new(
                 FaultKind::OutOfBounds,
                 format!("{last} is past the registers that the descriptor allocates"),

@@ -2,11 +2,11 @@
 
 use wavec_isa::{Feature, Generation, Inst, ModFlags, Mods, Operand, Reg, Target, Variant};
 
-use super::wave::{Wave, lanes_of};
+use super::wave::Wave;
 use crate::Fault;
 use crate::hardware::alu::{Alu, Bits, Context, Denormals, Shape, Type};
 use crate::hardware::float::{Float, Rounding};
-use crate::hardware::lanes::{dpp_source, dpp_writes, dpp8_source};
+use crate::hardware::lanes::{dpp_source, dpp_writes, dpp8_source, lanes_of};
 
 type Column = [Bits; 64];
 

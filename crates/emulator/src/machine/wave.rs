@@ -211,22 +211,3 @@ pub fn defined(bits: Bits, what: &str) -> Result<u64, Fault> {
         }
     }
 }
-
-/// The numbers of the set bits.
-#[inline]
-pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
-
-pub fn register_name(register: Reg) -> String {
-    match register {
-        _ if register.is_agpr() => format!("a{}", register.index()),
-        _ if register.is_vgpr() => format!("v{}", register.index()),
-        Reg::VCC => "vcc".into(),
-        _ => format!("s{}", register.index()),
-    }
-}
