@@ -5,12 +5,15 @@ mod differential;
 mod fuzz;
 mod intrinsic_table;
 mod isa_table;
+mod package;
 
 use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Install wavec from the git history and from packages, and try both
+    Package,
     /// Time wavec beside llc-22, cold and after an edit
     Bench(bench::Args),
     /// Run the functions of IR files as llc and wavec compile them, and compare the results
@@ -25,6 +28,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Package => package::run(),
         Task::Bench(args) => bench::run(args),
         Task::Differential(args) => differential::run(args),
         Task::IsaTable(args) => isa_table::run(args),

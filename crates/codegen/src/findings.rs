@@ -53,7 +53,8 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
     let dominators = DomTree::new(&body);
     let loops = Loops::cycles(&body, &dominators);
     let natural = Loops::new(&body, &dominators);
-    let uniformity = Uniformity::with_shortest_causes(&body, &dominators, &natural, Some(context.target.wave_size()));
+    let uniformity =
+        Uniformity::with_shortest_causes(&body, &dominators, &natural, Some(context.target.wave_size()));
     let mut sources = vec![None; body.insts.len()];
     let mut divergence = |at: Value, value: Value| {
         // Chains share their tails, so each link is followed once.
@@ -72,8 +73,10 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
     let (mut divergent_branches, mut waterfalls, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
     for &block in loops.order() {
         for &value in &body[block].insts {
-            let operands = wave::scalar_operands(&body, value).into_iter().map(|index| body[value].args[index]);
-            let mut varying = operands.filter(|&operand| uniformity.is_divergent_at(&body, &natural, operand, block));
+            let operands =
+                wave::scalar_operands(&body, value).into_iter().map(|index| body[value].args[index]);
+            let mut varying =
+                operands.filter(|&operand| uniformity.is_divergent_at(&body, &natural, operand, block));
             waterfalls.extend(varying.next().map(|operand| divergence(value, operand)));
         }
         let (branch, has_divergent_branch) = (body.terminator(block), uniformity.has_divergent_branch(block));
@@ -127,7 +130,9 @@ pub fn occupancy_limits(entry: &Entry) -> Vec<OccupancyLimit> {
         return Vec::new();
     }
     // The least to take from `used` for `waves_with` to allow more.
-    let to_free = |used: u32, waves_with: &dyn Fn(u32) -> u32| (0..=used).find(|freed| waves_with(used - freed) > waves);
+    let to_free = |used: u32, waves_with: &dyn Fn(u32) -> u32| {
+        (0..=used).find(|freed| waves_with(used - freed) > waves)
+    };
     let vgprs = to_free(entry.total_vgprs(), &|vgprs| target.occupancy(0, vgprs));
     let sgprs = to_free(entry.total_sgprs(), &|sgprs| target.occupancy(sgprs, 0));
     let lds = to_free(entry.lds_size, &|bytes| target.occupancy_with_lds(bytes, group_size));

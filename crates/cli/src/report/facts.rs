@@ -24,6 +24,7 @@ pub struct Subject<'a> {
     pub places: Places<'a>,
 }
 
+/// Kernels come first.
 pub fn subjects<'a>(
     sources: &'a Sources,
     program: Program,
@@ -47,6 +48,7 @@ pub fn subjects<'a>(
             places: Places { sources, item },
         });
     }
+    subjects.sort_by_key(|subject| subject.function.entry.is_none());
     Ok(subjects)
 }
 

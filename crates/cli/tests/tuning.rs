@@ -1,0 +1,187 @@
+//! The tuning loop: `report`, `tune`, `watch --run`, and the guide that shows them.
+
+mod support;
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use support::Folder;
+
+const SUM: &str = "\
+define amdgpu_kernel void @sum(ptr addrspace(1) noalias %out, ptr addrspace(1) %in, i32 %n) {
+entry:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %odd = trunc i32 %id to i1
+  br i1 %odd, label %loop, label %end
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %total = phi i32 [ 0, %entry ], [ %more, %loop ]
+  %index = add i32 %i, %id
+  %from = getelementptr i32, ptr addrspace(1) %in, i32 %index
+  %value = load i32, ptr addrspace(1) %from
+  %more = add i32 %total, %value
+  %next = add nuw nsw i32 %i, 1
+  %again = icmp slt i32 %next, %n
+  br i1 %again, label %loop, label %done
+done:
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %more, ptr addrspace(1) %to
+  br label %end
+end:
+  ret void
+}
+declare i32 @llvm.amdgcn.workitem.id.x()
+";
+
+const CROWDED: &str = "\
+define amdgpu_kernel void @crowded(ptr addrspace(1) %p, ptr %callee) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %at = getelementptr <128 x i32>, ptr addrspace(1) %p, i32 %id
+  %wide = load volatile <128 x i32>, ptr addrspace(1) %at
+  store volatile <128 x i32> %wide, ptr addrspace(1) %at
+  %own = getelementptr i8, ptr %callee, i32 %id
+  call void %own()
+  ret void
+}
+declare i32 @llvm.amdgcn.workitem.id.x()
+";
+
+fn parse(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+#[test]
+fn a_report_names_causes() {
+    let folder = Folder::with(&[("sum.ll", SUM), ("crowded.ll", CROWDED)]);
+    let sum = &parse(&folder.succeed("report sum.ll --mcpu gfx942 --unroll 1 --json"))["functions"][0];
+    let lines = |found: &Value| [found["at"]["line"].clone(), found["cause"]["line"].clone()];
+    assert_eq!(lines(&sum["divergent_branches"][0]), [5, 3]);
+    let mut waits = sum["waits"].as_array().unwrap().iter();
+    assert!(waits.any(|wait| wait["loop_depth"] == 1 && wait["access_at"]["line"] == 11));
+
+    let crowded = &parse(&folder.succeed("report crowded.ll --mcpu gfx942 --json"))["functions"][0];
+    assert_eq!(lines(&crowded["waterfall_loops"][0]), [7, 2]);
+    assert_eq!(crowded["peaks"][1]["live"][0]["defined_at"]["line"], 4);
+    assert_eq!(crowded["occupancy_limits"], json!([{"resource": "VGPRs", "free": 32}]));
+    assert!(crowded["vgpr_budget_cause"].as_str().unwrap().contains("default workgroup size"));
+}
+
+#[test]
+fn a_missed_budget_fails() {
+    let folder = Folder::with(&[("sum.ll", SUM), ("crowded.ll", CROWDED)]);
+    let budgets = "--mcpu gfx942 --max-vgprs 64 --min-occupancy 8 --no-spills";
+    folder.succeed(&format!("report sum.ll {budgets}"));
+    assert_eq!(folder.fail(&format!("report crowded.ll {budgets}"), 1).lines().count(), 3);
+}
+
+const HOSTILE: &str = "</script><img src=x onerror=document.title='taken'><!--";
+
+fn hostile_page() -> Folder {
+    let folder = Folder::with(&[("sum.ll", &SUM.replace("@sum", &format!("@\"{HOSTILE}\"")))]);
+    folder.succeed("report sum.ll --mcpu gfx942 --html sum.html");
+    folder
+}
+
+#[test]
+fn a_name_cannot_become_markup() {
+    assert!(!String::from_utf8(hostile_page().read("sum.html")).unwrap().contains("<img"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_links_its_panes() {
+    let folder = hostile_page();
+    let click =
+        "<script>[...byId('ir').children].find((row) => row.textContent.includes('= load')).click()</script>";
+    folder.write("sum.html", [&folder.read("sum.html"), click.as_bytes()].concat());
+    let page = folder.tool("chromium", "--headless --no-sandbox --user-data-dir=profile --dump-dom sum.html");
+    assert!(page.contains("<title>wavec report</title>") && page.contains("<option>@&lt;/script&gt;&lt;img"));
+    assert!(page.contains("class=\"chosen\">  global_load_dword"));
+}
+
+fn with_launch() -> Folder {
+    let folder = Folder::with(&[("sum.ll", SUM)]);
+    folder.succeed("run sum.ll sum.toml --init");
+    folder
+}
+
+#[test]
+fn the_best_flags_rebuild_the_winner() {
+    let folder = with_launch();
+    let sweep = parse(&folder.succeed("tune sum.ll sum.toml --mcpu gfx942 --json"));
+    let best = &sweep["variants"][0];
+    assert!(
+        sweep["variants"].as_array().unwrap().len() > 3
+            && best["score"].as_f64() <= sweep["default_score"].as_f64()
+    );
+    folder.succeed(&format!("build sum.ll {}", best["flags"].as_str().unwrap()));
+    assert_eq!(parse(&folder.succeed("run sum.hsaco sum.toml --json"))["cycles"], best["cycles"]);
+}
+
+#[test]
+fn a_variant_with_other_results_is_dropped() {
+    let folder = with_launch();
+    let by_wave_size = SUM
+        .replace("  store i32 %more", "  %lanes = call i32 @llvm.amdgcn.wavefrontsize()\n  store i32 %lanes");
+    folder.write("sum.ll", by_wave_size + "declare i32 @llvm.amdgcn.wavefrontsize()\n");
+    let sweep = parse(&folder.succeed("tune sum.ll sum.toml --mcpu gfx1100 --json"));
+    assert!(sweep["dropped"][0]["flags"].as_str().unwrap().contains("--wave=64"));
+    assert!(!sweep["variants"].to_string().contains("--wave=64"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_measured_time_replaces_the_model() {
+    let folder = with_launch();
+    let mut tune = folder.command("tune sum.ll sum.toml --mcpu gfx942 --json --measure");
+    let output = tune.arg("echo took $(wc -c < \"$WAVEC_OUTPUT\") ms").output().unwrap();
+    let best = &parse(std::str::from_utf8(&output.stdout).unwrap())["variants"][0];
+    folder.succeed(&format!("build sum.ll {}", best["flags"].as_str().unwrap()));
+    assert_eq!(best["score"], folder.read("sum.hsaco").len() as f64);
+}
+
+#[cfg(unix)]
+#[test]
+fn watch_shows_what_an_edit_did() {
+    let folder = with_launch();
+    let mut watch = folder.command("watch sum.ll --mcpu gfx942 --json --run sum.toml --exec");
+    let mut child =
+        watch.arg("echo $WAVEC_OUTPUT").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut events = BufReader::new(child.stdout.take().unwrap()).lines().map(|line| parse(&line.unwrap()));
+    let mut executed = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let first = events.next().unwrap();
+    folder.write("sum.ll", SUM.replace("add i32 %total", "sdiv i32 1, 1\n  %unused = add i32 %total"));
+    let second = events.next().unwrap();
+    assert_eq!([executed.next().unwrap(), executed.next().unwrap()], ["sum.hsaco"; 2]);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let cycles =
+        json!({"function": "sum", "figure": "cycles", "before": first["cycles"], "after": second["cycles"]});
+    assert!(second["changes"].as_array().unwrap().contains(&cycles), "{second}");
+    assert!(second["changes"].to_string().contains("code bytes"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_guide_works() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let read = |path| std::fs::read_to_string(root.join(path)).unwrap();
+    let guide = read("docs/guide.md");
+    let script: String = guide.split("```").filter_map(|block| block.strip_prefix("sh\n")).collect();
+    let folder = Folder::with(&[("fir.hip", &read("examples/fir.hip"))]);
+    let script = format!("wavec() {{ \"$WAVEC\" \"$@\"; }}\n{script}");
+    let mut shell = Command::new("sh");
+    let output = shell
+        .args(["-ec", &script])
+        .env("WAVEC", env!("CARGO_BIN_EXE_wavec"))
+        .current_dir(folder.path("."))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout).matches("1 of 1 checked buffers as expected").count(),
+        3
+    );
+}
