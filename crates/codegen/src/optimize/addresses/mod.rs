@@ -249,17 +249,14 @@ impl Shaper<'_> {
             (body[pointer].ty, view.loops.header(id), view.loops.preheader(body, id)?);
         let &[first, second] = &body[header].preds[..] else { return None };
         let latch = if first == preheader { second } else { first };
-        let address = view.read(body, pointer, Goal::Steps(id));
-        let is_fixed = |value: Value| view.loops.is_invariant(body, id, value);
-        if address.step.is_zero()
-            || !is_fixed(address.base)
-            || !address.offset.terms.iter().all(|term| is_fixed(term.operand.value))
-        {
-            return None;
-        }
+        let address = view.read(body, pointer, Goal::Steps { id, ranks: takes_lane_offset });
         let is_divergent = |sum: &Sum| sum.terms.iter().any(|term| view.term_rank(body, term).divergent);
         let narrow =
             takes_lane_offset && !is_divergent(&address.step) && view.has_narrow_lane_part(body, &address);
+        let address = match takes_lane_offset && !narrow {
+            true => view.read(body, pointer, Goal::Steps { id, ranks: false }),
+            false => address,
+        };
         let divergent = !narrow
             && (is_divergent(&address.step)
                 || is_divergent(&address.offset)
@@ -270,7 +267,11 @@ impl Shaper<'_> {
             && address.step.terms.iter().all(|term| term.factor.is_none())
             && (address.step.constant == 0 || address.step.constant.unsigned_abs().is_power_of_two())
             && address.offset.terms.len() < 2;
-        if !(address.counted || narrow) || is_one_shift {
+        let is_fixed = |value: Value| view.loops.is_invariant(body, id, value);
+        let is_linear = !address.step.is_zero()
+            && is_fixed(address.base)
+            && address.offset.terms.iter().all(|term| is_fixed(term.operand.value));
+        if !is_linear || !(address.counted || narrow) || is_one_shift {
             return None;
         }
 

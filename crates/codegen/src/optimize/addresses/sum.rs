@@ -67,8 +67,8 @@ pub(super) enum Goal {
     Base,
     /// Also terms of different ranks.
     Ranks,
-    /// Also the steps of this loop's induction variables.
-    Steps(LoopId),
+    /// Also the steps of this loop's induction variables, with or without what `Ranks` finds.
+    Steps { id: LoopId, ranks: bool },
     /// Anything, to compare addresses.
     Identity,
 }
@@ -184,7 +184,7 @@ impl Reader<'_> {
                     self.address.base = inst.args[0];
                     self.read(whole(inst.args[1]));
                 }
-                (Op::Phi, Goal::Steps(id)) => {
+                (Op::Phi, Goal::Steps { id, .. }) => {
                     let Some(induction) = self.view.loops.induction(self.body, id, pointer) else { break };
                     self.address.base = induction.start;
                     self.read_step(whole(induction.step));
@@ -226,8 +226,8 @@ impl Reader<'_> {
             let mut ranks = self.sum().terms[terms..].iter().map(|term| view.term_rank(body, term));
             let gains = match goal {
                 _ if gains => true,
-                Goal::Constant | Goal::Base => false,
-                Goal::Ranks | Goal::Steps(_) => {
+                Goal::Constant | Goal::Base | Goal::Steps { ranks: false, .. } => false,
+                Goal::Ranks | Goal::Steps { .. } => {
                     ranks.next().is_some_and(|first| ranks.any(|rank| rank != first))
                 }
                 Goal::Identity => true,
@@ -294,7 +294,7 @@ impl Reader<'_> {
                         self.read(part(left, inner, self.extended(right, bits, inner)))
                     }
                     (BinOp::Mul, None) if term.factor.is_none() => {
-                        let Goal::Steps(id) = self.goal else { return None };
+                        let Goal::Steps { id, .. } = self.goal else { return None };
                         let is_fixed = |side| self.view.loops.is_invariant(body, id, side);
                         let (varying, fixed) = match (is_fixed(left), is_fixed(right)) {
                             (false, true) => (left, right),
@@ -308,7 +308,7 @@ impl Reader<'_> {
                 }
             }
             Op::Phi if !self.in_step => {
-                let Goal::Steps(id) = self.goal else { return None };
+                let Goal::Steps { id, .. } = self.goal else { return None };
                 let induction = self.view.loops.induction(body, id, value)?;
                 let (op, sign) = if induction.subtracts { (BinOp::Sub, -1) } else { (BinOp::Add, 1) };
                 // An iteration that skips the access may see a negative counter.
