@@ -2,7 +2,7 @@
 
 use crate::generated::instructions::{OPS, ROWS, SHAPES, TABLES};
 use crate::op::name_at;
-use crate::{Format, Forms, Op, Shape, Target};
+use crate::{Feature, Format, Forms, Op, OpFlags, Shape, Target};
 
 /// An operation on a set of targets. The fields are positional to keep the generated table small.
 pub(crate) struct Row(pub u32, pub u32, pub u32, pub u64, pub u16, pub Forms, pub Format, pub u8);
@@ -88,6 +88,12 @@ impl Target {
 
     pub fn mnemonic(self, op: Op) -> &'static str {
         self.row_of(op).map_or(op.name(), Row::mnemonic)
+    }
+
+    /// [`OpFlags::EARLY_CLOBBER`], less the cases that are an erratum of other processors.
+    pub fn is_early_clobber(self, op: Op) -> bool {
+        let is_erratum = matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32);
+        op.has(OpFlags::EARLY_CLOBBER) && (!is_erratum || self.has(Feature::MadIntraFwdBug))
     }
 
     /// The passes of an MFMA, the latency in cycles of a WMMA, and 0 for all else.

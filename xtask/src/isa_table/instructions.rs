@@ -195,10 +195,17 @@ fn op_flags(name: &str, main: &Variant, row: &Row) -> Vec<&'static str> {
         ("WRITES_MODE", has("def-MODE")),
         ("LOAD", has("load") && !is_alu),
         ("STORE", has("store") && !is_alu),
-        ("ATOMIC", flag::ATOMIC.iter().any(|&bit| main.has_flag(bit))),
+        // LLVM marks plain LDS stores as atomic too.
+        (
+            "ATOMIC",
+            has("load") && flag::ATOMIC.iter().any(|&bit| main.has_flag(bit)) || name.contains("_atomic_"),
+        ),
         ("SIDE_EFFECTS", has("effects") || has("def-MODE") || is_alu && has("store")),
         ("BRANCH", main.operands().any(|operand| operand.kind == 4)),
-        ("EARLY_CLOBBER", has("early") && row.format != "Smem"),
+        (
+            "EARLY_CLOBBER",
+            has("early") && row.format != "Smem" || matches!(name, "v_mad_u64_u32" | "v_mad_i64_i32"),
+        ),
         ("TRANS", main.has_flag(flag::TRANS)),
         ("F64", main.has_flag(flag::VALU) && name.contains("f64")),
         ("MATRIX", is_matrix(main)),

@@ -135,7 +135,11 @@ int main() {
     if (!instructions->get(opcode).isPseudo()) pseudos.emplace(opcode, opcode);
     for (unsigned family = 0; family < 16; ++family) {
       int real = AMDGPU::getMCOpcode(opcode, family);
-      if (real >= 0 && real != 0xffff && !instructions->get(real).isPseudo()) pseudos[real] = opcode;
+      if (real < 0 || real == 0xffff || instructions->get(real).isPseudo()) continue;
+      // Longer names, such as S_MOV_B32_sideeffects, are for special uses of the same instruction.
+      unsigned &known = pseudos.emplace(real, real).first->second;
+      if (known == unsigned(real) || instructions->getName(opcode).size() < instructions->getName(known).size())
+        known = opcode;
     }
   }
   for (const SubtargetSubTypeKV &cpu : wave32->getAllProcessorDescriptions()) {

@@ -312,14 +312,14 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x179b1b, Ds, Class::Lds, P3, S58, NONE, 820), // ds_store_2addr_stride64_b32
     op(0x17c71b, Ds, Class::Lds, P3, S60, NONE, 824), // ds_store_2addr_stride64_b64
     op(0x17f313, Ds, Class::Lds, P12, S65, NONE, 828), // ds_store_addtid_b32
-    op(0x18190d, Ds, Class::Lds, P13, S77, NONE, 832), // ds_store_b128
-    op(0x18330c, Ds, Class::Lds, P13, S42, NONE, 836), // ds_store_b16
-    op(0x184b13, Ds, Class::Lds, P13, S42, NONE, 840), // ds_store_b16_d16_hi
-    op(0x18710c, Ds, Class::Lds, P13, S42, NONE, 844), // ds_store_b32
-    op(0x18890c, Ds, Class::Lds, P13, S44, NONE, 848), // ds_store_b64
-    op(0x18a10b, Ds, Class::Lds, P13, S42, NONE, 852), // ds_store_b8
-    op(0x18b712, Ds, Class::Lds, P13, S42, NONE, 856), // ds_store_b8_d16_hi
-    op(0x18db0c, Ds, Class::Lds, P13, S79, NONE, 860), // ds_store_b96
+    op(0x18190d, Ds, Class::Lds, P3, S77, NONE, 832), // ds_store_b128
+    op(0x18330c, Ds, Class::Lds, P3, S42, NONE, 836), // ds_store_b16
+    op(0x184b13, Ds, Class::Lds, P3, S42, NONE, 840), // ds_store_b16_d16_hi
+    op(0x18710c, Ds, Class::Lds, P3, S42, NONE, 844), // ds_store_b32
+    op(0x18890c, Ds, Class::Lds, P3, S44, NONE, 848), // ds_store_b64
+    op(0x18a10b, Ds, Class::Lds, P3, S42, NONE, 852), // ds_store_b8
+    op(0x18b712, Ds, Class::Lds, P3, S42, NONE, 856), // ds_store_b8_d16_hi
+    op(0x18db0c, Ds, Class::Lds, P3, S79, NONE, 860), // ds_store_b96
     op(0x18f31a, Ds, Class::Lds, P8, S81, NONE, 864), // ds_storexchg_2addr_rtn_b32
     op(0x191f1a, Ds, Class::Lds, P8, S83, NONE, 868), // ds_storexchg_2addr_rtn_b64
     op(0x194b23, Ds, Class::Lds, P8, S81, NONE, 872), // ds_storexchg_2addr_stride64_rtn_b32
@@ -525,32 +525,32 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x325f18, Image, Class::Vmem, P2, S149, NONE, 1696), // image_bvh8_intersect_ray
     op(0x32771c, Image, Class::Vmem, P2, S149, NONE, 1697), // image_bvh_dual_intersect_ray
     op(0x329317, Image, Class::Vmem, P2, S150, NONE, 1698), // image_bvh_intersect_ray
-    op(0x32aa0d, Image, Class::Vmem, P14, S152, NONE, 1701), // image_gather4
-    op(0x32b70f, Image, Class::Vmem, P14, S153, NONE, 1704), // image_gather4_b
-    op(0x32c612, Image, Class::Vmem, P14, S154, NONE, 1707), // image_gather4_b_cl
+    op(0x32aa0d, Image, Class::Vmem, P13, S152, NONE, 1701), // image_gather4
+    op(0x32b70f, Image, Class::Vmem, P13, S153, NONE, 1704), // image_gather4_b
+    op(0x32c612, Image, Class::Vmem, P13, S154, NONE, 1707), // image_gather4_b_cl
     op(0x32d814, Image, Class::Vmem, P2, S155, NONE, 1711), // image_gather4_b_cl_o
-    op(0x32ec11, Image, Class::Vmem, P14, S154, NONE, 1713), // image_gather4_b_o
-    op(0x32fd0f, Image, Class::Vmem, P14, S153, NONE, 1714), // image_gather4_c
-    op(0x330c11, Image, Class::Vmem, P14, S154, NONE, 1717), // image_gather4_c_b
-    op(0x331d14, Image, Class::Vmem, P14, S155, NONE, 1720), // image_gather4_c_b_cl
-    op(0x333116, Image, Class::Vmem, P14, S156, NONE, 1724), // image_gather4_c_b_cl_o
-    op(0x334713, Image, Class::Vmem, P14, S155, NONE, 1726), // image_gather4_c_b_o
-    op(0x335a12, Image, Class::Vmem, P14, S154, NONE, 1727), // image_gather4_c_cl
-    op(0x336c14, Image, Class::Vmem, P14, S155, NONE, 1731), // image_gather4_c_cl_o
+    op(0x32ec11, Image, Class::Vmem, P13, S154, NONE, 1713), // image_gather4_b_o
+    op(0x32fd0f, Image, Class::Vmem, P13, S153, NONE, 1714), // image_gather4_c
+    op(0x330c11, Image, Class::Vmem, P13, S154, NONE, 1717), // image_gather4_c_b
+    op(0x331d14, Image, Class::Vmem, P13, S155, NONE, 1720), // image_gather4_c_b_cl
+    op(0x333116, Image, Class::Vmem, P13, S156, NONE, 1724), // image_gather4_c_b_cl_o
+    op(0x334713, Image, Class::Vmem, P13, S155, NONE, 1726), // image_gather4_c_b_o
+    op(0x335a12, Image, Class::Vmem, P13, S154, NONE, 1727), // image_gather4_c_cl
+    op(0x336c14, Image, Class::Vmem, P13, S155, NONE, 1731), // image_gather4_c_cl_o
     op(0x338011, Image, Class::Vmem, P2, S154, NONE, 1733), // image_gather4_c_l
     op(0x339113, Image, Class::Vmem, P2, S155, NONE, 1737), // image_gather4_c_l_o
     op(0x33a412, Image, Class::Vmem, P2, S153, NONE, 1739), // image_gather4_c_lz
     op(0x33b614, Image, Class::Vmem, P2, S154, NONE, 1742), // image_gather4_c_lz_o
-    op(0x33ca11, Image, Class::Vmem, P14, S154, NONE, 1745), // image_gather4_c_o
-    op(0x33db10, Image, Class::Vmem, P14, S153, NONE, 1746), // image_gather4_cl
-    op(0x33eb12, Image, Class::Vmem, P14, S154, NONE, 1750), // image_gather4_cl_o
+    op(0x33ca11, Image, Class::Vmem, P13, S154, NONE, 1745), // image_gather4_c_o
+    op(0x33db10, Image, Class::Vmem, P13, S153, NONE, 1746), // image_gather4_cl
+    op(0x33eb12, Image, Class::Vmem, P13, S154, NONE, 1750), // image_gather4_cl_o
     op(0x33fd0f, Image, Class::Vmem, P2, S153, NONE, 1752), // image_gather4_l
     op(0x340c11, Image, Class::Vmem, P2, S154, NONE, 1756), // image_gather4_l_o
     op(0x341d10, Image, Class::Vmem, P2, S152, NONE, 1758), // image_gather4_lz
     op(0x342d12, Image, Class::Vmem, P2, S153, NONE, 1761), // image_gather4_lz_o
-    op(0x343f0f, Image, Class::Vmem, P14, S153, NONE, 1764), // image_gather4_o
-    op(0x344e0e, Image, Class::Vmem, P14, S152, NONE, 1767), // image_gather4h
-    op(0x345c0d, Image, Class::Vmem, P15, S157, NONE, 1771), // image_get_lod
+    op(0x343f0f, Image, Class::Vmem, P13, S153, NONE, 1764), // image_gather4_o
+    op(0x344e0e, Image, Class::Vmem, P13, S152, NONE, 1767), // image_gather4h
+    op(0x345c0d, Image, Class::Vmem, P14, S157, NONE, 1771), // image_get_lod
     op(0x346911, Image, Class::Vmem, P9, S158, NONE, 1774), // image_get_resinfo
     op(0x347a0a, Image, Class::Vmem, P2, S158, NONE, 1778), // image_load
     op(0x34840e, Image, Class::Vmem, P2, S160, NONE, 1781), // image_load_mip
@@ -559,16 +559,16 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x34ba0e, Image, Class::Vmem, P2, S158, NONE, 1793), // image_load_pck
     op(0x34c812, Image, Class::Vmem, P2, S158, NONE, 1796), // image_load_pck_sgn
     op(0x34da0f, Image, Class::Vmem, P2, S161, NONE, 1799), // image_msaa_load
-    op(0x34e90c, Image, Class::Vmem, P14, S157, NONE, 1802), // image_sample
-    op(0x34f50e, Image, Class::Vmem, P14, S163, NONE, 1806), // image_sample_b
-    op(0x350311, Image, Class::Vmem, P14, S164, NONE, 1809), // image_sample_b_cl
-    op(0x351413, Image, Class::Vmem, P14, S165, NONE, 1813), // image_sample_b_cl_o
-    op(0x352710, Image, Class::Vmem, P14, S164, NONE, 1817), // image_sample_b_o
-    op(0x35370e, Image, Class::Vmem, P14, S163, NONE, 1820), // image_sample_c
-    op(0x354510, Image, Class::Vmem, P14, S164, NONE, 1823), // image_sample_c_b
-    op(0x355513, Image, Class::Vmem, P14, S165, NONE, 1826), // image_sample_c_b_cl
-    op(0x356815, Image, Class::Vmem, P14, S166, NONE, 1830), // image_sample_c_b_cl_o
-    op(0x357d12, Image, Class::Vmem, P14, S165, NONE, 1834), // image_sample_c_b_o
+    op(0x34e90c, Image, Class::Vmem, P13, S157, NONE, 1802), // image_sample
+    op(0x34f50e, Image, Class::Vmem, P13, S163, NONE, 1806), // image_sample_b
+    op(0x350311, Image, Class::Vmem, P13, S164, NONE, 1809), // image_sample_b_cl
+    op(0x351413, Image, Class::Vmem, P13, S165, NONE, 1813), // image_sample_b_cl_o
+    op(0x352710, Image, Class::Vmem, P13, S164, NONE, 1817), // image_sample_b_o
+    op(0x35370e, Image, Class::Vmem, P13, S163, NONE, 1820), // image_sample_c
+    op(0x354510, Image, Class::Vmem, P13, S164, NONE, 1823), // image_sample_c_b
+    op(0x355513, Image, Class::Vmem, P13, S165, NONE, 1826), // image_sample_c_b_cl
+    op(0x356815, Image, Class::Vmem, P13, S166, NONE, 1830), // image_sample_c_b_cl_o
+    op(0x357d12, Image, Class::Vmem, P13, S165, NONE, 1834), // image_sample_c_b_o
     op(0x358f11, Image, Class::Vmem, P2, S165, NONE, 1837), // image_sample_c_cd
     op(0x35a014, Image, Class::Vmem, P2, S166, NONE, 1839), // image_sample_c_cd_cl
     op(0x35b418, Image, Class::Vmem, P2, S166, NONE, 1841), // image_sample_c_cd_cl_g16
@@ -577,8 +577,8 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x35fc15, Image, Class::Vmem, P2, S165, NONE, 1845), // image_sample_c_cd_g16
     op(0x361113, Image, Class::Vmem, P2, S166, NONE, 1846), // image_sample_c_cd_o
     op(0x362417, Image, Class::Vmem, P2, S166, NONE, 1848), // image_sample_c_cd_o_g16
-    op(0x363b11, Image, Class::Vmem, P14, S164, NONE, 1849), // image_sample_c_cl
-    op(0x364c13, Image, Class::Vmem, P14, S165, NONE, 1853), // image_sample_c_cl_o
+    op(0x363b11, Image, Class::Vmem, P13, S164, NONE, 1849), // image_sample_c_cl
+    op(0x364c13, Image, Class::Vmem, P13, S165, NONE, 1853), // image_sample_c_cl_o
     op(0x365f10, Image, Class::Vmem, P2, S165, NONE, 1857), // image_sample_c_d
     op(0x366f13, Image, Class::Vmem, P2, S166, NONE, 1861), // image_sample_c_d_cl
     op(0x368217, Image, Class::Vmem, P2, S166, NONE, 1865), // image_sample_c_d_cl_g16
@@ -591,7 +591,7 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x371312, Image, Class::Vmem, P2, S165, NONE, 1889), // image_sample_c_l_o
     op(0x372511, Image, Class::Vmem, P2, S163, NONE, 1893), // image_sample_c_lz
     op(0x373613, Image, Class::Vmem, P2, S164, NONE, 1896), // image_sample_c_lz_o
-    op(0x374910, Image, Class::Vmem, P14, S164, NONE, 1899), // image_sample_c_o
+    op(0x374910, Image, Class::Vmem, P13, S164, NONE, 1899), // image_sample_c_o
     op(0x37590f, Image, Class::Vmem, P2, S164, NONE, 1902), // image_sample_cd
     op(0x376812, Image, Class::Vmem, P2, S165, NONE, 1904), // image_sample_cd_cl
     op(0x377a16, Image, Class::Vmem, P2, S165, NONE, 1906), // image_sample_cd_cl_g16
@@ -600,8 +600,8 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x37bc13, Image, Class::Vmem, P2, S164, NONE, 1910), // image_sample_cd_g16
     op(0x37cf11, Image, Class::Vmem, P2, S165, NONE, 1911), // image_sample_cd_o
     op(0x37e015, Image, Class::Vmem, P2, S165, NONE, 1913), // image_sample_cd_o_g16
-    op(0x37f50f, Image, Class::Vmem, P14, S163, NONE, 1914), // image_sample_cl
-    op(0x380411, Image, Class::Vmem, P14, S164, NONE, 1918), // image_sample_cl_o
+    op(0x37f50f, Image, Class::Vmem, P13, S163, NONE, 1914), // image_sample_cl
+    op(0x380411, Image, Class::Vmem, P13, S164, NONE, 1918), // image_sample_cl_o
     op(0x38150e, Image, Class::Vmem, P2, S164, NONE, 1922), // image_sample_d
     op(0x382311, Image, Class::Vmem, P2, S165, NONE, 1926), // image_sample_d_cl
     op(0x383415, Image, Class::Vmem, P2, S165, NONE, 1930), // image_sample_d_cl_g16
@@ -614,418 +614,418 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x38b710, Image, Class::Vmem, P2, S164, NONE, 1954), // image_sample_l_o
     op(0x38c70f, Image, Class::Vmem, P2, S157, NONE, 1958), // image_sample_lz
     op(0x38d611, Image, Class::Vmem, P2, S163, NONE, 1961), // image_sample_lz_o
-    op(0x38e70e, Image, Class::Vmem, P14, S163, NONE, 1964), // image_sample_o
+    op(0x38e70e, Image, Class::Vmem, P13, S163, NONE, 1964), // image_sample_o
     op(0x38f50b, Image, Class::Vmem, P3, S168, NONE, 1967), // image_store
     op(0x39000f, Image, Class::Vmem, P3, S170, NONE, 1971), // image_store_mip
     op(0x390f13, Image, Class::Vmem, P3, S170, NONE, 1976), // image_store_mip_pck
     op(0x39220f, Image, Class::Vmem, P3, S168, NONE, 1981), // image_store_pck
     op(0x39310f, Ldsdir, Class::Lds, P5, S52, NONE, 1985), // lds_direct_load
     op(0x394e0e, Ldsdir, Class::Lds, P5, S52, NONE, 1987), // lds_param_load
-    op(0x396909, Sop1, Class::Salu, P16, S171, NONE, 1989), // s_abs_i32
-    op(0x39720d, Sop2, Class::Salu, P16, S172, NONE, 1992), // s_absdiff_i32
-    op(0x397f09, Sop2, Class::Salu, P17, S173, 560, 1995), // s_add_f16
-    op(0x398809, Sop2, Class::Salu, P17, S174, 561, 1996), // s_add_f32
-    op(0x399109, Sop2, Class::Salu, P16, S172, 562, 1997), // s_add_i32
-    op(0x39a60c, Sop2, Class::Salu, P18, S175, 563, 1999), // s_add_nc_u64
-    op(0x39b20c, Sop1, Class::Salu, P18, S176, NONE, 2000), // s_add_pc_i64
-    op(0x39be09, Sop2, Class::Salu, P16, S172, 565, 2001), // s_add_u32
-    op(0x39d30a, Sop2, Class::Salu, P19, S172, 566, 2003), // s_addc_u32
-    op(0x39ec0a, Sopk, Class::Salu, P16, S177, NONE, 2005), // s_addk_i32
-    op(0x3a030c, Sop1, Class::Salu, P20, S178, NONE, 2008), // s_alloc_vgpr
-    op(0x3a0f09, Sop2, Class::Salu, P16, S172, 569, 2009), // s_and_b32
-    op(0x3a1809, Sop2, Class::Salu, P16, S175, 570, 2012), // s_and_b64
-    op(0x3a2117, Sop1, Class::Salu, P21, S171, NONE, 2015), // s_and_not0_saveexec_b32
-    op(0x3a4c17, Sop1, Class::Salu, P21, S179, NONE, 2017), // s_and_not0_saveexec_b64
-    op(0x3a7715, Sop1, Class::Salu, P21, S171, NONE, 2020), // s_and_not0_wrexec_b32
-    op(0x3a9e15, Sop1, Class::Salu, P21, S179, NONE, 2022), // s_and_not0_wrexec_b64
-    op(0x3ac50e, Sop2, Class::Salu, P16, S172, NONE, 2025), // s_and_not1_b32
-    op(0x3ade0e, Sop2, Class::Salu, P16, S175, NONE, 2028), // s_and_not1_b64
-    op(0x3af717, Sop1, Class::Salu, P21, S171, NONE, 2031), // s_and_not1_saveexec_b32
-    op(0x3b2217, Sop1, Class::Salu, P21, S179, NONE, 2033), // s_and_not1_saveexec_b64
-    op(0x3b4d15, Sop1, Class::Salu, P21, S171, NONE, 2036), // s_and_not1_wrexec_b32
-    op(0x3b7415, Sop1, Class::Salu, P21, S179, NONE, 2038), // s_and_not1_wrexec_b64
-    op(0x3b9b12, Sop1, Class::Salu, P21, S171, NONE, 2041), // s_and_saveexec_b32
-    op(0x3bad12, Sop1, Class::Salu, P21, S179, NONE, 2043), // s_and_saveexec_b64
-    op(0x3bbf0a, Sop2, Class::Salu, P16, S172, NONE, 2046), // s_ashr_i32
-    op(0x3bc90a, Sop2, Class::Salu, P16, S180, NONE, 2049), // s_ashr_i64
-    op(0x3bd30b, Smem, Class::Smem, P22, S181, NONE, 2052), // s_atc_probe
-    op(0x3bde12, Smem, Class::Smem, P22, S182, NONE, 2056), // s_atc_probe_buffer
-    op(0x3bf00c, Smem, Class::Smem, P23, S183, NONE, 2060), // s_atomic_add
-    op(0x3bfc0f, Smem, Class::Smem, P23, S184, NONE, 2062), // s_atomic_add_x2
-    op(0x3c0b0c, Smem, Class::Smem, P23, S183, NONE, 2064), // s_atomic_and
-    op(0x3c170f, Smem, Class::Smem, P23, S184, NONE, 2066), // s_atomic_and_x2
-    op(0x3c2610, Smem, Class::Smem, P23, S184, NONE, 2068), // s_atomic_cmpswap
-    op(0x3c3613, Smem, Class::Smem, P23, S185, NONE, 2070), // s_atomic_cmpswap_x2
-    op(0x3c490c, Smem, Class::Smem, P23, S183, NONE, 2072), // s_atomic_dec
-    op(0x3c550f, Smem, Class::Smem, P23, S184, NONE, 2074), // s_atomic_dec_x2
-    op(0x3c640c, Smem, Class::Smem, P23, S183, NONE, 2076), // s_atomic_inc
-    op(0x3c700f, Smem, Class::Smem, P23, S184, NONE, 2078), // s_atomic_inc_x2
-    op(0x3c7f0b, Smem, Class::Smem, P23, S183, NONE, 2080), // s_atomic_or
-    op(0x3c8a0e, Smem, Class::Smem, P23, S184, NONE, 2082), // s_atomic_or_x2
-    op(0x3c980d, Smem, Class::Smem, P23, S183, NONE, 2084), // s_atomic_smax
-    op(0x3ca510, Smem, Class::Smem, P23, S184, NONE, 2086), // s_atomic_smax_x2
-    op(0x3cb50d, Smem, Class::Smem, P23, S183, NONE, 2088), // s_atomic_smin
-    op(0x3cc210, Smem, Class::Smem, P23, S184, NONE, 2090), // s_atomic_smin_x2
-    op(0x3cd20c, Smem, Class::Smem, P23, S183, NONE, 2092), // s_atomic_sub
-    op(0x3cde0f, Smem, Class::Smem, P23, S184, NONE, 2094), // s_atomic_sub_x2
-    op(0x3ced0d, Smem, Class::Smem, P23, S183, NONE, 2096), // s_atomic_swap
-    op(0x3cfa10, Smem, Class::Smem, P23, S184, NONE, 2098), // s_atomic_swap_x2
-    op(0x3d0a0d, Smem, Class::Smem, P23, S183, NONE, 2100), // s_atomic_umax
-    op(0x3d1710, Smem, Class::Smem, P23, S184, NONE, 2102), // s_atomic_umax_x2
-    op(0x3d270d, Smem, Class::Smem, P23, S183, NONE, 2104), // s_atomic_umin
-    op(0x3d3410, Smem, Class::Smem, P23, S184, NONE, 2106), // s_atomic_umin_x2
-    op(0x3d440c, Smem, Class::Smem, P23, S183, NONE, 2108), // s_atomic_xor
-    op(0x3d500f, Smem, Class::Smem, P23, S184, NONE, 2110), // s_atomic_xor_x2
-    op(0x3d5f09, Sopp, Class::Control, P22, S10, NONE, 2112), // s_barrier
-    op(0x3d680e, Sop1, Class::Salu, P24, S186, NONE, 2114), // s_barrier_init
-    op(0x3d760e, Sop1, Class::Salu, P22, S186, NONE, 2115), // s_barrier_join
-    op(0x3d840f, Sopp, Class::Control, P20, S10, NONE, 2116), // s_barrier_leave
-    op(0x3d9310, Sop1, Class::Salu, P22, S186, NONE, 2117), // s_barrier_signal
-    op(0x3da318, Sop1, Class::Salu, P25, S186, NONE, 2118), // s_barrier_signal_isfirst
-    op(0x3dbb0e, Sopp, Class::Control, P22, S10, NONE, 2119), // s_barrier_wait
-    op(0x3dc90f, Sop1, Class::Salu, P16, S171, NONE, 2120), // s_bcnt0_i32_b32
-    op(0x3dd80f, Sop1, Class::Salu, P16, S187, NONE, 2123), // s_bcnt0_i32_b64
-    op(0x3de70f, Sop1, Class::Salu, P16, S171, NONE, 2126), // s_bcnt1_i32_b32
-    op(0x3df60f, Sop1, Class::Salu, P16, S187, NONE, 2129), // s_bcnt1_i32_b64
-    op(0x3e0509, Sop2, Class::Salu, P16, S172, NONE, 2132), // s_bfe_i32
-    op(0x3e0e09, Sop2, Class::Salu, P16, S180, NONE, 2135), // s_bfe_i64
-    op(0x3e1709, Sop2, Class::Salu, P16, S172, NONE, 2138), // s_bfe_u32
-    op(0x3e2009, Sop2, Class::Salu, P16, S180, NONE, 2141), // s_bfe_u64
-    op(0x3e2909, Sop2, Class::Salu, P18, S172, NONE, 2144), // s_bfm_b32
-    op(0x3e3209, Sop2, Class::Salu, P18, S188, NONE, 2147), // s_bfm_b64
-    op(0x3e3b0d, Sopc, Class::Salu, P16, S189, NONE, 2150), // s_bitcmp0_b32
-    op(0x3e480d, Sopc, Class::Salu, P16, S190, NONE, 2151), // s_bitcmp0_b64
-    op(0x3e550d, Sopc, Class::Salu, P16, S189, NONE, 2152), // s_bitcmp1_b32
-    op(0x3e620d, Sopc, Class::Salu, P16, S190, NONE, 2153), // s_bitcmp1_b64
-    op(0x3e6f16, Sop1, Class::Salu, P18, S191, NONE, 2154), // s_bitreplicate_b64_b32
-    op(0x3e850d, Sop1, Class::Salu, P18, S192, NONE, 2157), // s_bitset0_b32
-    op(0x3e920d, Sop1, Class::Salu, P18, S193, NONE, 2160), // s_bitset0_b64
-    op(0x3e9f0d, Sop1, Class::Salu, P18, S192, NONE, 2163), // s_bitset1_b32
-    op(0x3eac0d, Sop1, Class::Salu, P18, S193, NONE, 2166), // s_bitset1_b64
-    op(0x3eb908, Sopp, Class::Branch, P26, S10, NONE, 2169), // s_branch
-    op(0x3ec10a, Sop1, Class::Salu, P18, S171, NONE, 2171), // s_brev_b32
-    op(0x3ecb0a, Sop1, Class::Salu, P18, S179, NONE, 2174), // s_brev_b64
-    op(0x3ed513, Smem, Class::Smem, P23, S194, NONE, 2177), // s_buffer_atomic_add
-    op(0x3ee816, Smem, Class::Smem, P23, S195, NONE, 2179), // s_buffer_atomic_add_x2
-    op(0x3efe13, Smem, Class::Smem, P23, S194, NONE, 2181), // s_buffer_atomic_and
-    op(0x3f1116, Smem, Class::Smem, P23, S195, NONE, 2183), // s_buffer_atomic_and_x2
-    op(0x3f2717, Smem, Class::Smem, P23, S195, NONE, 2185), // s_buffer_atomic_cmpswap
-    op(0x3f3e1a, Smem, Class::Smem, P23, S196, NONE, 2187), // s_buffer_atomic_cmpswap_x2
-    op(0x3f5813, Smem, Class::Smem, P23, S194, NONE, 2189), // s_buffer_atomic_dec
-    op(0x3f6b16, Smem, Class::Smem, P23, S195, NONE, 2191), // s_buffer_atomic_dec_x2
-    op(0x3f8113, Smem, Class::Smem, P23, S194, NONE, 2193), // s_buffer_atomic_inc
-    op(0x3f9416, Smem, Class::Smem, P23, S195, NONE, 2195), // s_buffer_atomic_inc_x2
-    op(0x3faa12, Smem, Class::Smem, P23, S194, NONE, 2197), // s_buffer_atomic_or
-    op(0x3fbc15, Smem, Class::Smem, P23, S195, NONE, 2199), // s_buffer_atomic_or_x2
-    op(0x3fd114, Smem, Class::Smem, P23, S194, NONE, 2201), // s_buffer_atomic_smax
-    op(0x3fe517, Smem, Class::Smem, P23, S195, NONE, 2203), // s_buffer_atomic_smax_x2
-    op(0x3ffc14, Smem, Class::Smem, P23, S194, NONE, 2205), // s_buffer_atomic_smin
-    op(0x401017, Smem, Class::Smem, P23, S195, NONE, 2207), // s_buffer_atomic_smin_x2
-    op(0x402713, Smem, Class::Smem, P23, S194, NONE, 2209), // s_buffer_atomic_sub
-    op(0x403a16, Smem, Class::Smem, P23, S195, NONE, 2211), // s_buffer_atomic_sub_x2
-    op(0x405014, Smem, Class::Smem, P23, S194, NONE, 2213), // s_buffer_atomic_swap
-    op(0x406417, Smem, Class::Smem, P23, S195, NONE, 2215), // s_buffer_atomic_swap_x2
-    op(0x407b14, Smem, Class::Smem, P23, S194, NONE, 2217), // s_buffer_atomic_umax
-    op(0x408f17, Smem, Class::Smem, P23, S195, NONE, 2219), // s_buffer_atomic_umax_x2
-    op(0x40a614, Smem, Class::Smem, P23, S194, NONE, 2221), // s_buffer_atomic_umin
-    op(0x40ba17, Smem, Class::Smem, P23, S195, NONE, 2223), // s_buffer_atomic_umin_x2
-    op(0x40d113, Smem, Class::Smem, P23, S194, NONE, 2225), // s_buffer_atomic_xor
-    op(0x40e416, Smem, Class::Smem, P23, S195, NONE, 2227), // s_buffer_atomic_xor_x2
-    op(0x40fa12, Smem, Class::Smem, P27, S197, NONE, 2229), // s_buffer_load_b128
-    op(0x412112, Smem, Class::Smem, P27, S198, NONE, 2234), // s_buffer_load_b256
-    op(0x414811, Smem, Class::Smem, P27, S199, NONE, 2239), // s_buffer_load_b32
-    op(0x416c12, Smem, Class::Smem, P27, S200, NONE, 2244), // s_buffer_load_b512
-    op(0x419411, Smem, Class::Smem, P27, S201, NONE, 2249), // s_buffer_load_b64
-    op(0x41ba11, Smem, Class::Smem, P27, S202, NONE, 2254), // s_buffer_load_b96
-    op(0x41cb11, Smem, Class::Smem, P27, S199, NONE, 2255), // s_buffer_load_i16
-    op(0x41dc10, Smem, Class::Smem, P27, S199, NONE, 2256), // s_buffer_load_i8
-    op(0x41ec11, Smem, Class::Smem, P27, S199, NONE, 2257), // s_buffer_load_u16
-    op(0x41fd10, Smem, Class::Smem, P27, S199, NONE, 2258), // s_buffer_load_u8
-    op(0x420d16, Smem, Class::Smem, P28, S182, NONE, 2259), // s_buffer_prefetch_data
-    op(0x422314, Smem, Class::Smem, P29, S203, NONE, 2260), // s_buffer_store_dword
-    op(0x423716, Smem, Class::Smem, P29, S204, NONE, 2262), // s_buffer_store_dwordx2
-    op(0x424d16, Smem, Class::Smem, P29, S205, NONE, 2264), // s_buffer_store_dwordx4
-    op(0x42630a, Sopk, Class::Branch, P26, S206, NONE, 2266), // s_call_b64
-    op(0x427711, Sopp, Class::Branch, P26, S10, NONE, 2270), // s_cbranch_cdbgsys
-    op(0x42881a, Sopp, Class::Branch, P26, S10, NONE, 2272), // s_cbranch_cdbgsys_and_user
-    op(0x42a219, Sopp, Class::Branch, P26, S10, NONE, 2274), // s_cbranch_cdbgsys_or_user
-    op(0x42bb12, Sopp, Class::Branch, P26, S10, NONE, 2276), // s_cbranch_cdbguser
-    op(0x42cd10, Sopp, Class::Branch, P30, S10, NONE, 2278), // s_cbranch_execnz
-    op(0x42dd0f, Sopp, Class::Branch, P30, S10, NONE, 2280), // s_cbranch_execz
-    op(0x42ec10, Sop2, Class::Salu, P18, S207, NONE, 2282), // s_cbranch_g_fork
-    op(0x42fc10, Sopk, Class::Branch, P26, S208, NONE, 2284), // s_cbranch_i_fork
-    op(0x430c0e, Sop1, Class::Salu, P18, S209, NONE, 2286), // s_cbranch_join
-    op(0x431a0e, Sopp, Class::Branch, P31, S10, NONE, 2288), // s_cbranch_scc0
-    op(0x43280e, Sopp, Class::Branch, P31, S10, NONE, 2290), // s_cbranch_scc1
-    op(0x43360f, Sopp, Class::Branch, P32, S10, NONE, 2292), // s_cbranch_vccnz
-    op(0x43450e, Sopp, Class::Branch, P32, S10, NONE, 2294), // s_cbranch_vccz
-    op(0x43530a, Sop1, Class::Salu, P17, S171, NONE, 2296), // s_ceil_f16
-    op(0x435d0a, Sop1, Class::Salu, P17, S171, NONE, 2297), // s_ceil_f32
-    op(0x436708, Sopp, Class::Control, P18, S10, NONE, 2298), // s_clause
-    op(0x436f09, Sop1, Class::Salu, P18, S171, NONE, 2300), // s_cls_i32
-    op(0x43830d, Sop1, Class::Salu, P18, S187, NONE, 2303), // s_cls_i32_i64
-    op(0x439f0d, Sop1, Class::Salu, P18, S171, NONE, 2306), // s_clz_i32_u32
-    op(0x43bb0d, Sop1, Class::Salu, P18, S187, NONE, 2309), // s_clz_i32_u64
-    op(0x43d70a, Sop1, Class::Salu, P33, S171, NONE, 2312), // s_cmov_b32
-    op(0x43e10a, Sop1, Class::Salu, P33, S179, NONE, 2314), // s_cmov_b64
-    op(0x43eb0b, Sopk, Class::Salu, P33, S210, NONE, 2316), // s_cmovk_i32
-    op(0x43f60c, Sopc, Class::Salu, P34, S211, 706, 2318), // s_cmp_eq_f16
-    op(0x44020c, Sopc, Class::Salu, P34, S189, 707, 2319), // s_cmp_eq_f32
-    op(0x440e0c, Sopc, Class::Salu, P16, S189, 708, 2320), // s_cmp_eq_i32
-    op(0x441a0c, Sopc, Class::Salu, P16, S189, 709, 2321), // s_cmp_eq_u32
-    op(0x44260c, Sopc, Class::Salu, P16, S212, 710, 2322), // s_cmp_eq_u64
-    op(0x44320c, Sopc, Class::Salu, P34, S211, 719, 2324), // s_cmp_ge_f16
-    op(0x443e0c, Sopc, Class::Salu, P34, S189, 720, 2325), // s_cmp_ge_f32
-    op(0x444a0c, Sopc, Class::Salu, P16, S189, 721, 2326), // s_cmp_ge_i32
-    op(0x44560c, Sopc, Class::Salu, P16, S189, 722, 2327), // s_cmp_ge_u32
-    op(0x44620c, Sopc, Class::Salu, P34, S211, 728, 2328), // s_cmp_gt_f16
-    op(0x446e0c, Sopc, Class::Salu, P34, S189, 729, 2329), // s_cmp_gt_f32
-    op(0x447a0c, Sopc, Class::Salu, P16, S189, 730, 2330), // s_cmp_gt_i32
-    op(0x44860c, Sopc, Class::Salu, P16, S189, 731, 2331), // s_cmp_gt_u32
-    op(0x44920c, Sopc, Class::Salu, P34, S211, 711, 2332), // s_cmp_le_f16
-    op(0x449e0c, Sopc, Class::Salu, P34, S189, 712, 2333), // s_cmp_le_f32
-    op(0x44aa0c, Sopc, Class::Salu, P16, S189, 713, 2334), // s_cmp_le_i32
-    op(0x44b60c, Sopc, Class::Salu, P16, S189, 714, 2335), // s_cmp_le_u32
-    op(0x44c20c, Sopc, Class::Salu, P34, S211, 723, 2336), // s_cmp_lg_f16
-    op(0x44ce0c, Sopc, Class::Salu, P34, S189, 724, 2337), // s_cmp_lg_f32
-    op(0x44da0c, Sopc, Class::Salu, P16, S189, 725, 2338), // s_cmp_lg_i32
-    op(0x44e60c, Sopc, Class::Salu, P16, S189, 726, 2339), // s_cmp_lg_u32
-    op(0x44f20c, Sopc, Class::Salu, P16, S212, 727, 2340), // s_cmp_lg_u64
-    op(0x44fe0c, Sopc, Class::Salu, P34, S211, 715, 2342), // s_cmp_lt_f16
-    op(0x450a0c, Sopc, Class::Salu, P34, S189, 716, 2343), // s_cmp_lt_f32
-    op(0x45160c, Sopc, Class::Salu, P16, S189, 717, 2344), // s_cmp_lt_i32
-    op(0x45220c, Sopc, Class::Salu, P16, S189, 718, 2345), // s_cmp_lt_u32
-    op(0x452e0d, Sopc, Class::Salu, P34, S211, 732, 2346), // s_cmp_neq_f16
-    op(0x453b0d, Sopc, Class::Salu, P34, S189, 733, 2347), // s_cmp_neq_f32
-    op(0x45480d, Sopc, Class::Salu, P34, S211, 738, 2348), // s_cmp_nge_f16
-    op(0x45550d, Sopc, Class::Salu, P34, S189, 739, 2349), // s_cmp_nge_f32
-    op(0x45620d, Sopc, Class::Salu, P34, S211, 742, 2350), // s_cmp_ngt_f16
-    op(0x456f0d, Sopc, Class::Salu, P34, S189, 743, 2351), // s_cmp_ngt_f32
-    op(0x457c0d, Sopc, Class::Salu, P34, S211, 734, 2352), // s_cmp_nle_f16
-    op(0x45890d, Sopc, Class::Salu, P34, S189, 735, 2353), // s_cmp_nle_f32
-    op(0x45960d, Sopc, Class::Salu, P34, S211, 740, 2354), // s_cmp_nlg_f16
-    op(0x45a30d, Sopc, Class::Salu, P34, S189, 741, 2355), // s_cmp_nlg_f32
-    op(0x45b00d, Sopc, Class::Salu, P34, S211, 736, 2356), // s_cmp_nlt_f16
-    op(0x45bd0d, Sopc, Class::Salu, P34, S189, 737, 2357), // s_cmp_nlt_f32
-    op(0x45ca0b, Sopc, Class::Salu, P34, S211, 744, 2358), // s_cmp_o_f16
-    op(0x45d50b, Sopc, Class::Salu, P34, S189, 745, 2359), // s_cmp_o_f32
-    op(0x45e00b, Sopc, Class::Salu, P34, S211, 746, 2360), // s_cmp_u_f16
-    op(0x45eb0b, Sopc, Class::Salu, P34, S189, 747, 2361), // s_cmp_u_f32
-    op(0x45f60d, Sopk, Class::Salu, P16, S209, NONE, 2362), // s_cmpk_eq_i32
-    op(0x46030d, Sopk, Class::Salu, P16, S209, NONE, 2364), // s_cmpk_eq_u32
-    op(0x46100d, Sopk, Class::Salu, P16, S209, NONE, 2366), // s_cmpk_ge_i32
-    op(0x461d0d, Sopk, Class::Salu, P16, S209, NONE, 2368), // s_cmpk_ge_u32
-    op(0x462a0d, Sopk, Class::Salu, P16, S209, NONE, 2370), // s_cmpk_gt_i32
-    op(0x46370d, Sopk, Class::Salu, P16, S209, NONE, 2372), // s_cmpk_gt_u32
-    op(0x46440d, Sopk, Class::Salu, P16, S209, NONE, 2374), // s_cmpk_le_i32
-    op(0x46510d, Sopk, Class::Salu, P16, S209, NONE, 2376), // s_cmpk_le_u32
-    op(0x465e0d, Sopk, Class::Salu, P16, S209, NONE, 2378), // s_cmpk_lg_i32
-    op(0x466b0d, Sopk, Class::Salu, P16, S209, NONE, 2380), // s_cmpk_lg_u32
-    op(0x46780d, Sopk, Class::Salu, P16, S209, NONE, 2382), // s_cmpk_lt_i32
-    op(0x46850d, Sopk, Class::Salu, P16, S209, NONE, 2384), // s_cmpk_lt_u32
-    op(0x46920a, Sopp, Class::Control, P18, S10, NONE, 2386), // s_code_end
-    op(0x469c0d, Sop2, Class::Salu, P33, S172, NONE, 2387), // s_cselect_b32
-    op(0x46a90d, Sop2, Class::Salu, P33, S175, NONE, 2389), // s_cselect_b64
-    op(0x46b60d, Sop1, Class::Salu, P18, S171, NONE, 2391), // s_ctz_i32_b32
-    op(0x46d00d, Sop1, Class::Salu, P18, S187, NONE, 2394), // s_ctz_i32_b64
-    op(0x46ea0d, Sop1, Class::Salu, P17, S171, NONE, 2397), // s_cvt_f16_f32
-    op(0x46f70d, Sop1, Class::Salu, P17, S171, NONE, 2398), // s_cvt_f32_f16
-    op(0x47040d, Sop1, Class::Salu, P17, S171, NONE, 2399), // s_cvt_f32_i32
-    op(0x47110d, Sop1, Class::Salu, P17, S171, NONE, 2400), // s_cvt_f32_u32
-    op(0x471e10, Sop1, Class::Salu, P17, S171, NONE, 2401), // s_cvt_hi_f32_f16
-    op(0x472e0d, Sop1, Class::Salu, P17, S171, NONE, 2402), // s_cvt_i32_f32
-    op(0x473b14, Sop2, Class::Salu, P17, S174, NONE, 2403), // s_cvt_pk_rtz_f16_f32
-    op(0x474f0d, Sop1, Class::Salu, P17, S171, NONE, 2404), // s_cvt_u32_f32
-    op(0x475c10, Smem, Class::Smem, P22, S213, NONE, 2405), // s_dcache_discard
-    op(0x476c13, Smem, Class::Smem, P22, S213, NONE, 2407), // s_dcache_discard_x2
-    op(0x477f0c, Smem, Class::Smem, P22, S10, NONE, 2409), // s_dcache_inv
-    op(0x478b10, Smem, Class::Smem, P22, S10, NONE, 2414), // s_dcache_inv_vol
-    op(0x479b0b, Smem, Class::Smem, P22, S10, NONE, 2416), // s_dcache_wb
-    op(0x47a60f, Smem, Class::Smem, P22, S10, NONE, 2418), // s_dcache_wb_vol
-    op(0x47b50e, Sopp, Class::Control, P22, S10, NONE, 2419), // s_decperflevel
-    op(0x47c30b, Sopp, Class::Control, P18, S10, NONE, 2421), // s_delay_alu
-    op(0x47ce0d, Sopp, Class::Control, P35, S10, NONE, 2422), // s_denorm_mode
-    op(0x47db08, Sopp, Class::Control, P22, S10, NONE, 2424), // s_endpgm
-    op(0x47e318, Sopp, Class::Control, P18, S10, NONE, 2426), // s_endpgm_ordered_ps_done
-    op(0x47fb0e, Sopp, Class::Control, P18, S10, NONE, 2428), // s_endpgm_saved
-    op(0x48090d, Sop1, Class::Salu, P18, S171, NONE, 2430), // s_ff0_i32_b32
-    op(0x48160d, Sop1, Class::Salu, P18, S187, NONE, 2432), // s_ff0_i32_b64
-    op(0x48230b, Sop1, Class::Salu, P17, S171, NONE, 2434), // s_floor_f16
-    op(0x482e0b, Sop1, Class::Salu, P17, S171, NONE, 2435), // s_floor_f32
-    op(0x48390b, Sop2, Class::Salu, P17, S214, 789, 2436), // s_fmaak_f32
-    op(0x48440a, Sop2, Class::Salu, P17, S215, 790, 2437), // s_fmac_f16
-    op(0x484e0a, Sop2, Class::Salu, P17, S216, 791, 2438), // s_fmac_f32
-    op(0x48580b, Sop2, Class::Salu, P17, S217, NONE, 2439), // s_fmamk_f32
-    op(0x486313, Sop1, Class::Salu, P22, S218, NONE, 2440), // s_get_barrier_state
-    op(0x487617, Sop1, Class::Salu, P22, S206, NONE, 2441), // s_get_shader_cycles_u64
-    op(0x488d19, Smem, Class::Smem, P22, S210, NONE, 2442), // s_get_waveid_in_workgroup
-    op(0x48a60b, Sop1, Class::Salu, P18, S206, NONE, 2443), // s_getpc_b64
-    op(0x48bd0c, Sopk, Class::Salu, P18, S210, NONE, 2447), // s_getreg_b32
-    op(0x48c909, Smem, Class::Smem, P22, S10, NONE, 2449), // s_gl1_inv
-    op(0x48d20c, Sopp, Class::Control, P22, S10, NONE, 2451), // s_icache_inv
-    op(0x48de0e, Sopp, Class::Control, P22, S10, NONE, 2453), // s_incperflevel
-    op(0x48ec0b, Smem, Class::Smem, P27, S219, NONE, 2455), // s_load_b128
-    op(0x49050b, Smem, Class::Smem, P27, S220, NONE, 2460), // s_load_b256
-    op(0x491e0a, Smem, Class::Smem, P27, S221, NONE, 2465), // s_load_b32
-    op(0x49340b, Smem, Class::Smem, P27, S222, NONE, 2470), // s_load_b512
-    op(0x494e0a, Smem, Class::Smem, P27, S223, NONE, 2475), // s_load_b64
-    op(0x49660a, Smem, Class::Smem, P27, S224, NONE, 2480), // s_load_b96
-    op(0x49700a, Smem, Class::Smem, P27, S221, NONE, 2481), // s_load_i16
-    op(0x497a09, Smem, Class::Smem, P27, S221, NONE, 2482), // s_load_i8
-    op(0x49830a, Smem, Class::Smem, P27, S221, NONE, 2483), // s_load_u16
-    op(0x498d09, Smem, Class::Smem, P27, S221, NONE, 2484), // s_load_u8
-    op(0x49960f, Sop2, Class::Salu, P16, S172, NONE, 2485), // s_lshl1_add_u32
-    op(0x49a50f, Sop2, Class::Salu, P16, S172, NONE, 2487), // s_lshl2_add_u32
-    op(0x49b40f, Sop2, Class::Salu, P16, S172, NONE, 2489), // s_lshl3_add_u32
-    op(0x49c30f, Sop2, Class::Salu, P16, S172, NONE, 2491), // s_lshl4_add_u32
-    op(0x49d20a, Sop2, Class::Salu, P16, S172, NONE, 2493), // s_lshl_b32
-    op(0x49dc0a, Sop2, Class::Salu, P16, S180, NONE, 2496), // s_lshl_b64
-    op(0x49e60a, Sop2, Class::Salu, P16, S172, NONE, 2499), // s_lshr_b32
-    op(0x49f00a, Sop2, Class::Salu, P16, S180, NONE, 2502), // s_lshr_b64
-    op(0x49fa09, Sop2, Class::Salu, P17, S173, 819, 2505), // s_max_f16
-    op(0x4a1009, Sop2, Class::Salu, P17, S174, 820, 2507), // s_max_f32
-    op(0x4a2609, Sop2, Class::Salu, P16, S172, 821, 2509), // s_max_i32
-    op(0x4a2f09, Sop2, Class::Salu, P16, S172, 822, 2511), // s_max_u32
-    op(0x4a380d, Sop2, Class::Salu, P18, S173, 823, 2513), // s_maximum_f16
-    op(0x4a450d, Sop2, Class::Salu, P18, S174, 824, 2514), // s_maximum_f32
-    op(0x4a520d, Smem, Class::Smem, P22, S206, NONE, 2515), // s_memrealtime
-    op(0x4a5f09, Smem, Class::Smem, P22, S206, NONE, 2517), // s_memtime
-    op(0x4a6809, Sop2, Class::Salu, P17, S173, 827, 2520), // s_min_f16
-    op(0x4a7e09, Sop2, Class::Salu, P17, S174, 828, 2522), // s_min_f32
-    op(0x4a9409, Sop2, Class::Salu, P16, S172, 829, 2524), // s_min_i32
-    op(0x4a9d09, Sop2, Class::Salu, P16, S172, 830, 2526), // s_min_u32
-    op(0x4aa60d, Sop2, Class::Salu, P18, S173, 831, 2528), // s_minimum_f16
-    op(0x4ab30d, Sop2, Class::Salu, P18, S174, 832, 2529), // s_minimum_f32
-    op(0x4ac00f, Sopp, Class::Control, P22, S10, NONE, 2530), // s_monitor_sleep
-    op(0x4acf09, Sop1, Class::Salu, P22, S171, NONE, 2531), // s_mov_b32
-    op(0x4ad809, Sop1, Class::Salu, P18, S179, NONE, 2533), // s_mov_b64
-    op(0x4ae10a, Sopk, Class::Salu, P18, S210, NONE, 2535), // s_movk_i32
+    op(0x396909, Sop1, Class::Salu, P15, S171, NONE, 1989), // s_abs_i32
+    op(0x39720d, Sop2, Class::Salu, P15, S172, NONE, 1992), // s_absdiff_i32
+    op(0x397f09, Sop2, Class::Salu, P16, S173, 560, 1995), // s_add_f16
+    op(0x398809, Sop2, Class::Salu, P16, S174, 561, 1996), // s_add_f32
+    op(0x399109, Sop2, Class::Salu, P15, S172, 562, 1997), // s_add_i32
+    op(0x39a60c, Sop2, Class::Salu, P17, S175, 563, 1999), // s_add_nc_u64
+    op(0x39b20c, Sop1, Class::Salu, P17, S176, NONE, 2000), // s_add_pc_i64
+    op(0x39be09, Sop2, Class::Salu, P15, S172, 565, 2001), // s_add_u32
+    op(0x39d30a, Sop2, Class::Salu, P18, S172, 566, 2003), // s_addc_u32
+    op(0x39ec0a, Sopk, Class::Salu, P15, S177, NONE, 2005), // s_addk_i32
+    op(0x3a030c, Sop1, Class::Salu, P19, S178, NONE, 2008), // s_alloc_vgpr
+    op(0x3a0f09, Sop2, Class::Salu, P15, S172, 569, 2009), // s_and_b32
+    op(0x3a1809, Sop2, Class::Salu, P15, S175, 570, 2012), // s_and_b64
+    op(0x3a2117, Sop1, Class::Salu, P20, S171, NONE, 2015), // s_and_not0_saveexec_b32
+    op(0x3a4c17, Sop1, Class::Salu, P20, S179, NONE, 2017), // s_and_not0_saveexec_b64
+    op(0x3a7715, Sop1, Class::Salu, P20, S171, NONE, 2020), // s_and_not0_wrexec_b32
+    op(0x3a9e15, Sop1, Class::Salu, P20, S179, NONE, 2022), // s_and_not0_wrexec_b64
+    op(0x3ac50e, Sop2, Class::Salu, P15, S172, NONE, 2025), // s_and_not1_b32
+    op(0x3ade0e, Sop2, Class::Salu, P15, S175, NONE, 2028), // s_and_not1_b64
+    op(0x3af717, Sop1, Class::Salu, P20, S171, NONE, 2031), // s_and_not1_saveexec_b32
+    op(0x3b2217, Sop1, Class::Salu, P20, S179, NONE, 2033), // s_and_not1_saveexec_b64
+    op(0x3b4d15, Sop1, Class::Salu, P20, S171, NONE, 2036), // s_and_not1_wrexec_b32
+    op(0x3b7415, Sop1, Class::Salu, P20, S179, NONE, 2038), // s_and_not1_wrexec_b64
+    op(0x3b9b12, Sop1, Class::Salu, P20, S171, NONE, 2041), // s_and_saveexec_b32
+    op(0x3bad12, Sop1, Class::Salu, P20, S179, NONE, 2043), // s_and_saveexec_b64
+    op(0x3bbf0a, Sop2, Class::Salu, P15, S172, NONE, 2046), // s_ashr_i32
+    op(0x3bc90a, Sop2, Class::Salu, P15, S180, NONE, 2049), // s_ashr_i64
+    op(0x3bd30b, Smem, Class::Smem, P21, S181, NONE, 2052), // s_atc_probe
+    op(0x3bde12, Smem, Class::Smem, P21, S182, NONE, 2056), // s_atc_probe_buffer
+    op(0x3bf00c, Smem, Class::Smem, P22, S183, NONE, 2060), // s_atomic_add
+    op(0x3bfc0f, Smem, Class::Smem, P22, S184, NONE, 2062), // s_atomic_add_x2
+    op(0x3c0b0c, Smem, Class::Smem, P22, S183, NONE, 2064), // s_atomic_and
+    op(0x3c170f, Smem, Class::Smem, P22, S184, NONE, 2066), // s_atomic_and_x2
+    op(0x3c2610, Smem, Class::Smem, P22, S184, NONE, 2068), // s_atomic_cmpswap
+    op(0x3c3613, Smem, Class::Smem, P22, S185, NONE, 2070), // s_atomic_cmpswap_x2
+    op(0x3c490c, Smem, Class::Smem, P22, S183, NONE, 2072), // s_atomic_dec
+    op(0x3c550f, Smem, Class::Smem, P22, S184, NONE, 2074), // s_atomic_dec_x2
+    op(0x3c640c, Smem, Class::Smem, P22, S183, NONE, 2076), // s_atomic_inc
+    op(0x3c700f, Smem, Class::Smem, P22, S184, NONE, 2078), // s_atomic_inc_x2
+    op(0x3c7f0b, Smem, Class::Smem, P22, S183, NONE, 2080), // s_atomic_or
+    op(0x3c8a0e, Smem, Class::Smem, P22, S184, NONE, 2082), // s_atomic_or_x2
+    op(0x3c980d, Smem, Class::Smem, P22, S183, NONE, 2084), // s_atomic_smax
+    op(0x3ca510, Smem, Class::Smem, P22, S184, NONE, 2086), // s_atomic_smax_x2
+    op(0x3cb50d, Smem, Class::Smem, P22, S183, NONE, 2088), // s_atomic_smin
+    op(0x3cc210, Smem, Class::Smem, P22, S184, NONE, 2090), // s_atomic_smin_x2
+    op(0x3cd20c, Smem, Class::Smem, P22, S183, NONE, 2092), // s_atomic_sub
+    op(0x3cde0f, Smem, Class::Smem, P22, S184, NONE, 2094), // s_atomic_sub_x2
+    op(0x3ced0d, Smem, Class::Smem, P22, S183, NONE, 2096), // s_atomic_swap
+    op(0x3cfa10, Smem, Class::Smem, P22, S184, NONE, 2098), // s_atomic_swap_x2
+    op(0x3d0a0d, Smem, Class::Smem, P22, S183, NONE, 2100), // s_atomic_umax
+    op(0x3d1710, Smem, Class::Smem, P22, S184, NONE, 2102), // s_atomic_umax_x2
+    op(0x3d270d, Smem, Class::Smem, P22, S183, NONE, 2104), // s_atomic_umin
+    op(0x3d3410, Smem, Class::Smem, P22, S184, NONE, 2106), // s_atomic_umin_x2
+    op(0x3d440c, Smem, Class::Smem, P22, S183, NONE, 2108), // s_atomic_xor
+    op(0x3d500f, Smem, Class::Smem, P22, S184, NONE, 2110), // s_atomic_xor_x2
+    op(0x3d5f09, Sopp, Class::Control, P21, S10, NONE, 2112), // s_barrier
+    op(0x3d680e, Sop1, Class::Salu, P23, S186, NONE, 2114), // s_barrier_init
+    op(0x3d760e, Sop1, Class::Salu, P21, S186, NONE, 2115), // s_barrier_join
+    op(0x3d840f, Sopp, Class::Control, P19, S10, NONE, 2116), // s_barrier_leave
+    op(0x3d9310, Sop1, Class::Salu, P21, S186, NONE, 2117), // s_barrier_signal
+    op(0x3da318, Sop1, Class::Salu, P24, S186, NONE, 2118), // s_barrier_signal_isfirst
+    op(0x3dbb0e, Sopp, Class::Control, P21, S10, NONE, 2119), // s_barrier_wait
+    op(0x3dc90f, Sop1, Class::Salu, P15, S171, NONE, 2120), // s_bcnt0_i32_b32
+    op(0x3dd80f, Sop1, Class::Salu, P15, S187, NONE, 2123), // s_bcnt0_i32_b64
+    op(0x3de70f, Sop1, Class::Salu, P15, S171, NONE, 2126), // s_bcnt1_i32_b32
+    op(0x3df60f, Sop1, Class::Salu, P15, S187, NONE, 2129), // s_bcnt1_i32_b64
+    op(0x3e0509, Sop2, Class::Salu, P15, S172, NONE, 2132), // s_bfe_i32
+    op(0x3e0e09, Sop2, Class::Salu, P15, S180, NONE, 2135), // s_bfe_i64
+    op(0x3e1709, Sop2, Class::Salu, P15, S172, NONE, 2138), // s_bfe_u32
+    op(0x3e2009, Sop2, Class::Salu, P15, S180, NONE, 2141), // s_bfe_u64
+    op(0x3e2909, Sop2, Class::Salu, P17, S172, NONE, 2144), // s_bfm_b32
+    op(0x3e3209, Sop2, Class::Salu, P17, S188, NONE, 2147), // s_bfm_b64
+    op(0x3e3b0d, Sopc, Class::Salu, P15, S189, NONE, 2150), // s_bitcmp0_b32
+    op(0x3e480d, Sopc, Class::Salu, P15, S190, NONE, 2151), // s_bitcmp0_b64
+    op(0x3e550d, Sopc, Class::Salu, P15, S189, NONE, 2152), // s_bitcmp1_b32
+    op(0x3e620d, Sopc, Class::Salu, P15, S190, NONE, 2153), // s_bitcmp1_b64
+    op(0x3e6f16, Sop1, Class::Salu, P17, S191, NONE, 2154), // s_bitreplicate_b64_b32
+    op(0x3e850d, Sop1, Class::Salu, P17, S192, NONE, 2157), // s_bitset0_b32
+    op(0x3e920d, Sop1, Class::Salu, P17, S193, NONE, 2160), // s_bitset0_b64
+    op(0x3e9f0d, Sop1, Class::Salu, P17, S192, NONE, 2163), // s_bitset1_b32
+    op(0x3eac0d, Sop1, Class::Salu, P17, S193, NONE, 2166), // s_bitset1_b64
+    op(0x3eb908, Sopp, Class::Branch, P25, S10, NONE, 2169), // s_branch
+    op(0x3ec10a, Sop1, Class::Salu, P17, S171, NONE, 2171), // s_brev_b32
+    op(0x3ecb0a, Sop1, Class::Salu, P17, S179, NONE, 2174), // s_brev_b64
+    op(0x3ed513, Smem, Class::Smem, P22, S194, NONE, 2177), // s_buffer_atomic_add
+    op(0x3ee816, Smem, Class::Smem, P22, S195, NONE, 2179), // s_buffer_atomic_add_x2
+    op(0x3efe13, Smem, Class::Smem, P22, S194, NONE, 2181), // s_buffer_atomic_and
+    op(0x3f1116, Smem, Class::Smem, P22, S195, NONE, 2183), // s_buffer_atomic_and_x2
+    op(0x3f2717, Smem, Class::Smem, P22, S195, NONE, 2185), // s_buffer_atomic_cmpswap
+    op(0x3f3e1a, Smem, Class::Smem, P22, S196, NONE, 2187), // s_buffer_atomic_cmpswap_x2
+    op(0x3f5813, Smem, Class::Smem, P22, S194, NONE, 2189), // s_buffer_atomic_dec
+    op(0x3f6b16, Smem, Class::Smem, P22, S195, NONE, 2191), // s_buffer_atomic_dec_x2
+    op(0x3f8113, Smem, Class::Smem, P22, S194, NONE, 2193), // s_buffer_atomic_inc
+    op(0x3f9416, Smem, Class::Smem, P22, S195, NONE, 2195), // s_buffer_atomic_inc_x2
+    op(0x3faa12, Smem, Class::Smem, P22, S194, NONE, 2197), // s_buffer_atomic_or
+    op(0x3fbc15, Smem, Class::Smem, P22, S195, NONE, 2199), // s_buffer_atomic_or_x2
+    op(0x3fd114, Smem, Class::Smem, P22, S194, NONE, 2201), // s_buffer_atomic_smax
+    op(0x3fe517, Smem, Class::Smem, P22, S195, NONE, 2203), // s_buffer_atomic_smax_x2
+    op(0x3ffc14, Smem, Class::Smem, P22, S194, NONE, 2205), // s_buffer_atomic_smin
+    op(0x401017, Smem, Class::Smem, P22, S195, NONE, 2207), // s_buffer_atomic_smin_x2
+    op(0x402713, Smem, Class::Smem, P22, S194, NONE, 2209), // s_buffer_atomic_sub
+    op(0x403a16, Smem, Class::Smem, P22, S195, NONE, 2211), // s_buffer_atomic_sub_x2
+    op(0x405014, Smem, Class::Smem, P22, S194, NONE, 2213), // s_buffer_atomic_swap
+    op(0x406417, Smem, Class::Smem, P22, S195, NONE, 2215), // s_buffer_atomic_swap_x2
+    op(0x407b14, Smem, Class::Smem, P22, S194, NONE, 2217), // s_buffer_atomic_umax
+    op(0x408f17, Smem, Class::Smem, P22, S195, NONE, 2219), // s_buffer_atomic_umax_x2
+    op(0x40a614, Smem, Class::Smem, P22, S194, NONE, 2221), // s_buffer_atomic_umin
+    op(0x40ba17, Smem, Class::Smem, P22, S195, NONE, 2223), // s_buffer_atomic_umin_x2
+    op(0x40d113, Smem, Class::Smem, P22, S194, NONE, 2225), // s_buffer_atomic_xor
+    op(0x40e416, Smem, Class::Smem, P22, S195, NONE, 2227), // s_buffer_atomic_xor_x2
+    op(0x40fa12, Smem, Class::Smem, P26, S197, NONE, 2229), // s_buffer_load_b128
+    op(0x412112, Smem, Class::Smem, P26, S198, NONE, 2234), // s_buffer_load_b256
+    op(0x414811, Smem, Class::Smem, P26, S199, NONE, 2239), // s_buffer_load_b32
+    op(0x416c12, Smem, Class::Smem, P26, S200, NONE, 2244), // s_buffer_load_b512
+    op(0x419411, Smem, Class::Smem, P26, S201, NONE, 2249), // s_buffer_load_b64
+    op(0x41ba11, Smem, Class::Smem, P26, S202, NONE, 2254), // s_buffer_load_b96
+    op(0x41cb11, Smem, Class::Smem, P26, S199, NONE, 2255), // s_buffer_load_i16
+    op(0x41dc10, Smem, Class::Smem, P26, S199, NONE, 2256), // s_buffer_load_i8
+    op(0x41ec11, Smem, Class::Smem, P26, S199, NONE, 2257), // s_buffer_load_u16
+    op(0x41fd10, Smem, Class::Smem, P26, S199, NONE, 2258), // s_buffer_load_u8
+    op(0x420d16, Smem, Class::Smem, P27, S182, NONE, 2259), // s_buffer_prefetch_data
+    op(0x422314, Smem, Class::Smem, P28, S203, NONE, 2260), // s_buffer_store_dword
+    op(0x423716, Smem, Class::Smem, P28, S204, NONE, 2262), // s_buffer_store_dwordx2
+    op(0x424d16, Smem, Class::Smem, P28, S205, NONE, 2264), // s_buffer_store_dwordx4
+    op(0x42630a, Sopk, Class::Branch, P25, S206, NONE, 2266), // s_call_b64
+    op(0x427711, Sopp, Class::Branch, P25, S10, NONE, 2270), // s_cbranch_cdbgsys
+    op(0x42881a, Sopp, Class::Branch, P25, S10, NONE, 2272), // s_cbranch_cdbgsys_and_user
+    op(0x42a219, Sopp, Class::Branch, P25, S10, NONE, 2274), // s_cbranch_cdbgsys_or_user
+    op(0x42bb12, Sopp, Class::Branch, P25, S10, NONE, 2276), // s_cbranch_cdbguser
+    op(0x42cd10, Sopp, Class::Branch, P29, S10, NONE, 2278), // s_cbranch_execnz
+    op(0x42dd0f, Sopp, Class::Branch, P29, S10, NONE, 2280), // s_cbranch_execz
+    op(0x42ec10, Sop2, Class::Salu, P17, S207, NONE, 2282), // s_cbranch_g_fork
+    op(0x42fc10, Sopk, Class::Branch, P25, S208, NONE, 2284), // s_cbranch_i_fork
+    op(0x430c0e, Sop1, Class::Salu, P17, S209, NONE, 2286), // s_cbranch_join
+    op(0x431a0e, Sopp, Class::Branch, P30, S10, NONE, 2288), // s_cbranch_scc0
+    op(0x43280e, Sopp, Class::Branch, P30, S10, NONE, 2290), // s_cbranch_scc1
+    op(0x43360f, Sopp, Class::Branch, P31, S10, NONE, 2292), // s_cbranch_vccnz
+    op(0x43450e, Sopp, Class::Branch, P31, S10, NONE, 2294), // s_cbranch_vccz
+    op(0x43530a, Sop1, Class::Salu, P16, S171, NONE, 2296), // s_ceil_f16
+    op(0x435d0a, Sop1, Class::Salu, P16, S171, NONE, 2297), // s_ceil_f32
+    op(0x436708, Sopp, Class::Control, P17, S10, NONE, 2298), // s_clause
+    op(0x436f09, Sop1, Class::Salu, P17, S171, NONE, 2300), // s_cls_i32
+    op(0x43830d, Sop1, Class::Salu, P17, S187, NONE, 2303), // s_cls_i32_i64
+    op(0x439f0d, Sop1, Class::Salu, P17, S171, NONE, 2306), // s_clz_i32_u32
+    op(0x43bb0d, Sop1, Class::Salu, P17, S187, NONE, 2309), // s_clz_i32_u64
+    op(0x43d70a, Sop1, Class::Salu, P32, S171, NONE, 2312), // s_cmov_b32
+    op(0x43e10a, Sop1, Class::Salu, P32, S179, NONE, 2314), // s_cmov_b64
+    op(0x43eb0b, Sopk, Class::Salu, P32, S210, NONE, 2316), // s_cmovk_i32
+    op(0x43f60c, Sopc, Class::Salu, P33, S211, 706, 2318), // s_cmp_eq_f16
+    op(0x44020c, Sopc, Class::Salu, P33, S189, 707, 2319), // s_cmp_eq_f32
+    op(0x440e0c, Sopc, Class::Salu, P15, S189, 708, 2320), // s_cmp_eq_i32
+    op(0x441a0c, Sopc, Class::Salu, P15, S189, 709, 2321), // s_cmp_eq_u32
+    op(0x44260c, Sopc, Class::Salu, P15, S212, 710, 2322), // s_cmp_eq_u64
+    op(0x44320c, Sopc, Class::Salu, P33, S211, 719, 2324), // s_cmp_ge_f16
+    op(0x443e0c, Sopc, Class::Salu, P33, S189, 720, 2325), // s_cmp_ge_f32
+    op(0x444a0c, Sopc, Class::Salu, P15, S189, 721, 2326), // s_cmp_ge_i32
+    op(0x44560c, Sopc, Class::Salu, P15, S189, 722, 2327), // s_cmp_ge_u32
+    op(0x44620c, Sopc, Class::Salu, P33, S211, 728, 2328), // s_cmp_gt_f16
+    op(0x446e0c, Sopc, Class::Salu, P33, S189, 729, 2329), // s_cmp_gt_f32
+    op(0x447a0c, Sopc, Class::Salu, P15, S189, 730, 2330), // s_cmp_gt_i32
+    op(0x44860c, Sopc, Class::Salu, P15, S189, 731, 2331), // s_cmp_gt_u32
+    op(0x44920c, Sopc, Class::Salu, P33, S211, 711, 2332), // s_cmp_le_f16
+    op(0x449e0c, Sopc, Class::Salu, P33, S189, 712, 2333), // s_cmp_le_f32
+    op(0x44aa0c, Sopc, Class::Salu, P15, S189, 713, 2334), // s_cmp_le_i32
+    op(0x44b60c, Sopc, Class::Salu, P15, S189, 714, 2335), // s_cmp_le_u32
+    op(0x44c20c, Sopc, Class::Salu, P33, S211, 723, 2336), // s_cmp_lg_f16
+    op(0x44ce0c, Sopc, Class::Salu, P33, S189, 724, 2337), // s_cmp_lg_f32
+    op(0x44da0c, Sopc, Class::Salu, P15, S189, 725, 2338), // s_cmp_lg_i32
+    op(0x44e60c, Sopc, Class::Salu, P15, S189, 726, 2339), // s_cmp_lg_u32
+    op(0x44f20c, Sopc, Class::Salu, P15, S212, 727, 2340), // s_cmp_lg_u64
+    op(0x44fe0c, Sopc, Class::Salu, P33, S211, 715, 2342), // s_cmp_lt_f16
+    op(0x450a0c, Sopc, Class::Salu, P33, S189, 716, 2343), // s_cmp_lt_f32
+    op(0x45160c, Sopc, Class::Salu, P15, S189, 717, 2344), // s_cmp_lt_i32
+    op(0x45220c, Sopc, Class::Salu, P15, S189, 718, 2345), // s_cmp_lt_u32
+    op(0x452e0d, Sopc, Class::Salu, P33, S211, 732, 2346), // s_cmp_neq_f16
+    op(0x453b0d, Sopc, Class::Salu, P33, S189, 733, 2347), // s_cmp_neq_f32
+    op(0x45480d, Sopc, Class::Salu, P33, S211, 738, 2348), // s_cmp_nge_f16
+    op(0x45550d, Sopc, Class::Salu, P33, S189, 739, 2349), // s_cmp_nge_f32
+    op(0x45620d, Sopc, Class::Salu, P33, S211, 742, 2350), // s_cmp_ngt_f16
+    op(0x456f0d, Sopc, Class::Salu, P33, S189, 743, 2351), // s_cmp_ngt_f32
+    op(0x457c0d, Sopc, Class::Salu, P33, S211, 734, 2352), // s_cmp_nle_f16
+    op(0x45890d, Sopc, Class::Salu, P33, S189, 735, 2353), // s_cmp_nle_f32
+    op(0x45960d, Sopc, Class::Salu, P33, S211, 740, 2354), // s_cmp_nlg_f16
+    op(0x45a30d, Sopc, Class::Salu, P33, S189, 741, 2355), // s_cmp_nlg_f32
+    op(0x45b00d, Sopc, Class::Salu, P33, S211, 736, 2356), // s_cmp_nlt_f16
+    op(0x45bd0d, Sopc, Class::Salu, P33, S189, 737, 2357), // s_cmp_nlt_f32
+    op(0x45ca0b, Sopc, Class::Salu, P33, S211, 744, 2358), // s_cmp_o_f16
+    op(0x45d50b, Sopc, Class::Salu, P33, S189, 745, 2359), // s_cmp_o_f32
+    op(0x45e00b, Sopc, Class::Salu, P33, S211, 746, 2360), // s_cmp_u_f16
+    op(0x45eb0b, Sopc, Class::Salu, P33, S189, 747, 2361), // s_cmp_u_f32
+    op(0x45f60d, Sopk, Class::Salu, P15, S209, NONE, 2362), // s_cmpk_eq_i32
+    op(0x46030d, Sopk, Class::Salu, P15, S209, NONE, 2364), // s_cmpk_eq_u32
+    op(0x46100d, Sopk, Class::Salu, P15, S209, NONE, 2366), // s_cmpk_ge_i32
+    op(0x461d0d, Sopk, Class::Salu, P15, S209, NONE, 2368), // s_cmpk_ge_u32
+    op(0x462a0d, Sopk, Class::Salu, P15, S209, NONE, 2370), // s_cmpk_gt_i32
+    op(0x46370d, Sopk, Class::Salu, P15, S209, NONE, 2372), // s_cmpk_gt_u32
+    op(0x46440d, Sopk, Class::Salu, P15, S209, NONE, 2374), // s_cmpk_le_i32
+    op(0x46510d, Sopk, Class::Salu, P15, S209, NONE, 2376), // s_cmpk_le_u32
+    op(0x465e0d, Sopk, Class::Salu, P15, S209, NONE, 2378), // s_cmpk_lg_i32
+    op(0x466b0d, Sopk, Class::Salu, P15, S209, NONE, 2380), // s_cmpk_lg_u32
+    op(0x46780d, Sopk, Class::Salu, P15, S209, NONE, 2382), // s_cmpk_lt_i32
+    op(0x46850d, Sopk, Class::Salu, P15, S209, NONE, 2384), // s_cmpk_lt_u32
+    op(0x46920a, Sopp, Class::Control, P17, S10, NONE, 2386), // s_code_end
+    op(0x469c0d, Sop2, Class::Salu, P32, S172, NONE, 2387), // s_cselect_b32
+    op(0x46a90d, Sop2, Class::Salu, P32, S175, NONE, 2389), // s_cselect_b64
+    op(0x46b60d, Sop1, Class::Salu, P17, S171, NONE, 2391), // s_ctz_i32_b32
+    op(0x46d00d, Sop1, Class::Salu, P17, S187, NONE, 2394), // s_ctz_i32_b64
+    op(0x46ea0d, Sop1, Class::Salu, P16, S171, NONE, 2397), // s_cvt_f16_f32
+    op(0x46f70d, Sop1, Class::Salu, P16, S171, NONE, 2398), // s_cvt_f32_f16
+    op(0x47040d, Sop1, Class::Salu, P16, S171, NONE, 2399), // s_cvt_f32_i32
+    op(0x47110d, Sop1, Class::Salu, P16, S171, NONE, 2400), // s_cvt_f32_u32
+    op(0x471e10, Sop1, Class::Salu, P16, S171, NONE, 2401), // s_cvt_hi_f32_f16
+    op(0x472e0d, Sop1, Class::Salu, P16, S171, NONE, 2402), // s_cvt_i32_f32
+    op(0x473b14, Sop2, Class::Salu, P16, S174, NONE, 2403), // s_cvt_pk_rtz_f16_f32
+    op(0x474f0d, Sop1, Class::Salu, P16, S171, NONE, 2404), // s_cvt_u32_f32
+    op(0x475c10, Smem, Class::Smem, P21, S213, NONE, 2405), // s_dcache_discard
+    op(0x476c13, Smem, Class::Smem, P21, S213, NONE, 2407), // s_dcache_discard_x2
+    op(0x477f0c, Smem, Class::Smem, P21, S10, NONE, 2409), // s_dcache_inv
+    op(0x478b10, Smem, Class::Smem, P21, S10, NONE, 2414), // s_dcache_inv_vol
+    op(0x479b0b, Smem, Class::Smem, P21, S10, NONE, 2416), // s_dcache_wb
+    op(0x47a60f, Smem, Class::Smem, P21, S10, NONE, 2418), // s_dcache_wb_vol
+    op(0x47b50e, Sopp, Class::Control, P21, S10, NONE, 2419), // s_decperflevel
+    op(0x47c30b, Sopp, Class::Control, P17, S10, NONE, 2421), // s_delay_alu
+    op(0x47ce0d, Sopp, Class::Control, P34, S10, NONE, 2422), // s_denorm_mode
+    op(0x47db08, Sopp, Class::Control, P21, S10, NONE, 2424), // s_endpgm
+    op(0x47e318, Sopp, Class::Control, P17, S10, NONE, 2426), // s_endpgm_ordered_ps_done
+    op(0x47fb0e, Sopp, Class::Control, P17, S10, NONE, 2428), // s_endpgm_saved
+    op(0x48090d, Sop1, Class::Salu, P17, S171, NONE, 2430), // s_ff0_i32_b32
+    op(0x48160d, Sop1, Class::Salu, P17, S187, NONE, 2432), // s_ff0_i32_b64
+    op(0x48230b, Sop1, Class::Salu, P16, S171, NONE, 2434), // s_floor_f16
+    op(0x482e0b, Sop1, Class::Salu, P16, S171, NONE, 2435), // s_floor_f32
+    op(0x48390b, Sop2, Class::Salu, P16, S214, 789, 2436), // s_fmaak_f32
+    op(0x48440a, Sop2, Class::Salu, P16, S215, 790, 2437), // s_fmac_f16
+    op(0x484e0a, Sop2, Class::Salu, P16, S216, 791, 2438), // s_fmac_f32
+    op(0x48580b, Sop2, Class::Salu, P16, S217, NONE, 2439), // s_fmamk_f32
+    op(0x486313, Sop1, Class::Salu, P21, S218, NONE, 2440), // s_get_barrier_state
+    op(0x487617, Sop1, Class::Salu, P21, S206, NONE, 2441), // s_get_shader_cycles_u64
+    op(0x488d19, Smem, Class::Smem, P21, S210, NONE, 2442), // s_get_waveid_in_workgroup
+    op(0x48a60b, Sop1, Class::Salu, P17, S206, NONE, 2443), // s_getpc_b64
+    op(0x48bd0c, Sopk, Class::Salu, P35, S210, NONE, 2447), // s_getreg_b32
+    op(0x48c909, Smem, Class::Smem, P21, S10, NONE, 2449), // s_gl1_inv
+    op(0x48d20c, Sopp, Class::Control, P21, S10, NONE, 2451), // s_icache_inv
+    op(0x48de0e, Sopp, Class::Control, P21, S10, NONE, 2453), // s_incperflevel
+    op(0x48ec0b, Smem, Class::Smem, P26, S219, NONE, 2455), // s_load_b128
+    op(0x49050b, Smem, Class::Smem, P26, S220, NONE, 2460), // s_load_b256
+    op(0x491e0a, Smem, Class::Smem, P26, S221, NONE, 2465), // s_load_b32
+    op(0x49340b, Smem, Class::Smem, P26, S222, NONE, 2470), // s_load_b512
+    op(0x494e0a, Smem, Class::Smem, P26, S223, NONE, 2475), // s_load_b64
+    op(0x49660a, Smem, Class::Smem, P26, S224, NONE, 2480), // s_load_b96
+    op(0x49700a, Smem, Class::Smem, P26, S221, NONE, 2481), // s_load_i16
+    op(0x497a09, Smem, Class::Smem, P26, S221, NONE, 2482), // s_load_i8
+    op(0x49830a, Smem, Class::Smem, P26, S221, NONE, 2483), // s_load_u16
+    op(0x498d09, Smem, Class::Smem, P26, S221, NONE, 2484), // s_load_u8
+    op(0x49960f, Sop2, Class::Salu, P15, S172, NONE, 2485), // s_lshl1_add_u32
+    op(0x49a50f, Sop2, Class::Salu, P15, S172, NONE, 2487), // s_lshl2_add_u32
+    op(0x49b40f, Sop2, Class::Salu, P15, S172, NONE, 2489), // s_lshl3_add_u32
+    op(0x49c30f, Sop2, Class::Salu, P15, S172, NONE, 2491), // s_lshl4_add_u32
+    op(0x49d20a, Sop2, Class::Salu, P15, S172, NONE, 2493), // s_lshl_b32
+    op(0x49dc0a, Sop2, Class::Salu, P15, S180, NONE, 2496), // s_lshl_b64
+    op(0x49e60a, Sop2, Class::Salu, P15, S172, NONE, 2499), // s_lshr_b32
+    op(0x49f00a, Sop2, Class::Salu, P15, S180, NONE, 2502), // s_lshr_b64
+    op(0x49fa09, Sop2, Class::Salu, P16, S173, 819, 2505), // s_max_f16
+    op(0x4a1009, Sop2, Class::Salu, P16, S174, 820, 2507), // s_max_f32
+    op(0x4a2609, Sop2, Class::Salu, P15, S172, 821, 2509), // s_max_i32
+    op(0x4a2f09, Sop2, Class::Salu, P15, S172, 822, 2511), // s_max_u32
+    op(0x4a380d, Sop2, Class::Salu, P17, S173, 823, 2513), // s_maximum_f16
+    op(0x4a450d, Sop2, Class::Salu, P17, S174, 824, 2514), // s_maximum_f32
+    op(0x4a520d, Smem, Class::Smem, P21, S206, NONE, 2515), // s_memrealtime
+    op(0x4a5f09, Smem, Class::Smem, P21, S206, NONE, 2517), // s_memtime
+    op(0x4a6809, Sop2, Class::Salu, P16, S173, 827, 2520), // s_min_f16
+    op(0x4a7e09, Sop2, Class::Salu, P16, S174, 828, 2522), // s_min_f32
+    op(0x4a9409, Sop2, Class::Salu, P15, S172, 829, 2524), // s_min_i32
+    op(0x4a9d09, Sop2, Class::Salu, P15, S172, 830, 2526), // s_min_u32
+    op(0x4aa60d, Sop2, Class::Salu, P17, S173, 831, 2528), // s_minimum_f16
+    op(0x4ab30d, Sop2, Class::Salu, P17, S174, 832, 2529), // s_minimum_f32
+    op(0x4ac00f, Sopp, Class::Control, P21, S10, NONE, 2530), // s_monitor_sleep
+    op(0x4acf09, Sop1, Class::Salu, P17, S171, NONE, 2531), // s_mov_b32
+    op(0x4ad809, Sop1, Class::Salu, P17, S179, NONE, 2533), // s_mov_b64
+    op(0x4ae10a, Sopk, Class::Salu, P17, S210, NONE, 2535), // s_movk_i32
     op(0x4aeb0d, Sop1, Class::Salu, P36, S171, NONE, 2536), // s_movreld_b32
     op(0x4af80d, Sop1, Class::Salu, P36, S179, NONE, 2539), // s_movreld_b64
     op(0x4b050d, Sop1, Class::Salu, P36, S225, NONE, 2542), // s_movrels_b32
     op(0x4b120d, Sop1, Class::Salu, P36, S226, NONE, 2545), // s_movrels_b64
     op(0x4b1f10, Sop1, Class::Salu, P36, S171, NONE, 2548), // s_movrelsd_2_b32
-    op(0x4b2f09, Sop2, Class::Salu, P17, S173, 842, 2550), // s_mul_f16
-    op(0x4b3809, Sop2, Class::Salu, P17, S174, 843, 2551), // s_mul_f32
-    op(0x4b410c, Sop2, Class::Salu, P18, S172, 844, 2552), // s_mul_hi_i32
-    op(0x4b4d0c, Sop2, Class::Salu, P18, S172, 845, 2555), // s_mul_hi_u32
-    op(0x4b5909, Sop2, Class::Salu, P18, S172, 846, 2558), // s_mul_i32
-    op(0x4b6209, Sop2, Class::Salu, P18, S175, 847, 2561), // s_mul_u64
-    op(0x4b6b0a, Sopk, Class::Salu, P18, S177, NONE, 2562), // s_mulk_i32
-    op(0x4b750a, Sop2, Class::Salu, P16, S172, 849, 2564), // s_nand_b32
-    op(0x4b7f0a, Sop2, Class::Salu, P16, S175, 850, 2567), // s_nand_b64
-    op(0x4b8913, Sop1, Class::Salu, P21, S171, NONE, 2570), // s_nand_saveexec_b32
-    op(0x4b9c13, Sop1, Class::Salu, P21, S179, NONE, 2572), // s_nand_saveexec_b64
-    op(0x4baf05, Sopp, Class::Control, P22, S10, NONE, 2575), // s_nop
-    op(0x4bb409, Sop2, Class::Salu, P16, S172, 854, 2576), // s_nor_b32
-    op(0x4bbd09, Sop2, Class::Salu, P16, S175, 855, 2579), // s_nor_b64
-    op(0x4bc612, Sop1, Class::Salu, P21, S171, NONE, 2582), // s_nor_saveexec_b32
-    op(0x4bd812, Sop1, Class::Salu, P21, S179, NONE, 2584), // s_nor_saveexec_b64
-    op(0x4bea09, Sop1, Class::Salu, P16, S171, NONE, 2587), // s_not_b32
-    op(0x4bf309, Sop1, Class::Salu, P16, S179, NONE, 2590), // s_not_b64
-    op(0x4bfc08, Sop2, Class::Salu, P16, S172, 860, 2593), // s_or_b32
-    op(0x4c0408, Sop2, Class::Salu, P16, S175, 861, 2596), // s_or_b64
-    op(0x4c0c16, Sop1, Class::Salu, P21, S171, NONE, 2599), // s_or_not0_saveexec_b32
-    op(0x4c3516, Sop1, Class::Salu, P21, S179, NONE, 2601), // s_or_not0_saveexec_b64
-    op(0x4c5e0d, Sop2, Class::Salu, P16, S172, NONE, 2604), // s_or_not1_b32
-    op(0x4c750d, Sop2, Class::Salu, P16, S175, NONE, 2607), // s_or_not1_b64
-    op(0x4c8c16, Sop1, Class::Salu, P21, S171, NONE, 2610), // s_or_not1_saveexec_b32
-    op(0x4cb516, Sop1, Class::Salu, P21, S179, NONE, 2612), // s_or_not1_saveexec_b64
-    op(0x4cde11, Sop1, Class::Salu, P21, S171, NONE, 2615), // s_or_saveexec_b32
-    op(0x4cef11, Sop1, Class::Salu, P21, S179, NONE, 2617), // s_or_saveexec_b64
-    op(0x4d0011, Sop2, Class::Salu, P18, S172, NONE, 2620), // s_pack_hh_b32_b16
-    op(0x4d1111, Sop2, Class::Salu, P18, S172, NONE, 2621), // s_pack_hl_b32_b16
-    op(0x4d2211, Sop2, Class::Salu, P18, S172, NONE, 2622), // s_pack_lh_b32_b16
-    op(0x4d3311, Sop2, Class::Salu, P18, S172, NONE, 2623), // s_pack_ll_b32_b16
-    op(0x4d440f, Smem, Class::Smem, P28, S181, NONE, 2624), // s_prefetch_data
-    op(0x4d5316, Smem, Class::Smem, P28, S227, NONE, 2625), // s_prefetch_data_pc_rel
-    op(0x4d690f, Smem, Class::Smem, P28, S181, NONE, 2626), // s_prefetch_inst
-    op(0x4d7816, Smem, Class::Smem, P28, S227, NONE, 2627), // s_prefetch_inst_pc_rel
-    op(0x4d8e0e, Sop1, Class::Salu, P16, S171, NONE, 2628), // s_quadmask_b32
-    op(0x4d9c0e, Sop1, Class::Salu, P16, S179, NONE, 2631), // s_quadmask_b64
-    op(0x4daa09, Sop1, Class::Salu, P18, S208, NONE, 2634), // s_rfe_b64
-    op(0x4dbc11, Sop2, Class::Salu, P22, S190, NONE, 2638), // s_rfe_restore_b64
-    op(0x4dcd0b, Sop1, Class::Salu, P17, S171, NONE, 2639), // s_rndne_f16
-    op(0x4dd80b, Sop1, Class::Salu, P17, S171, NONE, 2640), // s_rndne_f32
-    op(0x4de30c, Sopp, Class::Control, P35, S10, NONE, 2641), // s_round_mode
-    op(0x4def14, Smem, Class::Smem, P27, S221, NONE, 2643), // s_scratch_load_dword
-    op(0x4e0316, Smem, Class::Smem, P27, S223, NONE, 2645), // s_scratch_load_dwordx2
-    op(0x4e1916, Smem, Class::Smem, P27, S219, NONE, 2647), // s_scratch_load_dwordx4
-    op(0x4e2f15, Smem, Class::Smem, P29, S228, NONE, 2649), // s_scratch_store_dword
-    op(0x4e4417, Smem, Class::Smem, P29, S229, NONE, 2651), // s_scratch_store_dwordx2
-    op(0x4e5b17, Smem, Class::Smem, P29, S230, NONE, 2653), // s_scratch_store_dwordx4
+    op(0x4b2f09, Sop2, Class::Salu, P16, S173, 842, 2550), // s_mul_f16
+    op(0x4b3809, Sop2, Class::Salu, P16, S174, 843, 2551), // s_mul_f32
+    op(0x4b410c, Sop2, Class::Salu, P17, S172, 844, 2552), // s_mul_hi_i32
+    op(0x4b4d0c, Sop2, Class::Salu, P17, S172, 845, 2555), // s_mul_hi_u32
+    op(0x4b5909, Sop2, Class::Salu, P17, S172, 846, 2558), // s_mul_i32
+    op(0x4b6209, Sop2, Class::Salu, P17, S175, 847, 2561), // s_mul_u64
+    op(0x4b6b0a, Sopk, Class::Salu, P17, S177, NONE, 2562), // s_mulk_i32
+    op(0x4b750a, Sop2, Class::Salu, P15, S172, 849, 2564), // s_nand_b32
+    op(0x4b7f0a, Sop2, Class::Salu, P15, S175, 850, 2567), // s_nand_b64
+    op(0x4b8913, Sop1, Class::Salu, P20, S171, NONE, 2570), // s_nand_saveexec_b32
+    op(0x4b9c13, Sop1, Class::Salu, P20, S179, NONE, 2572), // s_nand_saveexec_b64
+    op(0x4baf05, Sopp, Class::Control, P21, S10, NONE, 2575), // s_nop
+    op(0x4bb409, Sop2, Class::Salu, P15, S172, 854, 2576), // s_nor_b32
+    op(0x4bbd09, Sop2, Class::Salu, P15, S175, 855, 2579), // s_nor_b64
+    op(0x4bc612, Sop1, Class::Salu, P20, S171, NONE, 2582), // s_nor_saveexec_b32
+    op(0x4bd812, Sop1, Class::Salu, P20, S179, NONE, 2584), // s_nor_saveexec_b64
+    op(0x4bea09, Sop1, Class::Salu, P15, S171, NONE, 2587), // s_not_b32
+    op(0x4bf309, Sop1, Class::Salu, P15, S179, NONE, 2590), // s_not_b64
+    op(0x4bfc08, Sop2, Class::Salu, P15, S172, 860, 2593), // s_or_b32
+    op(0x4c0408, Sop2, Class::Salu, P15, S175, 861, 2596), // s_or_b64
+    op(0x4c0c16, Sop1, Class::Salu, P20, S171, NONE, 2599), // s_or_not0_saveexec_b32
+    op(0x4c3516, Sop1, Class::Salu, P20, S179, NONE, 2601), // s_or_not0_saveexec_b64
+    op(0x4c5e0d, Sop2, Class::Salu, P15, S172, NONE, 2604), // s_or_not1_b32
+    op(0x4c750d, Sop2, Class::Salu, P15, S175, NONE, 2607), // s_or_not1_b64
+    op(0x4c8c16, Sop1, Class::Salu, P20, S171, NONE, 2610), // s_or_not1_saveexec_b32
+    op(0x4cb516, Sop1, Class::Salu, P20, S179, NONE, 2612), // s_or_not1_saveexec_b64
+    op(0x4cde11, Sop1, Class::Salu, P20, S171, NONE, 2615), // s_or_saveexec_b32
+    op(0x4cef11, Sop1, Class::Salu, P20, S179, NONE, 2617), // s_or_saveexec_b64
+    op(0x4d0011, Sop2, Class::Salu, P17, S172, NONE, 2620), // s_pack_hh_b32_b16
+    op(0x4d1111, Sop2, Class::Salu, P17, S172, NONE, 2621), // s_pack_hl_b32_b16
+    op(0x4d2211, Sop2, Class::Salu, P17, S172, NONE, 2622), // s_pack_lh_b32_b16
+    op(0x4d3311, Sop2, Class::Salu, P17, S172, NONE, 2623), // s_pack_ll_b32_b16
+    op(0x4d440f, Smem, Class::Smem, P27, S181, NONE, 2624), // s_prefetch_data
+    op(0x4d5316, Smem, Class::Smem, P27, S227, NONE, 2625), // s_prefetch_data_pc_rel
+    op(0x4d690f, Smem, Class::Smem, P27, S181, NONE, 2626), // s_prefetch_inst
+    op(0x4d7816, Smem, Class::Smem, P27, S227, NONE, 2627), // s_prefetch_inst_pc_rel
+    op(0x4d8e0e, Sop1, Class::Salu, P15, S171, NONE, 2628), // s_quadmask_b32
+    op(0x4d9c0e, Sop1, Class::Salu, P15, S179, NONE, 2631), // s_quadmask_b64
+    op(0x4daa09, Sop1, Class::Salu, P17, S208, NONE, 2634), // s_rfe_b64
+    op(0x4dbc11, Sop2, Class::Salu, P21, S190, NONE, 2638), // s_rfe_restore_b64
+    op(0x4dcd0b, Sop1, Class::Salu, P16, S171, NONE, 2639), // s_rndne_f16
+    op(0x4dd80b, Sop1, Class::Salu, P16, S171, NONE, 2640), // s_rndne_f32
+    op(0x4de30c, Sopp, Class::Control, P34, S10, NONE, 2641), // s_round_mode
+    op(0x4def14, Smem, Class::Smem, P26, S221, NONE, 2643), // s_scratch_load_dword
+    op(0x4e0316, Smem, Class::Smem, P26, S223, NONE, 2645), // s_scratch_load_dwordx2
+    op(0x4e1916, Smem, Class::Smem, P26, S219, NONE, 2647), // s_scratch_load_dwordx4
+    op(0x4e2f15, Smem, Class::Smem, P28, S228, NONE, 2649), // s_scratch_store_dword
+    op(0x4e4417, Smem, Class::Smem, P28, S229, NONE, 2651), // s_scratch_store_dwordx2
+    op(0x4e5b17, Smem, Class::Smem, P28, S230, NONE, 2653), // s_scratch_store_dwordx4
     op(0x4e7209, Sopp, Class::Control, P37, S10, NONE, 2655), // s_sendmsg
-    op(0x4e7b11, Sop1, Class::Salu, P22, S210, NONE, 2657), // s_sendmsg_rtn_b32
-    op(0x4e8c11, Sop1, Class::Salu, P22, S206, NONE, 2658), // s_sendmsg_rtn_b64
+    op(0x4e7b11, Sop1, Class::Salu, P21, S210, NONE, 2657), // s_sendmsg_rtn_b32
+    op(0x4e8c11, Sop1, Class::Salu, P21, S206, NONE, 2658), // s_sendmsg_rtn_b64
     op(0x4e9d0d, Sopp, Class::Control, P37, S10, NONE, 2659), // s_sendmsghalt
     op(0x4eaa11, Sop1, Class::Salu, P38, S178, NONE, 2661), // s_set_gpr_idx_idx
     op(0x4ebb12, Sopp, Class::Control, P39, S10, NONE, 2662), // s_set_gpr_idx_mode
-    op(0x4ecd11, Sopp, Class::Control, P35, S10, NONE, 2663), // s_set_gpr_idx_off
+    op(0x4ecd11, Sopp, Class::Control, P34, S10, NONE, 2663), // s_set_gpr_idx_off
     op(0x4ede10, Sopc, Class::Salu, P38, S178, NONE, 2664), // s_set_gpr_idx_on
-    op(0x4eee1c, Sopp, Class::Control, P18, S10, NONE, 2665), // s_set_inst_prefetch_distance
+    op(0x4eee1c, Sopp, Class::Control, P17, S10, NONE, 2665), // s_set_inst_prefetch_distance
     op(0x4f190e, Sopp, Class::Control, P40, S10, NONE, 2667), // s_set_vgpr_msb
-    op(0x4f2709, Sopp, Class::Control, P22, S10, NONE, 2668), // s_sethalt
-    op(0x4f3009, Sopp, Class::Control, P22, S10, NONE, 2670), // s_setkill
-    op(0x4f390b, Sop1, Class::Branch, P18, S208, NONE, 2672), // s_setpc_b64
-    op(0x4f5009, Sopp, Class::Control, P22, S10, NONE, 2676), // s_setprio
-    op(0x4f5910, Sopp, Class::Control, P22, S10, NONE, 2678), // s_setprio_inc_wg
-    op(0x4f690c, Sopk, Class::Salu, P35, S209, NONE, 2679), // s_setreg_b32
-    op(0x4f7512, Sopk, Class::Salu, P35, S231, NONE, 2681), // s_setreg_imm32_b32
-    op(0x4f870a, Sopc, Class::Salu, P16, S189, NONE, 2684), // s_setvskip
-    op(0x4f910e, Sop1, Class::Salu, P18, S171, NONE, 2685), // s_sext_i32_i16
-    op(0x4f9f0d, Sop1, Class::Salu, P18, S171, NONE, 2688), // s_sext_i32_i8
-    op(0x4fac07, Sopp, Class::Control, P22, S10, NONE, 2691), // s_sleep
-    op(0x4fb30b, Sop1, Class::Salu, P22, S178, NONE, 2693), // s_sleep_var
-    op(0x4fbe0d, Smem, Class::Smem, P29, S228, NONE, 2694), // s_store_dword
-    op(0x4fcb0f, Smem, Class::Smem, P29, S229, NONE, 2696), // s_store_dwordx2
-    op(0x4fda0f, Smem, Class::Smem, P29, S230, NONE, 2698), // s_store_dwordx4
-    op(0x4fe909, Sop2, Class::Salu, P17, S173, NONE, 2700), // s_sub_f16
-    op(0x4ff209, Sop2, Class::Salu, P17, S174, NONE, 2701), // s_sub_f32
-    op(0x4ffb09, Sop2, Class::Salu, P16, S172, NONE, 2702), // s_sub_i32
-    op(0x50100c, Sop2, Class::Salu, P18, S175, NONE, 2704), // s_sub_nc_u64
-    op(0x501c09, Sop2, Class::Salu, P16, S172, NONE, 2705), // s_sub_u32
-    op(0x50310a, Sop2, Class::Salu, P19, S172, NONE, 2707), // s_subb_u32
+    op(0x4f2709, Sopp, Class::Control, P21, S10, NONE, 2668), // s_sethalt
+    op(0x4f3009, Sopp, Class::Control, P21, S10, NONE, 2670), // s_setkill
+    op(0x4f390b, Sop1, Class::Branch, P17, S208, NONE, 2672), // s_setpc_b64
+    op(0x4f5009, Sopp, Class::Control, P21, S10, NONE, 2676), // s_setprio
+    op(0x4f5910, Sopp, Class::Control, P21, S10, NONE, 2678), // s_setprio_inc_wg
+    op(0x4f690c, Sopk, Class::Salu, P34, S209, NONE, 2679), // s_setreg_b32
+    op(0x4f7512, Sopk, Class::Salu, P34, S231, NONE, 2681), // s_setreg_imm32_b32
+    op(0x4f870a, Sopc, Class::Salu, P15, S189, NONE, 2684), // s_setvskip
+    op(0x4f910e, Sop1, Class::Salu, P17, S171, NONE, 2685), // s_sext_i32_i16
+    op(0x4f9f0d, Sop1, Class::Salu, P17, S171, NONE, 2688), // s_sext_i32_i8
+    op(0x4fac07, Sopp, Class::Control, P21, S10, NONE, 2691), // s_sleep
+    op(0x4fb30b, Sop1, Class::Salu, P21, S178, NONE, 2693), // s_sleep_var
+    op(0x4fbe0d, Smem, Class::Smem, P28, S228, NONE, 2694), // s_store_dword
+    op(0x4fcb0f, Smem, Class::Smem, P28, S229, NONE, 2696), // s_store_dwordx2
+    op(0x4fda0f, Smem, Class::Smem, P28, S230, NONE, 2698), // s_store_dwordx4
+    op(0x4fe909, Sop2, Class::Salu, P16, S173, NONE, 2700), // s_sub_f16
+    op(0x4ff209, Sop2, Class::Salu, P16, S174, NONE, 2701), // s_sub_f32
+    op(0x4ffb09, Sop2, Class::Salu, P15, S172, NONE, 2702), // s_sub_i32
+    op(0x50100c, Sop2, Class::Salu, P17, S175, NONE, 2704), // s_sub_nc_u64
+    op(0x501c09, Sop2, Class::Salu, P15, S172, NONE, 2705), // s_sub_u32
+    op(0x50310a, Sop2, Class::Salu, P18, S172, NONE, 2707), // s_subb_u32
     op(0x504a16, Sopk, Class::Branch, P41, S209, NONE, 2709), // s_subvector_loop_begin
     op(0x506014, Sopk, Class::Branch, P41, S209, NONE, 2711), // s_subvector_loop_end
-    op(0x50740c, Sop1, Class::Branch, P18, S179, NONE, 2713), // s_swappc_b64
-    op(0x508d06, Sopp, Class::Control, P22, S10, NONE, 2717), // s_trap
-    op(0x50930b, Sop1, Class::Salu, P17, S171, NONE, 2719), // s_trunc_f16
-    op(0x509e0b, Sop1, Class::Salu, P17, S171, NONE, 2720), // s_trunc_f32
-    op(0x50a90c, Sopp, Class::Control, P24, S10, NONE, 2721), // s_ttracedata
-    op(0x50b510, Sopp, Class::Control, P22, S10, NONE, 2723), // s_ttracedata_imm
-    op(0x50c509, Sopk, Class::Salu, P18, S10, NONE, 2725), // s_version
-    op(0x50ce0f, Sopp, Class::Control, P22, S10, NONE, 2726), // s_wait_asynccnt
-    op(0x50dd0d, Sopp, Class::Control, P22, S10, NONE, 2727), // s_wait_bvhcnt
-    op(0x50ea0c, Sopp, Class::Control, P22, S10, NONE, 2728), // s_wait_dscnt
-    op(0x50f60c, Sopp, Class::Control, P22, S10, NONE, 2729), // s_wait_event
-    op(0x51020d, Sopp, Class::Control, P22, S10, NONE, 2730), // s_wait_expcnt
-    op(0x510f0b, Sopp, Class::Control, P18, S10, NONE, 2731), // s_wait_idle
-    op(0x511a0c, Sopp, Class::Control, P22, S10, NONE, 2733), // s_wait_kmcnt
-    op(0x51260e, Sopp, Class::Control, P22, S10, NONE, 2734), // s_wait_loadcnt
-    op(0x513414, Sopp, Class::Control, P22, S10, NONE, 2735), // s_wait_loadcnt_dscnt
-    op(0x514810, Sopp, Class::Control, P22, S10, NONE, 2736), // s_wait_samplecnt
-    op(0x51580f, Sopp, Class::Control, P22, S10, NONE, 2737), // s_wait_storecnt
-    op(0x516715, Sopp, Class::Control, P22, S10, NONE, 2738), // s_wait_storecnt_dscnt
-    op(0x517c10, Sopp, Class::Control, P22, S10, NONE, 2739), // s_wait_tensorcnt
-    op(0x518c0b, Sopp, Class::Control, P22, S10, NONE, 2740), // s_wait_xcnt
-    op(0x519709, Sopp, Class::Control, P22, S10, NONE, 2741), // s_waitcnt
-    op(0x51a010, Sopp, Class::Control, P18, S10, NONE, 2743), // s_waitcnt_depctr
-    op(0x51ba10, Sopk, Class::Control, P22, S209, NONE, 2746), // s_waitcnt_expcnt
-    op(0x51ca11, Sopk, Class::Control, P22, S209, NONE, 2748), // s_waitcnt_lgkmcnt
-    op(0x51db0f, Sopk, Class::Control, P22, S209, NONE, 2750), // s_waitcnt_vmcnt
-    op(0x51ea0f, Sopk, Class::Control, P22, S209, NONE, 2752), // s_waitcnt_vscnt
-    op(0x51f908, Sopp, Class::Control, P22, S10, NONE, 2754), // s_wakeup
-    op(0x520110, Sop1, Class::Salu, P22, S186, NONE, 2756), // s_wakeup_barrier
-    op(0x521109, Sop1, Class::Salu, P16, S171, NONE, 2757), // s_wqm_b32
-    op(0x521a09, Sop1, Class::Salu, P16, S179, NONE, 2760), // s_wqm_b64
-    op(0x52230a, Sop2, Class::Salu, P16, S172, 955, 2763), // s_xnor_b32
-    op(0x522d0a, Sop2, Class::Salu, P16, S175, 956, 2766), // s_xnor_b64
-    op(0x523713, Sop1, Class::Salu, P21, S171, NONE, 2769), // s_xnor_saveexec_b32
-    op(0x524a13, Sop1, Class::Salu, P21, S179, NONE, 2771), // s_xnor_saveexec_b64
-    op(0x525d09, Sop2, Class::Salu, P16, S172, 959, 2773), // s_xor_b32
-    op(0x526609, Sop2, Class::Salu, P16, S175, 960, 2776), // s_xor_b64
-    op(0x526f12, Sop1, Class::Salu, P21, S171, NONE, 2779), // s_xor_saveexec_b32
-    op(0x528112, Sop1, Class::Salu, P21, S179, NONE, 2781), // s_xor_saveexec_b64
+    op(0x50740c, Sop1, Class::Branch, P17, S179, NONE, 2713), // s_swappc_b64
+    op(0x508d06, Sopp, Class::Control, P21, S10, NONE, 2717), // s_trap
+    op(0x50930b, Sop1, Class::Salu, P16, S171, NONE, 2719), // s_trunc_f16
+    op(0x509e0b, Sop1, Class::Salu, P16, S171, NONE, 2720), // s_trunc_f32
+    op(0x50a90c, Sopp, Class::Control, P23, S10, NONE, 2721), // s_ttracedata
+    op(0x50b510, Sopp, Class::Control, P21, S10, NONE, 2723), // s_ttracedata_imm
+    op(0x50c509, Sopk, Class::Salu, P17, S10, NONE, 2725), // s_version
+    op(0x50ce0f, Sopp, Class::Control, P21, S10, NONE, 2726), // s_wait_asynccnt
+    op(0x50dd0d, Sopp, Class::Control, P21, S10, NONE, 2727), // s_wait_bvhcnt
+    op(0x50ea0c, Sopp, Class::Control, P21, S10, NONE, 2728), // s_wait_dscnt
+    op(0x50f60c, Sopp, Class::Control, P21, S10, NONE, 2729), // s_wait_event
+    op(0x51020d, Sopp, Class::Control, P21, S10, NONE, 2730), // s_wait_expcnt
+    op(0x510f0b, Sopp, Class::Control, P17, S10, NONE, 2731), // s_wait_idle
+    op(0x511a0c, Sopp, Class::Control, P21, S10, NONE, 2733), // s_wait_kmcnt
+    op(0x51260e, Sopp, Class::Control, P21, S10, NONE, 2734), // s_wait_loadcnt
+    op(0x513414, Sopp, Class::Control, P21, S10, NONE, 2735), // s_wait_loadcnt_dscnt
+    op(0x514810, Sopp, Class::Control, P21, S10, NONE, 2736), // s_wait_samplecnt
+    op(0x51580f, Sopp, Class::Control, P21, S10, NONE, 2737), // s_wait_storecnt
+    op(0x516715, Sopp, Class::Control, P21, S10, NONE, 2738), // s_wait_storecnt_dscnt
+    op(0x517c10, Sopp, Class::Control, P21, S10, NONE, 2739), // s_wait_tensorcnt
+    op(0x518c0b, Sopp, Class::Control, P21, S10, NONE, 2740), // s_wait_xcnt
+    op(0x519709, Sopp, Class::Control, P21, S10, NONE, 2741), // s_waitcnt
+    op(0x51a010, Sopp, Class::Control, P17, S10, NONE, 2743), // s_waitcnt_depctr
+    op(0x51ba10, Sopk, Class::Control, P21, S209, NONE, 2746), // s_waitcnt_expcnt
+    op(0x51ca11, Sopk, Class::Control, P21, S209, NONE, 2748), // s_waitcnt_lgkmcnt
+    op(0x51db0f, Sopk, Class::Control, P21, S209, NONE, 2750), // s_waitcnt_vmcnt
+    op(0x51ea0f, Sopk, Class::Control, P21, S209, NONE, 2752), // s_waitcnt_vscnt
+    op(0x51f908, Sopp, Class::Control, P21, S10, NONE, 2754), // s_wakeup
+    op(0x520110, Sop1, Class::Salu, P21, S186, NONE, 2756), // s_wakeup_barrier
+    op(0x521109, Sop1, Class::Salu, P15, S171, NONE, 2757), // s_wqm_b32
+    op(0x521a09, Sop1, Class::Salu, P15, S179, NONE, 2760), // s_wqm_b64
+    op(0x52230a, Sop2, Class::Salu, P15, S172, 955, 2763), // s_xnor_b32
+    op(0x522d0a, Sop2, Class::Salu, P15, S175, 956, 2766), // s_xnor_b64
+    op(0x523713, Sop1, Class::Salu, P20, S171, NONE, 2769), // s_xnor_saveexec_b32
+    op(0x524a13, Sop1, Class::Salu, P20, S179, NONE, 2771), // s_xnor_saveexec_b64
+    op(0x525d09, Sop2, Class::Salu, P15, S172, 959, 2773), // s_xor_b32
+    op(0x526609, Sop2, Class::Salu, P15, S175, 960, 2776), // s_xor_b64
+    op(0x526f12, Sop1, Class::Salu, P20, S171, NONE, 2779), // s_xor_saveexec_b32
+    op(0x528112, Sop1, Class::Salu, P20, S179, NONE, 2781), // s_xor_saveexec_b64
     op(0x529311, Scratch, Class::Vmem, P2, S232, NONE, 2784), // scratch_load_b128
     op(0x52b810, Scratch, Class::Vmem, P2, S234, NONE, 2789), // scratch_load_b32
     op(0x52da10, Scratch, Class::Vmem, P2, S236, NONE, 2794), // scratch_load_b64
@@ -1622,7 +1622,7 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x7bc211, Vop3, Class::Valu, P56, S47, NONE, 4451), // v_interp_p1lv_f16
     op(0x7bd30f, Vop3, Class::Valu, P56, S47, NONE, 4453), // v_interp_p2_f16
     op(0x7be213, Vinterp, Class::Valu, P56, S415, NONE, 4456), // v_interp_p2_f16_f32
-    op(0x7bf50f, Vinterp, Class::Valu, P56, S62, NONE, 4458), // v_interp_p2_f32
+    op(0x7bf50f, Vop3, Class::Valu, P56, S62, NONE, 4458), // v_interp_p2_f32
     op(0x7c0416, Vop3, Class::Valu, P56, S47, NONE, 4461), // v_interp_p2_legacy_f16
     op(0x7c1a17, Vinterp, Class::Valu, P57, S415, NONE, 4462), // v_interp_p2_rtz_f16_f32
     op(0x7c310b, Vop2, Class::Valu, P42, S262, NONE, 4464), // v_ldexp_f16
@@ -1887,7 +1887,7 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x8df90f, Vop1, Class::Trans, P49, S280, NONE, 5107), // v_rcp_iflag_f32
     op(0x8e0810, Vop1, Class::Trans, P49, S280, NONE, 5111), // v_rcp_legacy_f32
     op(0x8e1813, Vop1, Class::Valu, P9, S470, NONE, 5112), // v_readfirstlane_b32
-    op(0x8e2b0e, Vop3, Class::Valu, P18, S471, NONE, 5113), // v_readlane_b32
+    op(0x8e2b0e, Vop3, Class::Valu, P17, S471, NONE, 5113), // v_readlane_b32
     op(0x8e390b, Vop1, Class::Valu, P42, S277, NONE, 5116), // v_rndne_f16
     op(0x8e440b, Vop1, Class::Valu, P42, S280, NONE, 5120), // v_rndne_f32
     op(0x8e4f0b, Vop1, Class::Double, P43, S281, NONE, 5124), // v_rndne_f64
@@ -2039,7 +2039,7 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x9aad17, Vop3p, Class::Matrix, P63, S523, NONE, 5420), // v_wmma_i32_16x16x64_iu8
     op(0x9ac41c, Vop3p, Class::Valu, P9, S524, NONE, 5421), // v_wmma_ld_scale16_paired_b64
     op(0x9ae01a, Vop3p, Class::Valu, P9, S525, NONE, 5422), // v_wmma_ld_scale_paired_b32
-    op(0x9afa0f, Vop3, Class::Valu, P18, S526, NONE, 5423), // v_writelane_b32
+    op(0x9afa0f, Vop3, Class::Valu, P17, S526, NONE, 5423), // v_writelane_b32
     op(0x9b0909, Vop3, Class::Valu, P9, S259, 1977, 5426), // v_xad_u32
     op(0x9b120a, Vop2, Class::Valu, P9, S269, 1978, 5429), // v_xnor_b32
     op(0x9b1c0a, Vop3, Class::Valu, P9, S259, 1979, 5432), // v_xor3_b32
@@ -3607,7 +3607,7 @@ pub static ROWS: [R; 5440] = [
     R(0x3ec000, 0x7bc211, 0x0, 0x4020000d2750000, 47, F50, Vop3, 0), R(0xf, 0x7bc211, 0x0, 0x4020000d7430000, 47, F50, Vop3, 0), // v_interp_p1lv_f16
     R(0x3e0000, 0x7bd30f, 0x0, 0x4020000d2770000, 47, F51, Vop3, 0), R(0xf, 0x7bd30f, 0x0, 0x4020000d75a0000, 47, F52, Vop3, 0), R(0xc000, 0x7bd30f, 0x0, 0x4020000d2760000, 47, F52, Vop3, 0), // v_interp_p2_f16
     R(0xf0, 0x7be213, 0x0, 0x4020100cd030000, 415, F17, Vinterp, 0), R(0x300, 0x7be213, 0x0, 0x4020100cd030000, 62, F17, Vinterp, 0), // v_interp_p2_f16_f32
-    R(0x3ec000, 0x7bf50f, 0x0, 0xd4010000, 416, F0, Vintrp, 0), R(0x3f0, 0x7bf50f, 0x0, 0x4020100cd010000, 62, F11, Vinterp, 0), R(0x300f, 0x7bf50f, 0x0, 0xc8010000, 416, F0, Vintrp, 0), // v_interp_p2_f32
+    R(0x3ec000, 0x7bf50f, 0x0, 0xd4010000, 416, F0, Vintrp, 0), R(0x300f, 0x7bf50f, 0x0, 0xc8010000, 416, F0, Vintrp, 0), R(0x3f0, 0x7bf50f, 0x0, 0x4020100cd010000, 62, F11, Vop3, 0), // v_interp_p2_f32
     R(0x3e0000, 0x7c0416, 0x0, 0x4020000d2760000, 47, F52, Vop3, 0), // v_interp_p2_legacy_f16
     R(0xf0, 0x7c1a17, 0x0, 0x4020100cd050000, 415, F17, Vinterp, 0), R(0x300, 0x7c1a17, 0x0, 0x4020100cd050000, 62, F17, Vinterp, 0), // v_interp_p2_rtz_f16_f32
     R(0x1ffc000, 0x7c310b, 0x66000100, 0x20100d1330000, 263, F12, Vop2, 0), R(0xf00, 0x7c310b, 0x76000100, 0x20100d53b0000, 264, F13, Vop2, 0), R(0xf0, 0x7c310b, 0x76000100, 0x20100d53b0000, 262, F14, Vop2, 0), R(0xf, 0x7c310b, 0x76000100, 0x20100d53b0000, 263, F12, Vop2, 0), // v_ldexp_f16
@@ -4832,29 +4832,29 @@ const P9: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC);
 const P10: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::READS_M0).union(OpFlags::LOAD).union(OpFlags::STORE).union(OpFlags::SIDE_EFFECTS);
 const P11: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::READS_M0).union(OpFlags::STORE).union(OpFlags::SIDE_EFFECTS);
 const P12: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::READS_M0).union(OpFlags::STORE);
-const P13: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::STORE).union(OpFlags::ATOMIC);
-const P14: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::LOAD).union(OpFlags::WHOLE_QUAD);
-const P15: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::WHOLE_QUAD);
-const P16: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC);
-const P17: OpFlags = OpFlags::empty().union(OpFlags::READS_MODE);
-const P18: OpFlags = OpFlags::empty();
-const P19: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC).union(OpFlags::WRITES_SCC);
-const P20: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC).union(OpFlags::SIDE_EFFECTS);
-const P21: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC).union(OpFlags::READS_EXEC).union(OpFlags::WRITES_EXEC).union(OpFlags::SIDE_EFFECTS);
-const P22: OpFlags = OpFlags::empty().union(OpFlags::SIDE_EFFECTS);
-const P23: OpFlags = OpFlags::empty().union(OpFlags::LOAD).union(OpFlags::STORE).union(OpFlags::ATOMIC).union(OpFlags::SIDE_EFFECTS);
-const P24: OpFlags = OpFlags::empty().union(OpFlags::READS_M0).union(OpFlags::SIDE_EFFECTS);
-const P25: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC).union(OpFlags::WRITES_SCC).union(OpFlags::SIDE_EFFECTS);
-const P26: OpFlags = OpFlags::empty().union(OpFlags::BRANCH);
-const P27: OpFlags = OpFlags::empty().union(OpFlags::LOAD);
-const P28: OpFlags = OpFlags::empty().union(OpFlags::LOAD).union(OpFlags::STORE);
-const P29: OpFlags = OpFlags::empty().union(OpFlags::STORE);
-const P30: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::BRANCH);
-const P31: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC).union(OpFlags::BRANCH);
-const P32: OpFlags = OpFlags::empty().union(OpFlags::READS_VCC).union(OpFlags::BRANCH);
-const P33: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC);
-const P34: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC).union(OpFlags::READS_MODE);
-const P35: OpFlags = OpFlags::empty().union(OpFlags::READS_MODE).union(OpFlags::WRITES_MODE).union(OpFlags::SIDE_EFFECTS);
+const P13: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::LOAD).union(OpFlags::WHOLE_QUAD);
+const P14: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::WHOLE_QUAD);
+const P15: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC);
+const P16: OpFlags = OpFlags::empty().union(OpFlags::READS_MODE);
+const P17: OpFlags = OpFlags::empty();
+const P18: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC).union(OpFlags::WRITES_SCC);
+const P19: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC).union(OpFlags::SIDE_EFFECTS);
+const P20: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC).union(OpFlags::READS_EXEC).union(OpFlags::WRITES_EXEC).union(OpFlags::SIDE_EFFECTS);
+const P21: OpFlags = OpFlags::empty().union(OpFlags::SIDE_EFFECTS);
+const P22: OpFlags = OpFlags::empty().union(OpFlags::LOAD).union(OpFlags::STORE).union(OpFlags::ATOMIC).union(OpFlags::SIDE_EFFECTS);
+const P23: OpFlags = OpFlags::empty().union(OpFlags::READS_M0).union(OpFlags::SIDE_EFFECTS);
+const P24: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC).union(OpFlags::WRITES_SCC).union(OpFlags::SIDE_EFFECTS);
+const P25: OpFlags = OpFlags::empty().union(OpFlags::BRANCH);
+const P26: OpFlags = OpFlags::empty().union(OpFlags::LOAD);
+const P27: OpFlags = OpFlags::empty().union(OpFlags::LOAD).union(OpFlags::STORE);
+const P28: OpFlags = OpFlags::empty().union(OpFlags::STORE);
+const P29: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::BRANCH);
+const P30: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC).union(OpFlags::BRANCH);
+const P31: OpFlags = OpFlags::empty().union(OpFlags::READS_VCC).union(OpFlags::BRANCH);
+const P32: OpFlags = OpFlags::empty().union(OpFlags::READS_SCC);
+const P33: OpFlags = OpFlags::empty().union(OpFlags::WRITES_SCC).union(OpFlags::READS_MODE);
+const P34: OpFlags = OpFlags::empty().union(OpFlags::READS_MODE).union(OpFlags::WRITES_MODE).union(OpFlags::SIDE_EFFECTS);
+const P35: OpFlags = OpFlags::empty().union(OpFlags::READS_MODE).union(OpFlags::SIDE_EFFECTS);
 const P36: OpFlags = OpFlags::empty().union(OpFlags::READS_M0);
 const P37: OpFlags = OpFlags::empty().union(OpFlags::READS_EXEC).union(OpFlags::READS_M0).union(OpFlags::SIDE_EFFECTS);
 const P38: OpFlags = OpFlags::empty().union(OpFlags::READS_M0).union(OpFlags::WRITES_M0).union(OpFlags::READS_MODE).union(OpFlags::WRITES_MODE).union(OpFlags::SIDE_EFFECTS);
