@@ -22,5 +22,5 @@ pub use inst::*;
 pub use limits::{AgprKind, OffsetKind};
 pub use op::{Accepts, Format, Forms, IssueClass, Op, OpFlags, OpInfo, OperandType, Shape, Slot};
 pub use target::{Generation, Setting, Target};
-pub use text::{ParseError, Parsed, parse, print, print_dual};
+pub use text::{ParseError, Parsed, parse, parse_register, print, print_dual};
 pub use wait::{AluCounter, Counter, Wait};

@@ -23,6 +23,7 @@ mod lanes;
 mod legal;
 mod math;
 mod parts;
+mod pixels;
 mod pointers;
 mod survey;
 #[cfg(test)]
@@ -43,6 +44,7 @@ use crate::optimize::KnownBits;
 pub(crate) use access::AccessRules;
 use control::SplitPhi;
 use legal::{Abilities, is_legal_type};
+pub(crate) use pixels::runs_whole_quads;
 use survey::{Survey, Uses};
 use wave_atomics::Plans;
 
@@ -68,10 +70,9 @@ struct Expander<'a> {
 }
 
 pub fn run(body: &mut Body, context: &Context) -> Result<()> {
-    let mut order = body.reverse_postorder();
-    if order.len() != body.blocks.len() {
-        body.reorder_blocks(&order);
-        order = body.block_ids().collect();
+    let mut order = reachable_blocks(body);
+    if pixels::lower_lane_states(body, &order, context.target) {
+        order = reachable_blocks(body);
     }
     let mut survey = Survey::new(body);
     if survey.has_matrices && accumulators::join_accumulators(body, &order) {
@@ -102,6 +103,16 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
     expander.complete_phis();
     expander.body.into_inner().sweep();
     expander.error.into_inner().map_or(Ok(()), Err)
+}
+
+/// Deletes the other blocks.
+fn reachable_blocks(body: &mut Body) -> Vec<BlockId> {
+    let order = body.reverse_postorder();
+    if order.len() == body.blocks.len() {
+        return order;
+    }
+    body.reorder_blocks(&order);
+    body.block_ids().collect()
 }
 
 impl Expander<'_> {
@@ -136,7 +147,7 @@ impl Expander<'_> {
             drop(body);
             self.origin.set(inst.origin);
             let new = match plan {
-                Some(plan) => self.once_a_wave(&inst, *plan),
+                Some(plan) => self.by_first_lane(&inst, *plan),
                 None => self.lower(&inst),
             };
             if let Some(error) = self.error.take() {

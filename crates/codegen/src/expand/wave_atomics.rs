@@ -7,9 +7,7 @@ use rustc_hash::FxHashMap;
 use wavec_analysis::flow::{DomTree, Loops};
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::IntPredicate::*;
-use wavec_analysis::ir::{
-    BinOp, BlockId, Body, CallingConvention, Inst, Op, RmwOp, Stage, Type, Value, bit_mask, space,
-};
+use wavec_analysis::ir::{BinOp, BlockId, Body, Inst, Op, RmwOp, Type, Value, bit_mask, space};
 use wavec_analysis::uniformity::Uniformity;
 use wavec_isa::{Feature, Generation};
 
@@ -140,17 +138,7 @@ fn joining(op: RmwOp) -> RmwOp {
 }
 
 impl Expander<'_> {
-    pub(super) fn once_a_wave(&self, inst: &Inst, plan: Plan) -> Value {
-        if self.signature.convention != CallingConvention::Shader(Stage::Pixel) {
-            return self.by_first_lane(inst, plan);
-        }
-        // Helper lanes must not add to the total.
-        self.when(self.call(Intrinsic::AMDGCN_PS_LIVE, Type::I1, &[]), self.poison(inst.ty), || {
-            self.by_first_lane(inst, plan)
-        })
-    }
-
-    fn by_first_lane(&self, inst: &Inst, plan: Plan) -> Value {
+    pub(super) fn by_first_lane(&self, inst: &Inst, plan: Plan) -> Value {
         let (ty, operand, join) = (inst.ty, inst.args[plan.operand], joining(plan.op));
         let active = self.active_lanes();
         let scanned = match self.context.options.atomic_strategy {

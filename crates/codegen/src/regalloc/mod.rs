@@ -24,6 +24,7 @@ mod timeline;
 pub(crate) mod validate;
 mod webs;
 
+pub(crate) use convention::bank_of;
 use wavec_isa::{AgprKind, Generation, Target};
 
 use crate::context::Context;

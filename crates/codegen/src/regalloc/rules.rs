@@ -30,6 +30,10 @@ impl<'a> Rules<'a> {
                 rules.tie = match shape.tied {
                     Some(slot) => Some((slot.into(), Tie::Same(0))),
                     None if has_old_value => Some((3, Tie::Same(0))),
+                    // A load that can fail leaves its result as it was.
+                    None if matches!(format, Format::Image | Format::Buffer | Format::TypedBuffer) => {
+                        Some((2, Tie::Same(0)))
+                    }
                     None if op.has(OpFlags::MATRIX) => Some((2, Tie::SameOrApart)),
                     None if adds_in_place => Some((2, Tie::Hint)),
                     None => None,

@@ -198,6 +198,7 @@ impl Selector<'_> {
         aux: u64,
     ) -> Option<Operand> {
         let ty = self.ty(data.unwrap_or(value));
+        let (ty, has_status) = if ty.is_aggregate() { (ty.member(0)?.0, true) } else { (ty, false) };
         let channels =
             "xyzw".get(..ty.elements() as usize).filter(|_| matches!(ty.scalar().bits(), 16 | 32))?;
         let (typed, action) =
@@ -207,12 +208,16 @@ impl Selector<'_> {
         let variant = format.map_or(Variant::Plain, |index| Variant::TypedBuffer {
             format: self.immediate(value, index) as u8,
         });
-        let stored: Operands = data.map(|data| self.channel_data(data)).into_iter().collect();
-        let result =
-            if data.is_none() { self.temp(Bank::Vgpr, self.channel_dwords(ty)) } else { Operand::None };
-        self.access(op, address, &[result][..usize::from(data.is_none())], &stored).mods.variant = variant;
+        let dwords = self.channel_dwords(ty) + u8::from(has_status);
+        let stored = data
+            .map(|data| self.channel_data(data))
+            .or_else(|| has_status.then(|| self.zeroed_result(dwords)));
+        let result = data.is_none().then(|| self.temp(Bank::Vgpr, dwords));
+        let mods = &mut self.access(op, address, result.as_slice(), stored.as_slice()).mods;
+        mods.variant = variant;
+        mods.flags.set(ModFlags::TFE, has_status);
         self.finish_buffer_access(aux, data.is_none(), false);
-        Some(if data.is_none() { self.loaded_channels(result, ty) } else { result })
+        Some(result.map_or(Operand::None, |result| self.channels_and_status(value, result, ty, has_status)))
     }
 
     fn is_unpacked(&self, ty: Type) -> bool {

@@ -64,7 +64,7 @@ fn graphics_differences() -> (impl Iterator<Item = Reg>, impl Iterator<Item = Re
     (clobbered_by_default.map(Reg::sgpr), (34..40).chain(48..56).map(Reg::sgpr))
 }
 
-fn result_types(ty: Type) -> Vec<Type> {
+pub fn result_types(ty: Type) -> Vec<Type> {
     match ty {
         Type::Void => Vec::new(),
         _ if ty.is_aggregate() => (0..ty.members()).filter_map(|index| Some(ty.member(index)?.0)).collect(),

@@ -282,7 +282,7 @@ impl Selector<'_> {
                 })
             }
             Intrinsic::AMDGCN_SET_INACTIVE => self.arg(value, 0),
-            Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM => {
+            Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM | Intrinsic::AMDGCN_STRICT_WQM => {
                 self.values.set_form(value, Form::empty());
                 // A real move, which the allocator cannot fold into the whole-wave register.
                 self.per_dword(value, None, |this, dword, _| {

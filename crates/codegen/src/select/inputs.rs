@@ -18,6 +18,8 @@ pub struct FunctionInputs {
     fields: Vec<(Inputs, Field, Operand)>,
     /// Registers that must hold the same again when the function returns.
     pub preserved: Vec<(Reg, Operand)>,
+    /// In a pixel shader that runs its helper lanes, the other lanes.
+    pub live_lanes: Option<Operand>,
 }
 
 impl Selector<'_> {

@@ -162,7 +162,6 @@ impl Selector<'_> {
             _ => [address.vector, address.scalar, datum(0), address.soffset],
         };
         let used = src.iter().rposition(|&operand| operand != Operand::None).map_or(0, |last| last + 1);
-        self.restrict_to_live_lanes(!data.is_empty());
         let inst = self.push(op, dst, &src[..used]);
         (inst.mods.imm, inst.mods.flags, inst.memory) = (address.imm, address.flags, address.memory);
         inst

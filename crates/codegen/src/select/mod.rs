@@ -29,6 +29,7 @@ mod dead_code;
 mod emit;
 mod float;
 mod graphics;
+mod image;
 mod inputs;
 mod integer;
 mod integer64;

@@ -15,10 +15,12 @@ const WORKGROUP_BARRIER: u64 = 0xffff_ffff;
 
 impl Selector<'_> {
     pub(super) fn survey_intrinsic(&mut self, value: Value, intrinsic: Intrinsic) {
-        if matches!(intrinsic, Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM) {
+        if matches!(
+            intrinsic,
+            Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM | Intrinsic::AMDGCN_STRICT_WQM
+        ) {
             self.find_whole_wave_region(value);
         }
-        self.survey_graphics(intrinsic);
     }
 
     /// An instruction that nothing may be scheduled across.

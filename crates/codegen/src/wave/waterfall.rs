@@ -4,13 +4,14 @@
 use smallvec::SmallVec;
 use wavec_analysis::flow::Loops;
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{Body, Builder, Cast, IntPredicate, Op, Type, Value, space};
+use wavec_analysis::ir::{Args, Body, Builder, Cast, Dense, Inst, IntPredicate, Op, Type, Value, space};
 use wavec_analysis::uniformity::Uniformity;
 
 /// The positions of the arguments that the hardware reads once for the whole wave.
 pub fn scalar_operands(body: &Body, value: Value) -> SmallVec<[usize; 2]> {
     let inst = &body[value];
     let name = match inst.op {
+        Op::Intrinsic(Intrinsic::AMDGCN_S_BUFFER_LOAD) => return SmallVec::from_slice(&[0]),
         Op::Call(_) if body[inst.args[0]].block.is_some() || !body.is_constant(inst.args[0]) => {
             return SmallVec::from_slice(&[0]);
         }
@@ -64,6 +65,13 @@ pub fn insert(body: &mut Body, loops: &Loops, uniformity: &Uniformity) -> bool {
     }
     let changed = body.insts.len() > known;
     if changed {
+        for value in (0..known).map(Value::from_index) {
+            if let (Op::ExtractValue, &[aggregate, index]) = (body[value].op, &body[value].args[..])
+                && let (Op::Build, Some(index)) = (body[aggregate].op, body.as_const(index))
+            {
+                body.replace(value, body[aggregate].args[index as usize]);
+            }
+        }
         body.sweep();
     }
     changed
@@ -88,17 +96,30 @@ fn wrap(builder: &mut Builder, value: Value, operands: &[usize]) {
     let ty = inst.ty;
     let served = builder.body.insts.alloc(inst);
     builder.keep(served);
+    let member = |index| {
+        let number = builder.i32(index as u32);
+        builder.emit(Op::ExtractValue, ty.member(index).map_or(ty, |(member, _)| member), &[served, number])
+    };
+    let results: Args = match ty {
+        Type::Void => Args::new(),
+        _ if ty.is_aggregate() => (0..ty.members()).map(member).collect(),
+        _ => Args::from_slice(&[served]),
+    };
     builder.br(latch);
 
     builder.block = latch;
     let flags = [0, 1].map(|bit| builder.bits(Type::I1, bit));
     let done = builder.emit(Op::Phi, Type::I1, &flags);
-    if ty == Type::Void {
-        builder.body.remove(value);
-    } else {
-        let poison = builder.body.poison(ty);
-        let result = builder.emit(Op::Phi, ty, &[poison, served]);
-        builder.body.replace(value, result);
+    let mut phi = |result| {
+        let poison = builder.body.poison(builder.ty(result));
+        builder.emit(Op::Phi, builder.ty(result), &[poison, result])
+    };
+    let phis: Args = results.into_iter().map(&mut phi).collect();
+    match phis[..] {
+        [] => builder.body.remove(value),
+        [result] if !ty.is_aggregate() => builder.body.replace(value, result),
+        // It stays for `extractvalue` to look through.
+        _ => builder.body[value] = Inst::new(Op::Build, ty, &phis),
     }
     builder.cond_br(done, rest, header);
     builder.block = rest;

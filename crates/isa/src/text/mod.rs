@@ -9,3 +9,4 @@ mod words;
 
 pub use parse::{ParseError, Parsed, parse};
 pub use print::{print, print_dual};
+pub use words::register as parse_register;

@@ -50,7 +50,7 @@ pub(super) fn list(text: &str, width: u32) -> Option<(u32, u32)> {
 }
 
 /// A register or a tuple. The length is `None` for a special register that has any.
-pub(super) fn register(word: &str) -> Option<(Reg, Option<u8>)> {
+pub fn register(word: &str) -> Option<(Reg, Option<u8>)> {
     if let Some(items) = word.strip_prefix('[').and_then(|word| word.strip_suffix(']')) {
         let mut parts = split(items).map(single_register);
         return parts
