@@ -6,7 +6,7 @@ use wavec_analysis::ir::{AttrFlags, BlockId, Body, Cast, Dense, Flags, GlobalKin
 /// After this many guesses about loops have failed, a phi is its own object.
 const MAX_GUESSES: u32 = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     /// An alloca, or a `noalias` parameter: only pointers derived from it reach it.
     Exclusive {
@@ -18,7 +18,7 @@ enum Kind {
     Unknown,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
     pub space: u32,
     /// The pointer that the address is derived from.

@@ -1,6 +1,6 @@
 //! Passes over loads and stores, which run just before expansion.
 
-mod alias;
+pub(crate) mod alias;
 mod clobber;
 mod merge;
 mod prefetch;

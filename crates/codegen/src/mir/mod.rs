@@ -17,11 +17,14 @@
 pub mod physical;
 mod print;
 
+use std::num::NonZeroU32;
 use std::ops::Index;
 
 use smallvec::SmallVec;
 use wavec_analysis::ir::{Origin, Symbol};
 use wavec_isa::{Mods, Op, Reg};
+
+use crate::memory::alias::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Temp(pub u32);
@@ -188,13 +191,15 @@ pub struct Inst {
     pub src: SmallVec<[Operand; 4]>,
     pub mods: Mods,
     pub memory: Memory,
+    /// For a plain load or store, one more than its index in `Function::locations`.
+    pub location: Option<NonZeroU32>,
     pub origin: Option<Origin>,
 }
 
 impl Inst {
     pub fn new(op: Opcode, dst: &[Operand], src: &[Operand], origin: Option<Origin>) -> Inst {
         let (dst, src) = (SmallVec::from_slice(dst), SmallVec::from_slice(src));
-        Inst { op, dst, src, mods: Mods::default(), memory: Memory::empty(), origin }
+        Inst { op, dst, src, mods: Mods::default(), memory: Memory::empty(), location: None, origin }
     }
 }
 
@@ -284,6 +289,7 @@ pub struct Function {
     pub blocks: Vec<Block>,
     pub temps: Vec<TempInfo>,
     pub fixed: Vec<Fixed>,
+    pub locations: Vec<Location>,
     pub frame: Frame,
     /// A kernel or shader: it has no caller, and no registers to preserve.
     pub is_entry: bool,

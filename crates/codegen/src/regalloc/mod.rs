@@ -122,8 +122,8 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
     let too_few = || Error::new(format!("{budget} VGPRs are too few to hold the spilled SGPRs"), None);
     if function.frame.has_calls {
         // They must survive calls, so no budget can deny a caller the first such registers.
-let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(48));
-lane_vgprs.extend((lasting - vector.fixed()).iter().take(lane_count as usize));
+        let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(48));
+        lane_vgprs.extend((lasting - vector.fixed()).iter().take(lane_count as usize));
         lane_vgprs.iter().for_each(|&register| allowed.remove(register));
     }
     // The others are taken afterwards from what is left, so that they add as little as they can.

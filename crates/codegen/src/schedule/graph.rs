@@ -1,8 +1,11 @@
 //! What must come before what in one block. A node is an instruction's index.
 
+use std::num::NonZeroU32;
+
 use wavec_isa::{Format, ModFlags, Op, OpFlags, Reg, Target};
 
 use super::timing::{Model, Timing};
+use crate::memory::alias::Location;
 use crate::mir::{Block, Inst, Memory, Opcode, Operand};
 use crate::regalloc::writes_exec;
 
@@ -18,11 +21,16 @@ mod resource {
     pub const COUNT: usize = 7;
 }
 
+/// After this many stores to known locations, the next one orders all accesses, which bounds the edges.
+const MAX_OPEN_STORES: usize = 12;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
     pub node: u32,
     /// The later instruction reads the earlier one's result, and must wait for it.
     pub waits: bool,
+    /// The cycles that a hazard adds to that wait.
+    pub gap: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,12 +41,15 @@ struct Effects {
     is_fence: bool,
     /// A load that may pass earlier stores, though later ones must not pass it.
     rises: bool,
+    /// Only for a plain load or store.
+    location: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Resource {
     writer: Option<u32>,
-    /// Since that write: those that read it, and those that overwrite it with something nobody reads.
+    /// Since that write: those that read it, and the lesser writes, which need no order among all of them.
+    /// For `scc` these are the writes that nothing reads, and for memory the stores to known locations.
     readers: Vec<u32>,
     spoilers: Vec<u32>,
 }
@@ -96,7 +107,7 @@ impl Graph {
         bounds.scan(0, |start, end| Some(std::mem::replace(start, end)..end)).filter(|run| !run.is_empty())
     }
 
-    pub fn build(&mut self, block: &Block) {
+    pub fn build(&mut self, block: &Block, locations: &[Location]) {
         self.epoch += self.len() as u32;
         self.timings.clear();
         self.timings.extend(block.insts.iter().map(|inst| self.model.timing(inst)));
@@ -125,20 +136,21 @@ impl Graph {
                 if let Some(def) = self.definitions[temp.0 as usize].checked_sub(self.epoch) {
                     let is_matrix = |node: u32| self.timings[node as usize].matrix > 0;
                     let is_forwarded = slot == 2 && is_matrix(node) && is_matrix(def);
-                    self.preds.push(Edge { node: def, waits: !is_forwarded });
+                    let gap = self.model.gap(&block.insts[def as usize], inst, inst.src[slot]);
+                    self.preds.push(Edge { node: def, waits: !is_forwarded, gap });
                 }
             }
             for temp in inst.dst.iter().filter_map(|dst| dst.temp()) {
                 self.definitions[temp.0 as usize] = self.epoch + node;
             }
-            self.order_effects(node, scc_is_read[node as usize]);
+            self.order_effects(node, scc_is_read[node as usize], locations);
         }
         self.preds_start.push(self.preds.len() as u32);
         self.invert();
     }
 
-    fn order_effects(&mut self, node: u32, scc_is_read: bool) {
-        let Effects { reads, writes, is_fence, rises } = self.effects[node as usize];
+    fn order_effects(&mut self, node: u32, scc_is_read: bool, locations: &[Location]) {
+        let Effects { reads, writes, is_fence, rises, location } = self.effects[node as usize];
         if is_fence {
             self.fences.push(node);
         }
@@ -149,9 +161,26 @@ impl Graph {
             let resource = &mut self.resources[bit.trailing_zeros() as usize];
             let waits = reads & bit != 0 && bit & resource::ALL_SPACES == 0;
             let is_free = rises && bit & resource::ALL_SPACES != 0;
-            self.preds.extend(resource.writer.filter(|_| !is_free).map(|node| Edge { node, waits }));
-            let after = |&node: &u32| Edge { node, waits: false };
-            if writes & bit == 0 || reads & bit != 0 && bit == resource::SCC && !scc_is_read {
+            self.preds.extend(resource.writer.filter(|_| !is_free).map(|node| Edge { node, waits, gap: 0 }));
+            let after = |&node: &u32| Edge { node, waits: false, gap: 0 };
+            let may_overlap = |&&other: &&u32| match (location, self.effects[other as usize].location) {
+                (Some(a), Some(b)) => {
+                    locations[a.get() as usize - 1].may_overlap(&locations[b.get() as usize - 1])
+                }
+                _ => true,
+            };
+            let is_memory = bit & resource::ALL_SPACES != 0;
+            let is_small =
+                resource.spoilers.len() < MAX_OPEN_STORES && resource.readers.len() < 4 * MAX_OPEN_STORES;
+            if is_memory && writes & bit == 0 {
+                self.preds
+                    .extend(resource.spoilers.iter().filter(|_| !is_free).filter(may_overlap).map(after));
+                resource.readers.push(node);
+            } else if is_memory && location.is_some() && is_small {
+                self.preds
+                    .extend(resource.readers.iter().chain(&resource.spoilers).filter(may_overlap).map(after));
+                resource.spoilers.push(node);
+            } else if writes & bit == 0 || reads & bit != 0 && bit == resource::SCC && !scc_is_read {
                 // The readers of `scc` form a chain, so that the last one stands for them all.
                 if bit == resource::SCC {
                     self.preds.extend(resource.readers.pop().as_ref().map(after));
@@ -175,11 +204,11 @@ impl Graph {
         self.preds.iter().for_each(|edge| self.succs_start[edge.node as usize + 2] += 1);
         (1..self.succs_start.len()).for_each(|index| self.succs_start[index] += self.succs_start[index - 1]);
         self.succs.clear();
-        self.succs.resize(self.preds.len(), Edge { node: 0, waits: false });
+        self.succs.resize(self.preds.len(), Edge { node: 0, waits: false, gap: 0 });
         for (node, bounds) in (0..).zip(self.preds_start.windows(2)) {
             for edge in &self.preds[bounds[0] as usize..bounds[1] as usize] {
                 let next = &mut self.succs_start[edge.node as usize + 1];
-                self.succs[*next as usize] = Edge { node, waits: edge.waits };
+                self.succs[*next as usize] = Edge { node, ..*edge };
                 *next += 1;
             }
         }
@@ -221,14 +250,15 @@ fn effects(inst: &Inst, target: Target) -> Effects {
             let spaces = (inst.memory & (Memory::GLOBAL | Memory::LDS | Memory::PRIVATE)).bits()
                 << resource::FIRST_SPACE;
             let is_access = op.has(OpFlags::LOAD | OpFlags::STORE | OpFlags::ATOMIC);
-            let is_barrier = matches!(op, Op::S_BARRIER | Op::S_BARRIER_SIGNAL | Op::S_BARRIER_WAIT);
+            let controls_cache = op.format().is_vmem() && !is_access && inst.dst.is_empty();
+            let is_barrier =
+                controls_cache || matches!(op, Op::S_BARRIER | Op::S_BARRIER_SIGNAL | Op::S_BARRIER_WAIT);
+            let acts = op.has(OpFlags::SIDE_EFFECTS) || inst.memory.contains(Memory::ORDERED);
             let is_ordered =
                 op.has(OpFlags::STORE | OpFlags::ATOMIC) || inst.memory.contains(Memory::ORDERED);
             let is_cross_lane =
                 op.format() == Format::Ds && !is_access && !inst.dst.is_empty() && !reaches_lds;
-            if op.has(OpFlags::WRITES_MODE)
-                || op.has(OpFlags::SIDE_EFFECTS) && !is_access && !is_barrier && !is_cross_lane
-            {
+            if op.has(OpFlags::WRITES_MODE) || acts && !is_access && !is_barrier && !is_cross_lane {
                 is_fence = true;
             } else if is_barrier || reaches_lds || op.format() == Format::Export {
                 writes |= resource::ALL_SPACES;
@@ -243,11 +273,12 @@ fn effects(inst: &Inst, target: Target) -> Effects {
                 && !is_cross_lane
                 && (!op.format().is_salu() || op.format() == Format::Sopp)
             {
-                // Cache control, waits, messages and clocks.
+                // Waits, messages and clocks.
                 is_fence = true;
             }
         }
     }
     let rises = inst.memory.contains(Memory::UNWRITTEN) && writes & resource::ALL_SPACES == 0;
-    Effects { reads, writes, is_fence, rises }
+    let location = inst.location.filter(|_| !inst.memory.contains(Memory::ORDERED));
+    Effects { reads, writes, is_fence, rises, location }
 }

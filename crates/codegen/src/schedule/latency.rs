@@ -10,10 +10,12 @@ use std::collections::BinaryHeap;
 use super::graph::Graph;
 use super::pressure::{Pressure, Registers};
 use super::timing::VECTOR_MEMORY;
+use crate::mir::{Block, Operand};
 
 /// The most positions by which an instruction is pulled forward.
 const WINDOW: u32 = 512;
 
+const OVERDRAFT: i32 = 16;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +28,8 @@ struct Node {
     ready_at: u32,
     /// The next node that waits for the front to reach the same position.
     next_parked: u32,
+    /// When its result is there.
+    done_at: u32,
     is_placed: bool,
 }
 
@@ -43,17 +47,33 @@ pub struct Scheduler {
     order: Vec<u32>,
     now: u32,
     matrix_free: u32,
+    /// When the last load from memory arrives.
+    loads_done: u32,
+    /// When each temporary of an earlier block arrives. Time runs on from block to block in layout order.
+    arrivals: Vec<u32>,
 }
 
 impl Scheduler {
+    pub fn new(temps: usize) -> Scheduler {
+        Scheduler { arrivals: vec![0; temps], ..Scheduler::default() }
+    }
+
     pub fn order(
         &mut self,
+        block: &Block,
         graph: &Graph,
         pressure: &mut Pressure,
         start: &[u32],
         limits: Registers,
     ) -> &[u32] {
         self.prepare(graph, pressure, start);
+        self.await_earlier_blocks(block);
+        // Where values spill in any case, a few more cost less than waiting for every access.
+        for (profile, limit) in self.profile.iter_mut().zip(limits) {
+            if profile.iter().any(|&need| need > limit + OVERDRAFT / 2) {
+                profile.iter_mut().for_each(|need| *need = (*need).min(limit - OVERDRAFT));
+            }
+        }
         for region in graph.regions() {
             for &node in &start[region.start as usize..region.end as usize] {
                 if self.nodes[node as usize].missing == 0 {
@@ -81,7 +101,33 @@ impl Scheduler {
                 }
             }
         }
+        for (inst, node) in block.insts.iter().zip(&self.nodes).filter(|(_, node)| node.done_at > self.now) {
+            inst.dst
+                .iter()
+                .filter_map(|dst| dst.temp())
+                .for_each(|temp| self.arrivals[temp.0 as usize] = node.done_at);
+        }
         &self.order
+    }
+
+    fn await_earlier_blocks(&mut self, block: &Block) {
+        if self.loads_done <= self.now {
+            return;
+        }
+        let latest = |arrivals: &[u32], sources: &[Operand]| {
+            sources
+                .iter()
+                .filter_map(|src| src.temp())
+                .map(|temp| arrivals[temp.0 as usize])
+                .max()
+                .unwrap_or(0)
+        };
+        for phi in &block.phis {
+            self.arrivals[phi.dst.temp.0 as usize] = latest(&self.arrivals, &phi.src);
+        }
+        for (inst, node) in block.insts.iter().zip(&mut self.nodes) {
+            node.ready_at = latest(&self.arrivals, &inst.src);
+        }
     }
 
     fn prepare(&mut self, graph: &Graph, pressure: &mut Pressure, start: &[u32]) {
@@ -91,7 +137,7 @@ impl Scheduler {
         self.parked.clear();
         self.parked.resize(graph.len() + 1, NONE);
         self.order.clear();
-        (self.now, self.matrix_free) = (0, 0);
+
         let mut time = 0;
         for (position, &node) in start.iter().enumerate().rev() {
             let timing = graph.timings[node as usize];
@@ -104,7 +150,7 @@ impl Scheduler {
             time -= issue;
             let deadline = graph.succs(node).iter().fold(time.min(-latency), |deadline, edge| {
                 deadline.min(self.nodes[edge.node as usize].deadline.saturating_sub(if edge.waits {
-                    latency
+                    latency + i32::from(edge.gap)
                 } else {
                     issue
                 }))
@@ -203,14 +249,20 @@ impl Scheduler {
             done = self.now.saturating_add(timing.latency);
             self.now = self.now.saturating_add(timing.issue);
         }
+        if timing.drains {
+            self.now = self.now.max(self.loads_done);
+        }
+        if timing.latency >= VECTOR_MEMORY {
+            self.loads_done = done;
+        }
         pressure.pass(node);
-        self.nodes[node as usize].is_placed = true;
+        (self.nodes[node as usize].is_placed, self.nodes[node as usize].done_at) = (true, done);
         self.order.push(node);
         for edge in graph.succs(node) {
             let succ = &mut self.nodes[edge.node as usize];
             succ.missing -= 1;
             if edge.waits {
-                succ.ready_at = succ.ready_at.max(done);
+                succ.ready_at = succ.ready_at.max(done.saturating_add(edge.gap.into()));
             }
             if succ.missing == 0 && edge.node < end {
                 self.offer(graph, pressure, edge.node);

@@ -48,7 +48,7 @@ pub fn run(function: &mut Function, context: &Context) {
         if peak + SLACK <= room {
             break;
         }
-        graph.build(&function.blocks[block as usize]);
+        graph.build(&function.blocks[block as usize], &function.locations);
         pressure.load(block, graph.len());
         for strategy in [lazy::order, greedy::order] {
             let order = strategy(&graph, &mut pressure);
@@ -69,18 +69,21 @@ pub fn run(function: &mut Function, context: &Context) {
         sgprs as i32 - SCALAR_SLACK,
         room.min(256 + agpr_peak(&demand, blocks.clone())) as i32 - SLACK as i32,
     ];
-    let mut scheduler = latency::Scheduler::default();
+    let mut scheduler = latency::Scheduler::new(function.temps.len());
     for (index, mut order) in blocks.zip(orders) {
         let block = &mut function.blocks[index as usize];
-        if block.insts.len() < 3 {
+        if block.insts.is_empty() && block.phis.is_empty() {
             continue;
         }
-        graph.build(block);
+        graph.build(block, &function.locations);
         pressure.load(index, graph.len());
         if order.is_empty() {
             order.extend(0..graph.len() as u32);
         }
-        let order = scheduler.order(&graph, &mut pressure, &order, limits);
+        let order = scheduler.order(block, &graph, &mut pressure, &order, limits);
+        if order.is_sorted() {
+            continue;
+        }
         let mut old = std::mem::take(&mut block.insts);
         let take = |&node: &u32| {
             std::mem::replace(&mut old[node as usize], Inst::new(Opcode::Barrier, &[], &[], None))

@@ -1,8 +1,8 @@
 //! What the scheduler assumes that instructions take, in cycles, for a wave that is alone on its SIMD.
 
-use wavec_isa::{Feature, Generation, IssueClass, OpFlags, Target};
+use wavec_isa::{Feature, Generation, IssueClass, OpFlags, Target, Variant};
 
-use crate::mir::{Bank, Inst, Opcode};
+use crate::mir::{Bank, Inst, Opcode, Operand, Waits};
 
 pub const VECTOR_MEMORY: u32 = 320;
 const NEAR_MEMORY: u32 = 20;
@@ -15,6 +15,8 @@ pub struct Timing {
     pub latency: u32,
     /// For how long it takes the matrix unit.
     pub matrix: u32,
+    /// It waits for all loads from memory.
+    pub drains: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +44,33 @@ impl Model {
         Model { target, slot, pass, scalar_delay, vector_delay, double }
     }
 
+    /// The idle cycles that the hardware needs between a vector instruction and a reader of its result.
+    #[inline]
+    pub fn gap(&self, writer: &Inst, reader: &Inst, value: Operand) -> u8 {
+        let (0, Opcode::Isa(first), Opcode::Isa(second)) = (self.vector_delay, writer.op, reader.op) else {
+            return 0;
+        };
+        let (format, has_forwarding_faults) = (second.format(), self.target.has(Feature::Gfx940Insts));
+        let wait_states = match value.is_vector() {
+            _ if !first.format().is_valu() => 0,
+            false if format.is_vmem() => 5,
+            false if format.is_valu() && has_forwarding_faults => 2,
+            true if first.has(OpFlags::MATRIX) => {
+                if second.has(OpFlags::MATRIX) {
+                    0
+                } else {
+                    2
+                }
+            }
+            true if second.has(OpFlags::MATRIX) || matches!(reader.mods.variant, Variant::Dpp { .. }) => 2,
+            true if first.has(OpFlags::TRANS) && format.is_valu() && has_forwarding_faults => 1,
+            _ => 0,
+        };
+        wait_states * self.slot as u8
+    }
+
     pub fn timing(&self, inst: &Inst) -> Timing {
-        let plain = |issue: u32, delay: u32| Timing { issue, latency: issue + delay, matrix: 0 };
+        let plain = |issue: u32, delay: u32| Timing { issue, latency: issue + delay, ..Timing::default() };
         let op = match inst.op {
             Opcode::Isa(op) => op,
             Opcode::Collect | Opcode::Split
@@ -51,6 +78,10 @@ impl Model {
             {
                 return plain(self.pass, self.vector_delay);
             }
+            Opcode::Wait(waits) if waits.contains(Waits::VECTOR_LOADS) => {
+                return Timing { drains: true, ..plain(self.slot, 0) };
+            }
+            Opcode::Call(_) => return Timing { drains: true, ..plain(self.slot, 0) },
             _ => return plain(self.slot, self.scalar_delay),
         };
         let transfer = |latency: u32| {
@@ -78,6 +109,7 @@ impl Model {
                     issue: if has_own_unit { self.slot } else { cycles },
                     latency: cycles + 4,
                     matrix: cycles,
+                    drains: false,
                 }
             }
         }

@@ -49,6 +49,7 @@ use wavec_isa::Target;
 use crate::abi::EntryLayout;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::memory::alias::{Objects, Touch};
 use crate::mir::{self, Operand};
 use crate::optimize::KnownBits;
 use crate::wave::{self, Plan};
@@ -130,6 +131,7 @@ impl<'a> Selector<'a> {
     fn select_function(&mut self) -> Option<EntryLayout> {
         let used = self.survey();
         let layout = self.receive_inputs(used);
+        let objects = Objects::new(self.body, &self.body.block_ids().collect::<Vec<_>>());
         for block in self.body.block_ids() {
             self.block = block.index() as u32;
             self.enter_block();
@@ -137,7 +139,9 @@ impl<'a> Selector<'a> {
             for &value in &insts[..insts.len() - 1] {
                 self.origin = self.body[value].origin;
                 self.set_exec_for(value);
+                let first = self.insts.len();
                 self.select_inst(value);
+                self.locate_accesses(value, first, &objects);
             }
             self.leave_whole_wave();
             self.origin = self.body[self.body.terminator(block)].origin;
@@ -147,6 +151,17 @@ impl<'a> Selector<'a> {
             }
         }
         layout
+    }
+
+    /// Tells the scheduler which bytes the instructions from `first` on can touch.
+    fn locate_accesses(&mut self, value: Value, first: usize, objects: &Objects) {
+        let emitted = self.insts.iter_mut().skip(first);
+        for inst in emitted.filter(|inst| !inst.memory.is_empty()) {
+            if let Touch::Reads(location) | Touch::Writes(location) = objects.touch(self.body, value) {
+                self.function.locations.push(location);
+                inst.location = std::num::NonZeroU32::new(self.function.locations.len() as u32);
+            }
+        }
     }
 
     fn select_inst(&mut self, value: Value) {

@@ -22,6 +22,9 @@ pub fn run(block: &mut Block, target: Target) {
     let mut kept = 0;
     for index in 0..block.insts.len() {
         let mut inst = block.insts[index];
+        if matches!(inst.isa.op, Op::S_MOV_B32 | Op::S_MOV_B64) && inst.isa.dst[0] == inst.isa.src[0] {
+            continue;
+        }
         if inst.isa.op.has(OpFlags::WRITES_SCC) {
             let earlier = &block.insts[..kept];
             if is_needless_compare(&inst, earlier, target) {
