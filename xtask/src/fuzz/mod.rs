@@ -77,13 +77,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         _ => report(panic),
     }));
     let deadline = args.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let kinds = Mutex::new(BTreeMap::<String, usize>::new());
+    let kinds = Mutex::new(BTreeMap::<String, Vec<u64>>::new());
     let try_seed = |seed: u64| {
         let case = Case::new(seed, &targets);
         let Err(finding) = case.check(&case.program.text(), args.subject) else { return };
         let earlier = kinds.lock().map_or(0, |mut kinds| {
-            let count = kinds.entry(finding.kind.clone()).or_default();
-            std::mem::replace(count, *count + 1)
+            let seeds = kinds.entry(finding.kind.clone()).or_default();
+            seeds.push(seed);
+            seeds.len() - 1
         });
         if earlier < args.keep {
             let (path, report) =
@@ -103,8 +104,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.jobs).build()?;
     let tried = pool.install(|| seeds.par_bridge().map(try_seed).count());
     let kinds = kinds.into_inner()?;
-    kinds.iter().for_each(|(kind, count)| println!("{count:6} {kind}"));
-    let failed: usize = kinds.values().sum();
+    for (kind, seeds) in &kinds {
+        println!("{:6} {kind}\n       seeds {:?}", seeds.len(), &seeds[..seeds.len().min(12)]);
+    }
+    let failed: usize = kinds.values().map(Vec::len).sum();
     println!("{} of {tried} kernels agree", tried - failed);
     ensure!(failed == 0, "{failed} kernels fail");
     Ok(())

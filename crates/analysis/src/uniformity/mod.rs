@@ -86,7 +86,8 @@ impl Uniformity {
         Uniformity::new(body, &dom, &Loops::new(body, &dom), wave_size)
     }
 
-    /// The same verdicts, more slowly, with causes that form the shortest chains.
+    /// For people: slower, with causes that form the shortest chains. It also knows that nothing is
+    /// divergent in a workgroup of one, which would not help to choose registers.
     pub fn with_shortest_causes(
         body: &Body,
         dom: &DomTree,

@@ -26,7 +26,7 @@ pub(super) fn run(
         exits: vec![None; cycles.len()],
         cycles: None,
     };
-    let sources = Sources::new(body, wave_size);
+    let sources = Sources::new(body, wave_size, shortest && body.signature().max_group_size() == 1);
     let mut state = Propagation { body, dom, cycles, sources, finder: None, users: None, result };
     for (index, param) in body.params.iter().enumerate() {
         if !state.sources.is_uniform_param(index) {
@@ -212,6 +212,12 @@ impl Propagation<'_> {
                 self.result.exits[id.index()] = Some(branch);
                 self.mark_users(body.insts.len() + id.index(), |value| Cause::LoopExit { value, branch });
                 self.part(branch, block, cycles.exits(id).iter().copied(), cycles.parent(id), &mut left);
+                // With another header for the parent, lanes that left could meet those that stayed.
+                let stays =
+                    |&parent: &LoopId| cycles.exits(id).iter().any(|&(_, to)| cycles.contains(parent, to));
+                if let Some(parent) = cycles.parent(id).filter(stays) {
+                    self.unsettle(branch, block, cycles.header(id), Some(parent), &mut left);
+                }
             }
         }
     }
@@ -234,18 +240,27 @@ impl Propagation<'_> {
                 self.result.blocks[join.index()].join = Some(branch);
                 self.revisit(join, body.phis(join));
             }
-            let finder = self.finder.as_ref().filter(|_| !cycles.is_reducible());
-            let Some(id) = finder.and_then(|finder| finder.unsettled_cycle(block, join, within)) else {
-                continue;
-            };
-            if self.result.is_out_of_step(cycles.header(id)) {
-                continue;
-            }
-            left.push(id);
-            for &member in cycles.blocks(id) {
-                self.result.blocks[member.index()].out_of_step.get_or_insert(branch);
-                self.revisit(member, body[member].insts.iter().copied());
-            }
+            self.unsettle(branch, block, join, within, left);
+        }
+    }
+
+    /// Puts lanes out of step in the irreducible cycle, if any, in which they may or may not meet at `join`.
+    fn unsettle(
+        &mut self,
+        branch: Value,
+        block: BlockId,
+        join: BlockId,
+        within: Option<LoopId>,
+        left: &mut Vec<LoopId>,
+    ) {
+        let (body, cycles) = (self.body, self.cycles);
+        let finder = self.finder.as_ref().filter(|_| !cycles.is_reducible());
+        let unsettled = finder.and_then(|finder| finder.unsettled_cycle(block, join, within));
+        let Some(id) = unsettled.filter(|&id| !self.result.is_out_of_step(cycles.header(id))) else { return };
+        left.push(id);
+        for &member in cycles.blocks(id) {
+            self.result.blocks[member.index()].out_of_step.get_or_insert(branch);
+            self.revisit(member, body[member].insts.iter().copied());
         }
     }
 }

@@ -30,19 +30,21 @@ pub(super) struct Sources<'a> {
     body: &'a Body,
     /// For each work-item id, the bits on which the lanes of a wave can differ.
     id_bits: [u64; 3],
+    has_one_lane: bool,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(body: &'a Body, wave_size: Option<u32>) -> Self {
+    pub fn new(body: &'a Body, wave_size: Option<u32>, has_one_lane: bool) -> Self {
         let shape = body.global.signature().and_then(|signature| signature.required_group_size);
         let id_bits = shape.map_or([u64::MAX; 3], |shape| varying_id_bits(shape, wave_size));
-        Sources { body, id_bits }
+        Sources { body, id_bits, has_one_lane }
     }
 
     pub fn is_uniform_param(&self, index: usize) -> bool {
         let signature = self.body.signature();
         let attributes = signature.params[index].attributes;
         match signature.convention {
+            _ if self.has_one_lane => true,
             CallingConvention::Kernel => true,
             CallingConvention::Shader(_) if attributes.has(AttrFlags::BY_VAL) => true,
             _ => attributes.has(AttrFlags::IN_REG),
@@ -53,6 +55,7 @@ impl<'a> Sources<'a> {
     pub fn rule(&self, value: Value) -> Rule {
         let (body, inst) = (self.body, &self.body[value]);
         match inst.op {
+            _ if self.has_one_lane => Rule::Uniform,
             Op::Load(_) => match body[inst.args[0]].ty.space() {
                 Some(space::PRIVATE) => Rule::Divergent(Source::PrivateLoad),
                 Some(space::FLAT) => Rule::Divergent(Source::FlatLoad),
