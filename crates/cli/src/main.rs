@@ -8,6 +8,7 @@ mod explain;
 mod failure;
 mod llc;
 mod llvm_flags;
+mod lsp;
 mod opt;
 mod options;
 mod output;
@@ -51,6 +52,8 @@ enum Command {
     Run(run::Args),
     /// Say why a value or a branch is divergent
     Explain(explain::Args),
+    /// Serve an editor through the Language Server Protocol, on standard input and output
+    Lsp(lsp::Args),
     /// Show registers, occupancy, spills and waits, with their causes
     Report(report::Args),
     /// Sweep compile options and rank the variants
@@ -94,6 +97,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Lsp(args) => lsp::run(args),
         Command::Report(args) => report::run(args),
         Command::Tune(args) => tune::run(args),
         Command::Llc(Verbatim { args }) => llc::run(args),

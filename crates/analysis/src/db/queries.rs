@@ -41,7 +41,14 @@ pub fn body(db: &dyn Db, item: Item) -> Option<&Body> {
 /// This is where edits of comments, names and numbering stop.
 #[salsa::tracked]
 pub fn shared_body(db: &dyn Db, item: Item) -> Option<Arc<Body>> {
-    lowered(db, item).body.clone()
+    let lowered = lowered(db, item);
+    lowered.body.clone().filter(|_| lowered.is_valid)
+}
+
+/// The body even of a function with errors, for an editor. Its types and edges are right where they
+/// are present, and an instruction with an error is void. No analysis of values may run on it.
+pub fn draft(db: &dyn Db, item: Item) -> Option<&Body> {
+    lowered(db, item).body.as_deref()
 }
 
 /// This changes with every edit of the item, so no query that feeds code generation may read it.

@@ -1,6 +1,6 @@
 //! What a body leaves out: names, spans and debug locations.
 
-use wavec_ir_syntax::TextRange;
+use wavec_ir_syntax::{TextRange, TextSize};
 
 use crate::ir::{BlockId, Dense, Value};
 
@@ -54,6 +54,12 @@ impl SourceMap {
     /// The whole instruction or parameter. Constants have no span.
     pub fn span(&self, value: Value) -> Option<TextRange> {
         Some(self.values.get(value.index())?.span)
+    }
+
+    /// The parameter or instruction whose text has the byte at `offset`.
+    pub fn value_at(&self, offset: TextSize) -> Option<Value> {
+        let index = self.values.partition_point(|source| source.span.start() <= offset).checked_sub(1)?;
+        self.values[index].span.contains_inclusive(offset).then(|| Value::from_index(index))
     }
 
     /// The `%name` that defines a value, if it is written.

@@ -33,6 +33,8 @@ use crate::ir::{Attributes, Body, Interned, Symbol, Type};
 #[derive(Debug, Default)]
 pub(crate) struct Lowered {
     pub body: Option<Arc<Body>>,
+    /// False if the body is only a draft.
+    pub is_valid: bool,
     pub source_map: SourceMap,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -47,7 +49,7 @@ pub(crate) fn global(db: &dyn Db, item: Item) -> Lowered {
     let source_map =
         SourceMap { name_span: name.map(Node::range).unwrap_or_default(), ..SourceMap::default() };
     if !header.complete || !header.global.defined {
-        return Lowered { body: None, source_map, diagnostics: cx.diagnostics };
+        return Lowered { body: None, is_valid: false, source_map, diagnostics: cx.diagnostics };
     }
     let mut lowerer = function::Lowerer::new(cx, header.global, source_map);
     if item.kind(db) == ItemKind::Variable {
@@ -56,7 +58,7 @@ pub(crate) fn global(db: &dyn Db, item: Item) -> Lowered {
         lowerer.function(function);
     }
     let function::Lowerer { cx, body, source_map, .. } = lowerer;
-    Lowered { body: (!cx.failed).then(|| Arc::new(body)), source_map, diagnostics: cx.diagnostics }
+    Lowered { body: Some(Arc::new(body)), is_valid: !cx.failed, source_map, diagnostics: cx.diagnostics }
 }
 
 /// An error has been reported, here or in the item that was needed.

@@ -12,7 +12,7 @@ pub struct Function<'a> {
     pub body: &'a Body,
     pub map: &'a SourceMap,
     pub text: &'a str,
-    wave_size: u32,
+    pub wave_size: u32,
     first_line: usize,
     line_breaks: Vec<usize>,
 }

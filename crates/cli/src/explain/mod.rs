@@ -1,5 +1,6 @@
 //! `wavec explain`: why a value or a branch is divergent. Also the analyses that `wavec opt` prints.
 
+mod cause;
 mod function;
 mod printer;
 #[cfg(test)]
@@ -10,14 +11,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use wavec_analysis::ir::{BlockId, Dense, Value};
-use wavec_analysis::uniformity::{Cause, Source, Uniformity};
+use wavec_analysis::uniformity::Uniformity;
 use wavec_ir_syntax::nearest;
 use wavec_isa::Target;
 
 use crate::failure::Failure;
 use crate::output;
 use crate::sources::Sources;
-use function::Function;
+pub use function::Function;
 pub use printer::Printer;
 
 #[derive(clap::Args)]
@@ -98,16 +99,8 @@ struct Explainer<'a> {
 }
 
 impl Explainer<'_> {
-    fn subject(&self, value: Value) -> String {
-        let function = self.function;
-        match function.body[value].block.filter(|&block| function.body.terminator(block) == value) {
-            Some(block) => format!("the branch of %{}", function.block_name(block)),
-            None => format!("%{}", function.value_name(value)),
-        }
-    }
-
     fn value(&mut self, value: Value) -> String {
-        let (function, subject) = (self.function, self.subject(value));
+        let (function, subject) = (self.function, self.function.subject(value, str::to_owned));
         if self.uniformity.is_uniform(value) {
             return format!("{subject} is uniform{}\n", self.temporal_note(value).unwrap_or_default());
         }
@@ -123,42 +116,9 @@ impl Explainer<'_> {
             if std::mem::replace(&mut self.shown[link.index()], true) {
                 return text + "    is divergent as shown above\n";
             }
-            text += &format!("    {}\n", self.reason(cause));
+            text += &format!("    {}\n", function.reason(cause, str::to_owned));
         }
         text
-    }
-
-    fn reason(&self, cause: Cause) -> String {
-        match cause {
-            Cause::Argument(value) => format!("uses {}", self.subject(value)),
-            Cause::Join { branch } => format!("merges the paths of {}", self.subject(branch)),
-            Cause::LoopExit { value, branch } => format!(
-                "uses {} after its loop, which lanes leave at different times because of {}",
-                self.subject(value),
-                self.subject(branch)
-            ),
-            Cause::Cycle { branch } => {
-                format!(
-                    "is in a cycle with several entries, where {} leaves lanes out of step",
-                    self.subject(branch)
-                )
-            }
-            Cause::Source(source) => match source {
-                Source::Parameter => {
-                    "is a parameter that each lane passes for itself, since it lacks `inreg`"
-                }
-                Source::Intrinsic => "gives each lane its own result",
-                Source::Atomic => "is atomic: each lane sees what the one before it left",
-                Source::PrivateLoad => "reads private memory, of which each lane has its own",
-                Source::FlatLoad => {
-                    "reads through a flat pointer, which can point to a lane's private memory"
-                }
-                Source::Call => "is a call, which can return anything in each lane",
-                Source::VectorRegister => "has its result in a vector register",
-                Source::LoopResult => "carries a value out of a loop that lanes leave at different times",
-            }
-            .to_owned(),
-        }
     }
 
     /// A uniform value can still reach a use from different iterations.
@@ -168,7 +128,7 @@ impl Explainer<'_> {
         users.find_map(|user| {
             let branch =
                 self.uniformity.temporal_cause(function.body, loops, value, function.body[user].block?)?;
-            let (line, branch) = (function.line(user), self.subject(branch));
+            let (line, branch) = (function.line(user), function.subject(branch, str::to_owned));
             Some(format!(
                 " in its loop, but not at line {line}: lanes leave at different times because of {branch}"
             ))

@@ -184,7 +184,7 @@ fn limit(limit: OccupancyLimit) -> Limit {
     Limit { resource, free }
 }
 
-fn budget_cause(setup: &Setup) -> String {
+pub fn budget_cause(setup: &Setup) -> String {
     let size = setup.context.max_flat_group_size;
     match setup.limits.cause {
         BudgetCause::RegisterFile => "the registers that instructions can name".into(),

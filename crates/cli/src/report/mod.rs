@@ -5,6 +5,8 @@ mod html;
 mod places;
 mod text;
 
+pub use facts::budget_cause;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
