@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<()> {
     let ratios = files.iter().map(|file| bench.row(file).with_context(|| file.display().to_string()));
     let logarithms = ratios.map(|ratio| Ok(ratio?.ln())).sum::<Result<f64>>()?;
     println!("\nGeometric mean of the cold ratios: {:.1}x", (logarithms / files.len() as f64).exp());
-    Ok(())
+    crate::editor_latency::report(&bench.wavec, &files[0])
 }
 
 fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -54,8 +54,15 @@ pub fn report(wavec: &Path, file: &Path) -> Result<()> {
     let mut child = Command::new(wavec).arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (sender, messages) = mpsc::channel();
     let mut output = BufReader::new(child.stdout.take().context("no pipe")?);
-    std::thread::spawn(move || std::iter::from_fn(|| Message::read(&mut output).ok()?).try_for_each(|message| sender.send(message)));
-    let mut editor = Editor { input: child.stdin.take().context("no pipe")?, messages, version: 0, random: fastrand::Rng::with_seed(1) };
+    std::thread::spawn(move || {
+        std::iter::from_fn(|| Message::read(&mut output).ok()?).try_for_each(|message| sender.send(message))
+    });
+    let mut editor = Editor {
+        input: child.stdin.take().context("no pipe")?,
+        messages,
+        version: 0,
+        random: fastrand::Rng::with_seed(1),
+    };
     let measured = editor.measure(&text, &sites, child.id());
     child.kill()?;
     child.wait()?;
@@ -64,9 +71,12 @@ pub fn report(wavec: &Path, file: &Path) -> Result<()> {
 
 /// The module, and copies of its functions under new names.
 fn enlarged(text: &str) -> Option<String> {
-    let functions = text.match_indices("\ndefine ").filter_map(|(start, _)| text[start..].split_inclusive("\n}").next());
+    let functions =
+        text.match_indices("\ndefine ").filter_map(|(start, _)| text[start..].split_inclusive("\n}").next());
     let copies = functions.collect::<Vec<_>>().into_iter().cycle().enumerate();
-    let mut copies = copies.map(|(number, function)| function.replacen('@', &format!("@copy{number}."), 1).replacen(" comdat ", " ", 1));
+    let mut copies = copies.map(|(number, function)| {
+        function.replacen('@', &format!("@copy{number}."), 1).replacen(" comdat ", " ", 1)
+    });
     let mut large = text.to_owned();
     while large.len() < FILE_BYTES {
         large += &copies.next()?;
@@ -88,10 +98,14 @@ impl Editor {
         let document = json!({ "uri": URI, "languageId": "llvm", "version": 0, "text": text });
         self.notify("textDocument/didOpen", json!({ "textDocument": document }))?;
         self.await_code()?;
-        println!("\nMilliseconds from an edit to the answer, in {} MiB, over {SAMPLES} edits at random places.\n", text.len() >> 20);
+        println!(
+            "\nMilliseconds from an edit to the answer, in {} MiB, over {SAMPLES} edits at random places.\n",
+            text.len() >> 20
+        );
         println!("| Request | median | 99th percentile |\n|---|--:|--:|");
         for method in METHODS {
-            let mut times = (0..SAMPLES).map(|_| self.edit_and_ask(method, sites)).collect::<Result<Vec<_>>>()?;
+            let mut times =
+                (0..SAMPLES).map(|_| self.edit_and_ask(method, sites)).collect::<Result<Vec<_>>>()?;
             times.sort();
             let [median, worst] = [50, 99].map(|percent| times[SAMPLES * percent / 100].as_secs_f64() * 1e3);
             println!("| {} | {median:.2} | {worst:.2} |", method.trim_start_matches("textDocument/"));
@@ -101,9 +115,13 @@ impl Editor {
             (0..EDITS_FOR_MEMORY).try_for_each(|_| self.edit_and_ask(METHODS[0], sites).map(drop))?;
             self.await_code()?;
             let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-            sizes.extend(status.lines().find_map(|line| Some(line.strip_prefix("VmRSS:")?.trim().to_owned())));
+            sizes
+                .extend(status.lines().find_map(|line| Some(line.strip_prefix("VmRSS:")?.trim().to_owned())));
         }
-        println!("\nResident memory after each of two runs of {EDITS_FOR_MEMORY} more edits: {}", sizes.join(", "));
+        println!(
+            "\nResident memory after each of two runs of {EDITS_FOR_MEMORY} more edits: {}",
+            sizes.join(", ")
+        );
         Ok(())
     }
 
@@ -115,7 +133,10 @@ impl Editor {
         // A column past the end of a line means its end.
         let change = json!({ "range": { "start": at(line, 9999), "end": at(line, 9999) }, "text": " " });
         let start = Instant::now();
-        self.notify("textDocument/didChange", json!({ "textDocument": document, "contentChanges": [change] }))?;
+        self.notify(
+            "textDocument/didChange",
+            json!({ "textDocument": document, "contentChanges": [change] }),
+        )?;
         let params = json!({
             "textDocument": document,
             "position": at(line, 3),
@@ -146,7 +167,8 @@ impl Editor {
     }
 
     fn await_code(&self) -> Result<()> {
-        let is_news = |sent: &Notification| sent.method == "wavec/compiled" && sent.params["version"] == self.version;
+        let is_news =
+            |sent: &Notification| sent.method == "wavec/compiled" && sent.params["version"] == self.version;
         while !matches!(self.receive()?, Message::Notification(sent) if is_news(&sent)) {}
         Ok(())
     }

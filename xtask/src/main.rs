@@ -2,6 +2,7 @@
 
 mod bench;
 mod differential;
+mod editor_latency;
 mod fuzz;
 mod intrinsic_table;
 mod isa_table;
@@ -16,6 +17,8 @@ enum Task {
     Package,
     /// Time wavec beside llc-22, cold and after an edit
     Bench(bench::Args),
+    /// Time the language server after edits of a large file
+    EditorLatency(editor_latency::Args),
     /// Run the functions of IR files as llc and wavec compile them, and compare the results
     Differential(differential::Args),
     /// Derive the processor and instruction tables of `crates/isa` from LLVM 22
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Package => package::run(),
         Task::Bench(args) => bench::run(args),
+        Task::EditorLatency(args) => editor_latency::run(args),
         Task::Differential(args) => differential::run(args),
         Task::IsaTable(args) => isa_table::run(args),
         Task::Fuzz(args) => fuzz::run(args),

@@ -146,7 +146,8 @@ fn hovers_tell_why() {
         ```
 
         **Uniform**: all active lanes have the same value.
-    "#]].assert_eq(&editor.hover("%ne|xt = "));
+    "#]]
+    .assert_eq(&editor.hover("%ne|xt = "));
     expect![[r#"
         ```llvm
         i32 %next
@@ -169,20 +170,23 @@ fn hovers_tell_why() {
         Block `%loop`: its immediate dominator is `%entry`.
 
         It heads a loop: depth 1, trip count unknown. Lanes leave it at different times.
-    "#]].assert_eq(&editor.hover("|loop:"));
+    "#]]
+    .assert_eq(&editor.hover("|loop:"));
     expect![[r#"
         ```llvm
         declare i32 @llvm.amdgcn.workitem.id.x()
         ```
 
         The intrinsic `llvm.amdgcn.workitem.id.x`. Each lane gets its own result.
-    "#]].assert_eq(&editor.hover("@llvm|"));
+    "#]]
+    .assert_eq(&editor.hover("@llvm|"));
     editor.replace("%next, %tid", "%next, 8");
     expect![[r#"
         Block `%loop`: its immediate dominator is `%entry`.
 
         It heads a loop: depth 1, trip count 8.
-    "#]].assert_eq(&editor.hover("label %lo|op"));
+    "#]]
+    .assert_eq(&editor.hover("label %lo|op"));
 }
 
 #[test]
@@ -205,18 +209,21 @@ fn a_half_typed_function_has_diagnostics_types_and_completions() {
     editor.replace("add i32 %i, 1", "add i32 %tdi, %");
     expect![[r#"
         6:24-25 expected a value, found `%`
-    "#]].assert_eq(&editor.diagnostics_at("textDocument/publishDiagnostics"));
+    "#]]
+    .assert_eq(&editor.diagnostics_at("textDocument/publishDiagnostics"));
     expect![[r#"
         ```llvm
         i32 %tid
         ```
 
         The function has errors, so it is not analysed.
-    "#]].assert_eq(&editor.hover("%t|id"));
+    "#]]
+    .assert_eq(&editor.hover("%t|id"));
     expect!["%i %tid %n %out"].assert_eq(&labels(&editor.ask("completion", "%tdi, %|")["items"]));
     expect!["%entry %loop %exit"].assert_eq(&labels(&editor.ask("completion", "br label %|")["items"]));
     editor.replace("add i32 %tdi, %", "call i32 @llvm.amdgcn.mbcnt.lo(i32 1, ");
-    expect!["@llvm.amdgcn.mbcnt.hi @llvm.amdgcn.mbcnt.lo"].assert_eq(&labels(&editor.ask("completion", "amdgcn.mbc|")["items"]));
+    expect!["@llvm.amdgcn.mbcnt.hi @llvm.amdgcn.mbcnt.lo"]
+        .assert_eq(&labels(&editor.ask("completion", "amdgcn.mbc|")["items"]));
     expect![[r#"{"activeParameter":1,"activeSignature":0,"signatures":[{"label":"i32 @llvm.amdgcn.mbcnt.lo(i32, i32)","parameters":[{"label":[26,29]},{"label":[31,34]}]}]}"#]].assert_eq(&editor.ask("signatureHelp", "(i32 1, |").to_string());
     editor.replace("call i32 @llvm.amdgcn.mbcnt.lo(i32 1, ", "add i32 %i, 2");
     assert_eq!(editor.diagnostics_at("wavec/compiled"), "");
@@ -228,7 +235,8 @@ fn navigation() {
     expect!["9:0-5"].assert_eq(&span(&editor.ask("definition", "label %e|xit")["range"]));
     expect!["2:18-44 14:12-38"].assert_eq(&spans(&editor.ask("references", "@l|lvm")));
     expect!["5:32-37 6:2-7 7:22-27 10:18-23"].assert_eq(&spans(&editor.ask("documentHighlight", "%n|ext")));
-    expect!["1:0-16 4:0-39 9:0-10"].assert_eq(&spans(&editor.ask("documentSymbol", "|define")[0]["children"]));
+    expect!["1:0-16 4:0-39 9:0-10"]
+        .assert_eq(&spans(&editor.ask("documentSymbol", "|define")[0]["children"]));
     expect![[r#"[{"endLine":13,"startLine":0},{"endLine":3,"startLine":1},{"endLine":8,"startLine":4},{"endLine":12,"startLine":9}]"#]].assert_eq(&editor.ask("foldingRange", "|define").to_string());
     expect!["6:2-23"].assert_eq(&span(&editor.ask("selectionRange", "%i, |1")[0]["parent"]["range"]));
 }
@@ -255,10 +263,12 @@ fn rename_keeps_the_meaning() {
 fn divergence_at_a_glance() {
     let mut editor = Editor::open(KERNEL);
     let hint = |hint: &Value| format!("{} {}", hint["position"]["line"], hint["label"]);
-    expect![[r#"2 "divergent", 7 "divergent", 8 "divergent branch", 10 "divergent after loop""#]].assert_eq(&each(&editor.ask("inlayHint", "|define"), hint).join(", "));
+    expect![[r#"2 "divergent", 7 "divergent", 8 "divergent branch", 10 "divergent after loop""#]]
+        .assert_eq(&each(&editor.ask("inlayHint", "|define"), hint).join(", "));
     let tokens: Vec<u32> =
         serde_json::from_value(editor.ask("semanticTokens/range", "|%last =")["data"].clone()).unwrap();
-    expect!["[[10, 2, 5, 0, 3], [0, 8, 3, 5, 0], [0, 4, 3, 4, 0], [0, 4, 5, 0, 2], [0, 7, 2, 1, 0]]"].assert_eq(&format!("{:?}", tokens.chunks(5).take(5).collect::<Vec<_>>()));
+    expect!["[[10, 2, 5, 0, 3], [0, 8, 3, 5, 0], [0, 4, 3, 4, 0], [0, 4, 5, 0, 2], [0, 7, 2, 1, 0]]"]
+        .assert_eq(&format!("{:?}", tokens.chunks(5).take(5).collect::<Vec<_>>()));
 }
 
 #[test]
@@ -296,7 +306,8 @@ fn warnings_name_their_cause() {
     expect![[r#"
         7:2-36 some lanes may not reach this barrier, because the branch of `%loop` is divergent
         8:2-94 this runs in a waterfall loop, once for each value of `%tid`, which is divergent
-    "#]].assert_eq(&editor.diagnostics_at("wavec/compiled"));
+    "#]]
+    .assert_eq(&editor.diagnostics_at("wavec/compiled"));
 }
 
 #[test]
