@@ -32,7 +32,7 @@ pub use named::{Pass, run_passes};
 pub use unroll::UnrollOptions;
 
 use wavec_analysis::flow::{DomTree, Loops};
-use wavec_analysis::ir::{AttrFlags, Body};
+use wavec_analysis::ir::Body;
 use wavec_analysis::uniformity::Uniformity;
 
 use crate::context::Context;
@@ -41,20 +41,21 @@ use simplify::Stage;
 
 /// How many levels of a loop nest can be unrolled.
 const UNROLL_ROUNDS: usize = 4;
-
-fn is_optimized(body: &Body, context: &Context) -> bool {
-    context.options.level > 0 && !body.signature().attributes.has(AttrFlags::OPT_NONE)
-}
+/// Promoting a variable that holds the address of another frees that one for the next round.
+const PROMOTION_ROUNDS: usize = 3;
 
 /// Everything that runs before legalization. At level 0 it only canonicalizes.
 pub fn early(body: &mut Body, context: &Context) -> Vec<Remark> {
     canonicalize(body);
-    if !is_optimized(body, context) {
+    if context.options.level == 0 {
         return Vec::new();
     }
     spaces::infer_spaces(body);
     // Indices that vary may yet become constant, so such arrays wait for the unroller.
-    if allocas::promote_allocas(body, 0) {
+    for _ in 0..PROMOTION_ROUNDS {
+        if !allocas::promote_allocas(body, 0) {
+            break;
+        }
         spaces::infer_spaces(body);
     }
     let mut optimizer = Optimizer::new(body, context, Stage::Early);
@@ -72,7 +73,7 @@ pub fn early(body: &mut Body, context: &Context) -> Vec<Remark> {
 
 /// Cleans up after legalization, and keeps the body legal.
 pub fn late(body: &mut Body, context: &Context) {
-    if !is_optimized(body, context) {
+    if context.options.level == 0 {
         return remove_dead_code(body);
     }
     let mut optimizer = Optimizer::new(body, context, Stage::Legal);

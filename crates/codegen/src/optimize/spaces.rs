@@ -6,6 +6,7 @@ use wavec_analysis::ir::{
 };
 
 use super::placement::place;
+use super::remove_dead_code;
 
 const FLAT: Type = Type::Ptr(space::FLAT);
 
@@ -52,6 +53,7 @@ pub(super) fn infer_spaces(body: &mut Body) {
             .for_each(|arg| *arg = twins.get(arg.index()).copied().flatten().unwrap_or(*arg));
     }
     place(body, &mut loose);
+    remove_dead_code(body);
 }
 
 /// The leading arguments that are accessed, and work in any address space.
