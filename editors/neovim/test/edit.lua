@@ -8,7 +8,7 @@ local function hover_at(pattern)
   assert(vim.fn.search(pattern, 'cw') > 0, pattern)
   local client = vim.lsp.get_clients({ name = 'wavec' })[1]
   local params = vim.lsp.util.make_position_params(0, client.offset_encoding)
-  return client:request_sync('textDocument/hover', params, 30000, 0).result.contents.value
+  return client:request_sync('textDocument/hover', params, 30000, vim.fn.bufnr()).result.contents.value
 end
 
 local function expect(text, wanted)
