@@ -194,7 +194,7 @@ impl Target {
             generation if generation < Gfx10 => 800 / waves / 16 * 16,
             _ => return self.addressable_sgprs(),
         };
-        (with_extras - self.extra_sgprs(true, self.generation() > Gfx6)).min(self.addressable_sgprs())
+        (with_extras - self.extra_sgprs(true, true)).min(self.addressable_sgprs())
     }
 
     /// The SGPRs that the dispatcher can fill with arguments.

@@ -1,17 +1,14 @@
 //! What a target makes of an operation: its spelling, its operands and its encodings.
 
-use crate::generated::instructions::{OPS, ROWS, SHAPES, TABLES};
+use crate::generated::instructions::{OPS, ROWS, SHAPES, TABLE_COUNT};
 use crate::op::name_at;
 use crate::{Feature, Format, Forms, Op, OpFlags, Shape, Target};
 
-/// An operation on a set of targets. The fields are positional to keep the generated table small.
+/// An operation on a set of targets. The fields are positional to keep the generated table small;
+/// the first has a bit for each table that the row is in.
 pub(crate) struct Row(pub u32, pub u32, pub u32, pub u64, pub u16, pub Forms, pub Format, pub u8);
 
 impl Row {
-    fn is_in(&self, table: u8) -> bool {
-        self.0 >> table & 1 != 0
-    }
-
     pub fn mnemonic(&self) -> &'static str {
         name_at(self.1)
     }
@@ -43,6 +40,24 @@ impl Row {
     }
 }
 
+/// For each table, each operation's place in `ROWS`, or a number beyond it.
+static ROW_NUMBERS: [[u16; Op::COUNT]; TABLE_COUNT] = {
+    let mut numbers = [[u16::MAX; Op::COUNT]; TABLE_COUNT];
+    let (mut op, mut row) = (0, 0);
+    while row < ROWS.len() {
+        if op + 1 < Op::COUNT && OPS[op + 1].first_row as usize == row {
+            op += 1;
+        }
+        let mut tables = ROWS[row].0;
+        while tables != 0 {
+            numbers[tables.trailing_zeros() as usize][op] = row as u16;
+            tables &= tables - 1;
+        }
+        row += 1;
+    }
+    numbers
+};
+
 impl Op {
     #[inline]
     pub(crate) fn rows(self) -> &'static [Row] {
@@ -52,16 +67,9 @@ impl Op {
 }
 
 impl Target {
-    /// Targets with the same instructions have the same number, below 32.
-    #[inline]
-    pub(crate) fn table(self) -> u8 {
-        TABLES[usize::from(self.processor)][usize::from(self.wave_size() == 64)]
-    }
-
     #[inline]
     pub(crate) fn row_of(self, op: Op) -> Option<&'static Row> {
-        let table = self.table();
-        op.rows().iter().find(|row| row.is_in(table))
+        ROWS.get(usize::from(ROW_NUMBERS[usize::from(self.table)][op.index()]))
     }
 
     #[inline]

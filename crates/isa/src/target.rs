@@ -1,6 +1,7 @@
 //! A processor, with the features that the user turned on or off.
 
 use crate::Feature;
+use crate::generated::instructions::TABLES;
 use crate::generated::processors::{FEATURE_WORDS, FEATURES, PROCESSORS};
 use std::fmt;
 
@@ -90,7 +91,9 @@ impl Feature {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Target {
     features: [u64; FEATURE_WORDS],
-    pub(crate) processor: u8,
+    processor: u8,
+    /// Targets with the same instructions have the same table.
+    pub(crate) table: u8,
     generation: Generation,
     xnack: Setting,
     sramecc: Setting,
@@ -119,13 +122,15 @@ impl Target {
 
     fn of_row(index: usize) -> Target {
         let row = &PROCESSORS[index];
-        Target {
+        let target = Target {
             features: row.features,
             processor: index as u8,
+            table: 0,
             generation: row.generation,
             xnack: Setting::from_elf_flags(row.elf_flags, XNACK_SHIFT),
             sramecc: Setting::from_elf_flags(row.elf_flags, SRAMECC_SHIFT),
-        }
+        };
+        target.with_wave_size(target.wave_size())
     }
 
     /// Every processor, without aliases.
@@ -198,11 +203,12 @@ impl Target {
         if self.supports_wave_size(lanes) {
             self.set(Feature::Wavefrontsize32, lanes == 32);
             self.set(Feature::Wavefrontsize64, lanes == 64);
+            self.table = TABLES[usize::from(self.processor)][usize::from(lanes == 64)];
         }
         self
     }
 
-    pub(crate) fn row(self) -> &'static Processor {
+    fn row(self) -> &'static Processor {
         &PROCESSORS[usize::from(self.processor)]
     }
 

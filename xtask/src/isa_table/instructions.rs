@@ -374,6 +374,7 @@ pub fn render(facts: &Facts) -> anyhow::Result<(String, String)> {
         String::from("use crate::op::{Accepts, Format::*, Forms, IssueClass as Class, OpFlags, OpInfo};\n");
     out += "use crate::op::{NONE, OperandType, Shape, Slot, op};\nuse crate::table::Row as R;\n\n";
     let processors = table_list.lines().count();
+    writeln!(out, "pub const TABLE_COUNT: usize = {};\n", tables.0.len())?;
     writeln!(out, "/// Each processor's table in wave32 and in wave64.")?;
     writeln!(out, "pub static TABLES: [[u8; 2]; {processors}] = [\n{table_list}];\n")?;
     writeln!(out, "/// Sorted by name.\npub static OPS: [OpInfo; {}] = [\n{infos}];\n", ops.len())?;

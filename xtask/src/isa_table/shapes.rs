@@ -126,6 +126,10 @@ fn alu_shape(variant: &Variant) -> Shape {
             let refused = if variant.pseudo.starts_with("V_MFMA") { "INLINE" } else { "SGPR" };
             slot.accepts.retain(|&flag| flag != refused || !variant.has_flag(54));
         }
+        // gfx125x would read only the first SGPR of the pair.
+        if variant.processor.starts_with("gfx125") && slot.ty == "PackedF32" {
+            slot.accepts.retain(|&flag| flag != "SGPR");
+        }
         // LLVM lists the base register of an indexed write as a source.
         let is_indexed =
             index == 0 && (variant.pseudo.contains("MOVRELD") || variant.pseudo.contains("MOVRELSD"));

@@ -55,32 +55,52 @@ fn check_slot(target: Target, slot: Slot, operand: Operand, any_width: bool) -> 
     }
 }
 
+/// True for the commonest operands, which need no further look: none where none is due, and one VGPR.
+#[inline(always)]
+fn is_plainly_right(slot: &Slot, operand: &Operand) -> bool {
+    match *operand {
+        Operand::None => slot.accepts.contains(Accepts::ABSENT),
+        Operand::Reg(reg, 1) => reg.is_vgpr() && slot.dwords == 1 && slot.accepts.contains(Accepts::VGPR),
+        _ => false,
+    }
+}
+
 #[inline]
 pub(super) fn check_operands(target: Target, inst: &Inst, row: &Row) -> Checked {
-    let (shape, format) = (row.shape(), row.format());
-    let flags = inst.mods.flags;
-    for (index, (&slot, &operand)) in shape.dst.iter().zip(&inst.dst).enumerate() {
-        if !(operand == Operand::None && flags.contains(ModFlags::LDS)) {
-            check_slot(target, slot, operand, index == 0 && flags.contains(ModFlags::TFE))?;
+    let (shape, format, flags) = (row.shape(), row.format(), inst.mods.flags);
+    for index in (0..2).filter(|&index| !is_plainly_right(&shape.dst[index], &inst.dst[index])) {
+        if !(inst.dst[index] == Operand::None && flags.contains(ModFlags::LDS)) {
+            check_slot(
+                target,
+                shape.dst[index],
+                inst.dst[index],
+                index == 0 && flags.contains(ModFlags::TFE),
+            )?;
         }
     }
-    for (index, (&slot, &operand)) in shape.src.iter().zip(&inst.src).enumerate() {
-        let is_tied = shape.tied == Some(index as u8) && inst.dst[0] != Operand::None;
-        if is_tied && operand != Operand::None && operand != inst.dst[0] {
-            return Err("an operand must be the same register as the result");
-        }
+    let tied = shape.tied.map(usize::from).filter(|_| inst.dst[0] != Operand::None);
+    if tied.is_some_and(|index| inst.src[index] != Operand::None && inst.src[index] != inst.dst[0]) {
+        return Err("an operand must be the same register as the result");
+    }
+    let mut other_sources = 0;
+    for index in (0..4).filter(|&index| !is_plainly_right(&shape.src[index], &inst.src[index])) {
+        let (slot, operand) = (shape.src[index], inst.src[index]);
         let is_old_value = index == 3 && format.is_valu() && !slot.is_used();
         // Where there is a `null`, no offset and an offset of zero are the same.
         let is_zero_offset = index == 3
             && matches!(format, Format::Buffer | Format::TypedBuffer)
             && matches!(operand, Operand::None | Operand::Const(0));
-        if !is_tied && !is_old_value && !is_zero_offset {
+        if tied != Some(index) && !is_old_value && !is_zero_offset {
             check_slot(target, slot, operand, false)?;
+            other_sources += 1;
         }
+    }
+    if !format.is_valu() || other_sources + implicit_bus_reads(inst.op) <= 1 {
+        return Ok(());
     }
     let is_wide_shift = matches!(inst.op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64);
     let limit = if is_wide_shift { 1 } else { target.constant_bus_limit() };
-    if format.is_valu() && bus_reads(target, inst, shape) > limit {
+    if bus_reads(target, inst, shape) > limit {
         return Err("it reads too many SGPRs and literals");
     }
     Ok(())
@@ -109,5 +129,9 @@ fn bus_reads(target: Target, inst: &Inst, shape: &Shape) -> u32 {
             .any(|at| inst.src[at] == operand && shape.src[at].dwords_on(target) == slot.dwords_on(target));
         reads += u32::from(is_on_bus && !is_repeated);
     }
-    reads + u32::from(inst.op.has(OpFlags::READS_VCC | OpFlags::READS_M0))
+    reads + implicit_bus_reads(inst.op)
+}
+
+fn implicit_bus_reads(op: Op) -> u32 {
+    op.has(OpFlags::READS_VCC | OpFlags::READS_M0).into()
 }

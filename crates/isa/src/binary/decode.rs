@@ -3,6 +3,7 @@
 use super::encode::{Outcome, is_fixed_literal, second_source};
 use super::layout::{Encoding, Field, Fields};
 use super::operand::{self, FIRST_VGPR, constant_bits, inline_value, is_inline_constant, scalar_reg};
+use crate::generated::instructions::TABLE_COUNT;
 use crate::table::Row;
 use crate::{
     Accepts, Feature, Format, Forms, Inst, ModFlags, Op, OpFlags, Operand, OperandType, Reg, Shape, Slot,
@@ -79,8 +80,8 @@ pub fn decode(target: Target, bytes: &[u8]) -> Result<Decoded, DecodeError> {
 }
 
 fn decode_single(target: Target, bits: u128, bytes: &[u8]) -> Outcome<Decoded> {
-    static INDEXES: [OnceLock<Vec<Opcodes>>; 32] = [const { OnceLock::new() }; 32];
-    let index = INDEXES[usize::from(target.table())].get_or_init(|| index_opcodes(target));
+    static INDEXES: [OnceLock<Vec<Opcodes>>; TABLE_COUNT] = [const { OnceLock::new() }; TABLE_COUNT];
+    let index = INDEXES[usize::from(target.table)].get_or_init(|| index_opcodes(target));
     let found = index.iter().find_map(|opcodes| {
         let at = opcodes.ops.binary_search_by_key(&(bits as u64 & opcodes.mask), |entry| entry.0).ok()?;
         let op = opcodes.ops[at].1;

@@ -472,7 +472,10 @@ impl Encoder<'_> {
         }
         if encoding == Encoding::Vop3p {
             let high = self.row.default_op_sel_hi(self.target, inst.op) ^ mods.op_sel_hi_flip;
-            self.check_packed_selects(high)?;
+            let lacks_selects = inst.op.has(OpFlags::DOT) && self.target.has(Feature::Gfx940Insts);
+            if lacks_selects && mods.op_sel | mods.op_sel_hi_flip != 0 {
+                return Err(NO_SUCH_MODIFIER);
+            }
             self.fields.put(Field::OpSelHi, high & 3);
             // Without a third source, the template has that bit set.
             if self.is_named(2) {
@@ -507,25 +510,6 @@ impl Encoder<'_> {
                 let code = self.dpp(self.fields.get(Field::Src0), Forms::LONG_DPP)?;
                 self.fields.put(Field::Src0, code);
             }
-        }
-        Ok(())
-    }
-
-    fn check_packed_selects(&self, high: u8) -> Outcome {
-        let (inst, mods) = (self.inst, &self.inst.mods);
-        if inst.op.has(OpFlags::DOT)
-            && self.target.has(Feature::Gfx940Insts)
-            && mods.op_sel | mods.op_sel_hi_flip != 0
-        {
-            return Err(NO_SUCH_MODIFIER);
-        }
-        let reads_second_sgpr = |index: usize| {
-            self.shape.src[index].ty == OperandType::PackedF32
-                && register(inst.src[index]).is_some_and(Reg::is_scalar)
-                && (mods.op_sel | high) >> index & 1 != 0
-        };
-        if self.target.generation() >= Generation::Gfx12 && (0..3).any(reads_second_sgpr) {
-            return Err("a packed 32-bit instruction reads only the first SGPR of a pair on this processor");
         }
         Ok(())
     }

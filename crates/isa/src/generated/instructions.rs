@@ -4,6 +4,8 @@ use crate::op::{Accepts, Format::*, Forms, IssueClass as Class, OpFlags, OpInfo}
 use crate::op::{NONE, OperandType, Shape, Slot, op};
 use crate::table::Row as R;
 
+pub const TABLE_COUNT: usize = 25;
+
 /// Each processor's table in wave32 and in wave64.
 pub static TABLES: [[u8; 2]; 53] = [
     [0, 0], // gfx10-1-generic
@@ -1836,46 +1838,46 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x8b2b0d, Vop3p, Class::Valu, P42, S459, 1770, 5016), // v_pk_add_bf16
     op(0x8b380c, Vop3p, Class::Valu, P42, S460, 1771, 5017), // v_pk_add_f16
     op(0x8b440c, Vop3p, Class::Valu, P42, S461, 1772, 5019), // v_pk_add_f32
-    op(0x8b500c, Vop3p, Class::Valu, P9, S462, 1773, 5021), // v_pk_add_i16
-    op(0x8b5c10, Vop3p, Class::Valu, P9, S463, 1774, 5023), // v_pk_add_max_i16
-    op(0x8b6c10, Vop3p, Class::Valu, P9, S463, 1775, 5024), // v_pk_add_max_u16
-    op(0x8b7c10, Vop3p, Class::Valu, P9, S463, 1776, 5025), // v_pk_add_min_i16
-    op(0x8b8c10, Vop3p, Class::Valu, P9, S463, 1777, 5026), // v_pk_add_min_u16
-    op(0x8b9c0c, Vop3p, Class::Valu, P9, S462, 1778, 5027), // v_pk_add_u16
-    op(0x8ba810, Vop3p, Class::Valu, P9, S462, NONE, 5029), // v_pk_ashrrev_i16
-    op(0x8bb80d, Vop3p, Class::Valu, P42, S464, 1780, 5031), // v_pk_fma_bf16
-    op(0x8bc50c, Vop3p, Class::Valu, P42, S465, 1781, 5032), // v_pk_fma_f16
-    op(0x8bd10c, Vop3p, Class::Valu, P42, S466, 1782, 5034), // v_pk_fma_f32
-    op(0x8bdd0d, Vop2, Class::Valu, P42, S467, 1783, 5036), // v_pk_fmac_f16
-    op(0x8bea10, Vop3p, Class::Valu, P9, S462, NONE, 5039), // v_pk_lshlrev_b16
-    op(0x8bfa10, Vop3p, Class::Valu, P9, S462, NONE, 5041), // v_pk_lshrrev_b16
-    op(0x8c0a0c, Vop3p, Class::Valu, P9, S463, 1786, 5043), // v_pk_mad_i16
-    op(0x8c160c, Vop3p, Class::Valu, P9, S463, 1787, 5045), // v_pk_mad_u16
-    op(0x8c220d, Vop3p, Class::Valu, P9, S463, 1788, 5047), // v_pk_max3_i16
-    op(0x8c2f11, Vop3p, Class::Valu, P42, S465, 1789, 5048), // v_pk_max3_num_f16
-    op(0x8c400d, Vop3p, Class::Valu, P9, S463, 1790, 5049), // v_pk_max3_u16
+    op(0x8b500c, Vop3p, Class::Valu, P9, S463, 1773, 5021), // v_pk_add_i16
+    op(0x8b5c10, Vop3p, Class::Valu, P9, S464, 1774, 5023), // v_pk_add_max_i16
+    op(0x8b6c10, Vop3p, Class::Valu, P9, S464, 1775, 5024), // v_pk_add_max_u16
+    op(0x8b7c10, Vop3p, Class::Valu, P9, S464, 1776, 5025), // v_pk_add_min_i16
+    op(0x8b8c10, Vop3p, Class::Valu, P9, S464, 1777, 5026), // v_pk_add_min_u16
+    op(0x8b9c0c, Vop3p, Class::Valu, P9, S463, 1778, 5027), // v_pk_add_u16
+    op(0x8ba810, Vop3p, Class::Valu, P9, S463, NONE, 5029), // v_pk_ashrrev_i16
+    op(0x8bb80d, Vop3p, Class::Valu, P42, S465, 1780, 5031), // v_pk_fma_bf16
+    op(0x8bc50c, Vop3p, Class::Valu, P42, S466, 1781, 5032), // v_pk_fma_f16
+    op(0x8bd10c, Vop3p, Class::Valu, P42, S467, 1782, 5034), // v_pk_fma_f32
+    op(0x8bdd0d, Vop2, Class::Valu, P42, S469, 1783, 5036), // v_pk_fmac_f16
+    op(0x8bea10, Vop3p, Class::Valu, P9, S463, NONE, 5039), // v_pk_lshlrev_b16
+    op(0x8bfa10, Vop3p, Class::Valu, P9, S463, NONE, 5041), // v_pk_lshrrev_b16
+    op(0x8c0a0c, Vop3p, Class::Valu, P9, S464, 1786, 5043), // v_pk_mad_i16
+    op(0x8c160c, Vop3p, Class::Valu, P9, S464, 1787, 5045), // v_pk_mad_u16
+    op(0x8c220d, Vop3p, Class::Valu, P9, S464, 1788, 5047), // v_pk_max3_i16
+    op(0x8c2f11, Vop3p, Class::Valu, P42, S466, 1789, 5048), // v_pk_max3_num_f16
+    op(0x8c400d, Vop3p, Class::Valu, P9, S464, 1790, 5049), // v_pk_max3_u16
     op(0x8c4d0c, Vop3p, Class::Valu, P42, S460, 1791, 5050), // v_pk_max_f16
-    op(0x8c690c, Vop3p, Class::Valu, P9, S462, 1792, 5053), // v_pk_max_i16
+    op(0x8c690c, Vop3p, Class::Valu, P9, S463, 1792, 5053), // v_pk_max_i16
     op(0x8c7511, Vop3p, Class::Valu, P42, S459, 1793, 5055), // v_pk_max_num_bf16
-    op(0x8c860c, Vop3p, Class::Valu, P9, S462, 1794, 5056), // v_pk_max_u16
-    op(0x8c9211, Vop3p, Class::Valu, P42, S465, 1795, 5058), // v_pk_maximum3_f16
+    op(0x8c860c, Vop3p, Class::Valu, P9, S463, 1794, 5056), // v_pk_max_u16
+    op(0x8c9211, Vop3p, Class::Valu, P42, S466, 1795, 5058), // v_pk_maximum3_f16
     op(0x8ca310, Vop3p, Class::Valu, P9, S460, 1796, 5060), // v_pk_maximum_f16
-    op(0x8cb30d, Vop3p, Class::Valu, P9, S463, 1797, 5061), // v_pk_min3_i16
-    op(0x8cc011, Vop3p, Class::Valu, P42, S465, 1798, 5062), // v_pk_min3_num_f16
-    op(0x8cd10d, Vop3p, Class::Valu, P9, S463, 1799, 5063), // v_pk_min3_u16
+    op(0x8cb30d, Vop3p, Class::Valu, P9, S464, 1797, 5061), // v_pk_min3_i16
+    op(0x8cc011, Vop3p, Class::Valu, P42, S466, 1798, 5062), // v_pk_min3_num_f16
+    op(0x8cd10d, Vop3p, Class::Valu, P9, S464, 1799, 5063), // v_pk_min3_u16
     op(0x8cde0c, Vop3p, Class::Valu, P42, S460, 1800, 5064), // v_pk_min_f16
-    op(0x8cfa0c, Vop3p, Class::Valu, P9, S462, 1801, 5067), // v_pk_min_i16
+    op(0x8cfa0c, Vop3p, Class::Valu, P9, S463, 1801, 5067), // v_pk_min_i16
     op(0x8d0611, Vop3p, Class::Valu, P42, S459, 1802, 5069), // v_pk_min_num_bf16
-    op(0x8d170c, Vop3p, Class::Valu, P9, S462, 1803, 5070), // v_pk_min_u16
-    op(0x8d2311, Vop3p, Class::Valu, P42, S465, 1804, 5072), // v_pk_minimum3_f16
+    op(0x8d170c, Vop3p, Class::Valu, P9, S463, 1803, 5070), // v_pk_min_u16
+    op(0x8d2311, Vop3p, Class::Valu, P42, S466, 1804, 5072), // v_pk_minimum3_f16
     op(0x8d3410, Vop3p, Class::Valu, P9, S460, 1805, 5074), // v_pk_minimum_f16
-    op(0x8d440c, Vop3p, Class::Valu, P9, S469, NONE, 5075), // v_pk_mov_b32
+    op(0x8d440c, Vop3p, Class::Valu, P9, S471, NONE, 5075), // v_pk_mov_b32
     op(0x8d500d, Vop3p, Class::Valu, P42, S459, 1807, 5076), // v_pk_mul_bf16
     op(0x8d5d0c, Vop3p, Class::Valu, P42, S460, 1808, 5077), // v_pk_mul_f16
     op(0x8d690c, Vop3p, Class::Valu, P42, S461, 1809, 5079), // v_pk_mul_f32
-    op(0x8d750f, Vop3p, Class::Valu, P9, S462, 1810, 5081), // v_pk_mul_lo_u16
-    op(0x8d840c, Vop3p, Class::Valu, P9, S462, NONE, 5083), // v_pk_sub_i16
-    op(0x8d900c, Vop3p, Class::Valu, P9, S462, NONE, 5085), // v_pk_sub_u16
+    op(0x8d750f, Vop3p, Class::Valu, P9, S463, 1810, 5081), // v_pk_mul_lo_u16
+    op(0x8d840c, Vop3p, Class::Valu, P9, S463, NONE, 5083), // v_pk_sub_i16
+    op(0x8d900c, Vop3p, Class::Valu, P9, S463, NONE, 5085), // v_pk_sub_u16
     op(0x8d9c0a, Vop1, Class::Valu, P9, S275, NONE, 5087), // v_prng_b32
     op(0x8da610, Vop3, Class::QuarterRate, P50, S418, NONE, 5089), // v_qsad_pk_u16_u8
     op(0x8db60a, Vop1, Class::Trans, P49, S311, NONE, 5093), // v_rcp_bf16
@@ -1886,8 +1888,8 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x8df009, Vop1, Class::Double, P62, S281, NONE, 5104), // v_rcp_f64
     op(0x8df90f, Vop1, Class::Trans, P49, S280, NONE, 5107), // v_rcp_iflag_f32
     op(0x8e0810, Vop1, Class::Trans, P49, S280, NONE, 5111), // v_rcp_legacy_f32
-    op(0x8e1813, Vop1, Class::Valu, P9, S470, NONE, 5112), // v_readfirstlane_b32
-    op(0x8e2b0e, Vop3, Class::Valu, P17, S471, NONE, 5113), // v_readlane_b32
+    op(0x8e1813, Vop1, Class::Valu, P9, S472, NONE, 5112), // v_readfirstlane_b32
+    op(0x8e2b0e, Vop3, Class::Valu, P17, S473, NONE, 5113), // v_readlane_b32
     op(0x8e390b, Vop1, Class::Valu, P42, S277, NONE, 5116), // v_rndne_f16
     op(0x8e440b, Vop1, Class::Valu, P42, S280, NONE, 5120), // v_rndne_f32
     op(0x8e4f0b, Vop1, Class::Double, P43, S281, NONE, 5124), // v_rndne_f64
@@ -1898,55 +1900,55 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x8e8b09, Vop1, Class::Trans, P49, S280, NONE, 5135), // v_rsq_f32
     op(0x8e9409, Vop1, Class::Double, P62, S281, NONE, 5139), // v_rsq_f64
     op(0x8e9d10, Vop1, Class::Trans, P49, S280, NONE, 5142), // v_rsq_legacy_f32
-    op(0x8ead0b, Vop3, Class::Trans, P49, S472, NONE, 5143), // v_s_exp_f16
-    op(0x8eb80b, Vop3, Class::Trans, P49, S473, NONE, 5144), // v_s_exp_f32
-    op(0x8ec30b, Vop3, Class::Trans, P49, S472, NONE, 5145), // v_s_log_f16
-    op(0x8ece0b, Vop3, Class::Trans, P49, S473, NONE, 5146), // v_s_log_f32
-    op(0x8ed90b, Vop3, Class::Trans, P49, S472, NONE, 5147), // v_s_rcp_f16
-    op(0x8ee40b, Vop3, Class::Trans, P49, S473, NONE, 5148), // v_s_rcp_f32
-    op(0x8eef0b, Vop3, Class::Trans, P49, S472, NONE, 5149), // v_s_rsq_f16
-    op(0x8efa0b, Vop3, Class::Trans, P49, S473, NONE, 5150), // v_s_rsq_f32
-    op(0x8f050c, Vop3, Class::Trans, P49, S472, NONE, 5151), // v_s_sqrt_f16
-    op(0x8f110c, Vop3, Class::Trans, P49, S473, NONE, 5152), // v_s_sqrt_f32
+    op(0x8ead0b, Vop3, Class::Trans, P49, S474, NONE, 5143), // v_s_exp_f16
+    op(0x8eb80b, Vop3, Class::Trans, P49, S475, NONE, 5144), // v_s_exp_f32
+    op(0x8ec30b, Vop3, Class::Trans, P49, S474, NONE, 5145), // v_s_log_f16
+    op(0x8ece0b, Vop3, Class::Trans, P49, S475, NONE, 5146), // v_s_log_f32
+    op(0x8ed90b, Vop3, Class::Trans, P49, S474, NONE, 5147), // v_s_rcp_f16
+    op(0x8ee40b, Vop3, Class::Trans, P49, S475, NONE, 5148), // v_s_rcp_f32
+    op(0x8eef0b, Vop3, Class::Trans, P49, S474, NONE, 5149), // v_s_rsq_f16
+    op(0x8efa0b, Vop3, Class::Trans, P49, S475, NONE, 5150), // v_s_rsq_f32
+    op(0x8f050c, Vop3, Class::Trans, P49, S474, NONE, 5151), // v_s_sqrt_f16
+    op(0x8f110c, Vop3, Class::Trans, P49, S475, NONE, 5152), // v_s_sqrt_f32
     op(0x8f1d0b, Vop3, Class::Valu, P9, S259, NONE, 5153), // v_sad_hi_u8
     op(0x8f2809, Vop3, Class::Valu, P9, S259, NONE, 5157), // v_sad_u16
     op(0x8f3109, Vop3, Class::Valu, P9, S259, NONE, 5161), // v_sad_u32
     op(0x8f3a08, Vop3, Class::Valu, P9, S259, NONE, 5165), // v_sad_u8
     op(0x8f420f, Vop1, Class::Valu, P9, S313, NONE, 5169), // v_sat_pk4_i4_i8
     op(0x8f510f, Vop1, Class::Valu, P9, S313, NONE, 5170), // v_sat_pk4_u4_u8
-    op(0x8f600f, Vop1, Class::Valu, P9, S474, NONE, 5171), // v_sat_pk_u8_i16
+    op(0x8f600f, Vop1, Class::Valu, P9, S476, NONE, 5171), // v_sat_pk_u8_i16
     op(0x8f6f1a, Vop1, Class::Valu, P9, S275, NONE, 5175), // v_screen_partition_4se_b32
     op(0x8f890a, Vop1, Class::Trans, P49, S311, NONE, 5176), // v_sin_bf16
     op(0x8f9309, Vop1, Class::Trans, P49, S277, NONE, 5177), // v_sin_f16
     op(0x8f9c09, Vop1, Class::Trans, P49, S280, NONE, 5181), // v_sin_f32
-    op(0x8fa51e, Vop3p, Class::Matrix, P58, S475, NONE, 5185), // v_smfmac_f32_16x16x128_bf8_bf8
-    op(0x8fc31e, Vop3p, Class::Matrix, P58, S475, NONE, 5186), // v_smfmac_f32_16x16x128_bf8_fp8
-    op(0x8fe11e, Vop3p, Class::Matrix, P58, S475, NONE, 5187), // v_smfmac_f32_16x16x128_fp8_bf8
-    op(0x8fff1e, Vop3p, Class::Matrix, P58, S475, NONE, 5188), // v_smfmac_f32_16x16x128_fp8_fp8
-    op(0x901d1a, Vop3p, Class::Matrix, P58, S476, NONE, 5189), // v_smfmac_f32_16x16x32_bf16
-    op(0x903719, Vop3p, Class::Matrix, P58, S476, NONE, 5190), // v_smfmac_f32_16x16x32_f16
-    op(0x90501a, Vop3p, Class::Matrix, P58, S475, NONE, 5191), // v_smfmac_f32_16x16x64_bf16
-    op(0x906a1d, Vop3p, Class::Matrix, P58, S476, NONE, 5192), // v_smfmac_f32_16x16x64_bf8_bf8
-    op(0x90871d, Vop3p, Class::Matrix, P58, S476, NONE, 5193), // v_smfmac_f32_16x16x64_bf8_fp8
-    op(0x90a419, Vop3p, Class::Matrix, P58, S475, NONE, 5194), // v_smfmac_f32_16x16x64_f16
-    op(0x90bd1d, Vop3p, Class::Matrix, P58, S476, NONE, 5195), // v_smfmac_f32_16x16x64_fp8_bf8
-    op(0x90da1d, Vop3p, Class::Matrix, P58, S476, NONE, 5196), // v_smfmac_f32_16x16x64_fp8_fp8
-    op(0x90f71a, Vop3p, Class::Matrix, P58, S477, NONE, 5197), // v_smfmac_f32_32x32x16_bf16
-    op(0x911119, Vop3p, Class::Matrix, P58, S477, NONE, 5198), // v_smfmac_f32_32x32x16_f16
-    op(0x912a1a, Vop3p, Class::Matrix, P58, S478, NONE, 5199), // v_smfmac_f32_32x32x32_bf16
-    op(0x91441d, Vop3p, Class::Matrix, P58, S477, NONE, 5200), // v_smfmac_f32_32x32x32_bf8_bf8
-    op(0x91611d, Vop3p, Class::Matrix, P58, S477, NONE, 5201), // v_smfmac_f32_32x32x32_bf8_fp8
-    op(0x917e19, Vop3p, Class::Matrix, P58, S478, NONE, 5202), // v_smfmac_f32_32x32x32_f16
-    op(0x91971d, Vop3p, Class::Matrix, P58, S477, NONE, 5203), // v_smfmac_f32_32x32x32_fp8_bf8
-    op(0x91b41d, Vop3p, Class::Matrix, P58, S477, NONE, 5204), // v_smfmac_f32_32x32x32_fp8_fp8
-    op(0x91d11d, Vop3p, Class::Matrix, P58, S478, NONE, 5205), // v_smfmac_f32_32x32x64_bf8_bf8
-    op(0x91ee1d, Vop3p, Class::Matrix, P58, S478, NONE, 5206), // v_smfmac_f32_32x32x64_bf8_fp8
-    op(0x920b1d, Vop3p, Class::Matrix, P58, S478, NONE, 5207), // v_smfmac_f32_32x32x64_fp8_bf8
-    op(0x92281d, Vop3p, Class::Matrix, P58, S478, NONE, 5208), // v_smfmac_f32_32x32x64_fp8_fp8
-    op(0x924519, Vop3p, Class::Matrix, P58, S475, NONE, 5209), // v_smfmac_i32_16x16x128_i8
-    op(0x925e18, Vop3p, Class::Matrix, P58, S476, NONE, 5210), // v_smfmac_i32_16x16x64_i8
-    op(0x927618, Vop3p, Class::Matrix, P58, S477, NONE, 5211), // v_smfmac_i32_32x32x32_i8
-    op(0x928e18, Vop3p, Class::Matrix, P58, S478, NONE, 5212), // v_smfmac_i32_32x32x64_i8
+    op(0x8fa51e, Vop3p, Class::Matrix, P58, S477, NONE, 5185), // v_smfmac_f32_16x16x128_bf8_bf8
+    op(0x8fc31e, Vop3p, Class::Matrix, P58, S477, NONE, 5186), // v_smfmac_f32_16x16x128_bf8_fp8
+    op(0x8fe11e, Vop3p, Class::Matrix, P58, S477, NONE, 5187), // v_smfmac_f32_16x16x128_fp8_bf8
+    op(0x8fff1e, Vop3p, Class::Matrix, P58, S477, NONE, 5188), // v_smfmac_f32_16x16x128_fp8_fp8
+    op(0x901d1a, Vop3p, Class::Matrix, P58, S478, NONE, 5189), // v_smfmac_f32_16x16x32_bf16
+    op(0x903719, Vop3p, Class::Matrix, P58, S478, NONE, 5190), // v_smfmac_f32_16x16x32_f16
+    op(0x90501a, Vop3p, Class::Matrix, P58, S477, NONE, 5191), // v_smfmac_f32_16x16x64_bf16
+    op(0x906a1d, Vop3p, Class::Matrix, P58, S478, NONE, 5192), // v_smfmac_f32_16x16x64_bf8_bf8
+    op(0x90871d, Vop3p, Class::Matrix, P58, S478, NONE, 5193), // v_smfmac_f32_16x16x64_bf8_fp8
+    op(0x90a419, Vop3p, Class::Matrix, P58, S477, NONE, 5194), // v_smfmac_f32_16x16x64_f16
+    op(0x90bd1d, Vop3p, Class::Matrix, P58, S478, NONE, 5195), // v_smfmac_f32_16x16x64_fp8_bf8
+    op(0x90da1d, Vop3p, Class::Matrix, P58, S478, NONE, 5196), // v_smfmac_f32_16x16x64_fp8_fp8
+    op(0x90f71a, Vop3p, Class::Matrix, P58, S479, NONE, 5197), // v_smfmac_f32_32x32x16_bf16
+    op(0x911119, Vop3p, Class::Matrix, P58, S479, NONE, 5198), // v_smfmac_f32_32x32x16_f16
+    op(0x912a1a, Vop3p, Class::Matrix, P58, S480, NONE, 5199), // v_smfmac_f32_32x32x32_bf16
+    op(0x91441d, Vop3p, Class::Matrix, P58, S479, NONE, 5200), // v_smfmac_f32_32x32x32_bf8_bf8
+    op(0x91611d, Vop3p, Class::Matrix, P58, S479, NONE, 5201), // v_smfmac_f32_32x32x32_bf8_fp8
+    op(0x917e19, Vop3p, Class::Matrix, P58, S480, NONE, 5202), // v_smfmac_f32_32x32x32_f16
+    op(0x91971d, Vop3p, Class::Matrix, P58, S479, NONE, 5203), // v_smfmac_f32_32x32x32_fp8_bf8
+    op(0x91b41d, Vop3p, Class::Matrix, P58, S479, NONE, 5204), // v_smfmac_f32_32x32x32_fp8_fp8
+    op(0x91d11d, Vop3p, Class::Matrix, P58, S480, NONE, 5205), // v_smfmac_f32_32x32x64_bf8_bf8
+    op(0x91ee1d, Vop3p, Class::Matrix, P58, S480, NONE, 5206), // v_smfmac_f32_32x32x64_bf8_fp8
+    op(0x920b1d, Vop3p, Class::Matrix, P58, S480, NONE, 5207), // v_smfmac_f32_32x32x64_fp8_bf8
+    op(0x92281d, Vop3p, Class::Matrix, P58, S480, NONE, 5208), // v_smfmac_f32_32x32x64_fp8_fp8
+    op(0x924519, Vop3p, Class::Matrix, P58, S477, NONE, 5209), // v_smfmac_i32_16x16x128_i8
+    op(0x925e18, Vop3p, Class::Matrix, P58, S478, NONE, 5210), // v_smfmac_i32_16x16x64_i8
+    op(0x927618, Vop3p, Class::Matrix, P58, S479, NONE, 5211), // v_smfmac_i32_32x32x32_i8
+    op(0x928e18, Vop3p, Class::Matrix, P58, S480, NONE, 5212), // v_smfmac_i32_32x32x64_i8
     op(0x92a60b, Vop1, Class::Trans, P49, S311, NONE, 5213), // v_sqrt_bf16
     op(0x92b10a, Vop1, Class::Trans, P49, S277, NONE, 5214), // v_sqrt_f16
     op(0x92bb0a, Vop1, Class::Trans, P49, S280, NONE, 5218), // v_sqrt_f32
@@ -1966,34 +1968,34 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x93d50c, Vop2, Class::Valu, P42, S265, 1891, 5273), // v_subrev_f32
     op(0x93e10f, Vop2, Class::Valu, P9, S269, 1895, 5277), // v_subrev_nc_u32
     op(0x93f00c, Vop2, Class::Valu, P9, S268, NONE, 5280), // v_subrev_u16
-    op(0x93fc0a, Vop1, Class::Valu, P9, S479, NONE, 5281), // v_swap_b16
-    op(0x94060a, Vop1, Class::Valu, P9, S480, NONE, 5282), // v_swap_b32
-    op(0x94100d, Vop1, Class::Valu, P36, S480, NONE, 5284), // v_swaprel_b32
-    op(0x941d1b, Vop3p, Class::Matrix, P63, S481, NONE, 5285), // v_swmmac_bf16_16x16x32_bf16
-    op(0x94381b, Vop3p, Class::Matrix, P63, S483, NONE, 5288), // v_swmmac_bf16_16x16x64_bf16
-    op(0x94531e, Vop3p, Class::Matrix, P63, S484, NONE, 5289), // v_swmmac_bf16f32_16x16x64_bf16
-    op(0x94711e, Vop3p, Class::Matrix, P63, S485, NONE, 5290), // v_swmmac_f16_16x16x128_bf8_bf8
-    op(0x948f1e, Vop3p, Class::Matrix, P63, S485, NONE, 5291), // v_swmmac_f16_16x16x128_bf8_fp8
-    op(0x94ad1e, Vop3p, Class::Matrix, P63, S485, NONE, 5292), // v_swmmac_f16_16x16x128_fp8_bf8
-    op(0x94cb1e, Vop3p, Class::Matrix, P63, S485, NONE, 5293), // v_swmmac_f16_16x16x128_fp8_fp8
-    op(0x94e919, Vop3p, Class::Matrix, P63, S481, NONE, 5294), // v_swmmac_f16_16x16x32_f16
-    op(0x950219, Vop3p, Class::Matrix, P63, S483, NONE, 5297), // v_swmmac_f16_16x16x64_f16
-    op(0x951b1e, Vop3p, Class::Matrix, P63, S486, NONE, 5298), // v_swmmac_f32_16x16x128_bf8_bf8
-    op(0x95391e, Vop3p, Class::Matrix, P63, S486, NONE, 5299), // v_swmmac_f32_16x16x128_bf8_fp8
-    op(0x95571e, Vop3p, Class::Matrix, P63, S486, NONE, 5300), // v_swmmac_f32_16x16x128_fp8_bf8
-    op(0x95751e, Vop3p, Class::Matrix, P63, S486, NONE, 5301), // v_swmmac_f32_16x16x128_fp8_fp8
-    op(0x95931a, Vop3p, Class::Matrix, P63, S487, NONE, 5302), // v_swmmac_f32_16x16x32_bf16
-    op(0x95ad1d, Vop3p, Class::Matrix, P63, S489, NONE, 5305), // v_swmmac_f32_16x16x32_bf8_bf8
-    op(0x95ca1d, Vop3p, Class::Matrix, P63, S489, NONE, 5308), // v_swmmac_f32_16x16x32_bf8_fp8
-    op(0x95e719, Vop3p, Class::Matrix, P63, S487, NONE, 5311), // v_swmmac_f32_16x16x32_f16
-    op(0x96001d, Vop3p, Class::Matrix, P63, S489, NONE, 5314), // v_swmmac_f32_16x16x32_fp8_bf8
-    op(0x961d1d, Vop3p, Class::Matrix, P63, S489, NONE, 5317), // v_swmmac_f32_16x16x32_fp8_fp8
-    op(0x963a1a, Vop3p, Class::Matrix, P63, S484, NONE, 5320), // v_swmmac_f32_16x16x64_bf16
-    op(0x965419, Vop3p, Class::Matrix, P63, S484, NONE, 5321), // v_swmmac_f32_16x16x64_f16
-    op(0x966d1a, Vop3p, Class::Matrix, P63, S491, NONE, 5322), // v_swmmac_i32_16x16x128_iu8
-    op(0x968719, Vop3p, Class::Matrix, P63, S492, NONE, 5323), // v_swmmac_i32_16x16x32_iu4
-    op(0x96a019, Vop3p, Class::Matrix, P63, S494, NONE, 5326), // v_swmmac_i32_16x16x32_iu8
-    op(0x96b919, Vop3p, Class::Matrix, P63, S494, NONE, 5329), // v_swmmac_i32_16x16x64_iu4
+    op(0x93fc0a, Vop1, Class::Valu, P9, S481, NONE, 5281), // v_swap_b16
+    op(0x94060a, Vop1, Class::Valu, P9, S482, NONE, 5282), // v_swap_b32
+    op(0x94100d, Vop1, Class::Valu, P36, S482, NONE, 5284), // v_swaprel_b32
+    op(0x941d1b, Vop3p, Class::Matrix, P63, S483, NONE, 5285), // v_swmmac_bf16_16x16x32_bf16
+    op(0x94381b, Vop3p, Class::Matrix, P63, S485, NONE, 5288), // v_swmmac_bf16_16x16x64_bf16
+    op(0x94531e, Vop3p, Class::Matrix, P63, S486, NONE, 5289), // v_swmmac_bf16f32_16x16x64_bf16
+    op(0x94711e, Vop3p, Class::Matrix, P63, S487, NONE, 5290), // v_swmmac_f16_16x16x128_bf8_bf8
+    op(0x948f1e, Vop3p, Class::Matrix, P63, S487, NONE, 5291), // v_swmmac_f16_16x16x128_bf8_fp8
+    op(0x94ad1e, Vop3p, Class::Matrix, P63, S487, NONE, 5292), // v_swmmac_f16_16x16x128_fp8_bf8
+    op(0x94cb1e, Vop3p, Class::Matrix, P63, S487, NONE, 5293), // v_swmmac_f16_16x16x128_fp8_fp8
+    op(0x94e919, Vop3p, Class::Matrix, P63, S483, NONE, 5294), // v_swmmac_f16_16x16x32_f16
+    op(0x950219, Vop3p, Class::Matrix, P63, S485, NONE, 5297), // v_swmmac_f16_16x16x64_f16
+    op(0x951b1e, Vop3p, Class::Matrix, P63, S488, NONE, 5298), // v_swmmac_f32_16x16x128_bf8_bf8
+    op(0x95391e, Vop3p, Class::Matrix, P63, S488, NONE, 5299), // v_swmmac_f32_16x16x128_bf8_fp8
+    op(0x95571e, Vop3p, Class::Matrix, P63, S488, NONE, 5300), // v_swmmac_f32_16x16x128_fp8_bf8
+    op(0x95751e, Vop3p, Class::Matrix, P63, S488, NONE, 5301), // v_swmmac_f32_16x16x128_fp8_fp8
+    op(0x95931a, Vop3p, Class::Matrix, P63, S489, NONE, 5302), // v_swmmac_f32_16x16x32_bf16
+    op(0x95ad1d, Vop3p, Class::Matrix, P63, S491, NONE, 5305), // v_swmmac_f32_16x16x32_bf8_bf8
+    op(0x95ca1d, Vop3p, Class::Matrix, P63, S491, NONE, 5308), // v_swmmac_f32_16x16x32_bf8_fp8
+    op(0x95e719, Vop3p, Class::Matrix, P63, S489, NONE, 5311), // v_swmmac_f32_16x16x32_f16
+    op(0x96001d, Vop3p, Class::Matrix, P63, S491, NONE, 5314), // v_swmmac_f32_16x16x32_fp8_bf8
+    op(0x961d1d, Vop3p, Class::Matrix, P63, S491, NONE, 5317), // v_swmmac_f32_16x16x32_fp8_fp8
+    op(0x963a1a, Vop3p, Class::Matrix, P63, S486, NONE, 5320), // v_swmmac_f32_16x16x64_bf16
+    op(0x965419, Vop3p, Class::Matrix, P63, S486, NONE, 5321), // v_swmmac_f32_16x16x64_f16
+    op(0x966d1a, Vop3p, Class::Matrix, P63, S493, NONE, 5322), // v_swmmac_i32_16x16x128_iu8
+    op(0x968719, Vop3p, Class::Matrix, P63, S494, NONE, 5323), // v_swmmac_i32_16x16x32_iu4
+    op(0x96a019, Vop3p, Class::Matrix, P63, S496, NONE, 5326), // v_swmmac_i32_16x16x32_iu8
+    op(0x96b919, Vop3p, Class::Matrix, P63, S496, NONE, 5329), // v_swmmac_i32_16x16x64_iu4
     op(0x96d20b, Vop1, Class::Trans, P49, S311, NONE, 5332), // v_tanh_bf16
     op(0x96dd0a, Vop1, Class::Trans, P49, S279, NONE, 5333), // v_tanh_f16
     op(0x96e70a, Vop1, Class::Trans, P49, S280, NONE, 5334), // v_tanh_f32
@@ -2001,45 +2003,45 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x97010b, Vop1, Class::Valu, P42, S277, NONE, 5339), // v_trunc_f16
     op(0x970c0b, Vop1, Class::Valu, P42, S280, NONE, 5343), // v_trunc_f32
     op(0x97170b, Vop1, Class::Double, P43, S281, NONE, 5347), // v_trunc_f64
-    op(0x972219, Vop3p, Class::Matrix, P63, S496, NONE, 5351), // v_wmma_bf16_16x16x16_bf16
-    op(0x973b19, Vop3p, Class::Matrix, P63, S500, NONE, 5356), // v_wmma_bf16_16x16x32_bf16
-    op(0x97541c, Vop3p, Class::Matrix, P63, S501, NONE, 5357), // v_wmma_bf16f32_16x16x32_bf16
-    op(0x97701c, Vop3p, Class::Matrix, P63, S502, NONE, 5358), // v_wmma_f16_16x16x128_bf8_bf8
-    op(0x978c1c, Vop3p, Class::Matrix, P63, S502, NONE, 5359), // v_wmma_f16_16x16x128_bf8_fp8
-    op(0x97a81c, Vop3p, Class::Matrix, P63, S502, NONE, 5360), // v_wmma_f16_16x16x128_fp8_bf8
-    op(0x97c41c, Vop3p, Class::Matrix, P63, S502, NONE, 5361), // v_wmma_f16_16x16x128_fp8_fp8
-    op(0x97e017, Vop3p, Class::Matrix, P63, S496, NONE, 5362), // v_wmma_f16_16x16x16_f16
-    op(0x97f717, Vop3p, Class::Matrix, P63, S505, NONE, 5367), // v_wmma_f16_16x16x32_f16
-    op(0x980e1b, Vop3p, Class::Matrix, P63, S506, NONE, 5368), // v_wmma_f16_16x16x64_bf8_bf8
-    op(0x98291b, Vop3p, Class::Matrix, P63, S506, NONE, 5369), // v_wmma_f16_16x16x64_bf8_fp8
-    op(0x98441b, Vop3p, Class::Matrix, P63, S506, NONE, 5370), // v_wmma_f16_16x16x64_fp8_bf8
-    op(0x985f1b, Vop3p, Class::Matrix, P63, S506, NONE, 5371), // v_wmma_f16_16x16x64_fp8_fp8
-    op(0x987a1c, Vop3p, Class::Matrix, P63, S507, NONE, 5372), // v_wmma_f32_16x16x128_bf8_bf8
-    op(0x98961c, Vop3p, Class::Matrix, P63, S507, NONE, 5373), // v_wmma_f32_16x16x128_bf8_fp8
-    op(0x98b21b, Vop3p, Class::Matrix, P63, S508, NONE, 5374), // v_wmma_f32_16x16x128_f8f6f4
-    op(0x98cd1c, Vop3p, Class::Matrix, P63, S507, NONE, 5375), // v_wmma_f32_16x16x128_fp8_bf8
-    op(0x98e91c, Vop3p, Class::Matrix, P63, S507, NONE, 5376), // v_wmma_f32_16x16x128_fp8_fp8
-    op(0x990518, Vop3p, Class::Matrix, P63, S496, NONE, 5377), // v_wmma_f32_16x16x16_bf16
-    op(0x991d1b, Vop3p, Class::Matrix, P63, S511, NONE, 5382), // v_wmma_f32_16x16x16_bf8_bf8
-    op(0x99381b, Vop3p, Class::Matrix, P63, S511, NONE, 5385), // v_wmma_f32_16x16x16_bf8_fp8
-    op(0x995317, Vop3p, Class::Matrix, P63, S496, NONE, 5388), // v_wmma_f32_16x16x16_f16
-    op(0x996a1b, Vop3p, Class::Matrix, P63, S511, NONE, 5393), // v_wmma_f32_16x16x16_fp8_bf8
-    op(0x99851b, Vop3p, Class::Matrix, P63, S511, NONE, 5396), // v_wmma_f32_16x16x16_fp8_fp8
-    op(0x99a018, Vop3p, Class::Matrix, P63, S513, NONE, 5399), // v_wmma_f32_16x16x32_bf16
-    op(0x99b817, Vop3p, Class::Matrix, P63, S513, NONE, 5400), // v_wmma_f32_16x16x32_f16
-    op(0x99cf16, Vop3p, Class::Matrix, P63, S514, NONE, 5401), // v_wmma_f32_16x16x4_f32
-    op(0x99e51b, Vop3p, Class::Matrix, P63, S515, NONE, 5402), // v_wmma_f32_16x16x64_bf8_bf8
-    op(0x9a001b, Vop3p, Class::Matrix, P63, S515, NONE, 5403), // v_wmma_f32_16x16x64_bf8_fp8
-    op(0x9a1b1b, Vop3p, Class::Matrix, P63, S515, NONE, 5404), // v_wmma_f32_16x16x64_fp8_bf8
-    op(0x9a361b, Vop3p, Class::Matrix, P63, S515, NONE, 5405), // v_wmma_f32_16x16x64_fp8_fp8
-    op(0x9a5117, Vop3p, Class::Matrix, P63, S516, NONE, 5406), // v_wmma_f32_32x16x128_f4
-    op(0x9a6817, Vop3p, Class::Matrix, P63, S517, NONE, 5407), // v_wmma_i32_16x16x16_iu4
-    op(0x9a7f17, Vop3p, Class::Matrix, P63, S520, NONE, 5412), // v_wmma_i32_16x16x16_iu8
-    op(0x9a9617, Vop3p, Class::Matrix, P63, S522, NONE, 5417), // v_wmma_i32_16x16x32_iu4
-    op(0x9aad17, Vop3p, Class::Matrix, P63, S523, NONE, 5420), // v_wmma_i32_16x16x64_iu8
-    op(0x9ac41c, Vop3p, Class::Valu, P9, S524, NONE, 5421), // v_wmma_ld_scale16_paired_b64
-    op(0x9ae01a, Vop3p, Class::Valu, P9, S525, NONE, 5422), // v_wmma_ld_scale_paired_b32
-    op(0x9afa0f, Vop3, Class::Valu, P17, S526, NONE, 5423), // v_writelane_b32
+    op(0x972219, Vop3p, Class::Matrix, P63, S498, NONE, 5351), // v_wmma_bf16_16x16x16_bf16
+    op(0x973b19, Vop3p, Class::Matrix, P63, S502, NONE, 5356), // v_wmma_bf16_16x16x32_bf16
+    op(0x97541c, Vop3p, Class::Matrix, P63, S503, NONE, 5357), // v_wmma_bf16f32_16x16x32_bf16
+    op(0x97701c, Vop3p, Class::Matrix, P63, S504, NONE, 5358), // v_wmma_f16_16x16x128_bf8_bf8
+    op(0x978c1c, Vop3p, Class::Matrix, P63, S504, NONE, 5359), // v_wmma_f16_16x16x128_bf8_fp8
+    op(0x97a81c, Vop3p, Class::Matrix, P63, S504, NONE, 5360), // v_wmma_f16_16x16x128_fp8_bf8
+    op(0x97c41c, Vop3p, Class::Matrix, P63, S504, NONE, 5361), // v_wmma_f16_16x16x128_fp8_fp8
+    op(0x97e017, Vop3p, Class::Matrix, P63, S498, NONE, 5362), // v_wmma_f16_16x16x16_f16
+    op(0x97f717, Vop3p, Class::Matrix, P63, S507, NONE, 5367), // v_wmma_f16_16x16x32_f16
+    op(0x980e1b, Vop3p, Class::Matrix, P63, S508, NONE, 5368), // v_wmma_f16_16x16x64_bf8_bf8
+    op(0x98291b, Vop3p, Class::Matrix, P63, S508, NONE, 5369), // v_wmma_f16_16x16x64_bf8_fp8
+    op(0x98441b, Vop3p, Class::Matrix, P63, S508, NONE, 5370), // v_wmma_f16_16x16x64_fp8_bf8
+    op(0x985f1b, Vop3p, Class::Matrix, P63, S508, NONE, 5371), // v_wmma_f16_16x16x64_fp8_fp8
+    op(0x987a1c, Vop3p, Class::Matrix, P63, S509, NONE, 5372), // v_wmma_f32_16x16x128_bf8_bf8
+    op(0x98961c, Vop3p, Class::Matrix, P63, S509, NONE, 5373), // v_wmma_f32_16x16x128_bf8_fp8
+    op(0x98b21b, Vop3p, Class::Matrix, P63, S510, NONE, 5374), // v_wmma_f32_16x16x128_f8f6f4
+    op(0x98cd1c, Vop3p, Class::Matrix, P63, S509, NONE, 5375), // v_wmma_f32_16x16x128_fp8_bf8
+    op(0x98e91c, Vop3p, Class::Matrix, P63, S509, NONE, 5376), // v_wmma_f32_16x16x128_fp8_fp8
+    op(0x990518, Vop3p, Class::Matrix, P63, S498, NONE, 5377), // v_wmma_f32_16x16x16_bf16
+    op(0x991d1b, Vop3p, Class::Matrix, P63, S513, NONE, 5382), // v_wmma_f32_16x16x16_bf8_bf8
+    op(0x99381b, Vop3p, Class::Matrix, P63, S513, NONE, 5385), // v_wmma_f32_16x16x16_bf8_fp8
+    op(0x995317, Vop3p, Class::Matrix, P63, S498, NONE, 5388), // v_wmma_f32_16x16x16_f16
+    op(0x996a1b, Vop3p, Class::Matrix, P63, S513, NONE, 5393), // v_wmma_f32_16x16x16_fp8_bf8
+    op(0x99851b, Vop3p, Class::Matrix, P63, S513, NONE, 5396), // v_wmma_f32_16x16x16_fp8_fp8
+    op(0x99a018, Vop3p, Class::Matrix, P63, S515, NONE, 5399), // v_wmma_f32_16x16x32_bf16
+    op(0x99b817, Vop3p, Class::Matrix, P63, S515, NONE, 5400), // v_wmma_f32_16x16x32_f16
+    op(0x99cf16, Vop3p, Class::Matrix, P63, S516, NONE, 5401), // v_wmma_f32_16x16x4_f32
+    op(0x99e51b, Vop3p, Class::Matrix, P63, S517, NONE, 5402), // v_wmma_f32_16x16x64_bf8_bf8
+    op(0x9a001b, Vop3p, Class::Matrix, P63, S517, NONE, 5403), // v_wmma_f32_16x16x64_bf8_fp8
+    op(0x9a1b1b, Vop3p, Class::Matrix, P63, S517, NONE, 5404), // v_wmma_f32_16x16x64_fp8_bf8
+    op(0x9a361b, Vop3p, Class::Matrix, P63, S517, NONE, 5405), // v_wmma_f32_16x16x64_fp8_fp8
+    op(0x9a5117, Vop3p, Class::Matrix, P63, S518, NONE, 5406), // v_wmma_f32_32x16x128_f4
+    op(0x9a6817, Vop3p, Class::Matrix, P63, S519, NONE, 5407), // v_wmma_i32_16x16x16_iu4
+    op(0x9a7f17, Vop3p, Class::Matrix, P63, S522, NONE, 5412), // v_wmma_i32_16x16x16_iu8
+    op(0x9a9617, Vop3p, Class::Matrix, P63, S524, NONE, 5417), // v_wmma_i32_16x16x32_iu4
+    op(0x9aad17, Vop3p, Class::Matrix, P63, S525, NONE, 5420), // v_wmma_i32_16x16x64_iu8
+    op(0x9ac41c, Vop3p, Class::Valu, P9, S526, NONE, 5421), // v_wmma_ld_scale16_paired_b64
+    op(0x9ae01a, Vop3p, Class::Valu, P9, S527, NONE, 5422), // v_wmma_ld_scale_paired_b32
+    op(0x9afa0f, Vop3, Class::Valu, P17, S528, NONE, 5423), // v_writelane_b32
     op(0x9b0909, Vop3, Class::Valu, P9, S259, 1977, 5426), // v_xad_u32
     op(0x9b120a, Vop2, Class::Valu, P9, S269, 1978, 5429), // v_xnor_b32
     op(0x9b1c0a, Vop3, Class::Valu, P9, S259, 1979, 5432), // v_xor3_b32
@@ -3820,47 +3822,47 @@ pub static ROWS: [R; 5440] = [
     R(0xfff, 0x8b200b, 0x7e003600, 0xd59b0000, 10, F9, Vop1, 0), // v_pipeflush
     R(0xc00, 0x8b2b0d, 0x0, 0x20100cc234000, 459, F47, Vop3p, 0), // v_pk_add_bf16
     R(0xfff, 0x8b380c, 0x0, 0x20100cc0f4000, 460, F47, Vop3p, 0), R(0x1ff0000, 0x8b380c, 0x0, 0x20100d38f4000, 460, F47, Vop3p, 0), // v_pk_add_f16
-    R(0x1c10000, 0x8b440c, 0x0, 0x20100d3b24000, 461, F47, Vop3p, 0), R(0xc00, 0x8b440c, 0x0, 0x20100cc294000, 461, F47, Vop3p, 0), // v_pk_add_f32
-    R(0xfff, 0x8b500c, 0x0, 0x20100cc024000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8b500c, 0x0, 0x20100d3824000, 462, F47, Vop3p, 0), // v_pk_add_i16
-    R(0xc00, 0x8b5c10, 0x0, 0x4020100cc140000, 463, F47, Vop3p, 0), // v_pk_add_max_i16
-    R(0xc00, 0x8b6c10, 0x0, 0x4020100cc150000, 463, F47, Vop3p, 0), // v_pk_add_max_u16
-    R(0xc00, 0x8b7c10, 0x0, 0x4020100cc2d0000, 463, F47, Vop3p, 0), // v_pk_add_min_i16
-    R(0xc00, 0x8b8c10, 0x0, 0x4020100cc2e0000, 463, F47, Vop3p, 0), // v_pk_add_min_u16
-    R(0xfff, 0x8b9c0c, 0x0, 0x20100cc0a4000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8b9c0c, 0x0, 0x20100d38a4000, 462, F47, Vop3p, 0), // v_pk_add_u16
-    R(0xfff, 0x8ba810, 0x0, 0x20100cc064000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8ba810, 0x0, 0x20100d3864000, 462, F47, Vop3p, 0), // v_pk_ashrrev_i16
-    R(0xc00, 0x8bb80d, 0x0, 0x4020100cc110000, 464, F47, Vop3p, 0), // v_pk_fma_bf16
-    R(0xfff, 0x8bc50c, 0x0, 0x4020100cc0e0000, 465, F47, Vop3p, 0), R(0x1ff0000, 0x8bc50c, 0x0, 0x4020100d38e0000, 465, F47, Vop3p, 0), // v_pk_fma_f16
-    R(0x1c10000, 0x8bd10c, 0x0, 0x4020100d3b00000, 466, F47, Vop3p, 0), R(0xc00, 0x8bd10c, 0x0, 0x4020100cc1f0000, 466, F47, Vop3p, 0), // v_pk_fma_f32
-    R(0xff0, 0x8bdd0d, 0x78000100, 0x0, 467, F5, Vop2, 0), R(0x1e10000, 0x8bdd0d, 0x78000100, 0x20100d13c0000, 468, F55, Vop2, 0), R(0xf, 0x8bdd0d, 0x78000100, 0x0, 467, F48, Vop2, 0), // v_pk_fmac_f16
-    R(0xfff, 0x8bea10, 0x0, 0x20100cc044000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8bea10, 0x0, 0x20100d3844000, 462, F47, Vop3p, 0), // v_pk_lshlrev_b16
-    R(0xfff, 0x8bfa10, 0x0, 0x20100cc054000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8bfa10, 0x0, 0x20100d3854000, 462, F47, Vop3p, 0), // v_pk_lshrrev_b16
-    R(0xfff, 0x8c0a0c, 0x0, 0x4020100cc000000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8c0a0c, 0x0, 0x4020100d3800000, 463, F47, Vop3p, 0), // v_pk_mad_i16
-    R(0xfff, 0x8c160c, 0x0, 0x4020100cc090000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8c160c, 0x0, 0x4020100d3890000, 463, F47, Vop3p, 0), // v_pk_mad_u16
-    R(0xc00, 0x8c220d, 0x0, 0x4020100cc2f0000, 463, F47, Vop3p, 0), // v_pk_max3_i16
-    R(0xc00, 0x8c2f11, 0x0, 0x4020100cc390000, 465, F47, Vop3p, 0), // v_pk_max3_num_f16
-    R(0xc00, 0x8c400d, 0x0, 0x4020100cc300000, 463, F47, Vop3p, 0), // v_pk_max3_u16
+    R(0x1c10000, 0x8b440c, 0x0, 0x20100d3b24000, 462, F47, Vop3p, 0), R(0xc00, 0x8b440c, 0x0, 0x20100cc294000, 461, F47, Vop3p, 0), // v_pk_add_f32
+    R(0xfff, 0x8b500c, 0x0, 0x20100cc024000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8b500c, 0x0, 0x20100d3824000, 463, F47, Vop3p, 0), // v_pk_add_i16
+    R(0xc00, 0x8b5c10, 0x0, 0x4020100cc140000, 464, F47, Vop3p, 0), // v_pk_add_max_i16
+    R(0xc00, 0x8b6c10, 0x0, 0x4020100cc150000, 464, F47, Vop3p, 0), // v_pk_add_max_u16
+    R(0xc00, 0x8b7c10, 0x0, 0x4020100cc2d0000, 464, F47, Vop3p, 0), // v_pk_add_min_i16
+    R(0xc00, 0x8b8c10, 0x0, 0x4020100cc2e0000, 464, F47, Vop3p, 0), // v_pk_add_min_u16
+    R(0xfff, 0x8b9c0c, 0x0, 0x20100cc0a4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8b9c0c, 0x0, 0x20100d38a4000, 463, F47, Vop3p, 0), // v_pk_add_u16
+    R(0xfff, 0x8ba810, 0x0, 0x20100cc064000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8ba810, 0x0, 0x20100d3864000, 463, F47, Vop3p, 0), // v_pk_ashrrev_i16
+    R(0xc00, 0x8bb80d, 0x0, 0x4020100cc110000, 465, F47, Vop3p, 0), // v_pk_fma_bf16
+    R(0xfff, 0x8bc50c, 0x0, 0x4020100cc0e0000, 466, F47, Vop3p, 0), R(0x1ff0000, 0x8bc50c, 0x0, 0x4020100d38e0000, 466, F47, Vop3p, 0), // v_pk_fma_f16
+    R(0x1c10000, 0x8bd10c, 0x0, 0x4020100d3b00000, 468, F47, Vop3p, 0), R(0xc00, 0x8bd10c, 0x0, 0x4020100cc1f0000, 467, F47, Vop3p, 0), // v_pk_fma_f32
+    R(0xff0, 0x8bdd0d, 0x78000100, 0x0, 469, F5, Vop2, 0), R(0x1e10000, 0x8bdd0d, 0x78000100, 0x20100d13c0000, 470, F55, Vop2, 0), R(0xf, 0x8bdd0d, 0x78000100, 0x0, 469, F48, Vop2, 0), // v_pk_fmac_f16
+    R(0xfff, 0x8bea10, 0x0, 0x20100cc044000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8bea10, 0x0, 0x20100d3844000, 463, F47, Vop3p, 0), // v_pk_lshlrev_b16
+    R(0xfff, 0x8bfa10, 0x0, 0x20100cc054000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8bfa10, 0x0, 0x20100d3854000, 463, F47, Vop3p, 0), // v_pk_lshrrev_b16
+    R(0xfff, 0x8c0a0c, 0x0, 0x4020100cc000000, 464, F47, Vop3p, 0), R(0x1ff0000, 0x8c0a0c, 0x0, 0x4020100d3800000, 464, F47, Vop3p, 0), // v_pk_mad_i16
+    R(0xfff, 0x8c160c, 0x0, 0x4020100cc090000, 464, F47, Vop3p, 0), R(0x1ff0000, 0x8c160c, 0x0, 0x4020100d3890000, 464, F47, Vop3p, 0), // v_pk_mad_u16
+    R(0xc00, 0x8c220d, 0x0, 0x4020100cc2f0000, 464, F47, Vop3p, 0), // v_pk_max3_i16
+    R(0xc00, 0x8c2f11, 0x0, 0x4020100cc390000, 466, F47, Vop3p, 0), // v_pk_max3_num_f16
+    R(0xc00, 0x8c400d, 0x0, 0x4020100cc300000, 464, F47, Vop3p, 0), // v_pk_max3_u16
     R(0x1ff0000, 0x8c4d0c, 0x0, 0x20100d3924000, 460, F47, Vop3p, 0), R(0xff, 0x8c4d0c, 0x0, 0x20100cc124000, 460, F47, Vop3p, 0), R(0xf00, 0x8c5910, 0x0, 0x20100cc1c4000, 460, F47, Vop3p, 0), // v_pk_max_f16
-    R(0xfff, 0x8c690c, 0x0, 0x20100cc074000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8c690c, 0x0, 0x20100d3874000, 462, F47, Vop3p, 0), // v_pk_max_i16
+    R(0xfff, 0x8c690c, 0x0, 0x20100cc074000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8c690c, 0x0, 0x20100d3874000, 463, F47, Vop3p, 0), // v_pk_max_i16
     R(0xc00, 0x8c7511, 0x0, 0x20100cc2c4000, 459, F47, Vop3p, 0), // v_pk_max_num_bf16
-    R(0xfff, 0x8c860c, 0x0, 0x20100cc0c4000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8c860c, 0x0, 0x20100d38c4000, 462, F47, Vop3p, 0), // v_pk_max_u16
-    R(0xc00, 0x8c9211, 0x0, 0x4020100cc370000, 465, F47, Vop3p, 0), R(0x1000000, 0x8c9211, 0x0, 0x4020100d39c0000, 465, F47, Vop3p, 0), // v_pk_maximum3_f16
+    R(0xfff, 0x8c860c, 0x0, 0x20100cc0c4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8c860c, 0x0, 0x20100d38c4000, 463, F47, Vop3p, 0), // v_pk_max_u16
+    R(0xc00, 0x8c9211, 0x0, 0x4020100cc370000, 466, F47, Vop3p, 0), R(0x1000000, 0x8c9211, 0x0, 0x4020100d39c0000, 466, F47, Vop3p, 0), // v_pk_maximum3_f16
     R(0xf00, 0x8ca310, 0x0, 0x20100cc1e4000, 460, F47, Vop3p, 0), // v_pk_maximum_f16
-    R(0xc00, 0x8cb30d, 0x0, 0x4020100cc310000, 463, F47, Vop3p, 0), // v_pk_min3_i16
-    R(0xc00, 0x8cc011, 0x0, 0x4020100cc380000, 465, F47, Vop3p, 0), // v_pk_min3_num_f16
-    R(0xc00, 0x8cd10d, 0x0, 0x4020100cc320000, 463, F47, Vop3p, 0), // v_pk_min3_u16
+    R(0xc00, 0x8cb30d, 0x0, 0x4020100cc310000, 464, F47, Vop3p, 0), // v_pk_min3_i16
+    R(0xc00, 0x8cc011, 0x0, 0x4020100cc380000, 466, F47, Vop3p, 0), // v_pk_min3_num_f16
+    R(0xc00, 0x8cd10d, 0x0, 0x4020100cc320000, 464, F47, Vop3p, 0), // v_pk_min3_u16
     R(0x1ff0000, 0x8cde0c, 0x0, 0x20100d3914000, 460, F47, Vop3p, 0), R(0xff, 0x8cde0c, 0x0, 0x20100cc114000, 460, F47, Vop3p, 0), R(0xf00, 0x8cea10, 0x0, 0x20100cc1b4000, 460, F47, Vop3p, 0), // v_pk_min_f16
-    R(0xfff, 0x8cfa0c, 0x0, 0x20100cc084000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8cfa0c, 0x0, 0x20100d3884000, 462, F47, Vop3p, 0), // v_pk_min_i16
+    R(0xfff, 0x8cfa0c, 0x0, 0x20100cc084000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8cfa0c, 0x0, 0x20100d3884000, 463, F47, Vop3p, 0), // v_pk_min_i16
     R(0xc00, 0x8d0611, 0x0, 0x20100cc2b4000, 459, F47, Vop3p, 0), // v_pk_min_num_bf16
-    R(0xfff, 0x8d170c, 0x0, 0x20100cc0d4000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8d170c, 0x0, 0x20100d38d4000, 462, F47, Vop3p, 0), // v_pk_min_u16
-    R(0xc00, 0x8d2311, 0x0, 0x4020100cc360000, 465, F47, Vop3p, 0), R(0x1000000, 0x8d2311, 0x0, 0x4020100d39b0000, 465, F47, Vop3p, 0), // v_pk_minimum3_f16
+    R(0xfff, 0x8d170c, 0x0, 0x20100cc0d4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d170c, 0x0, 0x20100d38d4000, 463, F47, Vop3p, 0), // v_pk_min_u16
+    R(0xc00, 0x8d2311, 0x0, 0x4020100cc360000, 466, F47, Vop3p, 0), R(0x1000000, 0x8d2311, 0x0, 0x4020100d39b0000, 466, F47, Vop3p, 0), // v_pk_minimum3_f16
     R(0xf00, 0x8d3410, 0x0, 0x20100cc1d4000, 460, F47, Vop3p, 0), // v_pk_minimum_f16
-    R(0x1c10000, 0x8d440c, 0x0, 0x20100d3b34000, 469, F47, Vop3p, 0), // v_pk_mov_b32
+    R(0x1c10000, 0x8d440c, 0x0, 0x20100d3b34000, 471, F47, Vop3p, 0), // v_pk_mov_b32
     R(0xc00, 0x8d500d, 0x0, 0x20100cc2a4000, 459, F47, Vop3p, 0), // v_pk_mul_bf16
     R(0xfff, 0x8d5d0c, 0x0, 0x20100cc104000, 460, F47, Vop3p, 0), R(0x1ff0000, 0x8d5d0c, 0x0, 0x20100d3904000, 460, F47, Vop3p, 0), // v_pk_mul_f16
-    R(0x1c10000, 0x8d690c, 0x0, 0x20100d3b14000, 461, F47, Vop3p, 0), R(0xc00, 0x8d690c, 0x0, 0x20100cc284000, 461, F47, Vop3p, 0), // v_pk_mul_f32
-    R(0xfff, 0x8d750f, 0x0, 0x20100cc014000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8d750f, 0x0, 0x20100d3814000, 462, F47, Vop3p, 0), // v_pk_mul_lo_u16
-    R(0xfff, 0x8d840c, 0x0, 0x20100cc034000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8d840c, 0x0, 0x20100d3834000, 462, F47, Vop3p, 0), // v_pk_sub_i16
-    R(0xfff, 0x8d900c, 0x0, 0x20100cc0b4000, 462, F47, Vop3p, 0), R(0x1ff0000, 0x8d900c, 0x0, 0x20100d38b4000, 462, F47, Vop3p, 0), // v_pk_sub_u16
+    R(0x1c10000, 0x8d690c, 0x0, 0x20100d3b14000, 462, F47, Vop3p, 0), R(0xc00, 0x8d690c, 0x0, 0x20100cc284000, 461, F47, Vop3p, 0), // v_pk_mul_f32
+    R(0xfff, 0x8d750f, 0x0, 0x20100cc014000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d750f, 0x0, 0x20100d3814000, 463, F47, Vop3p, 0), // v_pk_mul_lo_u16
+    R(0xfff, 0x8d840c, 0x0, 0x20100cc034000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d840c, 0x0, 0x20100d3834000, 463, F47, Vop3p, 0), // v_pk_sub_i16
+    R(0xfff, 0x8d900c, 0x0, 0x20100cc0b4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d900c, 0x0, 0x20100d38b4000, 463, F47, Vop3p, 0), // v_pk_sub_u16
     R(0xc00, 0x8d9c0a, 0x7e009700, 0x100d5cb0000, 275, F22, Vop1, 0), R(0x1000000, 0x8d9c0a, 0x7e00b100, 0x100d1980000, 275, F21, Vop1, 0), // v_prng_b32
     R(0x1ffc000, 0x8da610, 0x0, 0x4020100d1e50000, 418, F11, Vop3, 0), R(0xff0, 0x8da610, 0x0, 0x4020100d63a0000, 418, F11, Vop3, 0), R(0xf, 0x8da610, 0x0, 0x4020100d5720000, 418, F11, Vop3, 0), R(0x2000, 0x8da610, 0x0, 0x4020100d2e40000, 418, F0, Vop3, 0), // v_qsad_pk_u16_u8
     R(0xc00, 0x8db60a, 0x7e00f300, 0x100d5f90000, 311, F22, Vop1, 0), // v_rcp_bf16
@@ -3871,8 +3873,8 @@ pub static ROWS: [R; 5440] = [
     R(0xfff, 0x8df009, 0x7e005f00, 0x100d5af0000, 281, F15, Vop1, 0), R(0x1ffc000, 0x8df009, 0x7e004b00, 0x100d1650000, 281, F28, Vop1, 0), R(0x3000, 0x8df009, 0x7e005f00, 0x100d35e0000, 281, F15, Vop1, 0), // v_rcp_f64
     R(0x1ffc000, 0x8df90f, 0x7e004700, 0x100d1630000, 280, F12, Vop1, 0), R(0xff0, 0x8df90f, 0x7e005700, 0x100d5ab0000, 280, F13, Vop1, 0), R(0xf, 0x8df90f, 0x7e005700, 0x100d5ab0000, 280, F12, Vop1, 0), R(0x3000, 0x8df90f, 0x7e005700, 0x100d3560000, 280, F15, Vop1, 0), // v_rcp_iflag_f32
     R(0x3000, 0x8e0810, 0x7e005300, 0x100d3520000, 280, F15, Vop1, 0), // v_rcp_legacy_f32
-    R(0x1ffffff, 0x8e1813, 0x7e000500, 0x0, 470, F5, Vop1, 0), // v_readfirstlane_b32
-    R(0xfff, 0x8e2b0e, 0x0, 0x100d7600000, 471, F0, Vop3, 0), R(0x1ffc000, 0x8e2b0e, 0x0, 0x100d2890000, 471, F0, Vop3, 0), R(0x3000, 0x8e2b0e, 0x2000100, 0x0, 471, F5, Vop2, 0), // v_readlane_b32
+    R(0x1ffffff, 0x8e1813, 0x7e000500, 0x0, 472, F5, Vop1, 0), // v_readfirstlane_b32
+    R(0xfff, 0x8e2b0e, 0x0, 0x100d7600000, 473, F0, Vop3, 0), R(0x1ffc000, 0x8e2b0e, 0x0, 0x100d2890000, 473, F0, Vop3, 0), R(0x3000, 0x8e2b0e, 0x2000100, 0x0, 473, F5, Vop2, 0), // v_readlane_b32
     R(0x1ffc000, 0x8e390b, 0x7e008f00, 0x100d1870000, 278, F12, Vop1, 0), R(0xf00, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 279, F13, Vop1, 0), R(0xf0, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 277, F14, Vop1, 0), R(0xf, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 278, F12, Vop1, 0), // v_rndne_f16
     R(0x1ffc000, 0x8e440b, 0x7e003d00, 0x100d15e0000, 280, F12, Vop1, 0), R(0xff0, 0x8e440b, 0x7e004700, 0x100d5a30000, 280, F13, Vop1, 0), R(0xf, 0x8e440b, 0x7e004700, 0x100d5a30000, 280, F12, Vop1, 0), R(0x3000, 0x8e440b, 0x7e004700, 0x100d3460000, 280, F15, Vop1, 0), // v_rndne_f32
     R(0x1ffc000, 0x8e4f0b, 0x7e003300, 0x100d1590000, 281, F28, Vop1, 0), R(0x7ff, 0x8e4f0b, 0x7e003300, 0x100d5990000, 281, F15, Vop1, 0), R(0x2000, 0x8e4f0b, 0x7e003300, 0x100d3320000, 281, F15, Vop1, 0), R(0x800, 0x8e4f0b, 0x7e003300, 0x100d5990000, 281, F13, Vop1, 0), // v_rndne_f64
@@ -3883,55 +3885,55 @@ pub static ROWS: [R; 5440] = [
     R(0x1ffc000, 0x8e8b09, 0x7e004900, 0x100d1640000, 280, F12, Vop1, 0), R(0xff0, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 280, F13, Vop1, 0), R(0xf, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 280, F12, Vop1, 0), R(0x3000, 0x8e8b09, 0x7e005d00, 0x100d35c0000, 280, F15, Vop1, 0), // v_rsq_f32
     R(0xfff, 0x8e9409, 0x7e006300, 0x100d5b10000, 281, F15, Vop1, 0), R(0x1ffc000, 0x8e9409, 0x7e004d00, 0x100d1660000, 281, F28, Vop1, 0), R(0x3000, 0x8e9409, 0x7e006300, 0x100d3620000, 281, F15, Vop1, 0), // v_rsq_f64
     R(0x3000, 0x8e9d10, 0x7e005b00, 0x100d35a0000, 280, F15, Vop1, 0), // v_rsq_legacy_f32
-    R(0xf00, 0x8ead0b, 0x0, 0xd6810000, 472, F16, Vop3, 0), // v_s_exp_f16
-    R(0xf00, 0x8eb80b, 0x0, 0xd6800000, 473, F16, Vop3, 0), // v_s_exp_f32
-    R(0xf00, 0x8ec30b, 0x0, 0xd6830000, 472, F16, Vop3, 0), // v_s_log_f16
-    R(0xf00, 0x8ece0b, 0x0, 0xd6820000, 473, F16, Vop3, 0), // v_s_log_f32
-    R(0xf00, 0x8ed90b, 0x0, 0xd6850000, 472, F16, Vop3, 0), // v_s_rcp_f16
-    R(0xf00, 0x8ee40b, 0x0, 0xd6840000, 473, F16, Vop3, 0), // v_s_rcp_f32
-    R(0xf00, 0x8eef0b, 0x0, 0xd6870000, 472, F16, Vop3, 0), // v_s_rsq_f16
-    R(0xf00, 0x8efa0b, 0x0, 0xd6860000, 473, F16, Vop3, 0), // v_s_rsq_f32
-    R(0xf00, 0x8f050c, 0x0, 0xd6890000, 472, F16, Vop3, 0), // v_s_sqrt_f16
-    R(0xf00, 0x8f110c, 0x0, 0xd6880000, 473, F16, Vop3, 0), // v_s_sqrt_f32
+    R(0xf00, 0x8ead0b, 0x0, 0xd6810000, 474, F16, Vop3, 0), // v_s_exp_f16
+    R(0xf00, 0x8eb80b, 0x0, 0xd6800000, 475, F16, Vop3, 0), // v_s_exp_f32
+    R(0xf00, 0x8ec30b, 0x0, 0xd6830000, 474, F16, Vop3, 0), // v_s_log_f16
+    R(0xf00, 0x8ece0b, 0x0, 0xd6820000, 475, F16, Vop3, 0), // v_s_log_f32
+    R(0xf00, 0x8ed90b, 0x0, 0xd6850000, 474, F16, Vop3, 0), // v_s_rcp_f16
+    R(0xf00, 0x8ee40b, 0x0, 0xd6840000, 475, F16, Vop3, 0), // v_s_rcp_f32
+    R(0xf00, 0x8eef0b, 0x0, 0xd6870000, 474, F16, Vop3, 0), // v_s_rsq_f16
+    R(0xf00, 0x8efa0b, 0x0, 0xd6860000, 475, F16, Vop3, 0), // v_s_rsq_f32
+    R(0xf00, 0x8f050c, 0x0, 0xd6890000, 474, F16, Vop3, 0), // v_s_sqrt_f16
+    R(0xf00, 0x8f110c, 0x0, 0xd6880000, 475, F16, Vop3, 0), // v_s_sqrt_f32
     R(0x1ffc000, 0x8f1d0b, 0x0, 0x4020100d1da0000, 259, F11, Vop3, 0), R(0xff0, 0x8f1d0b, 0x0, 0x4020100d6230000, 259, F10, Vop3, 0), R(0xf, 0x8f1d0b, 0x0, 0x4020100d55b0000, 259, F11, Vop3, 0), R(0x3000, 0x8f1d0b, 0x0, 0x4020100d2b60000, 259, F0, Vop3, 0), // v_sad_hi_u8
     R(0x1ffc000, 0x8f2809, 0x0, 0x4020100d1db0000, 259, F11, Vop3, 0), R(0xff0, 0x8f2809, 0x0, 0x4020100d6240000, 259, F10, Vop3, 0), R(0xf, 0x8f2809, 0x0, 0x4020100d55c0000, 259, F11, Vop3, 0), R(0x3000, 0x8f2809, 0x0, 0x4020100d2b80000, 259, F0, Vop3, 0), // v_sad_u16
     R(0x1ffc000, 0x8f3109, 0x0, 0x4020100d1dc0000, 259, F11, Vop3, 0), R(0xff0, 0x8f3109, 0x0, 0x4020100d6250000, 259, F10, Vop3, 0), R(0xf, 0x8f3109, 0x0, 0x4020100d55d0000, 259, F11, Vop3, 0), R(0x3000, 0x8f3109, 0x0, 0x4020100d2ba0000, 259, F0, Vop3, 0), // v_sad_u32
     R(0x1ffc000, 0x8f3a08, 0x0, 0x4020100d1d90000, 259, F11, Vop3, 0), R(0xff0, 0x8f3a08, 0x0, 0x4020100d6220000, 259, F10, Vop3, 0), R(0xf, 0x8f3a08, 0x0, 0x4020100d55a0000, 259, F11, Vop3, 0), R(0x3000, 0x8f3a08, 0x0, 0x4020100d2b40000, 259, F0, Vop3, 0), // v_sad_u8
     R(0xc00, 0x8f420f, 0x7e00e700, 0x100d5f30000, 313, F22, Vop1, 0), // v_sat_pk4_i4_i8
     R(0xc00, 0x8f510f, 0x7e00e900, 0x100d5f40000, 313, F22, Vop1, 0), // v_sat_pk4_u4_u8
-    R(0x1ff0000, 0x8f600f, 0x7e009f00, 0x100d18f0000, 275, F21, Vop1, 0), R(0xf00, 0x8f600f, 0x7e00c500, 0x100d5e20000, 313, F22, Vop1, 0), R(0xf0, 0x8f600f, 0x7e00c500, 0x100d5e20000, 474, F30, Vop1, 0), R(0xf, 0x8f600f, 0x7e00c500, 0x100d5e20000, 275, F21, Vop1, 0), // v_sat_pk_u8_i16
+    R(0x1ff0000, 0x8f600f, 0x7e009f00, 0x100d18f0000, 275, F21, Vop1, 0), R(0xf00, 0x8f600f, 0x7e00c500, 0x100d5e20000, 313, F22, Vop1, 0), R(0xf0, 0x8f600f, 0x7e00c500, 0x100d5e20000, 476, F30, Vop1, 0), R(0xf, 0x8f600f, 0x7e00c500, 0x100d5e20000, 275, F21, Vop1, 0), // v_sat_pk_u8_i16
     R(0x1ff0000, 0x8f6f1a, 0x7e006f00, 0x100d1770000, 275, F21, Vop1, 0), // v_screen_partition_4se_b32
     R(0xc00, 0x8f890a, 0x7e00fd00, 0x100d5fe0000, 311, F22, Vop1, 0), // v_sin_bf16
     R(0x1ffc000, 0x8f9309, 0x7e009300, 0x100d1890000, 278, F12, Vop1, 0), R(0xf00, 0x8f9309, 0x7e00c100, 0x100d5e00000, 279, F13, Vop1, 0), R(0xf0, 0x8f9309, 0x7e00c100, 0x100d5e00000, 277, F14, Vop1, 0), R(0xf, 0x8f9309, 0x7e00c100, 0x100d5e00000, 278, F12, Vop1, 0), // v_sin_f16
     R(0x1ffc000, 0x8f9c09, 0x7e005300, 0x100d1690000, 280, F12, Vop1, 0), R(0xff0, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 280, F13, Vop1, 0), R(0xf, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 280, F12, Vop1, 0), R(0x3000, 0x8f9c09, 0x7e006b00, 0x100d36a0000, 280, F15, Vop1, 0), // v_sin_f32
-    R(0x1000000, 0x8fa51e, 0x0, 0x4020100d3bb0000, 475, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_bf8
-    R(0x1000000, 0x8fc31e, 0x0, 0x4020100d3bc0000, 475, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_fp8
-    R(0x1000000, 0x8fe11e, 0x0, 0x4020100d3bd0000, 475, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_bf8
-    R(0x1000000, 0x8fff1e, 0x0, 0x4020100d3c30000, 475, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_fp8
-    R(0x1810000, 0x901d1a, 0x0, 0x4020100d3e60000, 476, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_bf16
-    R(0x1810000, 0x903719, 0x0, 0x4020100d3e20000, 476, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_f16
-    R(0x1000000, 0x90501a, 0x0, 0x4020100d3b90000, 475, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf16
-    R(0x1800000, 0x906a1d, 0x0, 0x4020100d3f80000, 476, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_bf8
-    R(0x1800000, 0x90871d, 0x0, 0x4020100d3f90000, 476, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_fp8
-    R(0x1000000, 0x90a419, 0x0, 0x4020100d3da0000, 475, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_f16
-    R(0x1800000, 0x90bd1d, 0x0, 0x4020100d3fa0000, 476, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_bf8
-    R(0x1800000, 0x90da1d, 0x0, 0x4020100d3fb0000, 476, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_fp8
-    R(0x1810000, 0x90f71a, 0x0, 0x4020100d3e80000, 477, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_bf16
-    R(0x1810000, 0x911119, 0x0, 0x4020100d3e40000, 477, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_f16
-    R(0x1000000, 0x912a1a, 0x0, 0x4020100d3c60000, 478, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf16
-    R(0x1800000, 0x91441d, 0x0, 0x4020100d3fc0000, 477, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_bf8
-    R(0x1800000, 0x91611d, 0x0, 0x4020100d3fd0000, 477, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_fp8
-    R(0x1000000, 0x917e19, 0x0, 0x4020100d3db0000, 478, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_f16
-    R(0x1800000, 0x91971d, 0x0, 0x4020100d3fe0000, 477, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_bf8
-    R(0x1800000, 0x91b41d, 0x0, 0x4020100d3ff0000, 477, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_fp8
-    R(0x1000000, 0x91d11d, 0x0, 0x4020100d3cb0000, 478, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_bf8
-    R(0x1000000, 0x91ee1d, 0x0, 0x4020100d3ce0000, 478, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_fp8
-    R(0x1000000, 0x920b1d, 0x0, 0x4020100d3cf0000, 478, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_bf8
-    R(0x1000000, 0x92281d, 0x0, 0x4020100d3d30000, 478, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_fp8
-    R(0x1000000, 0x924519, 0x0, 0x4020100d3ba0000, 475, F0, Vop3p, 4), // v_smfmac_i32_16x16x128_i8
-    R(0x1810000, 0x925e18, 0x0, 0x4020100d3ea0000, 476, F0, Vop3p, 4), // v_smfmac_i32_16x16x64_i8
-    R(0x1810000, 0x927618, 0x0, 0x4020100d3ec0000, 477, F0, Vop3p, 8), // v_smfmac_i32_32x32x32_i8
-    R(0x1000000, 0x928e18, 0x0, 0x4020100d3c70000, 478, F0, Vop3p, 8), // v_smfmac_i32_32x32x64_i8
+    R(0x1000000, 0x8fa51e, 0x0, 0x4020100d3bb0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_bf8
+    R(0x1000000, 0x8fc31e, 0x0, 0x4020100d3bc0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_fp8
+    R(0x1000000, 0x8fe11e, 0x0, 0x4020100d3bd0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_bf8
+    R(0x1000000, 0x8fff1e, 0x0, 0x4020100d3c30000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_fp8
+    R(0x1810000, 0x901d1a, 0x0, 0x4020100d3e60000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_bf16
+    R(0x1810000, 0x903719, 0x0, 0x4020100d3e20000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_f16
+    R(0x1000000, 0x90501a, 0x0, 0x4020100d3b90000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf16
+    R(0x1800000, 0x906a1d, 0x0, 0x4020100d3f80000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_bf8
+    R(0x1800000, 0x90871d, 0x0, 0x4020100d3f90000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_fp8
+    R(0x1000000, 0x90a419, 0x0, 0x4020100d3da0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_f16
+    R(0x1800000, 0x90bd1d, 0x0, 0x4020100d3fa0000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_bf8
+    R(0x1800000, 0x90da1d, 0x0, 0x4020100d3fb0000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_fp8
+    R(0x1810000, 0x90f71a, 0x0, 0x4020100d3e80000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_bf16
+    R(0x1810000, 0x911119, 0x0, 0x4020100d3e40000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_f16
+    R(0x1000000, 0x912a1a, 0x0, 0x4020100d3c60000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf16
+    R(0x1800000, 0x91441d, 0x0, 0x4020100d3fc0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_bf8
+    R(0x1800000, 0x91611d, 0x0, 0x4020100d3fd0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_fp8
+    R(0x1000000, 0x917e19, 0x0, 0x4020100d3db0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_f16
+    R(0x1800000, 0x91971d, 0x0, 0x4020100d3fe0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_bf8
+    R(0x1800000, 0x91b41d, 0x0, 0x4020100d3ff0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_fp8
+    R(0x1000000, 0x91d11d, 0x0, 0x4020100d3cb0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_bf8
+    R(0x1000000, 0x91ee1d, 0x0, 0x4020100d3ce0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_fp8
+    R(0x1000000, 0x920b1d, 0x0, 0x4020100d3cf0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_bf8
+    R(0x1000000, 0x92281d, 0x0, 0x4020100d3d30000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_fp8
+    R(0x1000000, 0x924519, 0x0, 0x4020100d3ba0000, 477, F0, Vop3p, 4), // v_smfmac_i32_16x16x128_i8
+    R(0x1810000, 0x925e18, 0x0, 0x4020100d3ea0000, 478, F0, Vop3p, 4), // v_smfmac_i32_16x16x64_i8
+    R(0x1810000, 0x927618, 0x0, 0x4020100d3ec0000, 479, F0, Vop3p, 8), // v_smfmac_i32_32x32x32_i8
+    R(0x1000000, 0x928e18, 0x0, 0x4020100d3c70000, 480, F0, Vop3p, 8), // v_smfmac_i32_32x32x64_i8
     R(0xc00, 0x92a60b, 0x7e00f500, 0x100d5fa0000, 311, F22, Vop1, 0), // v_sqrt_bf16
     R(0x1ffc000, 0x92b10a, 0x7e007d00, 0x100d17e0000, 278, F12, Vop1, 0), R(0xf00, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 279, F13, Vop1, 0), R(0xf0, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 277, F14, Vop1, 0), R(0xf, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 278, F12, Vop1, 0), // v_sqrt_f16
     R(0x1ffc000, 0x92bb0a, 0x7e004f00, 0x100d1670000, 280, F12, Vop1, 0), R(0xff0, 0x92bb0a, 0x7e006700, 0x100d5b30000, 280, F13, Vop1, 0), R(0xf, 0x92bb0a, 0x7e006700, 0x100d5b30000, 280, F12, Vop1, 0), R(0x3000, 0x92bb0a, 0x7e006700, 0x100d3660000, 280, F15, Vop1, 0), // v_sqrt_f32
@@ -3951,34 +3953,34 @@ pub static ROWS: [R; 5440] = [
     R(0x1ffc000, 0x93d50c, 0x6000100, 0x20100d1030000, 265, F12, Vop2, 0), R(0xff0, 0x93d50c, 0xa000100, 0x20100d5050000, 265, F13, Vop2, 0), R(0xf, 0x93d50c, 0xa000100, 0x20100d5050000, 265, F12, Vop2, 0), R(0x3000, 0x93d50c, 0xa000100, 0x20100d20a0000, 265, F15, Vop2, 0), // v_subrev_f32
     R(0x1ff0000, 0x93bd0c, 0x6c000100, 0x20100d1360000, 269, F7, Vop2, 0), R(0xff0, 0x93e10f, 0x4e000100, 0x20100d5270000, 269, F8, Vop2, 0), R(0xf, 0x93e10f, 0x4e000100, 0x20100d5270000, 269, F7, Vop2, 0), // v_subrev_nc_u32
     R(0x1ffc000, 0x93f00c, 0x50000100, 0x20100d1280000, 268, F7, Vop2, 0), // v_subrev_u16
-    R(0xf0, 0x93fc0a, 0x7e00cd00, 0x0, 479, F5, Vop1, 0), // v_swap_b16
-    R(0xfff, 0x94060a, 0x7e00cb00, 0x0, 480, F5, Vop1, 0), R(0x1ff0000, 0x94060a, 0x7e00a300, 0x0, 480, F5, Vop1, 0), // v_swap_b32
-    R(0xfff, 0x94100d, 0x7e00d100, 0x0, 480, F5, Vop1, 0), // v_swaprel_b32
-    R(0xc00, 0x941d1b, 0x0, 0x1c020100cc534000, 481, F0, Vop3p, 8), R(0x200, 0x941d1b, 0x0, 0x1c020100cc534000, 482, F0, Vop3p, 5), R(0x100, 0x941d1b, 0x0, 0x1c020100cc534000, 481, F0, Vop3p, 5), // v_swmmac_bf16_16x16x32_bf16
-    R(0xc00, 0x94381b, 0x0, 0x1c020100cc680000, 483, F0, Vop3p, 8), // v_swmmac_bf16_16x16x64_bf16
-    R(0xc00, 0x94531e, 0x0, 0x1c020100cc690000, 484, F0, Vop3p, 8), // v_swmmac_bf16f32_16x16x64_bf16
-    R(0xc00, 0x94711e, 0x0, 0x1c020100cc7a0000, 485, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_bf8
-    R(0xc00, 0x948f1e, 0x0, 0x1c020100cc790000, 485, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_fp8
-    R(0xc00, 0x94ad1e, 0x0, 0x1c020100cc780000, 485, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_bf8
-    R(0xc00, 0x94cb1e, 0x0, 0x1c020100cc770000, 485, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_fp8
-    R(0xc00, 0x94e919, 0x0, 0x1c020100cc524000, 481, F0, Vop3p, 8), R(0x200, 0x94e919, 0x0, 0x1c020100cc524000, 482, F0, Vop3p, 5), R(0x100, 0x94e919, 0x0, 0x1c020100cc524000, 481, F0, Vop3p, 5), // v_swmmac_f16_16x16x32_f16
-    R(0xc00, 0x950219, 0x0, 0x1c020100cc670000, 483, F0, Vop3p, 8), // v_swmmac_f16_16x16x64_f16
-    R(0xc00, 0x951b1e, 0x0, 0x1c020100cc760000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_bf8
-    R(0xc00, 0x95391e, 0x0, 0x1c020100cc750000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_fp8
-    R(0xc00, 0x95571e, 0x0, 0x1c020100cc740000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_bf8
-    R(0xc00, 0x95751e, 0x0, 0x1c020100cc730000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_fp8
-    R(0xc00, 0x95931a, 0x0, 0x1c020100cc514000, 487, F0, Vop3p, 8), R(0x200, 0x95931a, 0x0, 0x1c020100cc514000, 488, F0, Vop3p, 5), R(0x100, 0x95931a, 0x0, 0x1c020100cc514000, 487, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf16
-    R(0xc00, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 489, F0, Vop3p, 8), R(0x200, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 490, F0, Vop3p, 5), R(0x100, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_bf8
-    R(0xc00, 0x95ca1d, 0x0, 0x1c020100cc594000, 489, F0, Vop3p, 8), R(0x200, 0x95ca1d, 0x0, 0x1c020100cc594000, 490, F0, Vop3p, 5), R(0x100, 0x95ca1d, 0x0, 0x1c020100cc594000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_fp8
-    R(0xc00, 0x95e719, 0x0, 0x1c020100cc504000, 487, F0, Vop3p, 8), R(0x200, 0x95e719, 0x0, 0x1c020100cc504000, 488, F0, Vop3p, 5), R(0x100, 0x95e719, 0x0, 0x1c020100cc504000, 487, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_f16
-    R(0xc00, 0x96001d, 0x0, 0x1c020100cc584000, 489, F0, Vop3p, 8), R(0x200, 0x96001d, 0x0, 0x1c020100cc584000, 490, F0, Vop3p, 5), R(0x100, 0x96001d, 0x0, 0x1c020100cc584000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_bf8
-    R(0xc00, 0x961d1d, 0x0, 0x1c020100cc574000, 489, F0, Vop3p, 8), R(0x200, 0x961d1d, 0x0, 0x1c020100cc574000, 490, F0, Vop3p, 5), R(0x100, 0x961d1d, 0x0, 0x1c020100cc574000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_fp8
-    R(0xc00, 0x963a1a, 0x0, 0x1c020100cc660000, 484, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_bf16
-    R(0xc00, 0x965419, 0x0, 0x1c020100cc650000, 484, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_f16
-    R(0xc00, 0x966d1a, 0x0, 0x1c020100cc7b0000, 491, F11, Vop3p, 16), // v_swmmac_i32_16x16x128_iu8
-    R(0xc00, 0x968719, 0x0, 0x1c020100cc554000, 492, F11, Vop3p, 16), R(0x200, 0x968719, 0x0, 0x1c020100cc554000, 493, F11, Vop3p, 5), R(0x100, 0x968719, 0x0, 0x1c020100cc554000, 492, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu4
-    R(0xc00, 0x96a019, 0x0, 0x1c020100cc544000, 494, F11, Vop3p, 16), R(0x200, 0x96a019, 0x0, 0x1c020100cc544000, 495, F11, Vop3p, 5), R(0x100, 0x96a019, 0x0, 0x1c020100cc544000, 494, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu8
-    R(0xc00, 0x96b919, 0x0, 0x1c020100cc564000, 494, F11, Vop3p, 16), R(0x200, 0x96b919, 0x0, 0x1c020100cc564000, 495, F11, Vop3p, 5), R(0x100, 0x96b919, 0x0, 0x1c020100cc564000, 494, F11, Vop3p, 5), // v_swmmac_i32_16x16x64_iu4
+    R(0xf0, 0x93fc0a, 0x7e00cd00, 0x0, 481, F5, Vop1, 0), // v_swap_b16
+    R(0xfff, 0x94060a, 0x7e00cb00, 0x0, 482, F5, Vop1, 0), R(0x1ff0000, 0x94060a, 0x7e00a300, 0x0, 482, F5, Vop1, 0), // v_swap_b32
+    R(0xfff, 0x94100d, 0x7e00d100, 0x0, 482, F5, Vop1, 0), // v_swaprel_b32
+    R(0xc00, 0x941d1b, 0x0, 0x1c020100cc534000, 483, F0, Vop3p, 8), R(0x200, 0x941d1b, 0x0, 0x1c020100cc534000, 484, F0, Vop3p, 5), R(0x100, 0x941d1b, 0x0, 0x1c020100cc534000, 483, F0, Vop3p, 5), // v_swmmac_bf16_16x16x32_bf16
+    R(0xc00, 0x94381b, 0x0, 0x1c020100cc680000, 485, F0, Vop3p, 8), // v_swmmac_bf16_16x16x64_bf16
+    R(0xc00, 0x94531e, 0x0, 0x1c020100cc690000, 486, F0, Vop3p, 8), // v_swmmac_bf16f32_16x16x64_bf16
+    R(0xc00, 0x94711e, 0x0, 0x1c020100cc7a0000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_bf8
+    R(0xc00, 0x948f1e, 0x0, 0x1c020100cc790000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_fp8
+    R(0xc00, 0x94ad1e, 0x0, 0x1c020100cc780000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_bf8
+    R(0xc00, 0x94cb1e, 0x0, 0x1c020100cc770000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_fp8
+    R(0xc00, 0x94e919, 0x0, 0x1c020100cc524000, 483, F0, Vop3p, 8), R(0x200, 0x94e919, 0x0, 0x1c020100cc524000, 484, F0, Vop3p, 5), R(0x100, 0x94e919, 0x0, 0x1c020100cc524000, 483, F0, Vop3p, 5), // v_swmmac_f16_16x16x32_f16
+    R(0xc00, 0x950219, 0x0, 0x1c020100cc670000, 485, F0, Vop3p, 8), // v_swmmac_f16_16x16x64_f16
+    R(0xc00, 0x951b1e, 0x0, 0x1c020100cc760000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_bf8
+    R(0xc00, 0x95391e, 0x0, 0x1c020100cc750000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_fp8
+    R(0xc00, 0x95571e, 0x0, 0x1c020100cc740000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_bf8
+    R(0xc00, 0x95751e, 0x0, 0x1c020100cc730000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_fp8
+    R(0xc00, 0x95931a, 0x0, 0x1c020100cc514000, 489, F0, Vop3p, 8), R(0x200, 0x95931a, 0x0, 0x1c020100cc514000, 490, F0, Vop3p, 5), R(0x100, 0x95931a, 0x0, 0x1c020100cc514000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf16
+    R(0xc00, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 491, F0, Vop3p, 8), R(0x200, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 492, F0, Vop3p, 5), R(0x100, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_bf8
+    R(0xc00, 0x95ca1d, 0x0, 0x1c020100cc594000, 491, F0, Vop3p, 8), R(0x200, 0x95ca1d, 0x0, 0x1c020100cc594000, 492, F0, Vop3p, 5), R(0x100, 0x95ca1d, 0x0, 0x1c020100cc594000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_fp8
+    R(0xc00, 0x95e719, 0x0, 0x1c020100cc504000, 489, F0, Vop3p, 8), R(0x200, 0x95e719, 0x0, 0x1c020100cc504000, 490, F0, Vop3p, 5), R(0x100, 0x95e719, 0x0, 0x1c020100cc504000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_f16
+    R(0xc00, 0x96001d, 0x0, 0x1c020100cc584000, 491, F0, Vop3p, 8), R(0x200, 0x96001d, 0x0, 0x1c020100cc584000, 492, F0, Vop3p, 5), R(0x100, 0x96001d, 0x0, 0x1c020100cc584000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_bf8
+    R(0xc00, 0x961d1d, 0x0, 0x1c020100cc574000, 491, F0, Vop3p, 8), R(0x200, 0x961d1d, 0x0, 0x1c020100cc574000, 492, F0, Vop3p, 5), R(0x100, 0x961d1d, 0x0, 0x1c020100cc574000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_fp8
+    R(0xc00, 0x963a1a, 0x0, 0x1c020100cc660000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_bf16
+    R(0xc00, 0x965419, 0x0, 0x1c020100cc650000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_f16
+    R(0xc00, 0x966d1a, 0x0, 0x1c020100cc7b0000, 493, F11, Vop3p, 16), // v_swmmac_i32_16x16x128_iu8
+    R(0xc00, 0x968719, 0x0, 0x1c020100cc554000, 494, F11, Vop3p, 16), R(0x200, 0x968719, 0x0, 0x1c020100cc554000, 495, F11, Vop3p, 5), R(0x100, 0x968719, 0x0, 0x1c020100cc554000, 494, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu4
+    R(0xc00, 0x96a019, 0x0, 0x1c020100cc544000, 496, F11, Vop3p, 16), R(0x200, 0x96a019, 0x0, 0x1c020100cc544000, 497, F11, Vop3p, 5), R(0x100, 0x96a019, 0x0, 0x1c020100cc544000, 496, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu8
+    R(0xc00, 0x96b919, 0x0, 0x1c020100cc564000, 496, F11, Vop3p, 16), R(0x200, 0x96b919, 0x0, 0x1c020100cc564000, 497, F11, Vop3p, 5), R(0x100, 0x96b919, 0x0, 0x1c020100cc564000, 496, F11, Vop3p, 5), // v_swmmac_i32_16x16x64_iu4
     R(0xc00, 0x96d20b, 0x7e009500, 0x100d5ca0000, 311, F22, Vop1, 0), // v_tanh_bf16
     R(0xc00, 0x96dd0a, 0x7e003f00, 0x100d59f0000, 279, F13, Vop1, 0), // v_tanh_f16
     R(0xc00, 0x96e70a, 0x7e003d00, 0x100d59e0000, 280, F13, Vop1, 0), // v_tanh_f32
@@ -3986,45 +3988,45 @@ pub static ROWS: [R; 5440] = [
     R(0x1ffc000, 0x97010b, 0x7e008d00, 0x100d1860000, 278, F12, Vop1, 0), R(0xf00, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 279, F13, Vop1, 0), R(0xf0, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 277, F14, Vop1, 0), R(0xf, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 278, F12, Vop1, 0), // v_trunc_f16
     R(0x1ffc000, 0x970c0b, 0x7e003900, 0x100d15c0000, 280, F12, Vop1, 0), R(0xff0, 0x970c0b, 0x7e004300, 0x100d5a10000, 280, F13, Vop1, 0), R(0xf, 0x970c0b, 0x7e004300, 0x100d5a10000, 280, F12, Vop1, 0), R(0x3000, 0x970c0b, 0x7e004300, 0x100d3420000, 280, F15, Vop1, 0), // v_trunc_f32
     R(0x1ffc000, 0x97170b, 0x7e002f00, 0x100d1570000, 281, F28, Vop1, 0), R(0x7ff, 0x97170b, 0x7e002f00, 0x100d5970000, 281, F15, Vop1, 0), R(0x2000, 0x97170b, 0x7e002f00, 0x100d32e0000, 281, F15, Vop1, 0), R(0x800, 0x97170b, 0x7e002f00, 0x100d5970000, 281, F13, Vop1, 0), // v_trunc_f64
-    R(0xa0, 0x972219, 0x0, 0x4020100cc430000, 497, F53, Vop3p, 5), R(0x50, 0x972219, 0x0, 0x4020100cc430000, 496, F53, Vop3p, 5), R(0xc00, 0x972219, 0x0, 0x1c020100cc434000, 498, F0, Vop3p, 8), R(0x200, 0x972219, 0x0, 0x1c020100cc434000, 499, F0, Vop3p, 5), R(0x100, 0x972219, 0x0, 0x1c020100cc434000, 498, F0, Vop3p, 5), // v_wmma_bf16_16x16x16_bf16
-    R(0xc00, 0x973b19, 0x0, 0x1c020100cc630000, 500, F0, Vop3p, 8), // v_wmma_bf16_16x16x32_bf16
-    R(0xc00, 0x97541c, 0x0, 0x1c020100cc640000, 501, F0, Vop3p, 8), // v_wmma_bf16f32_16x16x32_bf16
-    R(0xc00, 0x97701c, 0x0, 0x1c020100cc870000, 502, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_bf8
-    R(0xc00, 0x978c1c, 0x0, 0x1c020100cc860000, 502, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_fp8
-    R(0xc00, 0x97a81c, 0x0, 0x1c020100cc850000, 502, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_bf8
-    R(0xc00, 0x97c41c, 0x0, 0x1c020100cc840000, 502, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_fp8
-    R(0xa0, 0x97e017, 0x0, 0x4020100cc420000, 497, F53, Vop3p, 5), R(0x50, 0x97e017, 0x0, 0x4020100cc420000, 496, F53, Vop3p, 5), R(0xc00, 0x97e017, 0x0, 0x1c020100cc424000, 503, F0, Vop3p, 8), R(0x200, 0x97e017, 0x0, 0x1c020100cc424000, 504, F0, Vop3p, 5), R(0x100, 0x97e017, 0x0, 0x1c020100cc424000, 503, F0, Vop3p, 5), // v_wmma_f16_16x16x16_f16
-    R(0xc00, 0x97f717, 0x0, 0x1c020100cc610000, 505, F0, Vop3p, 8), // v_wmma_f16_16x16x32_f16
-    R(0xc00, 0x980e1b, 0x0, 0x1c020100cc710000, 506, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_bf8
-    R(0xc00, 0x98291b, 0x0, 0x1c020100cc700000, 506, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_fp8
-    R(0xc00, 0x98441b, 0x0, 0x1c020100cc6f0000, 506, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_bf8
-    R(0xc00, 0x985f1b, 0x0, 0x1c020100cc6e0000, 506, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_fp8
-    R(0xc00, 0x987a1c, 0x0, 0x1c020100cc830000, 507, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_bf8
-    R(0xc00, 0x98961c, 0x0, 0x1c020100cc820000, 507, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_fp8
-    R(0xc00, 0x98b21b, 0x0, 0x4020100cc330000, 508, F0, Vop3p, 8), // v_wmma_f32_16x16x128_f8f6f4
-    R(0xc00, 0x98cd1c, 0x0, 0x1c020100cc810000, 507, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_bf8
-    R(0xc00, 0x98e91c, 0x0, 0x1c020100cc800000, 507, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_fp8
-    R(0xa0, 0x990518, 0x0, 0x1c020100cc414000, 497, F0, Vop3p, 5), R(0xc00, 0x990518, 0x0, 0x1c020100cc414000, 509, F0, Vop3p, 8), R(0x50, 0x990518, 0x0, 0x1c020100cc414000, 496, F0, Vop3p, 5), R(0x200, 0x990518, 0x0, 0x1c020100cc414000, 510, F0, Vop3p, 5), R(0x100, 0x990518, 0x0, 0x1c020100cc414000, 509, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf16
-    R(0xc00, 0x991d1b, 0x0, 0x1c020100cc494000, 511, F0, Vop3p, 8), R(0x200, 0x991d1b, 0x0, 0x1c020100cc494000, 512, F0, Vop3p, 5), R(0x100, 0x991d1b, 0x0, 0x1c020100cc494000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_bf8
-    R(0xc00, 0x99381b, 0x0, 0x1c020100cc484000, 511, F0, Vop3p, 8), R(0x200, 0x99381b, 0x0, 0x1c020100cc484000, 512, F0, Vop3p, 5), R(0x100, 0x99381b, 0x0, 0x1c020100cc484000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_fp8
-    R(0xa0, 0x995317, 0x0, 0x1c020100cc404000, 497, F0, Vop3p, 5), R(0xc00, 0x995317, 0x0, 0x1c020100cc404000, 509, F0, Vop3p, 8), R(0x50, 0x995317, 0x0, 0x1c020100cc404000, 496, F0, Vop3p, 5), R(0x200, 0x995317, 0x0, 0x1c020100cc404000, 510, F0, Vop3p, 5), R(0x100, 0x995317, 0x0, 0x1c020100cc404000, 509, F0, Vop3p, 5), // v_wmma_f32_16x16x16_f16
-    R(0xc00, 0x996a1b, 0x0, 0x1c020100cc474000, 511, F0, Vop3p, 8), R(0x200, 0x996a1b, 0x0, 0x1c020100cc474000, 512, F0, Vop3p, 5), R(0x100, 0x996a1b, 0x0, 0x1c020100cc474000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_bf8
-    R(0xc00, 0x99851b, 0x0, 0x1c020100cc464000, 511, F0, Vop3p, 8), R(0x200, 0x99851b, 0x0, 0x1c020100cc464000, 512, F0, Vop3p, 5), R(0x100, 0x99851b, 0x0, 0x1c020100cc464000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_fp8
-    R(0xc00, 0x99a018, 0x0, 0x1c020100cc620000, 513, F0, Vop3p, 8), // v_wmma_f32_16x16x32_bf16
-    R(0xc00, 0x99b817, 0x0, 0x1c020100cc600000, 513, F0, Vop3p, 8), // v_wmma_f32_16x16x32_f16
-    R(0xc00, 0x99cf16, 0x0, 0x1c020100cc5d0000, 514, F0, Vop3p, 16), // v_wmma_f32_16x16x4_f32
-    R(0xc00, 0x99e51b, 0x0, 0x1c020100cc6d0000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_bf8
-    R(0xc00, 0x9a001b, 0x0, 0x1c020100cc6c0000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_fp8
-    R(0xc00, 0x9a1b1b, 0x0, 0x1c020100cc6b0000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_bf8
-    R(0xc00, 0x9a361b, 0x0, 0x1c020100cc6a0000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_fp8
-    R(0xc00, 0x9a5117, 0x0, 0x1c020100cc884000, 516, F0, Vop3p, 8), // v_wmma_f32_32x16x128_f4
-    R(0xa0, 0x9a6817, 0x0, 0x1c020100cc454000, 510, F11, Vop3p, 5), R(0xc00, 0x9a6817, 0x0, 0x1c020100cc454000, 518, F11, Vop3p, 16), R(0x50, 0x9a6817, 0x0, 0x1c020100cc454000, 517, F11, Vop3p, 5), R(0x200, 0x9a6817, 0x0, 0x1c020100cc454000, 519, F11, Vop3p, 5), R(0x100, 0x9a6817, 0x0, 0x1c020100cc454000, 518, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu4
-    R(0xa0, 0x9a7f17, 0x0, 0x1c020100cc444000, 521, F11, Vop3p, 5), R(0xc00, 0x9a7f17, 0x0, 0x1c020100cc444000, 522, F11, Vop3p, 16), R(0x50, 0x9a7f17, 0x0, 0x1c020100cc444000, 520, F11, Vop3p, 5), R(0x200, 0x9a7f17, 0x0, 0x1c020100cc444000, 519, F11, Vop3p, 5), R(0x100, 0x9a7f17, 0x0, 0x1c020100cc444000, 522, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu8
-    R(0xc00, 0x9a9617, 0x0, 0x1c020100cc4a4000, 522, F11, Vop3p, 16), R(0x200, 0x9a9617, 0x0, 0x1c020100cc4a4000, 519, F11, Vop3p, 5), R(0x100, 0x9a9617, 0x0, 0x1c020100cc4a4000, 522, F11, Vop3p, 5), // v_wmma_i32_16x16x32_iu4
-    R(0xc00, 0x9aad17, 0x0, 0x1c020100cc720000, 523, F11, Vop3p, 16), // v_wmma_i32_16x16x64_iu8
-    R(0xc00, 0x9ac41c, 0x0, 0x4020100cc3a0000, 524, F0, Vop3p, 0), // v_wmma_ld_scale16_paired_b64
-    R(0xc00, 0x9ae01a, 0x0, 0x4020100cc350000, 525, F0, Vop3p, 0), // v_wmma_ld_scale_paired_b32
-    R(0xfff, 0x9afa0f, 0x0, 0xd7610000, 526, F0, Vop3, 0), R(0x1ffc000, 0x9afa0f, 0x0, 0xd28a0000, 527, F0, Vop3, 0), R(0x3000, 0x9afa0f, 0x4000000, 0x0, 526, F5, Vop2, 0), // v_writelane_b32
+    R(0xa0, 0x972219, 0x0, 0x4020100cc430000, 499, F53, Vop3p, 5), R(0x50, 0x972219, 0x0, 0x4020100cc430000, 498, F53, Vop3p, 5), R(0xc00, 0x972219, 0x0, 0x1c020100cc434000, 500, F0, Vop3p, 8), R(0x200, 0x972219, 0x0, 0x1c020100cc434000, 501, F0, Vop3p, 5), R(0x100, 0x972219, 0x0, 0x1c020100cc434000, 500, F0, Vop3p, 5), // v_wmma_bf16_16x16x16_bf16
+    R(0xc00, 0x973b19, 0x0, 0x1c020100cc630000, 502, F0, Vop3p, 8), // v_wmma_bf16_16x16x32_bf16
+    R(0xc00, 0x97541c, 0x0, 0x1c020100cc640000, 503, F0, Vop3p, 8), // v_wmma_bf16f32_16x16x32_bf16
+    R(0xc00, 0x97701c, 0x0, 0x1c020100cc870000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_bf8
+    R(0xc00, 0x978c1c, 0x0, 0x1c020100cc860000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_fp8
+    R(0xc00, 0x97a81c, 0x0, 0x1c020100cc850000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_bf8
+    R(0xc00, 0x97c41c, 0x0, 0x1c020100cc840000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_fp8
+    R(0xa0, 0x97e017, 0x0, 0x4020100cc420000, 499, F53, Vop3p, 5), R(0x50, 0x97e017, 0x0, 0x4020100cc420000, 498, F53, Vop3p, 5), R(0xc00, 0x97e017, 0x0, 0x1c020100cc424000, 505, F0, Vop3p, 8), R(0x200, 0x97e017, 0x0, 0x1c020100cc424000, 506, F0, Vop3p, 5), R(0x100, 0x97e017, 0x0, 0x1c020100cc424000, 505, F0, Vop3p, 5), // v_wmma_f16_16x16x16_f16
+    R(0xc00, 0x97f717, 0x0, 0x1c020100cc610000, 507, F0, Vop3p, 8), // v_wmma_f16_16x16x32_f16
+    R(0xc00, 0x980e1b, 0x0, 0x1c020100cc710000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_bf8
+    R(0xc00, 0x98291b, 0x0, 0x1c020100cc700000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_fp8
+    R(0xc00, 0x98441b, 0x0, 0x1c020100cc6f0000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_bf8
+    R(0xc00, 0x985f1b, 0x0, 0x1c020100cc6e0000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_fp8
+    R(0xc00, 0x987a1c, 0x0, 0x1c020100cc830000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_bf8
+    R(0xc00, 0x98961c, 0x0, 0x1c020100cc820000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_fp8
+    R(0xc00, 0x98b21b, 0x0, 0x4020100cc330000, 510, F0, Vop3p, 8), // v_wmma_f32_16x16x128_f8f6f4
+    R(0xc00, 0x98cd1c, 0x0, 0x1c020100cc810000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_bf8
+    R(0xc00, 0x98e91c, 0x0, 0x1c020100cc800000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_fp8
+    R(0xa0, 0x990518, 0x0, 0x1c020100cc414000, 499, F0, Vop3p, 5), R(0xc00, 0x990518, 0x0, 0x1c020100cc414000, 511, F0, Vop3p, 8), R(0x50, 0x990518, 0x0, 0x1c020100cc414000, 498, F0, Vop3p, 5), R(0x200, 0x990518, 0x0, 0x1c020100cc414000, 512, F0, Vop3p, 5), R(0x100, 0x990518, 0x0, 0x1c020100cc414000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf16
+    R(0xc00, 0x991d1b, 0x0, 0x1c020100cc494000, 513, F0, Vop3p, 8), R(0x200, 0x991d1b, 0x0, 0x1c020100cc494000, 514, F0, Vop3p, 5), R(0x100, 0x991d1b, 0x0, 0x1c020100cc494000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_bf8
+    R(0xc00, 0x99381b, 0x0, 0x1c020100cc484000, 513, F0, Vop3p, 8), R(0x200, 0x99381b, 0x0, 0x1c020100cc484000, 514, F0, Vop3p, 5), R(0x100, 0x99381b, 0x0, 0x1c020100cc484000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_fp8
+    R(0xa0, 0x995317, 0x0, 0x1c020100cc404000, 499, F0, Vop3p, 5), R(0xc00, 0x995317, 0x0, 0x1c020100cc404000, 511, F0, Vop3p, 8), R(0x50, 0x995317, 0x0, 0x1c020100cc404000, 498, F0, Vop3p, 5), R(0x200, 0x995317, 0x0, 0x1c020100cc404000, 512, F0, Vop3p, 5), R(0x100, 0x995317, 0x0, 0x1c020100cc404000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_f16
+    R(0xc00, 0x996a1b, 0x0, 0x1c020100cc474000, 513, F0, Vop3p, 8), R(0x200, 0x996a1b, 0x0, 0x1c020100cc474000, 514, F0, Vop3p, 5), R(0x100, 0x996a1b, 0x0, 0x1c020100cc474000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_bf8
+    R(0xc00, 0x99851b, 0x0, 0x1c020100cc464000, 513, F0, Vop3p, 8), R(0x200, 0x99851b, 0x0, 0x1c020100cc464000, 514, F0, Vop3p, 5), R(0x100, 0x99851b, 0x0, 0x1c020100cc464000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_fp8
+    R(0xc00, 0x99a018, 0x0, 0x1c020100cc620000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x32_bf16
+    R(0xc00, 0x99b817, 0x0, 0x1c020100cc600000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x32_f16
+    R(0xc00, 0x99cf16, 0x0, 0x1c020100cc5d0000, 516, F0, Vop3p, 16), // v_wmma_f32_16x16x4_f32
+    R(0xc00, 0x99e51b, 0x0, 0x1c020100cc6d0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_bf8
+    R(0xc00, 0x9a001b, 0x0, 0x1c020100cc6c0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_fp8
+    R(0xc00, 0x9a1b1b, 0x0, 0x1c020100cc6b0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_bf8
+    R(0xc00, 0x9a361b, 0x0, 0x1c020100cc6a0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_fp8
+    R(0xc00, 0x9a5117, 0x0, 0x1c020100cc884000, 518, F0, Vop3p, 8), // v_wmma_f32_32x16x128_f4
+    R(0xa0, 0x9a6817, 0x0, 0x1c020100cc454000, 512, F11, Vop3p, 5), R(0xc00, 0x9a6817, 0x0, 0x1c020100cc454000, 520, F11, Vop3p, 16), R(0x50, 0x9a6817, 0x0, 0x1c020100cc454000, 519, F11, Vop3p, 5), R(0x200, 0x9a6817, 0x0, 0x1c020100cc454000, 521, F11, Vop3p, 5), R(0x100, 0x9a6817, 0x0, 0x1c020100cc454000, 520, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu4
+    R(0xa0, 0x9a7f17, 0x0, 0x1c020100cc444000, 523, F11, Vop3p, 5), R(0xc00, 0x9a7f17, 0x0, 0x1c020100cc444000, 524, F11, Vop3p, 16), R(0x50, 0x9a7f17, 0x0, 0x1c020100cc444000, 522, F11, Vop3p, 5), R(0x200, 0x9a7f17, 0x0, 0x1c020100cc444000, 521, F11, Vop3p, 5), R(0x100, 0x9a7f17, 0x0, 0x1c020100cc444000, 524, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu8
+    R(0xc00, 0x9a9617, 0x0, 0x1c020100cc4a4000, 524, F11, Vop3p, 16), R(0x200, 0x9a9617, 0x0, 0x1c020100cc4a4000, 521, F11, Vop3p, 5), R(0x100, 0x9a9617, 0x0, 0x1c020100cc4a4000, 524, F11, Vop3p, 5), // v_wmma_i32_16x16x32_iu4
+    R(0xc00, 0x9aad17, 0x0, 0x1c020100cc720000, 525, F11, Vop3p, 16), // v_wmma_i32_16x16x64_iu8
+    R(0xc00, 0x9ac41c, 0x0, 0x4020100cc3a0000, 526, F0, Vop3p, 0), // v_wmma_ld_scale16_paired_b64
+    R(0xc00, 0x9ae01a, 0x0, 0x4020100cc350000, 527, F0, Vop3p, 0), // v_wmma_ld_scale_paired_b32
+    R(0xfff, 0x9afa0f, 0x0, 0xd7610000, 528, F0, Vop3, 0), R(0x1ffc000, 0x9afa0f, 0x0, 0xd28a0000, 529, F0, Vop3, 0), R(0x3000, 0x9afa0f, 0x4000000, 0x0, 528, F5, Vop2, 0), // v_writelane_b32
     R(0x1ff0000, 0x9b0909, 0x0, 0x4020100d1f30000, 259, F0, Vop3, 0), R(0xff0, 0x9b0909, 0x0, 0x4020100d6450000, 259, F6, Vop3, 0), R(0xf, 0x9b0909, 0x0, 0x4020100d7450000, 259, F0, Vop3, 0), // v_xad_u32
     R(0xff0, 0x9b120a, 0x3c000100, 0x20100d51e0000, 269, F22, Vop2, 0), R(0x1f10000, 0x9b120a, 0x7a000100, 0x20100d13d0000, 269, F21, Vop2, 0), R(0xf, 0x9b120a, 0x3c000100, 0x20100d51e0000, 269, F21, Vop2, 0), // v_xnor_b32
     R(0xff0, 0x9b1c0a, 0x0, 0x4020100d6400000, 259, F6, Vop3, 0), R(0xf, 0x9b1c0a, 0x0, 0x4020100d5780000, 259, F0, Vop3, 0), // v_xor3_b32
@@ -4494,73 +4496,75 @@ const S458: Shape = Shape { dst: [O3, NO], src: [O3, O37, NO, NO], tied: None };
 const S459: Shape = Shape { dst: [O3, NO], src: [O81, O81, NO, NO], tied: None };
 const S460: Shape = Shape { dst: [O3, NO], src: [O82, O82, NO, NO], tied: None };
 const S461: Shape = Shape { dst: [O9, NO], src: [O115, O115, NO, NO], tied: None };
-const S462: Shape = Shape { dst: [O3, NO], src: [O84, O84, NO, NO], tied: None };
-const S463: Shape = Shape { dst: [O3, NO], src: [O84, O84, O84, NO], tied: None };
-const S464: Shape = Shape { dst: [O3, NO], src: [O81, O81, O81, NO], tied: None };
-const S465: Shape = Shape { dst: [O3, NO], src: [O82, O82, O82, NO], tied: None };
-const S466: Shape = Shape { dst: [O9, NO], src: [O115, O115, O115, NO], tied: None };
-const S467: Shape = Shape { dst: [O3, NO], src: [O116, O3, O117, NO], tied: Some(2) };
-const S468: Shape = Shape { dst: [O3, NO], src: [O82, O82, O117, NO], tied: Some(2) };
-const S469: Shape = Shape { dst: [O9, NO], src: [O114, O114, NO, NO], tied: None };
-const S470: Shape = Shape { dst: [O7, NO], src: [O3, NO, NO, NO], tied: None };
-const S471: Shape = Shape { dst: [O7, NO], src: [O3, O4, NO, NO], tied: None };
-const S472: Shape = Shape { dst: [O7, NO], src: [O118, NO, NO, NO], tied: None };
-const S473: Shape = Shape { dst: [O7, NO], src: [O119, NO, NO, NO], tied: None };
-const S474: Shape = Shape { dst: [O57, NO], src: [O55, NO, NO, NO], tied: None };
-const S475: Shape = Shape { dst: [O15, NO], src: [O15, O111, O3, O15], tied: Some(3) };
-const S476: Shape = Shape { dst: [O15, NO], src: [O11, O15, O3, O15], tied: Some(3) };
-const S477: Shape = Shape { dst: [O98, NO], src: [O11, O15, O3, O98], tied: Some(3) };
-const S478: Shape = Shape { dst: [O98, NO], src: [O15, O111, O3, O98], tied: Some(3) };
-const S479: Shape = Shape { dst: [O57, O57], src: [O57, O57, NO, NO], tied: Some(1) };
-const S480: Shape = Shape { dst: [O3, O3], src: [O3, O3, NO, NO], tied: Some(1) };
-const S481: Shape = Shape { dst: [O13, NO], src: [O120, O121, O3, O13], tied: Some(3) };
-const S482: Shape = Shape { dst: [O9, NO], src: [O122, O120, O3, O9], tied: Some(3) };
-const S483: Shape = Shape { dst: [O13, NO], src: [O121, O123, O3, O13], tied: Some(3) };
-const S484: Shape = Shape { dst: [O20, NO], src: [O121, O123, O3, O20], tied: Some(3) };
-const S485: Shape = Shape { dst: [O13, NO], src: [O20, O78, O9, O13], tied: Some(3) };
-const S486: Shape = Shape { dst: [O20, NO], src: [O20, O78, O9, O20], tied: Some(3) };
-const S487: Shape = Shape { dst: [O20, NO], src: [O120, O121, O3, O20], tied: Some(3) };
-const S488: Shape = Shape { dst: [O13, NO], src: [O122, O120, O3, O13], tied: Some(3) };
-const S489: Shape = Shape { dst: [O20, NO], src: [O9, O13, O3, O20], tied: Some(3) };
-const S490: Shape = Shape { dst: [O13, NO], src: [O3, O9, O3, O13], tied: Some(3) };
-const S491: Shape = Shape { dst: [O20, NO], src: [O121, O123, O9, O20], tied: Some(3) };
-const S492: Shape = Shape { dst: [O20, NO], src: [O124, O122, O3, O20], tied: Some(3) };
-const S493: Shape = Shape { dst: [O13, NO], src: [O124, O124, O3, O13], tied: Some(3) };
-const S494: Shape = Shape { dst: [O20, NO], src: [O122, O120, O3, O20], tied: Some(3) };
-const S495: Shape = Shape { dst: [O13, NO], src: [O124, O122, O3, O13], tied: Some(3) };
-const S496: Shape = Shape { dst: [O20, NO], src: [O121, O121, O125, NO], tied: None };
-const S497: Shape = Shape { dst: [O13, NO], src: [O121, O121, O126, NO], tied: None };
-const S498: Shape = Shape { dst: [O13, NO], src: [O120, O120, O127, NO], tied: None };
-const S499: Shape = Shape { dst: [O9, NO], src: [O122, O122, O128, NO], tied: None };
-const S500: Shape = Shape { dst: [O13, NO], src: [O121, O121, O127, NO], tied: None };
-const S501: Shape = Shape { dst: [O13, NO], src: [O121, O121, O129, NO], tied: None };
-const S502: Shape = Shape { dst: [O13, NO], src: [O78, O78, O130, NO], tied: None };
-const S503: Shape = Shape { dst: [O13, NO], src: [O120, O120, O130, NO], tied: None };
-const S504: Shape = Shape { dst: [O9, NO], src: [O122, O122, O131, NO], tied: None };
-const S505: Shape = Shape { dst: [O13, NO], src: [O121, O121, O130, NO], tied: None };
-const S506: Shape = Shape { dst: [O13, NO], src: [O20, O20, O130, NO], tied: None };
-const S507: Shape = Shape { dst: [O20, NO], src: [O78, O78, O129, NO], tied: None };
-const S508: Shape = Shape { dst: [O20, NO], src: [O132, O132, O129, NO], tied: None };
-const S509: Shape = Shape { dst: [O20, NO], src: [O120, O120, O129, NO], tied: None };
-const S510: Shape = Shape { dst: [O13, NO], src: [O122, O122, O126, NO], tied: None };
-const S511: Shape = Shape { dst: [O20, NO], src: [O9, O9, O129, NO], tied: None };
-const S512: Shape = Shape { dst: [O13, NO], src: [O3, O3, O126, NO], tied: None };
-const S513: Shape = Shape { dst: [O20, NO], src: [O121, O121, O129, NO], tied: None };
-const S514: Shape = Shape { dst: [O20, NO], src: [O122, O122, O129, NO], tied: None };
-const S515: Shape = Shape { dst: [O20, NO], src: [O20, O20, O129, NO], tied: None };
-const S516: Shape = Shape { dst: [O78, NO], src: [O78, O20, O133, NO], tied: None };
-const S517: Shape = Shape { dst: [O20, NO], src: [O122, O122, O125, NO], tied: None };
-const S518: Shape = Shape { dst: [O20, NO], src: [O124, O124, O134, NO], tied: None };
-const S519: Shape = Shape { dst: [O13, NO], src: [O124, O124, O135, NO], tied: None };
-const S520: Shape = Shape { dst: [O20, NO], src: [O120, O120, O125, NO], tied: None };
-const S521: Shape = Shape { dst: [O13, NO], src: [O120, O120, O126, NO], tied: None };
-const S522: Shape = Shape { dst: [O20, NO], src: [O122, O122, O134, NO], tied: None };
-const S523: Shape = Shape { dst: [O20, NO], src: [O121, O121, O134, NO], tied: None };
-const S524: Shape = Shape { dst: [NO, NO], src: [O136, O136, NO, NO], tied: None };
-const S525: Shape = Shape { dst: [NO, NO], src: [O53, O53, NO, NO], tied: None };
-const S526: Shape = Shape { dst: [O3, NO], src: [O37, O4, O21, NO], tied: Some(2) };
-const S527: Shape = Shape { dst: [O3, NO], src: [O4, O4, O21, NO], tied: Some(2) };
-pub static SHAPES: [Shape; 528] = [
+const S462: Shape = Shape { dst: [O9, NO], src: [O116, O116, NO, NO], tied: None };
+const S463: Shape = Shape { dst: [O3, NO], src: [O84, O84, NO, NO], tied: None };
+const S464: Shape = Shape { dst: [O3, NO], src: [O84, O84, O84, NO], tied: None };
+const S465: Shape = Shape { dst: [O3, NO], src: [O81, O81, O81, NO], tied: None };
+const S466: Shape = Shape { dst: [O3, NO], src: [O82, O82, O82, NO], tied: None };
+const S467: Shape = Shape { dst: [O9, NO], src: [O115, O115, O115, NO], tied: None };
+const S468: Shape = Shape { dst: [O9, NO], src: [O116, O116, O116, NO], tied: None };
+const S469: Shape = Shape { dst: [O3, NO], src: [O117, O3, O118, NO], tied: Some(2) };
+const S470: Shape = Shape { dst: [O3, NO], src: [O82, O82, O118, NO], tied: Some(2) };
+const S471: Shape = Shape { dst: [O9, NO], src: [O114, O114, NO, NO], tied: None };
+const S472: Shape = Shape { dst: [O7, NO], src: [O3, NO, NO, NO], tied: None };
+const S473: Shape = Shape { dst: [O7, NO], src: [O3, O4, NO, NO], tied: None };
+const S474: Shape = Shape { dst: [O7, NO], src: [O119, NO, NO, NO], tied: None };
+const S475: Shape = Shape { dst: [O7, NO], src: [O120, NO, NO, NO], tied: None };
+const S476: Shape = Shape { dst: [O57, NO], src: [O55, NO, NO, NO], tied: None };
+const S477: Shape = Shape { dst: [O15, NO], src: [O15, O111, O3, O15], tied: Some(3) };
+const S478: Shape = Shape { dst: [O15, NO], src: [O11, O15, O3, O15], tied: Some(3) };
+const S479: Shape = Shape { dst: [O98, NO], src: [O11, O15, O3, O98], tied: Some(3) };
+const S480: Shape = Shape { dst: [O98, NO], src: [O15, O111, O3, O98], tied: Some(3) };
+const S481: Shape = Shape { dst: [O57, O57], src: [O57, O57, NO, NO], tied: Some(1) };
+const S482: Shape = Shape { dst: [O3, O3], src: [O3, O3, NO, NO], tied: Some(1) };
+const S483: Shape = Shape { dst: [O13, NO], src: [O121, O122, O3, O13], tied: Some(3) };
+const S484: Shape = Shape { dst: [O9, NO], src: [O123, O121, O3, O9], tied: Some(3) };
+const S485: Shape = Shape { dst: [O13, NO], src: [O122, O124, O3, O13], tied: Some(3) };
+const S486: Shape = Shape { dst: [O20, NO], src: [O122, O124, O3, O20], tied: Some(3) };
+const S487: Shape = Shape { dst: [O13, NO], src: [O20, O78, O9, O13], tied: Some(3) };
+const S488: Shape = Shape { dst: [O20, NO], src: [O20, O78, O9, O20], tied: Some(3) };
+const S489: Shape = Shape { dst: [O20, NO], src: [O121, O122, O3, O20], tied: Some(3) };
+const S490: Shape = Shape { dst: [O13, NO], src: [O123, O121, O3, O13], tied: Some(3) };
+const S491: Shape = Shape { dst: [O20, NO], src: [O9, O13, O3, O20], tied: Some(3) };
+const S492: Shape = Shape { dst: [O13, NO], src: [O3, O9, O3, O13], tied: Some(3) };
+const S493: Shape = Shape { dst: [O20, NO], src: [O122, O124, O9, O20], tied: Some(3) };
+const S494: Shape = Shape { dst: [O20, NO], src: [O125, O123, O3, O20], tied: Some(3) };
+const S495: Shape = Shape { dst: [O13, NO], src: [O125, O125, O3, O13], tied: Some(3) };
+const S496: Shape = Shape { dst: [O20, NO], src: [O123, O121, O3, O20], tied: Some(3) };
+const S497: Shape = Shape { dst: [O13, NO], src: [O125, O123, O3, O13], tied: Some(3) };
+const S498: Shape = Shape { dst: [O20, NO], src: [O122, O122, O126, NO], tied: None };
+const S499: Shape = Shape { dst: [O13, NO], src: [O122, O122, O127, NO], tied: None };
+const S500: Shape = Shape { dst: [O13, NO], src: [O121, O121, O128, NO], tied: None };
+const S501: Shape = Shape { dst: [O9, NO], src: [O123, O123, O129, NO], tied: None };
+const S502: Shape = Shape { dst: [O13, NO], src: [O122, O122, O128, NO], tied: None };
+const S503: Shape = Shape { dst: [O13, NO], src: [O122, O122, O130, NO], tied: None };
+const S504: Shape = Shape { dst: [O13, NO], src: [O78, O78, O131, NO], tied: None };
+const S505: Shape = Shape { dst: [O13, NO], src: [O121, O121, O131, NO], tied: None };
+const S506: Shape = Shape { dst: [O9, NO], src: [O123, O123, O132, NO], tied: None };
+const S507: Shape = Shape { dst: [O13, NO], src: [O122, O122, O131, NO], tied: None };
+const S508: Shape = Shape { dst: [O13, NO], src: [O20, O20, O131, NO], tied: None };
+const S509: Shape = Shape { dst: [O20, NO], src: [O78, O78, O130, NO], tied: None };
+const S510: Shape = Shape { dst: [O20, NO], src: [O133, O133, O130, NO], tied: None };
+const S511: Shape = Shape { dst: [O20, NO], src: [O121, O121, O130, NO], tied: None };
+const S512: Shape = Shape { dst: [O13, NO], src: [O123, O123, O127, NO], tied: None };
+const S513: Shape = Shape { dst: [O20, NO], src: [O9, O9, O130, NO], tied: None };
+const S514: Shape = Shape { dst: [O13, NO], src: [O3, O3, O127, NO], tied: None };
+const S515: Shape = Shape { dst: [O20, NO], src: [O122, O122, O130, NO], tied: None };
+const S516: Shape = Shape { dst: [O20, NO], src: [O123, O123, O130, NO], tied: None };
+const S517: Shape = Shape { dst: [O20, NO], src: [O20, O20, O130, NO], tied: None };
+const S518: Shape = Shape { dst: [O78, NO], src: [O78, O20, O134, NO], tied: None };
+const S519: Shape = Shape { dst: [O20, NO], src: [O123, O123, O126, NO], tied: None };
+const S520: Shape = Shape { dst: [O20, NO], src: [O125, O125, O135, NO], tied: None };
+const S521: Shape = Shape { dst: [O13, NO], src: [O125, O125, O136, NO], tied: None };
+const S522: Shape = Shape { dst: [O20, NO], src: [O121, O121, O126, NO], tied: None };
+const S523: Shape = Shape { dst: [O13, NO], src: [O121, O121, O127, NO], tied: None };
+const S524: Shape = Shape { dst: [O20, NO], src: [O123, O123, O135, NO], tied: None };
+const S525: Shape = Shape { dst: [O20, NO], src: [O122, O122, O135, NO], tied: None };
+const S526: Shape = Shape { dst: [NO, NO], src: [O137, O137, NO, NO], tied: None };
+const S527: Shape = Shape { dst: [NO, NO], src: [O53, O53, NO, NO], tied: None };
+const S528: Shape = Shape { dst: [O3, NO], src: [O37, O4, O21, NO], tied: Some(2) };
+const S529: Shape = Shape { dst: [O3, NO], src: [O4, O4, O21, NO], tied: Some(2) };
+pub static SHAPES: [Shape; 530] = [
 S0, S1, S2, S3, S4, S5, S6, S7, S8, S9, S10, S11, S12, S13, S14, S15, S16, S17, S18, S19,
 S20, S21, S22, S23, S24, S25, S26, S27, S28, S29, S30, S31, S32, S33, S34, S35, S36, S37, S38, S39,
 S40, S41, S42, S43, S44, S45, S46, S47, S48, S49, S50, S51, S52, S53, S54, S55, S56, S57, S58, S59,
@@ -4587,7 +4591,7 @@ S440, S441, S442, S443, S444, S445, S446, S447, S448, S449, S450, S451, S452, S4
 S460, S461, S462, S463, S464, S465, S466, S467, S468, S469, S470, S471, S472, S473, S474, S475, S476, S477, S478, S479,
 S480, S481, S482, S483, S484, S485, S486, S487, S488, S489, S490, S491, S492, S493, S494, S495, S496, S497, S498, S499,
 S500, S501, S502, S503, S504, S505, S506, S507, S508, S509, S510, S511, S512, S513, S514, S515, S516, S517, S518, S519,
-S520, S521, S522, S523, S524, S525, S526, S527,
+S520, S521, S522, S523, S524, S525, S526, S527, S528, S529,
 ];
 const NO: Slot = Slot::NONE;
 const O0: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A0 };
@@ -4705,28 +4709,29 @@ const O111: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A6 };
 const O112: Slot = Slot { ty: OperandType::F64, dwords: 8, accepts: A31 };
 const O113: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A31 };
 const O114: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A18 };
-const O115: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A21 };
-const O116: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A32 };
-const O117: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A3 };
-const O118: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A33 };
-const O119: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A33 };
-const O120: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A34 };
-const O121: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A34 };
-const O122: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A34 };
-const O123: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A34 };
-const O124: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A34 };
-const O125: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A35 };
-const O126: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A35 };
-const O127: Slot = Slot { ty: OperandType::Bf16, dwords: 4, accepts: A35 };
-const O128: Slot = Slot { ty: OperandType::Bf16, dwords: 2, accepts: A35 };
-const O129: Slot = Slot { ty: OperandType::F32, dwords: 8, accepts: A35 };
-const O130: Slot = Slot { ty: OperandType::F16, dwords: 4, accepts: A35 };
-const O131: Slot = Slot { ty: OperandType::F16, dwords: 2, accepts: A35 };
-const O132: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A7 };
-const O133: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A35 };
-const O134: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A17 };
-const O135: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A17 };
-const O136: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A16 };
+const O115: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A32 };
+const O116: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A21 };
+const O117: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A33 };
+const O118: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A3 };
+const O119: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A34 };
+const O120: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A34 };
+const O121: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A35 };
+const O122: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A35 };
+const O123: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A35 };
+const O124: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A35 };
+const O125: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A35 };
+const O126: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A36 };
+const O127: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A36 };
+const O128: Slot = Slot { ty: OperandType::Bf16, dwords: 4, accepts: A36 };
+const O129: Slot = Slot { ty: OperandType::Bf16, dwords: 2, accepts: A36 };
+const O130: Slot = Slot { ty: OperandType::F32, dwords: 8, accepts: A36 };
+const O131: Slot = Slot { ty: OperandType::F16, dwords: 4, accepts: A36 };
+const O132: Slot = Slot { ty: OperandType::F16, dwords: 2, accepts: A36 };
+const O133: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A7 };
+const O134: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A36 };
+const O135: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A17 };
+const O136: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A17 };
+const O137: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A16 };
 const A0: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::VGPR);
 const A1: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
 const A2: Accepts = Accepts::empty().union(Accepts::SGPR);
@@ -4759,10 +4764,11 @@ const A28: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE
 const A29: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
 const A30: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
 const A31: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE).union(Accepts::VGPR);
-const A32: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
-const A33: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR);
-const A34: Accepts = Accepts::empty().union(Accepts::NEGATE).union(Accepts::VGPR);
-const A35: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::VGPR);
+const A32: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::VGPR);
+const A33: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A34: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR);
+const A35: Accepts = Accepts::empty().union(Accepts::NEGATE).union(Accepts::VGPR);
+const A36: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::VGPR);
 const F0: Forms = Forms::empty().union(Forms::LONG);
 const F1: Forms = Forms::empty().union(Forms::LONG).union(Forms::TO_LDS);
 const F2: Forms = Forms::empty().union(Forms::LONG).union(Forms::TWO_OFFSETS);

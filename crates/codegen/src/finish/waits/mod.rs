@@ -205,10 +205,9 @@ impl Visit<'_> {
         }
         let has_scalar_loads = self.state.events(Counter::Km.on(target)).contains(Events::SCALAR);
         match op {
-            Op::S_SETPC_B64 => AT_BOUNDARIES
-                .into_iter()
-                .filter(|&counter| counter != Counter::X)
-                .for_each(|counter| self.drain(counter)),
+            Op::S_SETPC_B64 => AT_BOUNDARIES.into_iter().for_each(|counter| self.drain(counter)),
+            // The callee drains the other counters.
+            _ if is_call(op) => self.drain(Counter::X),
             Op::S_BARRIER
                 if !target.has(Feature::BackOffBarrier) && !target.has(Feature::AutoWaitcntBeforeBarrier) =>
             {
