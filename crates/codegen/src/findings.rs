@@ -94,8 +94,9 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
         list.retain(|divergence| seen.insert(divergence.at));
     }
     let (mut function, _) = select::run(body, context)?;
-    schedule::run(&mut function, context);
-    Ok(Findings { pressure: regalloc::pressure(function, context)?, divergent_branches, waterfalls, blocks })
+    let mut demand = regalloc::Demand::new(&mut function, context)?;
+    schedule::run(&mut function, &mut demand, context);
+    Ok(Findings { pressure: regalloc::pressure(&function, &demand), divergent_branches, waterfalls, blocks })
 }
 
 /// The number of loops around the instruction at `offset`.

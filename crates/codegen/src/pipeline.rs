@@ -118,9 +118,10 @@ fn select_and_allocate(
 ) -> Result<(physical::Function, Option<EntryLayout>)> {
     let (mut function, entry) = select::run(body, context)?;
     check.after("select", || &function);
-    schedule::run(&mut function, context);
+    let mut demand = regalloc::Demand::new(&mut function, context)?;
+    schedule::run(&mut function, &mut demand, context);
     check.after("schedule", || &function);
-    let function = regalloc::run(function, context)?;
+    let function = regalloc::run(&function, demand, context)?;
     check.after("regalloc", || physical_text(&function, context));
     Ok((function, entry))
 }

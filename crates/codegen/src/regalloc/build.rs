@@ -4,7 +4,7 @@
 //! layout can serve both.
 
 use smallvec::SmallVec;
-use wavec_isa::{Op, OpFlags, Reg, Target};
+use wavec_isa::{Op, Reg, Target};
 
 use super::mask::Mask;
 use super::prepare::{waiting_edges, writes_exec, writes_inactive_lanes};
@@ -128,6 +128,8 @@ impl Builder<'_> {
                     Bank::Sgpr => (block.linear_preds.clone(), block.terminator.succs().collect()),
                     _ => (renumber(&block.logical_preds), renumber(&block.logical_succs)),
                 };
+                problem.numbers.resize(index as usize, NONE);
+                problem.numbers.push(problem.blocks.len() as u32);
                 problem.blocks.push(problem::Block {
                     source: index,
                     start: problem.points,
@@ -209,7 +211,6 @@ impl Builder<'_> {
 
     fn add_insts(&mut self, block: &crate::mir::Block) -> Result<()> {
         let mut frozen_until = 0;
-        let mut vcc_written = None;
         for (index, inst) in block.insts.iter().enumerate() {
             let is_vector = |operands: &[Operand]| operands.iter().any(|operand| operand.is_vector());
             if !block.is_logical && (is_vector(&inst.dst) || is_vector(&inst.src)) {
@@ -224,7 +225,6 @@ impl Builder<'_> {
                 frozen_until = own_exec_returns(&block.insts, index);
                 self.prepare(&block.insts[index..frozen_until], index as u32);
             }
-            let point = self.problems[0].points;
             match inst.op {
                 Opcode::Collect | Opcode::Split => self.add_copy(inst, index as u32),
                 _ => self.add_inst(inst, index as u32),
@@ -233,23 +233,6 @@ impl Builder<'_> {
                 let message = "internal error: a register is read before it is defined";
                 return Err(Error::new(message, inst.origin));
             }
-            let is_vcc = |operand: &Operand| matches!(operand, Operand::Reg(Reg::VCC | Reg::VCC_HI, _));
-            let reads_vcc = matches!(inst.op, Opcode::Isa(op) if op.has(OpFlags::READS_VCC));
-            let scalar = &mut self.problems[0];
-            if let Some(written) = vcc_written.filter(|_| reads_vcc || inst.src.iter().any(is_vcc)) {
-                scalar.vcc_taken.push(written..point);
-            }
-            if inst.dst.iter().any(is_vcc) {
-                // Even without an SGPR operand, the write has a point.
-                scalar.points = scalar.points.max(point + 1);
-                scalar.vcc_taken.push(point..scalar.points);
-                vcc_written = Some(point);
-            }
-        }
-        use crate::mir::Condition::{VccNonZero, VccZero};
-        if let crate::mir::Terminator::Branch { condition: VccZero | VccNonZero, .. } = block.terminator {
-            let scalar = &mut self.problems[0];
-            scalar.vcc_taken.extend(vcc_written.map(|written| written..scalar.points));
         }
         Ok(())
     }
@@ -285,7 +268,9 @@ impl Builder<'_> {
         };
         let list = self.list(slice);
         let problem = &mut self.problems[slice.bank as usize];
-        self.undefined |= problem.lists[list..][..slice.dwords.into()].contains(&NONE);
+        self.undefined |= problem.lists[list..][..slice.dwords.into()]
+            .iter()
+            .fold(false, |any, &unit| any | (unit == NONE));
         problem.operands.push_mut(problem::Operand {
             list: list as u32,
             len: slice.dwords,
@@ -329,43 +314,37 @@ impl Builder<'_> {
 
     fn add_inst(&mut self, inst: &Inst, index: u32) {
         let rules = Rules::of(inst, self.function, self.target);
-        let mut banks = if rules.fixed.is_some() { 7 } else { 0 };
-        for operands in [&inst.dst[..], &inst.src[..]] {
-            banks =
-                operands.iter().filter_map(|op| op.slice()).fold(banks, |set, op| set | 1 << op.bank as u8);
+        let operand_counts = |this: &Self| this.problems.each_ref().map(|problem| problem.operands.len());
+        let uses = operand_counts(self);
+        for (slot, source) in inst.src.iter().enumerate() {
+            let Operand::Temp(slice) = *source else { continue };
+            let operand = self.push_operand(slice, slot);
+            operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.src, slot));
+            operand.tie = rules.tie(inst, slot, slice);
+            operand.early = rules.early && !matches!(operand.tie, Tie::Same(_) | Tie::SameOrApart);
         }
-        for bank in BANKS.into_iter().filter(|&bank| banks >> bank as u8 & 1 != 0) {
-            if self.problems[bank as usize].blocks.is_empty() {
-                continue;
+        let defs = operand_counts(self);
+        let clobbers = |this: &Self, bank| rules.fixed.and_then(|_| rules.clobbers(inst, bank, this.target));
+        for (slot, result) in inst.dst.iter().enumerate() {
+            let Operand::Temp(slice @ Slice { bank, .. }) = *result else { continue };
+            let write = self.problems[bank as usize].points + u32::from(clobbers(self, bank).is_some());
+            self.is_original[slice.temp.0 as usize] = true;
+            let unit = self.define(slice, write, bank != Bank::Sgpr && writes_inactive_lanes(inst));
+            if let (Opcode::Isa(Op::S_MOV_B32 | Op::V_MOV_B32), [Operand::Const(bits)]) =
+                (inst.op, &inst.src[..])
+            {
+                let is_plain = inst.mods == Default::default() && !self.frozen;
+                self.problems[bank as usize].units[unit as usize].constant = is_plain.then_some(*bits as u32);
             }
-            let in_bank = |(slot, operand): (usize, &Operand)| {
-                operand.slice().filter(|slice| slice.bank == bank).map(|slice| (slot, slice))
-            };
-            let clobbers = rules.clobbers(inst, bank, self.target);
-            let uses = self.problems[bank as usize].operands.len();
-            for (slot, slice) in inst.src.iter().enumerate().filter_map(in_bank) {
-                let operand = self.push_operand(slice, slot);
-                operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.src, slot));
-                operand.tie = rules.tie(inst, slot, slice);
-                operand.early = rules.early && !matches!(operand.tie, Tie::Same(_) | Tie::SameOrApart);
+            let operand = self.push_operand(slice, slot);
+            operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.dst, slot));
+            operand.early = rules.fixed.is_none_or(|fixed| fixed.early_clobbers.contains(&(slot as u8)));
+        }
+        for bank in BANKS {
+            let (uses, problem) = (uses[bank as usize]..defs[bank as usize], &self.problems[bank as usize]);
+            if uses.start < problem.operands.len() || rules.fixed.is_some() && !problem.blocks.is_empty() {
+                self.push_step(bank, index, uses, rules.flags, clobbers(self, bank));
             }
-            let defs = self.problems[bank as usize].operands.len();
-            let write = self.problems[bank as usize].points + u32::from(clobbers.is_some());
-            for (slot, slice) in inst.dst.iter().enumerate().filter_map(in_bank) {
-                self.is_original[slice.temp.0 as usize] = true;
-                let unit = self.define(slice, write, bank != Bank::Sgpr && writes_inactive_lanes(inst));
-                if let (Opcode::Isa(Op::S_MOV_B32 | Op::V_MOV_B32), [Operand::Const(bits)]) =
-                    (inst.op, &inst.src[..])
-                {
-                    let is_plain = inst.mods == Default::default() && !self.frozen;
-                    self.problems[bank as usize].units[unit as usize].constant =
-                        is_plain.then_some(*bits as u32);
-                }
-                let operand = self.push_operand(slice, slot);
-                operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.dst, slot));
-                operand.early = rules.fixed.is_none_or(|fixed| fixed.early_clobbers.contains(&(slot as u8)));
-            }
-            self.push_step(bank, index, uses..defs, rules.flags, clobbers);
         }
     }
 

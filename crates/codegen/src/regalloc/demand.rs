@@ -1,15 +1,15 @@
 //! The registers that code needs, as the allocator will count them. The scheduler works from this.
 
-use wavec_isa::Target;
-
 use super::liveness::Liveness;
 use super::problem::{Problem, StepFlags};
-use super::{build, prepare};
+use super::{build, prepare, validate};
+use crate::context::Context;
 use crate::error::Result;
 use crate::mir::{Bank, Function};
 
 pub struct Demand {
-    banks: Vec<(Problem, Liveness)>,
+    pub(super) problems: [Problem; 3],
+    pub(super) liveness: [Liveness; 3],
 }
 
 /// An instruction's use or definition of one register's worth of a value.
@@ -25,20 +25,40 @@ pub struct Access {
 }
 
 impl Demand {
-    pub fn new(function: &mut Function, target: Target) -> Result<Demand> {
+    pub fn new(function: &mut Function, context: &Context) -> Result<Demand> {
+        if context.options.verify {
+            validate::run(function, context.target)?;
+        }
         prepare::run(function);
-        let analyze = |problem: Problem| Liveness::new(&problem).map(|liveness| (problem, liveness));
-        let banks = build::problems(function, target)?.into_iter().map(analyze).collect::<Result<_>>()?;
-        Ok(Demand { banks })
+        let problems = build::problems(function, context.target)?;
+        let [scalar, vector, matrix] = problems.each_ref().map(Liveness::new);
+        Ok(Demand { problems, liveness: [scalar?, vector?, matrix?] })
     }
 
     pub fn values(&self) -> usize {
-        self.banks.iter().map(|(problem, _)| problem.units.len()).sum()
+        self.problems.iter().map(|problem| problem.units.len()).sum()
+    }
+
+    pub fn peak(&self, bank: Bank) -> u32 {
+        self.liveness[bank as usize].peak
+    }
+
+    /// Follows a new order of the instructions within blocks. Each has the new position of every old one.
+    pub fn reorder(&mut self, blocks: &[(u32, Vec<u32>)]) {
+        for (problem, liveness) in self.problems.iter_mut().zip(&mut self.liveness) {
+            let mut changed = false;
+            for (block, positions) in blocks {
+                changed |= problem.reorder(*block, positions);
+            }
+            if changed {
+                *liveness = Liveness::new(problem).expect("each definition stays in its block");
+            }
+        }
     }
 
     /// The registers of a bank that are taken at the start of a block, and the most that are within it.
     pub fn pressure(&self, block: u32, bank: Bank) -> (u32, u32) {
-        let (problem, liveness) = &self.banks[bank as usize];
+        let (problem, liveness) = (&self.problems[bank as usize], &self.liveness[bank as usize]);
         problem.block_from(block).map_or((0, 0), |block| {
             let pressure = &liveness.pressure[block.start as usize..block.end as usize];
             (pressure[0], pressure.iter().copied().max().unwrap_or(0))
@@ -48,7 +68,7 @@ impl Demand {
     /// Visits a block's accesses, bank by bank, and within a bank in order.
     pub fn for_each_access(&self, block: u32, mut visit: impl FnMut(Access)) {
         let mut first_value = 0;
-        for (problem, liveness) in &self.banks {
+        for (problem, liveness) in self.problems.iter().zip(&self.liveness) {
             if let Some(block) = problem.block_from(block) {
                 let steps = problem.steps[block.steps.clone()].iter();
                 for step in steps.filter(|step| !step.flags.contains(StepFlags::PREPARE)) {

@@ -17,6 +17,8 @@ pub struct Liveness {
     /// Each unit's spans start at `first[unit]`, in order.
     first: Vec<u32>,
     spans: Vec<Span>,
+    /// Each unit's last span, which is most often its only one.
+    last: Vec<Span>,
     is_read: Vec<bool>,
     /// The registers needed at each point.
     pub pressure: Vec<u32>,
@@ -69,7 +71,8 @@ impl Liveness {
             live = live.wrapping_add(*point);
             (*point, peak) = (live, peak.max(live));
         }
-        Ok(Liveness { first, spans, is_read, pressure, peak })
+        let last = first[1..].iter().map(|&end| spans[end as usize - 1]).collect();
+        Ok(Liveness { first, spans, last, is_read, pressure, peak })
     }
 
     #[inline]
@@ -79,11 +82,12 @@ impl Liveness {
 
     #[inline]
     pub fn is_live(&self, unit: Unit, point: Point) -> bool {
-        let span = match self.spans(unit) {
-            [only] => only,
-            spans => &spans[spans.partition_point(|span| span.start <= point).saturating_sub(1)],
-        };
-        span.start <= point && point < span.end
+        let last = self.last[unit as usize];
+        if point >= last.start {
+            return point < last.end;
+        }
+        let spans = self.spans(unit);
+        spans[..spans.partition_point(|span| span.start <= point)].last().is_some_and(|span| point < span.end)
     }
 
     /// A unit that nothing reads is live only at the point of its definition.
@@ -94,7 +98,7 @@ impl Liveness {
 
     /// The point after the last at which the unit is live.
     pub fn end(&self, unit: Unit) -> Point {
-        self.spans[self.first[unit as usize + 1] as usize - 1].end
+        self.last[unit as usize].end
     }
 }
 

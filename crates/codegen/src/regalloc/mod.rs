@@ -9,7 +9,7 @@ mod build;
 mod check;
 mod cleanup;
 mod convention;
-pub(crate) mod demand;
+mod demand;
 mod liveness;
 mod lower;
 mod mask;
@@ -21,7 +21,8 @@ mod rules;
 #[cfg(test)]
 mod tests;
 mod timeline;
-pub(crate) mod validate;
+mod validate;
+mod vcc;
 mod webs;
 
 pub(crate) use convention::bank_of;
@@ -32,6 +33,7 @@ use crate::error::{Error, Result};
 use crate::mir::{self, Bank, Opcode, Operand, physical};
 use assign::{Assignment, Stuck};
 use convention::{CALLEE_TEMPORARY, FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER, preserved};
+pub use demand::Demand;
 use liveness::Liveness;
 use mask::Mask;
 pub(crate) use prepare::writes_exec;
@@ -68,13 +70,9 @@ struct Solution {
     saved_sgprs: Mask,
 }
 
-pub fn run(mut function: mir::Function, context: &Context) -> Result<physical::Function> {
-    if context.options.verify {
-        validate::run(&function, context.target)?;
-    }
-    prepare::run(&mut function);
-    let solution = solve(&function, context)?;
-    let mut lowered = lower::run(&function, &solution, context)?;
+pub fn run(function: &mir::Function, demand: Demand, context: &Context) -> Result<physical::Function> {
+    let solution = solve(function, demand, context)?;
+    let mut lowered = lower::run(function, &solution, context)?;
     cleanup::run(&mut lowered, context.target);
     Ok(lowered)
 }
@@ -88,11 +86,13 @@ pub(crate) fn sgpr_budget(context: &Context) -> u32 {
     context.budget.sgprs.min(most)
 }
 
-fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
+fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<Solution> {
     let target = context.target;
-    let problems = build::problems(function, target)?;
-    let analyze = |bank: Bank| BankSolver::new(&problems[bank as usize], function, context);
-    let (scalar, vector, matrix) = (analyze(Bank::Sgpr)?, analyze(Bank::Vgpr)?, analyze(Bank::Agpr)?);
+    let Demand { mut problems, liveness } = demand;
+    problems[0].vcc_taken = vcc::taken(function, &problems[0]);
+    let analyze =
+        |bank: Bank| BankSolver::new(&problems[bank as usize], &liveness[bank as usize], function, context);
+    let (scalar, vector, matrix) = (analyze(Bank::Sgpr), analyze(Bank::Vgpr), analyze(Bank::Agpr));
     let budget = vgpr_budget(context);
     let is_unified = target.agpr_kind() == AgprKind::Unified;
     let (vgpr_peak, agpr_peak) = (vector.liveness.peak, matrix.liveness.peak);
@@ -123,7 +123,7 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
     if function.frame.has_calls {
         // They must survive calls, so no budget can deny a caller the first such registers.
         let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(48));
-        lane_vgprs.extend((lasting - vector.fixed()).iter().take(lane_count as usize));
+        lane_vgprs.extend((lasting - vector.named).iter().take(lane_count as usize));
         lane_vgprs.iter().for_each(|&register| allowed.remove(register));
     }
     // The others are taken afterwards from what is left, so that they add as little as they can.
@@ -142,7 +142,7 @@ fn solve(function: &mir::Function, context: &Context) -> Result<Solution> {
             break assignment;
         }
     };
-    let unused = allowed - vgprs.used - vector.fixed();
+    let unused = allowed - vgprs.used - vector.named;
     let mut unused = (unused - vector.costly()).iter().chain((unused & vector.costly()).iter());
     if !function.frame.has_calls {
         lane_vgprs.extend(unused.by_ref().take(lane_count as usize));
@@ -176,7 +176,7 @@ fn assign_sgprs(solver: &BankSolver, waves: u32) -> Result<(Assignment, u32)> {
     }
     let all = Mask::below(sgpr_budget(context)) - reserved;
     let last_resort = if function.is_entry {
-        (all - solver.fixed()).end().saturating_sub(1)
+        (all - solver.named).end().saturating_sub(1)
     } else {
         CALLEE_TEMPORARY.0.into()
     };
@@ -184,7 +184,7 @@ fn assign_sgprs(solver: &BankSolver, waves: u32) -> Result<(Assignment, u32)> {
     let within = allowed & Mask::below(target.sgpr_budget(waves));
     let fits = solver.liveness.peak <= within.count() && !frame.has_calls;
     let assignment = solver.assign(allowed, if fits { within } else { allowed })?;
-    let unused = (all - assignment.used - solver.fixed() - solver.costly()).first();
+    let unused = (all - assignment.used - solver.named - solver.costly()).first();
     Ok((assignment, unused.filter(|_| function.is_entry).unwrap_or(last_resort)))
 }
 
@@ -198,17 +198,46 @@ fn needs_frame_pointer(function: &mir::Function) -> bool {
 
 struct BankSolver<'a> {
     problem: &'a Problem,
-    liveness: Liveness,
+    liveness: &'a Liveness,
     webs: Webs,
     function: &'a mir::Function,
     context: &'a Context,
+    /// The registers that operands are bound to, with those that assembly clobbers.
+    named: Mask,
+    clobbered: Mask,
 }
 
 impl<'a> BankSolver<'a> {
-    fn new(problem: &'a Problem, function: &'a mir::Function, context: &'a Context) -> Result<Self> {
-        let liveness = Liveness::new(problem)?;
-        let webs = Webs::new(problem, &liveness);
-        Ok(BankSolver { problem, liveness, webs, function, context })
+    fn new(
+        problem: &'a Problem,
+        liveness: &'a Liveness,
+        function: &'a mir::Function,
+        context: &'a Context,
+    ) -> Self {
+        let mut named = Mask::EMPTY;
+        for reg in function
+            .fixed
+            .iter()
+            .flat_map(|fixed| &fixed.clobbers)
+            .filter(|&&reg| bank_of(reg) == problem.bank)
+        {
+            named.insert(reg.index().into());
+        }
+        let clobbered = named;
+        for operand in &problem.operands {
+            if let Some(first) = operand.fixed {
+                named |= operand.window(first.into());
+            }
+        }
+        BankSolver {
+            problem,
+            liveness,
+            webs: Webs::new(problem, liveness),
+            function,
+            context,
+            named,
+            clobbered,
+        }
     }
 
     fn target(&self) -> Target {
@@ -217,21 +246,6 @@ impl<'a> BankSolver<'a> {
 
     fn costly(&self) -> Mask {
         if self.function.is_entry { Mask::EMPTY } else { preserved(self.problem.bank, self.target()) }
-    }
-
-    /// The registers that operands or assembly name.
-    fn fixed(&self) -> Mask {
-        let mut named = Mask::EMPTY;
-        for operand in &self.problem.operands {
-            named |= operand.fixed.map_or(Mask::EMPTY, |first| operand.window(first.into()));
-        }
-        named | self.clobbered()
-    }
-
-    fn clobbered(&self) -> Mask {
-        let registers = self.function.fixed.iter().flat_map(|fixed| &fixed.clobbers);
-        let registers = registers.filter(|&&reg| convention::bank_of(reg) == self.problem.bank);
-        registers.fold(Mask::EMPTY, |mask, reg| mask | Mask::span(reg.index().into(), 1))
     }
 
     fn assign(&self, allowed: Mask, target: Mask) -> Result<Assignment> {
@@ -244,7 +258,7 @@ impl<'a> BankSolver<'a> {
         let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords, reload_distance };
         let mut assignment = match self.problem.units.len() {
             0 if self.problem.steps.is_empty() => return Ok(Assignment::default()),
-            _ => assign::run(self.problem, &self.liveness, &self.webs, &limits)
+            _ => assign::run(self.problem, self.liveness, &self.webs, &limits)
                 .map_err(|stuck| self.explain(stuck, allowed))?,
         };
         if self.context.options.verify {
@@ -253,7 +267,7 @@ impl<'a> BankSolver<'a> {
             };
             check::run(self.problem, &assignment).map_err(blame)?;
         }
-        assignment.used |= self.clobbered();
+        assignment.used |= self.clobbered;
         Ok(assignment)
     }
 

@@ -72,8 +72,7 @@ bitflags::bitflags! {
         const LOAD = 1 << 2;
         /// A load that the hardware may replay along with its neighbours.
         const REPLAYED = 1 << 3;
-        /// A vector instruction that can be half of a `v_dual` pair.
-        const PAIRABLE = 1 << 4;
+
     }
 }
 
@@ -143,6 +142,8 @@ pub struct Block {
 pub struct Problem {
     pub bank: Bank,
     pub blocks: Vec<Block>,
+    /// The number of each of the function's blocks, or [`NONE`] if it is outside the graph.
+    pub numbers: Vec<u32>,
     pub phis: Vec<Phi>,
     pub steps: Vec<Step>,
     pub operands: Vec<Operand>,
@@ -161,6 +162,7 @@ impl Problem {
         Problem {
             bank,
             blocks: Vec::new(),
+            numbers: Vec::new(),
             phis: Vec::new(),
             steps: Vec::new(),
             operands: Vec::new(),
@@ -190,7 +192,29 @@ impl Problem {
 
     /// The block that stands for one of the function's, if that is in this bank's graph.
     pub fn block_from(&self, source: u32) -> Option<&Block> {
-        self.blocks.binary_search_by_key(&source, |block| block.source).ok().map(|index| &self.blocks[index])
+        self.blocks.get(*self.numbers.get(source as usize)? as usize)
+    }
+
+    /// Puts a block's steps in the new order of their instructions. Returns true if that changed it.
+    pub fn reorder(&mut self, source: u32, positions: &[u32]) -> bool {
+        let Some(block) = self.block_from(source) else { return false };
+        let (mut point, steps) = (block.start + 1, block.steps.clone());
+        let steps = &mut self.steps[steps];
+        steps.iter_mut().for_each(|step| step.inst = positions[step.inst as usize]);
+        if steps.is_sorted_by_key(|step| step.inst) {
+            return false;
+        }
+        steps.sort_unstable_by_key(|step| u64::from(step.inst) << 32 | u64::from(step.read));
+        for step in steps {
+            (step.read, step.write) = (point, point + step.write - step.read);
+            point = step.write + 1;
+            for def in &self.operands[step.defs()] {
+                for &unit in &self.lists[def.list as usize..][..def.len.into()] {
+                    self.units[unit as usize].def = step.write;
+                }
+            }
+        }
+        true
     }
 
     /// Calls `visit` with each unit that is read, the block, and the point up to which it must live.

@@ -2,11 +2,9 @@
 
 use wavec_analysis::ir::Origin;
 
+use super::Demand;
 use super::liveness::Liveness;
 use super::problem::{Point, Problem};
-use super::{build, prepare};
-use crate::context::Context;
-use crate::error::Result;
 use crate::mir::Function;
 
 /// An instruction, and the definitions that are live there with their dwords, largest first.
@@ -21,16 +19,14 @@ pub struct Pressure {
     pub peaks: [Peak; 3],
 }
 
-pub fn pressure(mut function: Function, context: &Context) -> Result<Pressure> {
-    prepare::run(&mut function);
+pub fn pressure(function: &Function, demand: &Demand) -> Pressure {
     let mut report = Pressure::default();
     let mut firsts = Vec::new();
     for block in &function.blocks {
         firsts.push(report.steps.len());
         report.steps.extend(block.insts.iter().map(|inst| (inst.origin, [0; 3])));
     }
-    for (bank, problem) in build::problems(&function, context.target)?.iter().enumerate() {
-        let liveness = Liveness::new(problem)?;
+    for (bank, (problem, liveness)) in demand.problems.iter().zip(&demand.liveness).enumerate() {
         let mut point = 0;
         for (index, source) in (0..).zip(&function.blocks) {
             let block = problem.block_from(index);
@@ -46,10 +42,10 @@ pub fn pressure(mut function: Function, context: &Context) -> Result<Pressure> {
             }
         }
         if liveness.peak > 0 {
-            report.peaks[bank] = peak(&function, problem, &liveness);
+            report.peaks[bank] = peak(function, problem, liveness);
         }
     }
-    Ok(report)
+    report
 }
 
 fn peak(function: &Function, problem: &Problem, liveness: &Liveness) -> Peak {

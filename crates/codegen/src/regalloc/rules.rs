@@ -1,6 +1,6 @@
 //! What an instruction demands of the registers of its operands.
 
-use wavec_isa::{Feature, Format, Op, OpFlags, Target};
+use wavec_isa::{Format, Op, OpFlags, Target};
 
 use super::convention::{bank_of, preserved};
 use super::mask::Mask;
@@ -41,10 +41,7 @@ impl<'a> Rules<'a> {
                 let is_load = op.has(OpFlags::LOAD) && !format.is_salu();
                 let is_replayed = is_load && format != Format::Ds && target.xnack().may_be_on();
                 let is_wide = inst.dst.first().is_some_and(|dst| dst.dwords() > 1);
-                rules.early = op.has(OpFlags::EARLY_CLOBBER)
-                    || is_replayed && format == Format::Smem && is_wide
-                    || matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32)
-                        && target.has(Feature::MadIntraFwdBug);
+                rules.early = target.is_early_clobber(op) || is_replayed && format == Format::Smem && is_wide;
                 rules.flags.set(StepFlags::LOAD, is_load);
                 rules.flags.set(StepFlags::REPLAYED, is_replayed);
             }

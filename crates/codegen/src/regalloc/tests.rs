@@ -107,8 +107,9 @@ impl Builder {
 }
 
 fn compile(mut function: Function, context: &Context) -> physical::Function {
-    crate::schedule::run(&mut function, context);
-    super::run(function.clone(), context).unwrap_or_else(|error| panic!("{}\n{function}", error.message))
+    let mut demand = super::Demand::new(&mut function, context).unwrap();
+    crate::schedule::run(&mut function, &mut demand, context);
+    super::run(&function, demand, context).unwrap_or_else(|error| panic!("{}\n{function}", error.message))
 }
 
 fn context(cpu: &str) -> Context {

@@ -14,88 +14,102 @@ mod timing;
 use wavec_isa::AgprKind;
 
 use crate::context::Context;
-use crate::mir::{Bank, Function, Inst, Opcode};
-use crate::regalloc::demand::Demand;
-use crate::regalloc::{sgpr_budget, validate, vgpr_budget};
+use crate::mir::{Bank, Function};
+use crate::regalloc::{Demand, sgpr_budget, vgpr_budget};
 use graph::Graph;
 use pressure::{Pressure, Registers};
 
-pub fn run(function: &mut Function, context: &Context) {
-    if context.options.level == 0
-        || context.options.verify && validate::run(function, context.target).is_err()
-    {
+/// The registers that are left for alignment, and for the gaps between tuples.
+const SLACK: u32 = 3;
+const SCALAR_SLACK: u32 = 14;
+
+pub fn run(function: &mut Function, demand: &mut Demand, context: &Context) {
+    if context.options.level == 0 {
         return;
     }
-    // The allocator meets the same fault, and reports it.
-    let Ok(demand) = Demand::new(function, context.target) else { return };
     let target = context.target;
     let mut graph = Graph::new(function.temps.len(), target);
-    let mut pressure = Pressure::new(&demand, target);
-    let blocks = 0..function.blocks.len() as u32;
-    let vector_peak = |block: u32| {
+    let mut pressure = Pressure::new(demand, target);
+    let (frugal, room) = settle_occupancy(function, demand, &mut graph, &mut pressure, context);
+    let waves = target.occupancy(0, room).min(context.budget.max_waves);
+    let sgprs = target.sgpr_budget(waves).min(sgpr_budget(context));
+    let vgprs = room.min(target.addressable_vgprs() + demand.peak(Bank::Agpr));
+    let limits: Registers = [sgprs as i32 - SCALAR_SLACK as i32, vgprs as i32 - SLACK as i32];
+
+    let mut scheduler = latency::Scheduler::new(function.temps.len());
+    let mut frugal = frugal.into_iter().peekable();
+    let (mut as_written, mut moved) = (Vec::new(), Vec::new());
+    for (index, block) in (0..).zip(&mut function.blocks) {
+        let start = frugal.next_if(|(block, _)| *block == index).map(|(_, order)| order);
+        if block.insts.is_empty() && block.phis.is_empty() {
+            continue;
+        }
+        graph.build(block, &function.locations);
+        pressure.load(index, graph.len());
+        as_written.extend(as_written.len() as u32..graph.len() as u32);
+        let start = start.as_deref().unwrap_or(&as_written[..graph.len()]);
+        let order = scheduler.order(block, &graph, &mut pressure, start, limits);
+        if !order.is_sorted() {
+            let mut positions = vec![0; order.len()];
+            (0..).zip(order).for_each(|(position, &node)| positions[node as usize] = position);
+            permute(&mut block.insts, positions.clone());
+            moved.push((index, positions));
+        }
+    }
+    demand.reorder(&moved);
+}
+
+/// Reorders the hungriest blocks for as long as that could raise the occupancy. Returns their orders,
+/// by block, and the vector registers that the occupancy then allows.
+fn settle_occupancy(
+    function: &Function,
+    demand: &Demand,
+    graph: &mut Graph,
+    pressure: &mut Pressure,
+    context: &Context,
+) -> (Vec<(u32, Vec<u32>)>, u32) {
+    let target = context.target;
+    let peak = |block: u32| {
         let agprs =
             if target.agpr_kind() == AgprKind::Unified { demand.pressure(block, Bank::Agpr).1 } else { 0 };
         demand.pressure(block, Bank::Vgpr).1 + agprs
     };
-
-    // From the hungriest block down, for as long as a better order could raise the occupancy.
-    let mut hungriest: Vec<_> = blocks.clone().map(|block| (vector_peak(block), block)).collect();
     let mut room = target.vgpr_budget(context.budget.max_waves).min(vgpr_budget(context));
-    hungriest.retain(|&(peak, _)| peak + SLACK > room);
+    let blocks = (0..function.blocks.len() as u32).map(|block| (peak(block), block));
+    let mut hungriest: Vec<_> = blocks.filter(|&(peak, _)| peak + SLACK > room).collect();
     hungriest.sort_unstable_by(|a, b| b.cmp(a));
-    let mut orders = vec![Vec::new(); function.blocks.len()];
+    let mut orders = Vec::new();
     for (mut peak, block) in hungriest {
         if peak + SLACK <= room {
             break;
         }
         graph.build(&function.blocks[block as usize], &function.locations);
         pressure.load(block, graph.len());
+        let mut best = None;
         for strategy in [lazy::order, greedy::order] {
-            let order = strategy(&graph, &mut pressure);
+            let order = strategy(graph, pressure);
             let reached = pressure.profile(&order)[1].iter().copied().max().unwrap_or(0) as u32;
             if reached < peak {
-                (orders[block as usize], peak) = (order, reached);
+                (best, peak) = (Some((block, order)), reached);
             }
             if peak + 4 * SLACK <= room {
                 break;
             }
         }
+        orders.extend(best);
         room = room.max(target.vgpr_budget(target.occupancy(0, peak))).min(vgpr_budget(context));
     }
-
-    let waves = target.occupancy(0, room).min(context.budget.max_waves);
-    let sgprs = target.sgpr_budget(waves).min(sgpr_budget(context));
-    let limits: Registers = [
-        sgprs as i32 - SCALAR_SLACK,
-        room.min(256 + agpr_peak(&demand, blocks.clone())) as i32 - SLACK as i32,
-    ];
-    let mut scheduler = latency::Scheduler::new(function.temps.len());
-    for (index, mut order) in blocks.zip(orders) {
-        let block = &mut function.blocks[index as usize];
-        if block.insts.is_empty() && block.phis.is_empty() {
-            continue;
-        }
-        graph.build(block, &function.locations);
-        pressure.load(index, graph.len());
-        if order.is_empty() {
-            order.extend(0..graph.len() as u32);
-        }
-        let order = scheduler.order(block, &graph, &mut pressure, &order, limits);
-        if order.is_sorted() {
-            continue;
-        }
-        let mut old = std::mem::take(&mut block.insts);
-        let take = |&node: &u32| {
-            std::mem::replace(&mut old[node as usize], Inst::new(Opcode::Barrier, &[], &[], None))
-        };
-        block.insts = order.iter().map(take).collect();
-    }
+    orders.sort_unstable_by_key(|&(block, _)| block);
+    (orders, room)
 }
 
-/// The registers that are left for alignment, and for the gaps between tuples.
-const SLACK: u32 = 3;
-const SCALAR_SLACK: i32 = 14;
-
-fn agpr_peak(demand: &Demand, blocks: std::ops::Range<u32>) -> u32 {
-    blocks.map(|block| demand.pressure(block, Bank::Agpr).1).max().unwrap_or(0)
+/// Moves each item to its position.
+fn permute<T>(items: &mut [T], mut positions: Vec<u32>) {
+    for index in 0..items.len() {
+        while positions[index] as usize != index {
+            let other = positions[index] as usize;
+            items.swap(index, other);
+            positions.swap(index, other);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use wavec_isa::{AgprKind, Target};
 
 use crate::mir::Bank;
-use crate::regalloc::demand::Demand;
+use crate::regalloc::Demand;
 
 /// A number of scalar registers, and one of vector registers.
 pub type Registers = [i32; 2];

@@ -312,6 +312,7 @@ impl<'a> Walk<'a> {
             self.out.spilled += u32::from(self.stored[unit as usize] != Stored::No);
         }
         if self.out.spilled > 0 {
+            self.out.stores.sort_by_key(|&(point, _)| point);
             self.number_slots();
         }
         self.out

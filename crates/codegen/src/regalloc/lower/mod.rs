@@ -254,7 +254,11 @@ impl<'a> Lowering<'a> {
         written
     }
 
+    #[inline]
     fn store_all_results(&mut self, written: [Option<Point>; 3]) {
+        if self.solution.assignments.iter().all(|assignment| assignment.stores.is_empty()) {
+            return;
+        }
         for (bank, point) in BANKS.into_iter().zip(written) {
             point.into_iter().for_each(|point| self.store_results(bank, point));
         }
