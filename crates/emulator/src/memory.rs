@@ -15,8 +15,8 @@ pub const PRIVATE_APERTURE: u64 = 2 << 48;
 /// Regions are 8 GiB apart, so an address names its region and an overrun reaches no other.
 const REGION_SHIFT: u32 = 33;
 /// Where an open memory takes over from LDS and from scratch.
-const OPEN_LDS: usize = 1 << 14;
-const OPEN_SCRATCH: u32 = 1 << 20;
+const OPEN_LDS: Range<u32> = 1 << 14..1 << 16;
+const OPEN_SCRATCH: Range<u32> = 1 << 20..1 << 26;
 const FIRST_REGION: u64 = 0x800;
 /// What stands in undefined bytes: not zero, which is too often the right answer by luck.
 const GARBAGE: u8 = 0xcd;
@@ -147,10 +147,10 @@ impl Memory {
     pub fn redirect(&self, place: Flat, lane: usize, lds_size: usize) -> Flat {
         match place {
             _ if self.open.is_none() => place,
-            Flat::Shared(offset) if offset as usize >= lds_size.max(OPEN_LDS) => {
+            Flat::Shared(offset) if OPEN_LDS.contains(&offset) && offset as usize >= lds_size => {
                 Flat::Global(SHARED_APERTURE | u64::from(offset))
             }
-            Flat::Private(offset) if offset >= OPEN_SCRATCH => {
+            Flat::Private(offset) if OPEN_SCRATCH.contains(&offset) => {
                 Flat::Global(PRIVATE_APERTURE | (lane as u64) << 32 | u64::from(offset))
             }
             _ => place,

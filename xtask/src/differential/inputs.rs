@@ -24,6 +24,7 @@ impl Style {
     }
 }
 
+/// Without signalling NaNs, whose treatment LLVM leaves open.
 const EDGES: [u32; 12] = [
     0,
     0,
@@ -36,7 +37,7 @@ const EDGES: [u32; 12] = [
     0x3f80_0000,
     0x7f80_0000,
     0x7fc0_0000,
-    0xff80_7c00,
+    0xffc0_7c00,
 ];
 
 /// The dword that memory holds before the run.

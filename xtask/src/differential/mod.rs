@@ -79,15 +79,14 @@ impl Verdict {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let cache = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/differential");
-    fs::create_dir_all(&cache)?;
-    let cache = cache.canonicalize()?;
+    let cache = Path::new("target/differential");
+    fs::create_dir_all(cache)?;
     let mut files = Vec::new();
     args.paths.iter().try_for_each(|path| find_files(path, &mut files))?;
     files.sort();
     let files: Vec<_> = files.iter().skip(args.skip).step_by(args.every.get()).collect();
     let verdicts: Vec<Vec<Verdict>> =
-        files.par_iter().map(|file| compare_file(&args, &cache, file)).collect::<Result<_>>()?;
+        files.par_iter().map(|file| compare_file(&args, cache, file)).collect::<Result<_>>()?;
     let mut counts = BTreeMap::new();
     verdicts.iter().flatten().for_each(|&verdict| *counts.entry(verdict).or_insert(0) += 1);
     println!("{} files on {}; a function counts once for each GPU", files.len(), args.cpus.join(", "));

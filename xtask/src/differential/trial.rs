@@ -200,7 +200,7 @@ impl Subject {
             memory,
         )?;
         for lane in (0..code.target.wave_size() as usize).filter(|lane| exec >> lane & 1 != 0) {
-            let mut image = Buffer::uninitialized(result_ty.store_size() as usize);
+            let mut image = Buffer::new(vec![0; result_ty.store_size() as usize]);
             for (register, &(offset, bits)) in returned.iter().zip(&result) {
                 copy_bits(&register.value[lane].to_le_bytes(), 0, &mut image.bytes, offset, bits);
                 copy_bits(&register.undefined[lane].to_le_bytes(), 0, &mut image.undefined, offset, bits);
