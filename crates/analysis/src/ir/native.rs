@@ -10,9 +10,9 @@ pub enum Native {
     Aperture(u32),
     /// The `i64` flat address of the wave's private memory, where that is globally addressable.
     ScratchBase,
-    /// The number of leading zeros of an `i32`, or -1 for 0.
+    /// The number of leading zeros of an `i32` or `i64`, as an `i32`, or -1 for 0.
     FirstBitHigh,
-    /// The number of trailing zeros of an `i32`, or -1 for 0.
+    /// The number of trailing zeros of an `i32` or `i64`, as an `i32`, or -1 for 0.
     FirstBitLow,
     /// `fma` of `float` that keeps denormals whatever the function's mode.
     FmaKeepingDenormals,

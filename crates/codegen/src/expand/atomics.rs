@@ -45,6 +45,16 @@ impl Expander<'_> {
         self.shared_atomic(inst, access)
     }
 
+    /// An intrinsic that names an atomic instruction, and orders nothing.
+    pub(super) fn bare_atomic(&self, inst: &Inst, op: RmwOp) -> Value {
+        let access = Access {
+            ordering: Ordering::Monotonic,
+            scope: Scope::SingleThread,
+            ..Access::aligned(inst.ty.align())
+        };
+        self.place_whole(&Inst { op: Op::AtomicRmw(op, access), ..inst.clone() })
+    }
+
     fn without_atomicity(&self, inst: &Inst, pointer: Value, access: Access) -> Value {
         let place = Place::new(pointer, Access { ordering: Ordering::NotAtomic, ..access }, Flags::empty());
         let old = self.load(self.ty(inst.args[1]), place);

@@ -179,6 +179,11 @@ impl Expander<'_> {
         body.global = Interned::new(global);
     }
 
+    pub(super) fn kernarg_place(&self, offset: u32) -> Place {
+        let base = self.call(Intrinsic::AMDGCN_KERNARG_SEGMENT_PTR, Type::Ptr(space::CONSTANT), &[]);
+        Place::new(base, Access::aligned(KERNARG_ALIGN), Flags::INVARIANT).at(offset.into())
+    }
+
     fn load_kernel_params(&self) {
         let mut offsets = None;
         for (index, param) in self.signature.params.iter().enumerate() {
@@ -188,8 +193,7 @@ impl Expander<'_> {
             }
             let offset =
                 offsets.get_or_insert_with(|| kernarg_offsets(self.signature, self.context).offsets)[index];
-            let base = self.call(Intrinsic::AMDGCN_KERNARG_SEGMENT_PTR, Type::Ptr(space::CONSTANT), &[]);
-            let place = Place::new(base, Access::aligned(KERNARG_ALIGN), Flags::INVARIANT).at(offset.into());
+            let place = self.kernarg_place(offset);
             let new = match unsupported(param.ty) {
                 Some(reason) => self.refuse(reason, param.ty),
                 None if by_ref => self.cast_space(self.address(place), param.ty, true),

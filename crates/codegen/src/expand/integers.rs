@@ -96,7 +96,8 @@ impl Expander<'_> {
 
     fn count_zeros(&self, value: Value, leading: bool, zero_is_poison: bool) -> Value {
         let ty = self.ty(value);
-        let mut words = self.extended_words(value, 0, false);
+        let mut words =
+            if ty == Type::I64 { Args::from_slice(&[value]) } else { self.extended_words(value, 0, false) };
         let (mut native, mut padding) = (Native::FirstBitLow, 0);
         if leading {
             words.reverse();

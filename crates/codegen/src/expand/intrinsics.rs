@@ -1,10 +1,16 @@
 //! Sorts the intrinsics that are not legal to their expansions.
 
 use wavec_analysis::intrinsics::{Intrinsic, Properties};
-use wavec_analysis::ir::{Args, BinOp, Cast, FloatPredicate, Inst, Op, Type, Value, space};
+use wavec_analysis::ir::{
+    Args, BinOp, CallingConvention, Cast, FloatPredicate, Inst, Op, RmwOp, Type, Value, space,
+};
 
 use super::Expander;
 use super::wave_atomics::wave_reduction;
+use crate::context::Os;
+
+/// Without an operating system, the kernel arguments start with the sizes of the grid.
+const GROUP_SIZE_OFFSET: u32 = 24;
 
 /// True if the intrinsic moves bits between lanes, whatever their type.
 fn moves_bits(intrinsic: Intrinsic) -> bool {
@@ -36,7 +42,16 @@ pub fn is_target_specific(intrinsic: Intrinsic, ty: Type) -> bool {
         | I::AMDGCN_ADDRSPACECAST_NONNULL
         | I::AMDGCN_MAKE_BUFFER_RSRC
         | I::AMDGCN_FDIV_FAST
+        | I::AMDGCN_RSQ_CLAMP
+        | I::AMDGCN_GLOBAL_ATOMIC_FMIN_NUM
+        | I::AMDGCN_GLOBAL_ATOMIC_FMAX_NUM
+        | I::AMDGCN_FLAT_ATOMIC_FMIN_NUM
+        | I::AMDGCN_FLAT_ATOMIC_FMAX_NUM
+        | I::R600_READ_LOCAL_SIZE_X
+        | I::R600_READ_LOCAL_SIZE_Y
+        | I::R600_READ_LOCAL_SIZE_Z
         | I::AMDGCN_WAVEFRONTSIZE => false,
+        I::AMDGCN_MUL_U24 | I::AMDGCN_MUL_I24 => ty == Type::I32,
         I::TRAP
         | I::DEBUGTRAP
         | I::UBSANTRAP
@@ -49,14 +64,8 @@ pub fn is_target_specific(intrinsic: Intrinsic, ty: Type) -> bool {
         | I::RETURNADDRESS
         | I::FRAMEADDRESS
         | I::STACKSAVE
-        | I::STACKRESTORE
-        | I::GET_ROUNDING
-        | I::SET_ROUNDING
-        | I::GET_FPMODE
-        | I::SET_FPMODE
-        | I::GET_FPENV
-        | I::SET_FPENV => true,
-        _ => matches!(&intrinsic.name().as_bytes()[5..], [b'a', b'm', b'd', ..] | [b'r', b'6', ..]),
+        | I::STACKRESTORE => true,
+        _ => intrinsic.name().starts_with("llvm.amdgcn."),
     }
 }
 
@@ -134,6 +143,42 @@ impl Expander<'_> {
             I::AMDGCN_ADDRSPACECAST_NONNULL => self.cast_space(args[0], ty, true),
             I::AMDGCN_MAKE_BUFFER_RSRC => self.make_resource(inst),
             I::AMDGCN_FDIV_FAST => self.divide_fast(args[0], args[1]),
+            I::AMDGCN_RSQ_CLAMP if ty == Type::F32 || ty == Type::F64 => {
+                let largest = self.number(ty, if ty == Type::F32 { f32::MAX.into() } else { f64::MAX });
+                let below = self.call(I::MINNUM, ty, &[self.unary(I::AMDGCN_RSQ, args[0]), largest]);
+                self.call(I::MAXNUM, ty, &[below, self.fneg(largest)])
+            }
+            I::AMDGCN_MUL_U24 | I::AMDGCN_MUL_I24 if ty == Type::I64 => {
+                let factor =
+                    |arg| self.resize(self.trunc(arg, Type::Int(24)), ty, intrinsic == I::AMDGCN_MUL_I24);
+                self.mul(factor(args[0]), factor(args[1]))
+            }
+            I::AMDGCN_GLOBAL_ATOMIC_FMIN_NUM | I::AMDGCN_FLAT_ATOMIC_FMIN_NUM => {
+                self.bare_atomic(inst, RmwOp::FMin)
+            }
+            I::AMDGCN_GLOBAL_ATOMIC_FMAX_NUM | I::AMDGCN_FLAT_ATOMIC_FMAX_NUM => {
+                self.bare_atomic(inst, RmwOp::FMax)
+            }
+            I::AMDGCN_LOAD_TO_LDS if self.space(args[0]) == space::BUFFER_FAT_POINTER => {
+                let args = [
+                    self.part(args[0], 0),
+                    args[1],
+                    args[2],
+                    self.part(args[0], 1),
+                    self.i32(0),
+                    args[3],
+                    args[4],
+                ];
+                self.call(I::AMDGCN_RAW_PTR_BUFFER_LOAD_LDS, ty, &args)
+            }
+            I::R600_READ_LOCAL_SIZE_X | I::R600_READ_LOCAL_SIZE_Y | I::R600_READ_LOCAL_SIZE_Z
+                if self.context.os == Os::Unknown
+                    && self.signature.convention == CallingConvention::Kernel =>
+            {
+                let axis = u32::from(intrinsic.0 - I::R600_READ_LOCAL_SIZE_X.0);
+                self.load(ty, self.kernarg_place(GROUP_SIZE_OFFSET + 4 * axis))
+            }
+            _ if let Some(result) = self.mode_intrinsic(inst, intrinsic) => result,
             I::AMDGCN_WAVEFRONTSIZE => self.i32(self.target.wave_size()),
             _ if let Some(op) = wave_reduction(intrinsic) => self.reduce_wave(op, args[0]),
             _ if moves_bits(intrinsic) && ty.bits() > 0 => self.word_by_word(inst, intrinsic),

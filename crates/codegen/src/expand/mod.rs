@@ -22,6 +22,7 @@ mod known;
 mod lanes;
 mod legal;
 mod math;
+mod modes;
 mod parts;
 mod pixels;
 mod pointers;

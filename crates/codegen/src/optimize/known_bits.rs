@@ -125,7 +125,9 @@ impl KnownBits {
             Op::Phi => self.phi_facts(body, value).unwrap_or(unknown),
             Op::Intrinsic(intrinsic) => self.intrinsic_facts(intrinsic, arg, width).unwrap_or(unknown),
             Op::Native(Native::LoopResult) => arg(0),
-            Op::Native(Native::FirstBitHigh | Native::FirstBitLow) => unknown.within(-1, 31),
+            Op::Native(Native::FirstBitHigh | Native::FirstBitLow) => {
+                unknown.within(-1, i64::from(arg(0).width) - 1)
+            }
             Op::Native(Native::MulHiUnsigned) => {
                 Facts::at_most(width, arg(0).unsigned_max().saturating_mul(arg(1).unsigned_max()) >> 32)
             }

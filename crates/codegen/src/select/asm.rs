@@ -105,17 +105,31 @@ impl Selector<'_> {
         }
     }
 
-    /// Empty assembly that keeps a register from being reused before this point.
-    pub(super) fn keep_alive(&mut self, operand: Operand) {
-        let fixed = self.function.add_fixed(Fixed { src: vec![None], ..Fixed::default() });
-        self.pseudo(Opcode::Asm(fixed), &[], &[operand]);
+    /// Code of our own with demands that an ordinary instruction cannot state. `tied` pairs a
+    /// result with the source that it replaces, and no other source shares a register with one.
+    pub(super) fn assembly(&mut self, text: String, dst: &[Operand], src: &[Operand], tied: &[(u8, u8)]) {
+        let early_clobbers = (0..dst.len() as u8).collect();
+        let fixed = Fixed {
+            dst: vec![None; dst.len()],
+            src: vec![None; src.len()],
+            text,
+            tied: tied.into(),
+            early_clobbers,
+            ..Fixed::default()
+        };
+        let fixed = self.function.add_fixed(fixed);
+        self.pseudo(Opcode::Asm(fixed), dst, src);
     }
 
     fn add_clobber(&mut self, statement: &mut Statement, code: &str) -> Option<()> {
         // Other names, such as `memory`, ask for nothing that assembly does not get anyway.
         if let Some((first, dwords)) = named_register(code) {
             let is_allocated = |reg: &Reg| {
-                is_numbered(*reg) && self.has_bank(bank_of(*reg)) || *reg == Reg::VCC || *reg == Reg::VCC_HI
+                is_numbered(*reg)
+                    && self.has_bank(bank_of(*reg))
+                    && (!reg.is_scalar() || u32::from(reg.index()) < self.target.addressable_sgprs())
+                    || *reg == Reg::VCC
+                    || *reg == Reg::VCC_HI
             };
             statement.fixed.clobbers.extend(
                 (0..dwords.unwrap_or(1)).map(|index| first.offset(index.into())).filter(is_allocated),

@@ -131,6 +131,14 @@ impl Selector<'_> {
                     aux,
                 );
             }
+            None if self.ty(value).is_aggregate() => {
+                let ty = self.ty(value).member(0)?.0;
+                let (ops, dwords) = (load_ops(ty.store_size() as u32, false)?, ty.dwords() as u8);
+                let (zeros, result) = (self.zeroed_result(dwords + 1), self.temp(Bank::Vgpr, dwords + 1));
+                self.access(ops[Family::Buffer as usize], &address, &[result], &[zeros]).mods.flags |=
+                    ModFlags::TFE;
+                self.set_members(value, &[result.part(0, dwords), result.part(dwords, 1)])
+            }
             None if action.starts_with("load") => {
                 let ty = self.ty(value);
                 let (ops, result) = (
@@ -206,7 +214,7 @@ impl Selector<'_> {
         let d16 = if ty.scalar().bits() == 16 { "d16_" } else { "" };
         let op = Op::from_name(&format!("{typed}buffer_{action}_{d16}format_{channels}"))?;
         let variant = format.map_or(Variant::Plain, |index| Variant::TypedBuffer {
-            format: self.immediate(value, index) as u8,
+            format: self.immediate(value, index) as u8 & 0x7f,
         });
         let dwords = self.channel_dwords(ty) + u8::from(has_status);
         let stored = data

@@ -253,6 +253,23 @@ impl Selector<'_> {
                     this.over_old(op, &src, old, mods)
                 })
             }
+            Intrinsic::AMDGCN_PERMLANE16_SWAP | Intrinsic::AMDGCN_PERMLANE32_SWAP => {
+                let op = if intrinsic == Intrinsic::AMDGCN_PERMLANE16_SWAP {
+                    Op::V_PERMLANE16_SWAP_B32
+                } else {
+                    Op::V_PERMLANE32_SWAP_B32
+                };
+                let options = [(3, " bound_ctrl:1"), (2, " fi:1")]
+                    .map(|(index, text)| if flag(index) { text } else { "" })
+                    .concat();
+                let src = [0, 1].map(|index| {
+                    let operand = self.arg(value, index);
+                    self.copy(operand, Bank::Vgpr, 1)
+                });
+                let dst = [(); 2].map(|()| self.temp(Bank::Vgpr, 1));
+                self.assembly(format!("{op} $0, $1{options}"), &dst, &src, &[(0, 0), (1, 1)]);
+                self.target.supports(op).then(|| self.set_members(value, &dst))?
+            }
             Intrinsic::AMDGCN_PERMLANE64 => {
                 self.per_dword(value, None, |this, dword, _| this.emit(Op::V_PERMLANE64_B32, &[dword]))
             }

@@ -162,7 +162,7 @@ impl Selector<'_> {
                 let result = self.read_attribute(Op::V_INTERP_P1_F32, value, 1, &[weight]);
                 if self.target.has(Feature::Ldsbankcount16) {
                     // With 16 banks, the result must not overwrite the weight.
-                    self.keep_alive(weight);
+                    self.assembly(String::new(), &[], &[weight], &[]);
                 }
                 result
             }

@@ -604,6 +604,9 @@ impl Selector<'_> {
                     _ => self.multiply_high(src[0], src[1], signed),
                 }
             }
+            Native::FirstBitHigh | Native::FirstBitLow if self.size_of(self.args(value)[0]) == 2 => {
+                self.first_bit64(src[0], native == Native::FirstBitHigh)
+            }
             Native::FirstBitHigh => self.either(Op::S_CLZ_I32_U32, Op::V_CLZ_I32_U32, &src),
             Native::FirstBitLow => self.either(Op::S_CTZ_I32_B32, Op::V_CTZ_I32_B32, &src),
             Native::ScratchBase => {

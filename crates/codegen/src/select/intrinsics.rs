@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, Type, Value};
-use wavec_isa::{Mods, Op, Reg};
+use wavec_isa::{Mods, Op, Reg, Variant};
 
 use super::Selector;
 use super::float::FloatOps;
@@ -142,6 +142,7 @@ impl Selector<'_> {
             _ if let Some(ops) = float_ops(intrinsic) => self.overloaded(value, intrinsic, ops),
             _ if let Some(result) = self.cross_lane(value, intrinsic) => result,
             _ if let Some(result) = self.system(value, intrinsic) => result,
+            _ if let Some(result) = self.data_share(value, intrinsic) => result,
             _ if let Some(result) = self.graphics(value, intrinsic) => result,
             _ => self.by_family(value, intrinsic).unwrap_or_else(|| self.unsupported_intrinsic(intrinsic)),
         }
@@ -174,6 +175,18 @@ impl Selector<'_> {
             "wmma" | "swmmac" => self.wmma(value, name),
             "raw" | "struct" => self.buffer(value, name),
             "image" => self.image(value, name),
+            "cvt"
+                if let selectors @ 1.. =
+                    (0..self.args(value).len()).filter(|&index| intrinsic.is_immarg(index)).count() =>
+            {
+                self.convert_part(value, name, selectors)
+            }
+            "bitop3" => {
+                let op = if self.ty(value) == Type::I16 { Op::V_BITOP3_B16 } else { Op::V_BITOP3_B32 };
+                let (src, variant) = (self.all_args(value), Variant::Bitop(self.immediate(value, 3) as u8));
+                (self.target.supports(op) && self.size_of(value) == 1)
+                    .then(|| self.emit_with(op, &src[..3], Mods { variant, ..Mods::default() }))
+            }
             _ => self.by_name(value, intrinsic),
         }
     }
@@ -244,6 +257,19 @@ impl Selector<'_> {
         }
         src.push(operand);
         self.emit_with(op, &src, mods)
+    }
+
+    /// Counts the zeros at the top or the bottom of a 64-bit integer; -1 if it has no other bits.
+    pub(super) fn first_bit64(&mut self, operand: Operand, from_top: bool) -> Operand {
+        if !operand.is_vector() {
+            return self.emit(if from_top { Op::S_CLZ_I32_U64 } else { Op::S_CTZ_I32_B64 }, &[operand]);
+        }
+        let [low, high] = self.halves(operand);
+        let (op, order) =
+            if from_top { (Op::V_CLZ_I32_U32, [high, low]) } else { (Op::V_CTZ_I32_B32, [low, high]) };
+        let [near, far] = order.map(|half| self.emit(op, &[half]));
+        let far = self.emit(Op::V_OR_B32, &[Operand::Const(32), far]);
+        self.emit(Op::V_MIN_U32, &[near, far])
     }
 
     fn div_scale(&mut self, value: Value) -> Operand {

@@ -38,7 +38,7 @@ impl Selector<'_> {
             return Some(Operand::Const(0));
         }
         let bank = if accepts.contains(Accepts::VGPR) { Bank::Vgpr } else { Bank::Agpr };
-        (shape.src[slot].dwords == self.size_of(value))
+        (shape.src[slot].dwords == self.size_of(value) || accepts.contains(Accepts::ANY_WIDTH))
             .then(|| self.in_bank(operand, bank, self.size_of(value)))
     }
 
@@ -54,6 +54,18 @@ impl Selector<'_> {
     }
 
     pub(super) fn mfma(&mut self, value: Value, name: &str) -> Option<Operand> {
+        // Scales of zero, without byte selectors, ask for the instruction that has none.
+        let is_unscaled = self.args(value).iter().skip(5).all(|&arg| self.body.as_const(arg) == Some(0));
+        if let Some(shape) = name.strip_prefix("mfma.scale.").filter(|_| is_unscaled) {
+            let op = self.matrix_op(&format!("mfma.{shape}"))?;
+            let [cbsz, blgp] = [3, 4].map(|index| self.immediate(value, index) as u8);
+            return self.matrix(
+                op,
+                value,
+                &[0, 1, 2],
+                Mods { variant: Variant::Matrix { cbsz, abid: 0, blgp }, ..Mods::default() },
+            );
+        }
         let op = self.matrix_op(name)?;
         let field = |index| self.immediate(value, index) as u8;
         let (sources, variant): (&[usize], _) = match name.starts_with("smfmac") {
@@ -70,8 +82,26 @@ impl Selector<'_> {
     }
 
     pub(super) fn wmma(&mut self, value: Value, name: &str) -> Option<Operand> {
-        let op = self.matrix_op(name.trim_end_matches(".tied")).filter(|_| !name.ends_with(".tied"))?;
+        let op = self.matrix_op(name.trim_end_matches(".tied"))?;
         let args = self.args(value);
+        if name.ends_with(".tied") {
+            // The other halves of the accumulator's registers must come through.
+            let src: Operands = args[..3]
+                .iter()
+                .map(|&arg| {
+                    let operand = self.get(arg);
+                    self.in_vgprs(operand, self.size_of(arg))
+                })
+                .collect();
+            let result = self.temp(Bank::Vgpr, self.size_of(value));
+            self.assembly(
+                format!("{op} $0, $1, $2, $0 op_sel:[0,0,{}]", self.immediate(value, 3)),
+                &[result],
+                &src,
+                &[(0, 2)],
+            );
+            return Some(result);
+        }
         let is_source = |&index: &usize| {
             self.ty(args[index]) != Type::I1 && (self.ty(args[index]) != Type::I16 || name.starts_with("sw"))
         };

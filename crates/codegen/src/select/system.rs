@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, Type, Value, space};
-use wavec_isa::{Feature, Format, Mods, Op, Reg};
+use wavec_isa::{Feature, Format, Generation, Mods, Op, Reg};
 
 use super::Selector;
 use super::address::Family;
@@ -213,7 +213,7 @@ impl Selector<'_> {
             Intrinsic::AMDGCN_S_GETREG => self.read_special(Op::S_GETREG_B32, imm),
             Intrinsic::AMDGCN_S_SENDMSG_RTN => self.read_special(
                 if self.size_of(value) == 1 { Op::S_SENDMSG_RTN_B32 } else { Op::S_SENDMSG_RTN_B64 },
-                imm,
+                imm & 0xff,
             ),
             Intrinsic::AMDGCN_S_SETREG => {
                 let source = self.arg(value, 1);
@@ -240,6 +240,14 @@ impl Selector<'_> {
                 let register =
                     self.named_register(value).filter(|register| register.dwords() == self.size_of(value))?;
                 self.copy(register, Bank::Sgpr, register.dwords())
+            }
+            Intrinsic::RETURNADDRESS if self.ty(value).bits() == 64 => {
+                let own = self.inputs.preserved.first().filter(|_| imm == 0);
+                own.map_or(Const(0), |&(_, address)| address)
+            }
+            Intrinsic::AMDGCN_S_WAIT_EVENT_EXPORT_READY => {
+                let event = if self.target.generation() >= Generation::Gfx12 { 2 } else { 0 };
+                self.fenced(|this| this.push_imm(Op::S_WAIT_EVENT, event))
             }
             Intrinsic::STACKSAVE => self.stack_top(),
             Intrinsic::STACKRESTORE => {
