@@ -115,6 +115,10 @@ impl Selector<'_> {
         // The hardware drops the low bits of each part of the address, not of their sum.
         let unit = i64::from(bytes.min(4));
         let (base, offset) = if offset % unit == 0 { (base, offset) } else { (pointer, 0) };
+        let (implicit, offset) = match self.implicit_arguments(base) {
+            Some((kernargs, start)) => (Some(kernargs), offset.wrapping_add(start.into())),
+            None => (None, offset),
+        };
         let (mut rest, mut imm) = self.split_offset(OffsetKind::Scalar, offset);
         if !self.target.is_legal_offset(OffsetKind::Scalar, imm + i64::from(bytes)) {
             (rest, imm) = (offset, 0);
@@ -124,7 +128,7 @@ impl Selector<'_> {
             self.args(base).get(1).is_some_and(|&index| self.known.trailing_zeros(index) >= unit.ilog2());
         let (base, soffset) = match self.peel_narrow_offset(base).filter(|_| takes_both && is_aligned) {
             Some((base, index)) => (base, self.in_bank(index, Bank::Sgpr, 1)),
-            None => (self.wide_pointer(base), Operand::None),
+            None => (implicit.unwrap_or_else(|| self.wide_pointer(base)), Operand::None),
         };
         let base = self.scalar(base);
         let base = self.displaced(base, rest, 2);

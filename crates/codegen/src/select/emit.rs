@@ -16,6 +16,7 @@ pub enum Derived {
     Copy(Bank, u8),
     FirstLane,
     Plus(i64),
+    Equals(u8),
     Descriptor,
 }
 
@@ -292,7 +293,7 @@ impl Selector<'_> {
         {
             return result;
         }
-        let is_small = !matches!(what, Derived::Copy(_, 3..) | Derived::FirstLane);
+        let is_small = !matches!(what, Derived::Copy(_, 3..) | Derived::FirstLane | Derived::Equals(_));
         let invariant = self.control.innermost_loop().filter(|open| {
             is_small
                 && !matches!(source, Operand::Reg(..))

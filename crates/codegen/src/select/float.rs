@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, BinOp, Cast, Flags, Type, Value};
-use wavec_isa::{Accepts, Feature, Mods, Op};
+use wavec_isa::{Accepts, Feature, Mods, Op, OperandType, is_inline_constant};
 
 use super::Selector;
 use super::integer::CLAMP;
@@ -101,7 +101,29 @@ impl Selector<'_> {
             }
         }
         mods.neg ^= negate;
+        if op == Op::V_FMA_F32
+            && mods == Mods::default()
+            && let Some(short) = self.fma_with_literal(&mut src)
+        {
+            let result = self.temp(crate::mir::Bank::Vgpr, 1);
+            self.push(short, &[result], &src);
+            return result;
+        }
         self.emit_with(op, &src, mods)
+    }
+
+    /// Where the long encoding takes no literal, the short forms that do save a register and a move.
+    fn fma_with_literal(&self, src: &mut [Operand]) -> Option<Op> {
+        let is_literal = |operand| matches!(operand, Operand::Const(bits) if !is_inline_constant(self.target, bits, OperandType::F32));
+        if is_literal(src[0]) {
+            src.swap(0, 1);
+        }
+        match *src {
+            _ if self.target.has_vop3_literal() || !self.target.supports(Op::V_FMAAK_F32) => None,
+            [a, b, c] if a.is_vector() && b.is_vector() && is_literal(c) => Some(Op::V_FMAAK_F32),
+            [a, b, c] if a.is_vector() && is_literal(b) && c.is_vector() => Some(Op::V_FMAMK_F32),
+            _ => None,
+        }
     }
 
     pub(super) fn float_op(

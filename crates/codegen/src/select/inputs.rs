@@ -1,5 +1,6 @@
 //! What a function finds in registers when it starts: ids, pointers and arguments.
 
+use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
     self, AttrFlags, BinOp, CallingConvention, Cast, Dense, Native, Type, Value, space,
 };
@@ -125,6 +126,14 @@ impl Selector<'_> {
             Some((field, operand)) => self.bit_field(operand, field.shift.into(), field.bits.into(), false),
             None => Const(0),
         }
+    }
+
+    /// If `pointer` is a kernel's pointer to its implicit arguments: the argument segment and their offset.
+    pub(super) fn implicit_arguments(&mut self, pointer: Value) -> Option<(Operand, u32)> {
+        let signature = self.body.signature();
+        (signature.convention == CallingConvention::Kernel
+            && self.is_intrinsic(pointer, Intrinsic::AMDGCN_IMPLICITARG_PTR))
+        .then(|| (self.input(Inputs::KERNARG_PTR), abi::kernarg_offsets(signature, self.context).implicit))
     }
 
     fn aperture_source(&self) -> Inputs {

@@ -168,12 +168,7 @@ impl Selector<'_> {
         if self.target.supports(Op::V_MAD_U32) {
             return Some(self.emit_values(Op::V_MAD_U32, [a, b, addend]));
         }
-        // The wide form needs a register pair, which is worth it only if the addend is not a VGPR.
-        let addend_is_vector = self.values.peek(addend).is_vector();
-        if !self.target.has(Feature::Gfx9Insts)
-            || addend_is_vector
-            || !self.fits_constant_bus(&[a, b, addend])
-        {
+        if !self.target.has(Feature::Gfx9Insts) || !self.fits_constant_bus(&[a, b, addend]) {
             return None;
         }
         let [a, b, addend] = [a, b, addend].map(|value| self.get(value));
@@ -266,12 +261,14 @@ impl Selector<'_> {
             let raised =
                 (inner.op == binary(BinOp::Shl)).then(|| self.body.as_const(inner.args[1])).flatten();
             if let Some(raised) = raised.filter(|&raised| raised <= offset.into()) {
-                let source = self.get(inner.args[0]);
-                return self.bit_field(source, offset - raised as u32, bits - offset, signed);
+                let (source, base) = self.field_of_dword(inner.args[0], bits - raised as u32);
+                return self.bit_field(source, base + offset - raised as u32, bits - offset, signed);
             }
-            if !self.is_extended(left, signed) {
-                let source = self.get(left);
-                return self.bit_field(source, offset, bits - offset, signed);
+            if bits < 32 {
+                let (source, base) = self.field_of_dword(left, bits);
+                if base > 0 || !self.is_extended(left, signed) || source != self.get(left) {
+                    return self.bit_field(source, base + offset, bits - offset, signed);
+                }
             }
         }
         let operand = self.extended(left, signed);
@@ -332,6 +329,16 @@ impl Selector<'_> {
     fn logic(&mut self, value: Value, op: BinOp, left: Value, right: Value) -> Operand {
         let (ty, dwords) = (self.ty(value), self.size_of(value));
         let (a, mut b) = (self.get(left), self.get(right));
+        let low_mask = self
+            .body
+            .as_const(right)
+            .filter(|&mask| op == BinOp::And && mask.wrapping_add(1).is_power_of_two());
+        if let Some(width @ 1..32) = low_mask.map(u64::count_ones) {
+            let (dword, offset) = self.field_of_dword(left, width);
+            let field = self.bit_field(dword, offset, width, false);
+            self.mark_extended(value, false);
+            return self.collect(&[field, Const(0)][..dwords.into()]);
+        }
         if ty.is_int() && ty.bits() < 32 {
             let constant = self.body.as_const(right);
             if let Some(bits) = constant.filter(|_| op == BinOp::And || self.is_extended(left, false)) {
@@ -368,14 +375,6 @@ impl Selector<'_> {
         let both_ways = [(left, right), (right, left)];
         match op {
             BinOp::And => {
-                let low_mask = self.body.as_const(right).filter(|mask| (mask + 1).is_power_of_two());
-                if let (Some(mask), Some(inst)) = (low_mask.filter(|&mask| mask != 0), self.absorbable(left))
-                    && inst.op == binary(BinOp::LShr)
-                    && let Some(offset @ ..32) = self.body.as_const(inst.args[1])
-                {
-                    let source = self.get(inst.args[0]);
-                    return Some(self.bit_field(source, offset as u32, mask.count_ones(), false));
-                }
                 let (inner, other) = both_ways.into_iter().find_map(|(first, other)| {
                     Some((self.absorbable(first).and(self.negated(first))?, other))
                 })?;

@@ -147,8 +147,7 @@ impl Selector<'_> {
         if !spaces.contains(Memory::GLOBAL) || !self.spans_caches(scope) {
             return;
         }
-        let only_volatile =
-            self.target.supports(Op::BUFFER_WBINVL1_VOL);
+        let only_volatile = self.target.supports(Op::BUFFER_WBINVL1_VOL);
         let ops: &[Op] = match self.caches() {
             Caches::Cdna2 if scope == Scope::System => &[Op::BUFFER_INVL2, Op::BUFFER_WBINVL1_VOL],
             Caches::Gcn | Caches::Cdna2 if only_volatile => &[Op::BUFFER_WBINVL1_VOL],

@@ -21,6 +21,7 @@ mod asm;
 mod atomics;
 mod buffer;
 mod calls;
+mod combine;
 mod compare;
 mod control;
 mod convert;
@@ -64,6 +65,9 @@ pub fn run(mut body: Body, context: &Context) -> Result<(mir::Function, Option<E
         return Err(error);
     }
     let mut function = selector.function;
+    if context.options.level > 0 {
+        combine::fold_moves(&mut function, context.target);
+    }
     dead_code::remove(&mut function);
     if selector.lds_accesses > 1 && context.options.level > 0 {
         lds_pairs::combine(&mut function, context.target);

@@ -4,6 +4,7 @@ use wavec_analysis::ir::{self, BinOp, Cast, Value, bit_mask};
 use wavec_isa::{Accepts, Forms, Mods, Op, Variant};
 
 use super::Selector;
+use super::emit::Derived;
 use super::values::Operands;
 use crate::mir::Operand::{self, Const, Undef};
 
@@ -11,25 +12,28 @@ impl Selector<'_> {
     /// The dword that holds the low `width` bits of `value`, and their offset in it, looking through
     /// the instructions that would only move them down.
     pub(super) fn field_of_dword(&mut self, mut value: Value, width: u32) -> (Operand, u32) {
-        for _ in 0..3 {
+        let mut offset = 0;
+        for _ in 0..5 {
             let inst = &self.body[value];
             let index = inst.args.get(1).and_then(|&index| self.body.as_const(index));
-            let offset = match (inst.op, index) {
-                (ir::Op::Cast(Cast::Trunc | Cast::Bitcast), _) => {
-                    value = inst.args[0];
-                    continue;
-                }
-                (ir::Op::ExtractElement, Some(index @ ..128)) => index as u32 * inst.ty.bits(),
-                (ir::Op::Binary(BinOp::LShr | BinOp::AShr), Some(amount @ ..64)) => amount as u32,
-                _ => break,
-            };
-            if offset % 32 + width > 32 || offset + width > self.ty(inst.args[0]).bits() {
+            let inner = offset
+                + match (inst.op, index) {
+                    (ir::Op::Cast(Cast::Bitcast), _) => 0,
+                    (ir::Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt), _) if !inst.ty.is_vector() => 0,
+                    (ir::Op::ExtractElement, Some(index @ ..128)) if inst.ty.bits() < 32 => {
+                        index as u32 * inst.ty.bits()
+                    }
+                    (ir::Op::Binary(BinOp::LShr | BinOp::AShr), Some(amount @ ..64)) => amount as u32,
+                    _ => break,
+                };
+            let bits = self.ty(inst.args[0]).bits();
+            if inner % 32 + width > 32 || inner + width > bits || bits == 1 {
                 break;
             }
-            let source = self.get(inst.args[0]);
-            return (self.dword(source, (offset / 32) as u8), offset % 32);
+            (value, offset) = (inst.args[0], inner);
         }
-        (self.low_dword(value), 0)
+        let source = self.get(value);
+        (self.dword(source, (offset / 32) as u8), offset % 32)
     }
 
     /// The dword that holds a 16-bit value, and whether in its high half.
@@ -214,7 +218,8 @@ impl Selector<'_> {
         match index {
             Const(index) => sides[usize::from(index != u64::from(number))],
             _ if [index, sides[0], sides[1]].iter().any(|operand| operand.is_vector()) => {
-                let mask = self.emit(Op::V_CMP_EQ_U32, &src);
+                let mask =
+                    self.shared(index, Derived::Equals(number), |this| this.emit(Op::V_CMP_EQ_U32, &src));
                 self.choose_by_lane(mask, sides, dwords)
             }
             _ => {

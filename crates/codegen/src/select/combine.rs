@@ -1,0 +1,164 @@
+//! Folds an instruction that only moves bits, across lanes or within one, into its user's encoding.
+
+use wavec_isa::{
+    Feature, Format, Forms, Mods, Op, OpFlags, OperandType, Reg, Target, Variant, is_inline_constant,
+};
+
+use crate::mir::Operand::{self, Const};
+use crate::mir::{Function, Inst, Opcode};
+
+const WHOLE_DWORD: u8 = 6;
+
+/// The moves stay, and become dead if all their users take them in.
+pub fn fold_moves(function: &mut Function, target: Target) {
+    let has_sdwa = target.has(Feature::Sdwa);
+    // For each temporary that a foldable move or a constant defines: its position, counted across blocks.
+    let mut positions: Vec<u32> = Vec::new();
+    let mut start = 1;
+    for block in &mut function.blocks {
+        // A move reads the lanes that were active when it ran.
+        let mut same_exec_from = start;
+        for index in 0..block.insts.len() {
+            let (earlier, inst) = block.insts.split_at_mut(index);
+            let inst = &mut inst[0];
+            let definition = |operand: Operand| {
+                let position = *positions.get(operand.temp()?.0 as usize)?;
+                (position >= same_exec_from).then(|| &earlier[(position - start) as usize])
+            };
+            if let Opcode::Isa(op) = inst.op {
+                if inst.src.iter().any(|&operand| definition(operand).is_some())
+                    && is_short_alu(op, inst, target)
+                    && !fold_dpp(inst, op, definition, target)
+                    && has_sdwa
+                {
+                    fold_sdwa(inst, op, definition, target);
+                }
+                if op.has(OpFlags::WRITES_EXEC)
+                    || matches!(inst.dst.first(), Some(Operand::Reg(Reg::EXEC, _)))
+                {
+                    same_exec_from = start + index as u32 + 1;
+                }
+            }
+            let is_source = match (inst.op, &inst.src[..]) {
+                (Opcode::Collect, [Const(_)]) => true,
+                (Opcode::Isa(Op::V_MOV_B32), _) => matches!(inst.mods.variant, Variant::Dpp { .. }),
+                _ => has_sdwa && field(inst).is_some(),
+            };
+            if let Some(temp) = inst.dst.first().and_then(|dst| dst.temp()).filter(|_| is_source) {
+                positions.resize(function.temps.len(), 0);
+                positions[temp.0 as usize] = start + index as u32;
+            }
+        }
+        start += block.insts.len() as u32;
+    }
+}
+
+fn is_short_alu(op: Op, inst: &Inst, target: Target) -> bool {
+    matches!(op.format(), Format::Vop1 | Format::Vop2)
+        && target.forms(op).contains(Forms::SHORT)
+        && inst.mods == Mods::default()
+        && inst.dst.len() == 1
+        && inst.dst[0].is_vector()
+        && inst.src.len() <= 2
+        && inst.src.iter().chain(&inst.dst).all(|operand| operand.dwords() == 1)
+}
+
+/// The value that leaves the other operand of a commutative operation as it is.
+fn identity(op: Op) -> Option<u64> {
+    match op {
+        Op::V_ADD_NC_U32 | Op::V_OR_B32 | Op::V_XOR_B32 | Op::V_MAX_U32 => Some(0),
+        Op::V_AND_B32 | Op::V_MIN_U32 => Some(0xffff_ffff),
+        Op::V_MAX_I32 => Some(0x8000_0000),
+        Op::V_MIN_I32 => Some(0x7fff_ffff),
+        _ => None,
+    }
+}
+
+fn fold_dpp<'a>(
+    inst: &mut Inst,
+    op: Op,
+    definition: impl Fn(Operand) -> Option<&'a Inst>,
+    target: Target,
+) -> bool {
+    let &[first, second] = &inst.src[..] else { return false };
+    for (op, moved, other) in [(Some(op), first, second), (op.swapped(), second, first)] {
+        let Some(op) = op
+            .filter(|&op| target.supports(op) && target.forms(op).contains(Forms::DPP) && other.is_vector())
+        else {
+            continue;
+        };
+        let Some(mov) = definition(moved) else { continue };
+        let mut variant = mov.mods.variant;
+        let Variant::Dpp { row_mask, bank_mask, ref mut bound_ctrl, .. } = variant else { continue };
+        let old = mov.src.get(3).map(|&old| {
+            definition(old).filter(|copy| copy.op == Opcode::Collect).map_or(old, |copy| copy.src[0])
+        });
+        let writes_all = row_mask == 15 && bank_mask == 15;
+        let new_old = match old {
+            None if writes_all => Operand::None,
+            Some(_) if writes_all && *bound_ctrl => Operand::None,
+            Some(Const(0)) if writes_all => {
+                *bound_ctrl = true;
+                Operand::None
+            }
+            Some(Const(bits)) if identity(op) == Some(bits) => other,
+            _ => continue,
+        };
+        (inst.op, inst.mods.variant) = (Opcode::Isa(op), variant);
+        inst.src = [mov.src[0], other, Operand::None, new_old]
+            [..if new_old == Operand::None { 2 } else { 4 }]
+            .into();
+        return true;
+    }
+    false
+}
+
+/// The VGPR, the SDWA selector and the signedness of an instruction that extracts a byte or a word.
+fn field(inst: &Inst) -> Option<(Operand, u8, bool)> {
+    let Opcode::Isa(op) = inst.op else { return None };
+    let (source, offset, width) = match (op, &inst.src[..]) {
+        (Op::V_BFE_U32 | Op::V_BFE_I32, &[source, Const(offset), Const(width)]) => (source, offset, width),
+        (Op::V_AND_B32, &[Const(mask @ (0xff | 0xffff)), source]) => (source, 0, mask.count_ones().into()),
+        (Op::V_LSHRREV_B32 | Op::V_ASHRREV_I32, &[Const(offset @ (16 | 24)), source]) => {
+            (source, offset, 32 - offset)
+        }
+        _ => return None,
+    };
+    let selector = match (offset, width) {
+        (0 | 8 | 16 | 24, 8) => offset / 8,
+        (0 | 16, 16) => 4 + offset / 16,
+        _ => return None,
+    };
+    (source.is_vector() && inst.mods == Mods::default()).then_some((
+        source,
+        selector as u8,
+        matches!(op, Op::V_BFE_I32 | Op::V_ASHRREV_I32),
+    ))
+}
+
+fn fold_sdwa<'a>(inst: &mut Inst, op: Op, definition: impl Fn(Operand) -> Option<&'a Inst>, target: Target) {
+    let slots = target.shape(op).src;
+    let is_allowed = |(index, &operand): (usize, &Operand)| match operand {
+        Const(bits) => target.has(Feature::SdwaScalar) && is_inline_constant(target, bits, slots[index].ty),
+        _ => operand.is_vector() || target.has(Feature::SdwaScalar),
+    };
+    if !target.forms(op).contains(Forms::SDWA)
+        || field(inst).is_some()
+        || !inst.src.iter().enumerate().all(is_allowed)
+    {
+        return;
+    }
+    let (mut src_sel, mut sext) = ([WHOLE_DWORD; 2], 0);
+    for (index, operand) in inst.src.iter_mut().enumerate() {
+        let is_integer = matches!(slots[index].ty, OperandType::B16 | OperandType::B32);
+        if let Some((source, selector, signed)) =
+            definition(*operand).and_then(field).filter(|field| is_integer || !field.2)
+        {
+            (*operand, src_sel[index]) = (source, selector);
+            sext |= u8::from(signed) << index;
+        }
+    }
+    if src_sel != [WHOLE_DWORD; 2] {
+        inst.mods.variant = Variant::Sdwa { dst_sel: WHOLE_DWORD, dst_unused: 0, src_sel, sext };
+    }
+}
