@@ -188,7 +188,11 @@ fn op_flags(name: &str, main: &Variant, row: &Row) -> Vec<&'static str> {
         ("WRITES_SCC", has("def-SCC")),
         ("READS_EXEC", has("use-EXEC")),
         ("WRITES_EXEC", has("def-EXEC")),
-        ("READS_M0", if row.format == "Ds" { ds_reads_m0 } else { has("use-M0") }),
+        // gfx11 took the name of an older interpolation that reads `m0`.
+        (
+            "READS_M0",
+            if row.format == "Ds" { ds_reads_m0 } else { has("use-M0") || name == "v_interp_p2_f32" },
+        ),
         ("WRITES_M0", has("def-M0")),
         ("READS_VCC", has("use-VCC")),
         ("READS_MODE", has("use-MODE")),

@@ -82,7 +82,9 @@ static void printEncodings(StringRef name, StringRef waveSize) {
   const MCDisassembler *decoder = gfx6 || gfx7 ? nullptr : target->createMCDisassembler(cpu, context);
   for (auto [opcode, pseudo] : pseudos) {
     StringRef id = instructions->getName(opcode);
-    bool old = id.contains("_gfx6") || id.ends_with("_si") || (gfx7 && (id.contains("_gfx7") || id.ends_with("_ci")));
+    bool plainImage = id.starts_with("IMAGE_") && id.upper() == id && !id.contains("GATHER4H") && !id.contains("G16") &&
+                      !id.contains("MSAA");
+    bool old = plainImage || id.contains("_gfx6") || id.ends_with("_si") || (gfx7 && (id.contains("_gfx7") || id.ends_with("_ci")));
     if (!decoder && !old) continue;
     MCInst inst = blank(opcode, cpu), decoded;
     SmallVector<char> bytes;
@@ -138,8 +140,11 @@ int main() {
       if (real < 0 || real == 0xffff || instructions->get(real).isPseudo()) continue;
       // Longer names, such as S_MOV_B32_sideeffects, are for special uses of the same instruction.
       unsigned &known = pseudos.emplace(real, real).first->second;
-      if (known == unsigned(real) || instructions->getName(opcode).size() < instructions->getName(known).size())
-        known = opcode;
+      auto rank = [&](unsigned pseudo) {
+        bool fits = instructions->get(pseudo).getNumOperands() == instructions->get(real).getNumOperands();
+        return std::pair(!fits, instructions->getName(pseudo).size());
+      };
+      if (known == unsigned(real) || rank(opcode) < rank(known)) known = opcode;
     }
   }
   for (const SubtargetSubTypeKV &cpu : wave32->getAllProcessorDescriptions()) {

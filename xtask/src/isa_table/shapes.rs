@@ -224,7 +224,11 @@ pub fn shape(variants: &[&Variant], format: &str) -> Shape {
     }
     for (index, slot) in merged.slots.iter_mut().enumerate() {
         match slot {
-            Some(slot) if format == "Export" => slot.accept("ABSENT"),
+            Some(slot)
+                if format == "Export" || index == 0 && variants[0].mnemonic.starts_with("image_atomic") =>
+            {
+                slot.accept("ABSENT")
+            }
             Some(slot) if variants[0].mnemonic.ends_with("f8f6f4") && (SRC..SRC + 2).contains(&index) => {
                 slot.accept("ANY_WIDTH");
             }

@@ -85,7 +85,13 @@ pub(super) fn check_operands(target: Target, inst: &Inst, row: &Row) -> Checked 
     let mut other_sources = 0;
     for index in (0..4).filter(|&index| !is_plainly_right(&shape.src[index], &inst.src[index])) {
         let (slot, operand) = (shape.src[index], inst.src[index]);
-        let is_old_value = index == 3 && format.is_valu() && !slot.is_used();
+        // DPP, and a load with a status dword, may leave the result's old value in place.
+        let is_old_value = !slot.is_used()
+            && if format.is_valu() {
+                index == 3
+            } else {
+                index == 2 && format.is_vmem() && operand == inst.dst[0]
+            };
         // Where there is a `null`, no offset and an offset of zero are the same.
         let is_zero_offset = index == 3
             && matches!(format, Format::Buffer | Format::TypedBuffer)

@@ -528,1528 +528,1528 @@ pub static OPS: [OpInfo; 1982] = [
     op(0x32771c, Image, Class::Vmem, P2, S149, NONE, 1697), // image_bvh_dual_intersect_ray
     op(0x329317, Image, Class::Vmem, P2, S150, NONE, 1698), // image_bvh_intersect_ray
     op(0x32aa0d, Image, Class::Vmem, P13, S152, NONE, 1701), // image_gather4
-    op(0x32b70f, Image, Class::Vmem, P13, S153, NONE, 1704), // image_gather4_b
-    op(0x32c612, Image, Class::Vmem, P13, S154, NONE, 1707), // image_gather4_b_cl
-    op(0x32d814, Image, Class::Vmem, P2, S155, NONE, 1711), // image_gather4_b_cl_o
-    op(0x32ec11, Image, Class::Vmem, P13, S154, NONE, 1713), // image_gather4_b_o
-    op(0x32fd0f, Image, Class::Vmem, P13, S153, NONE, 1714), // image_gather4_c
-    op(0x330c11, Image, Class::Vmem, P13, S154, NONE, 1717), // image_gather4_c_b
-    op(0x331d14, Image, Class::Vmem, P13, S155, NONE, 1720), // image_gather4_c_b_cl
-    op(0x333116, Image, Class::Vmem, P13, S156, NONE, 1724), // image_gather4_c_b_cl_o
-    op(0x334713, Image, Class::Vmem, P13, S155, NONE, 1726), // image_gather4_c_b_o
-    op(0x335a12, Image, Class::Vmem, P13, S154, NONE, 1727), // image_gather4_c_cl
-    op(0x336c14, Image, Class::Vmem, P13, S155, NONE, 1731), // image_gather4_c_cl_o
-    op(0x338011, Image, Class::Vmem, P2, S154, NONE, 1733), // image_gather4_c_l
-    op(0x339113, Image, Class::Vmem, P2, S155, NONE, 1737), // image_gather4_c_l_o
-    op(0x33a412, Image, Class::Vmem, P2, S153, NONE, 1739), // image_gather4_c_lz
-    op(0x33b614, Image, Class::Vmem, P2, S154, NONE, 1742), // image_gather4_c_lz_o
-    op(0x33ca11, Image, Class::Vmem, P13, S154, NONE, 1745), // image_gather4_c_o
-    op(0x33db10, Image, Class::Vmem, P13, S153, NONE, 1746), // image_gather4_cl
-    op(0x33eb12, Image, Class::Vmem, P13, S154, NONE, 1750), // image_gather4_cl_o
-    op(0x33fd0f, Image, Class::Vmem, P2, S153, NONE, 1752), // image_gather4_l
-    op(0x340c11, Image, Class::Vmem, P2, S154, NONE, 1756), // image_gather4_l_o
-    op(0x341d10, Image, Class::Vmem, P2, S152, NONE, 1758), // image_gather4_lz
-    op(0x342d12, Image, Class::Vmem, P2, S153, NONE, 1761), // image_gather4_lz_o
-    op(0x343f0f, Image, Class::Vmem, P13, S153, NONE, 1764), // image_gather4_o
-    op(0x344e0e, Image, Class::Vmem, P13, S152, NONE, 1767), // image_gather4h
-    op(0x345c0d, Image, Class::Vmem, P14, S157, NONE, 1771), // image_get_lod
-    op(0x346911, Image, Class::Vmem, P9, S158, NONE, 1774), // image_get_resinfo
-    op(0x347a0a, Image, Class::Vmem, P2, S158, NONE, 1778), // image_load
-    op(0x34840e, Image, Class::Vmem, P2, S160, NONE, 1781), // image_load_mip
-    op(0x349212, Image, Class::Vmem, P2, S160, NONE, 1785), // image_load_mip_pck
-    op(0x34a416, Image, Class::Vmem, P2, S160, NONE, 1789), // image_load_mip_pck_sgn
-    op(0x34ba0e, Image, Class::Vmem, P2, S158, NONE, 1793), // image_load_pck
-    op(0x34c812, Image, Class::Vmem, P2, S158, NONE, 1796), // image_load_pck_sgn
-    op(0x34da0f, Image, Class::Vmem, P2, S161, NONE, 1799), // image_msaa_load
-    op(0x34e90c, Image, Class::Vmem, P13, S157, NONE, 1802), // image_sample
-    op(0x34f50e, Image, Class::Vmem, P13, S163, NONE, 1806), // image_sample_b
-    op(0x350311, Image, Class::Vmem, P13, S164, NONE, 1809), // image_sample_b_cl
-    op(0x351413, Image, Class::Vmem, P13, S165, NONE, 1813), // image_sample_b_cl_o
-    op(0x352710, Image, Class::Vmem, P13, S164, NONE, 1817), // image_sample_b_o
-    op(0x35370e, Image, Class::Vmem, P13, S163, NONE, 1820), // image_sample_c
-    op(0x354510, Image, Class::Vmem, P13, S164, NONE, 1823), // image_sample_c_b
-    op(0x355513, Image, Class::Vmem, P13, S165, NONE, 1826), // image_sample_c_b_cl
-    op(0x356815, Image, Class::Vmem, P13, S166, NONE, 1830), // image_sample_c_b_cl_o
-    op(0x357d12, Image, Class::Vmem, P13, S165, NONE, 1834), // image_sample_c_b_o
-    op(0x358f11, Image, Class::Vmem, P2, S165, NONE, 1837), // image_sample_c_cd
-    op(0x35a014, Image, Class::Vmem, P2, S166, NONE, 1839), // image_sample_c_cd_cl
-    op(0x35b418, Image, Class::Vmem, P2, S166, NONE, 1841), // image_sample_c_cd_cl_g16
-    op(0x35cc16, Image, Class::Vmem, P2, S167, NONE, 1842), // image_sample_c_cd_cl_o
-    op(0x35e21a, Image, Class::Vmem, P2, S167, NONE, 1844), // image_sample_c_cd_cl_o_g16
-    op(0x35fc15, Image, Class::Vmem, P2, S165, NONE, 1845), // image_sample_c_cd_g16
-    op(0x361113, Image, Class::Vmem, P2, S166, NONE, 1846), // image_sample_c_cd_o
-    op(0x362417, Image, Class::Vmem, P2, S166, NONE, 1848), // image_sample_c_cd_o_g16
-    op(0x363b11, Image, Class::Vmem, P13, S164, NONE, 1849), // image_sample_c_cl
-    op(0x364c13, Image, Class::Vmem, P13, S165, NONE, 1853), // image_sample_c_cl_o
-    op(0x365f10, Image, Class::Vmem, P2, S165, NONE, 1857), // image_sample_c_d
-    op(0x366f13, Image, Class::Vmem, P2, S166, NONE, 1861), // image_sample_c_d_cl
-    op(0x368217, Image, Class::Vmem, P2, S166, NONE, 1865), // image_sample_c_d_cl_g16
-    op(0x369915, Image, Class::Vmem, P2, S167, NONE, 1868), // image_sample_c_d_cl_o
-    op(0x36ae19, Image, Class::Vmem, P2, S167, NONE, 1872), // image_sample_c_d_cl_o_g16
-    op(0x36c714, Image, Class::Vmem, P2, S165, NONE, 1875), // image_sample_c_d_g16
-    op(0x36db12, Image, Class::Vmem, P2, S166, NONE, 1878), // image_sample_c_d_o
-    op(0x36ed16, Image, Class::Vmem, P2, S166, NONE, 1882), // image_sample_c_d_o_g16
-    op(0x370310, Image, Class::Vmem, P2, S164, NONE, 1885), // image_sample_c_l
-    op(0x371312, Image, Class::Vmem, P2, S165, NONE, 1889), // image_sample_c_l_o
-    op(0x372511, Image, Class::Vmem, P2, S163, NONE, 1893), // image_sample_c_lz
-    op(0x373613, Image, Class::Vmem, P2, S164, NONE, 1896), // image_sample_c_lz_o
-    op(0x374910, Image, Class::Vmem, P13, S164, NONE, 1899), // image_sample_c_o
-    op(0x37590f, Image, Class::Vmem, P2, S164, NONE, 1902), // image_sample_cd
-    op(0x376812, Image, Class::Vmem, P2, S165, NONE, 1904), // image_sample_cd_cl
-    op(0x377a16, Image, Class::Vmem, P2, S165, NONE, 1906), // image_sample_cd_cl_g16
-    op(0x379014, Image, Class::Vmem, P2, S166, NONE, 1907), // image_sample_cd_cl_o
-    op(0x37a418, Image, Class::Vmem, P2, S166, NONE, 1909), // image_sample_cd_cl_o_g16
-    op(0x37bc13, Image, Class::Vmem, P2, S164, NONE, 1910), // image_sample_cd_g16
-    op(0x37cf11, Image, Class::Vmem, P2, S165, NONE, 1911), // image_sample_cd_o
-    op(0x37e015, Image, Class::Vmem, P2, S165, NONE, 1913), // image_sample_cd_o_g16
-    op(0x37f50f, Image, Class::Vmem, P13, S163, NONE, 1914), // image_sample_cl
-    op(0x380411, Image, Class::Vmem, P13, S164, NONE, 1918), // image_sample_cl_o
-    op(0x38150e, Image, Class::Vmem, P2, S164, NONE, 1922), // image_sample_d
-    op(0x382311, Image, Class::Vmem, P2, S165, NONE, 1926), // image_sample_d_cl
-    op(0x383415, Image, Class::Vmem, P2, S165, NONE, 1930), // image_sample_d_cl_g16
-    op(0x384913, Image, Class::Vmem, P2, S166, NONE, 1933), // image_sample_d_cl_o
-    op(0x385c17, Image, Class::Vmem, P2, S166, NONE, 1937), // image_sample_d_cl_o_g16
-    op(0x387312, Image, Class::Vmem, P2, S164, NONE, 1940), // image_sample_d_g16
-    op(0x388510, Image, Class::Vmem, P2, S165, NONE, 1943), // image_sample_d_o
-    op(0x389514, Image, Class::Vmem, P2, S165, NONE, 1947), // image_sample_d_o_g16
-    op(0x38a90e, Image, Class::Vmem, P2, S163, NONE, 1950), // image_sample_l
-    op(0x38b710, Image, Class::Vmem, P2, S164, NONE, 1954), // image_sample_l_o
-    op(0x38c70f, Image, Class::Vmem, P2, S157, NONE, 1958), // image_sample_lz
-    op(0x38d611, Image, Class::Vmem, P2, S163, NONE, 1961), // image_sample_lz_o
-    op(0x38e70e, Image, Class::Vmem, P13, S163, NONE, 1964), // image_sample_o
-    op(0x38f50b, Image, Class::Vmem, P3, S168, NONE, 1967), // image_store
-    op(0x39000f, Image, Class::Vmem, P3, S170, NONE, 1971), // image_store_mip
-    op(0x390f13, Image, Class::Vmem, P3, S170, NONE, 1976), // image_store_mip_pck
-    op(0x39220f, Image, Class::Vmem, P3, S168, NONE, 1981), // image_store_pck
-    op(0x39310f, Ldsdir, Class::Lds, P5, S52, NONE, 1985), // lds_direct_load
-    op(0x394e0e, Ldsdir, Class::Lds, P5, S52, NONE, 1987), // lds_param_load
-    op(0x396909, Sop1, Class::Salu, P15, S171, NONE, 1989), // s_abs_i32
-    op(0x39720d, Sop2, Class::Salu, P15, S172, NONE, 1992), // s_absdiff_i32
-    op(0x397f09, Sop2, Class::Salu, P16, S173, 560, 1995), // s_add_f16
-    op(0x398809, Sop2, Class::Salu, P16, S174, 561, 1996), // s_add_f32
-    op(0x399109, Sop2, Class::Salu, P15, S172, 562, 1997), // s_add_i32
-    op(0x39a60c, Sop2, Class::Salu, P17, S175, 563, 1999), // s_add_nc_u64
-    op(0x39b20c, Sop1, Class::Salu, P17, S176, NONE, 2000), // s_add_pc_i64
-    op(0x39be09, Sop2, Class::Salu, P15, S172, 565, 2001), // s_add_u32
-    op(0x39d30a, Sop2, Class::Salu, P18, S172, 566, 2003), // s_addc_u32
-    op(0x39ec0a, Sopk, Class::Salu, P15, S177, NONE, 2005), // s_addk_i32
-    op(0x3a030c, Sop1, Class::Salu, P19, S178, NONE, 2008), // s_alloc_vgpr
-    op(0x3a0f09, Sop2, Class::Salu, P15, S172, 569, 2009), // s_and_b32
-    op(0x3a1809, Sop2, Class::Salu, P15, S175, 570, 2012), // s_and_b64
-    op(0x3a2117, Sop1, Class::Salu, P20, S171, NONE, 2015), // s_and_not0_saveexec_b32
-    op(0x3a4c17, Sop1, Class::Salu, P20, S179, NONE, 2017), // s_and_not0_saveexec_b64
-    op(0x3a7715, Sop1, Class::Salu, P20, S171, NONE, 2020), // s_and_not0_wrexec_b32
-    op(0x3a9e15, Sop1, Class::Salu, P20, S179, NONE, 2022), // s_and_not0_wrexec_b64
-    op(0x3ac50e, Sop2, Class::Salu, P15, S172, NONE, 2025), // s_and_not1_b32
-    op(0x3ade0e, Sop2, Class::Salu, P15, S175, NONE, 2028), // s_and_not1_b64
-    op(0x3af717, Sop1, Class::Salu, P20, S171, NONE, 2031), // s_and_not1_saveexec_b32
-    op(0x3b2217, Sop1, Class::Salu, P20, S179, NONE, 2033), // s_and_not1_saveexec_b64
-    op(0x3b4d15, Sop1, Class::Salu, P20, S171, NONE, 2036), // s_and_not1_wrexec_b32
-    op(0x3b7415, Sop1, Class::Salu, P20, S179, NONE, 2038), // s_and_not1_wrexec_b64
-    op(0x3b9b12, Sop1, Class::Salu, P20, S171, NONE, 2041), // s_and_saveexec_b32
-    op(0x3bad12, Sop1, Class::Salu, P20, S179, NONE, 2043), // s_and_saveexec_b64
-    op(0x3bbf0a, Sop2, Class::Salu, P15, S172, NONE, 2046), // s_ashr_i32
-    op(0x3bc90a, Sop2, Class::Salu, P15, S180, NONE, 2049), // s_ashr_i64
-    op(0x3bd30b, Smem, Class::Smem, P21, S181, NONE, 2052), // s_atc_probe
-    op(0x3bde12, Smem, Class::Smem, P21, S182, NONE, 2056), // s_atc_probe_buffer
-    op(0x3bf00c, Smem, Class::Smem, P22, S183, NONE, 2060), // s_atomic_add
-    op(0x3bfc0f, Smem, Class::Smem, P22, S184, NONE, 2062), // s_atomic_add_x2
-    op(0x3c0b0c, Smem, Class::Smem, P22, S183, NONE, 2064), // s_atomic_and
-    op(0x3c170f, Smem, Class::Smem, P22, S184, NONE, 2066), // s_atomic_and_x2
-    op(0x3c2610, Smem, Class::Smem, P22, S184, NONE, 2068), // s_atomic_cmpswap
-    op(0x3c3613, Smem, Class::Smem, P22, S185, NONE, 2070), // s_atomic_cmpswap_x2
-    op(0x3c490c, Smem, Class::Smem, P22, S183, NONE, 2072), // s_atomic_dec
-    op(0x3c550f, Smem, Class::Smem, P22, S184, NONE, 2074), // s_atomic_dec_x2
-    op(0x3c640c, Smem, Class::Smem, P22, S183, NONE, 2076), // s_atomic_inc
-    op(0x3c700f, Smem, Class::Smem, P22, S184, NONE, 2078), // s_atomic_inc_x2
-    op(0x3c7f0b, Smem, Class::Smem, P22, S183, NONE, 2080), // s_atomic_or
-    op(0x3c8a0e, Smem, Class::Smem, P22, S184, NONE, 2082), // s_atomic_or_x2
-    op(0x3c980d, Smem, Class::Smem, P22, S183, NONE, 2084), // s_atomic_smax
-    op(0x3ca510, Smem, Class::Smem, P22, S184, NONE, 2086), // s_atomic_smax_x2
-    op(0x3cb50d, Smem, Class::Smem, P22, S183, NONE, 2088), // s_atomic_smin
-    op(0x3cc210, Smem, Class::Smem, P22, S184, NONE, 2090), // s_atomic_smin_x2
-    op(0x3cd20c, Smem, Class::Smem, P22, S183, NONE, 2092), // s_atomic_sub
-    op(0x3cde0f, Smem, Class::Smem, P22, S184, NONE, 2094), // s_atomic_sub_x2
-    op(0x3ced0d, Smem, Class::Smem, P22, S183, NONE, 2096), // s_atomic_swap
-    op(0x3cfa10, Smem, Class::Smem, P22, S184, NONE, 2098), // s_atomic_swap_x2
-    op(0x3d0a0d, Smem, Class::Smem, P22, S183, NONE, 2100), // s_atomic_umax
-    op(0x3d1710, Smem, Class::Smem, P22, S184, NONE, 2102), // s_atomic_umax_x2
-    op(0x3d270d, Smem, Class::Smem, P22, S183, NONE, 2104), // s_atomic_umin
-    op(0x3d3410, Smem, Class::Smem, P22, S184, NONE, 2106), // s_atomic_umin_x2
-    op(0x3d440c, Smem, Class::Smem, P22, S183, NONE, 2108), // s_atomic_xor
-    op(0x3d500f, Smem, Class::Smem, P22, S184, NONE, 2110), // s_atomic_xor_x2
-    op(0x3d5f09, Sopp, Class::Control, P21, S10, NONE, 2112), // s_barrier
-    op(0x3d680e, Sop1, Class::Salu, P23, S186, NONE, 2114), // s_barrier_init
-    op(0x3d760e, Sop1, Class::Salu, P21, S186, NONE, 2115), // s_barrier_join
-    op(0x3d840f, Sopp, Class::Control, P19, S10, NONE, 2116), // s_barrier_leave
-    op(0x3d9310, Sop1, Class::Salu, P21, S186, NONE, 2117), // s_barrier_signal
-    op(0x3da318, Sop1, Class::Salu, P24, S186, NONE, 2118), // s_barrier_signal_isfirst
-    op(0x3dbb0e, Sopp, Class::Control, P21, S10, NONE, 2119), // s_barrier_wait
-    op(0x3dc90f, Sop1, Class::Salu, P15, S171, NONE, 2120), // s_bcnt0_i32_b32
-    op(0x3dd80f, Sop1, Class::Salu, P15, S187, NONE, 2123), // s_bcnt0_i32_b64
-    op(0x3de70f, Sop1, Class::Salu, P15, S171, NONE, 2126), // s_bcnt1_i32_b32
-    op(0x3df60f, Sop1, Class::Salu, P15, S187, NONE, 2129), // s_bcnt1_i32_b64
-    op(0x3e0509, Sop2, Class::Salu, P15, S172, NONE, 2132), // s_bfe_i32
-    op(0x3e0e09, Sop2, Class::Salu, P15, S180, NONE, 2135), // s_bfe_i64
-    op(0x3e1709, Sop2, Class::Salu, P15, S172, NONE, 2138), // s_bfe_u32
-    op(0x3e2009, Sop2, Class::Salu, P15, S180, NONE, 2141), // s_bfe_u64
-    op(0x3e2909, Sop2, Class::Salu, P17, S172, NONE, 2144), // s_bfm_b32
-    op(0x3e3209, Sop2, Class::Salu, P17, S188, NONE, 2147), // s_bfm_b64
-    op(0x3e3b0d, Sopc, Class::Salu, P15, S189, NONE, 2150), // s_bitcmp0_b32
-    op(0x3e480d, Sopc, Class::Salu, P15, S190, NONE, 2151), // s_bitcmp0_b64
-    op(0x3e550d, Sopc, Class::Salu, P15, S189, NONE, 2152), // s_bitcmp1_b32
-    op(0x3e620d, Sopc, Class::Salu, P15, S190, NONE, 2153), // s_bitcmp1_b64
-    op(0x3e6f16, Sop1, Class::Salu, P17, S191, NONE, 2154), // s_bitreplicate_b64_b32
-    op(0x3e850d, Sop1, Class::Salu, P17, S192, NONE, 2157), // s_bitset0_b32
-    op(0x3e920d, Sop1, Class::Salu, P17, S193, NONE, 2160), // s_bitset0_b64
-    op(0x3e9f0d, Sop1, Class::Salu, P17, S192, NONE, 2163), // s_bitset1_b32
-    op(0x3eac0d, Sop1, Class::Salu, P17, S193, NONE, 2166), // s_bitset1_b64
-    op(0x3eb908, Sopp, Class::Branch, P25, S10, NONE, 2169), // s_branch
-    op(0x3ec10a, Sop1, Class::Salu, P17, S171, NONE, 2171), // s_brev_b32
-    op(0x3ecb0a, Sop1, Class::Salu, P17, S179, NONE, 2174), // s_brev_b64
-    op(0x3ed513, Smem, Class::Smem, P22, S194, NONE, 2177), // s_buffer_atomic_add
-    op(0x3ee816, Smem, Class::Smem, P22, S195, NONE, 2179), // s_buffer_atomic_add_x2
-    op(0x3efe13, Smem, Class::Smem, P22, S194, NONE, 2181), // s_buffer_atomic_and
-    op(0x3f1116, Smem, Class::Smem, P22, S195, NONE, 2183), // s_buffer_atomic_and_x2
-    op(0x3f2717, Smem, Class::Smem, P22, S195, NONE, 2185), // s_buffer_atomic_cmpswap
-    op(0x3f3e1a, Smem, Class::Smem, P22, S196, NONE, 2187), // s_buffer_atomic_cmpswap_x2
-    op(0x3f5813, Smem, Class::Smem, P22, S194, NONE, 2189), // s_buffer_atomic_dec
-    op(0x3f6b16, Smem, Class::Smem, P22, S195, NONE, 2191), // s_buffer_atomic_dec_x2
-    op(0x3f8113, Smem, Class::Smem, P22, S194, NONE, 2193), // s_buffer_atomic_inc
-    op(0x3f9416, Smem, Class::Smem, P22, S195, NONE, 2195), // s_buffer_atomic_inc_x2
-    op(0x3faa12, Smem, Class::Smem, P22, S194, NONE, 2197), // s_buffer_atomic_or
-    op(0x3fbc15, Smem, Class::Smem, P22, S195, NONE, 2199), // s_buffer_atomic_or_x2
-    op(0x3fd114, Smem, Class::Smem, P22, S194, NONE, 2201), // s_buffer_atomic_smax
-    op(0x3fe517, Smem, Class::Smem, P22, S195, NONE, 2203), // s_buffer_atomic_smax_x2
-    op(0x3ffc14, Smem, Class::Smem, P22, S194, NONE, 2205), // s_buffer_atomic_smin
-    op(0x401017, Smem, Class::Smem, P22, S195, NONE, 2207), // s_buffer_atomic_smin_x2
-    op(0x402713, Smem, Class::Smem, P22, S194, NONE, 2209), // s_buffer_atomic_sub
-    op(0x403a16, Smem, Class::Smem, P22, S195, NONE, 2211), // s_buffer_atomic_sub_x2
-    op(0x405014, Smem, Class::Smem, P22, S194, NONE, 2213), // s_buffer_atomic_swap
-    op(0x406417, Smem, Class::Smem, P22, S195, NONE, 2215), // s_buffer_atomic_swap_x2
-    op(0x407b14, Smem, Class::Smem, P22, S194, NONE, 2217), // s_buffer_atomic_umax
-    op(0x408f17, Smem, Class::Smem, P22, S195, NONE, 2219), // s_buffer_atomic_umax_x2
-    op(0x40a614, Smem, Class::Smem, P22, S194, NONE, 2221), // s_buffer_atomic_umin
-    op(0x40ba17, Smem, Class::Smem, P22, S195, NONE, 2223), // s_buffer_atomic_umin_x2
-    op(0x40d113, Smem, Class::Smem, P22, S194, NONE, 2225), // s_buffer_atomic_xor
-    op(0x40e416, Smem, Class::Smem, P22, S195, NONE, 2227), // s_buffer_atomic_xor_x2
-    op(0x40fa12, Smem, Class::Smem, P26, S197, NONE, 2229), // s_buffer_load_b128
-    op(0x412112, Smem, Class::Smem, P26, S198, NONE, 2234), // s_buffer_load_b256
-    op(0x414811, Smem, Class::Smem, P26, S199, NONE, 2239), // s_buffer_load_b32
-    op(0x416c12, Smem, Class::Smem, P26, S200, NONE, 2244), // s_buffer_load_b512
-    op(0x419411, Smem, Class::Smem, P26, S201, NONE, 2249), // s_buffer_load_b64
-    op(0x41ba11, Smem, Class::Smem, P26, S202, NONE, 2254), // s_buffer_load_b96
-    op(0x41cb11, Smem, Class::Smem, P26, S199, NONE, 2255), // s_buffer_load_i16
-    op(0x41dc10, Smem, Class::Smem, P26, S199, NONE, 2256), // s_buffer_load_i8
-    op(0x41ec11, Smem, Class::Smem, P26, S199, NONE, 2257), // s_buffer_load_u16
-    op(0x41fd10, Smem, Class::Smem, P26, S199, NONE, 2258), // s_buffer_load_u8
-    op(0x420d16, Smem, Class::Smem, P27, S182, NONE, 2259), // s_buffer_prefetch_data
-    op(0x422314, Smem, Class::Smem, P28, S203, NONE, 2260), // s_buffer_store_dword
-    op(0x423716, Smem, Class::Smem, P28, S204, NONE, 2262), // s_buffer_store_dwordx2
-    op(0x424d16, Smem, Class::Smem, P28, S205, NONE, 2264), // s_buffer_store_dwordx4
-    op(0x42630a, Sopk, Class::Branch, P25, S206, NONE, 2266), // s_call_b64
-    op(0x427711, Sopp, Class::Branch, P25, S10, NONE, 2270), // s_cbranch_cdbgsys
-    op(0x42881a, Sopp, Class::Branch, P25, S10, NONE, 2272), // s_cbranch_cdbgsys_and_user
-    op(0x42a219, Sopp, Class::Branch, P25, S10, NONE, 2274), // s_cbranch_cdbgsys_or_user
-    op(0x42bb12, Sopp, Class::Branch, P25, S10, NONE, 2276), // s_cbranch_cdbguser
-    op(0x42cd10, Sopp, Class::Branch, P29, S10, NONE, 2278), // s_cbranch_execnz
-    op(0x42dd0f, Sopp, Class::Branch, P29, S10, NONE, 2280), // s_cbranch_execz
-    op(0x42ec10, Sop2, Class::Salu, P17, S207, NONE, 2282), // s_cbranch_g_fork
-    op(0x42fc10, Sopk, Class::Branch, P25, S208, NONE, 2284), // s_cbranch_i_fork
-    op(0x430c0e, Sop1, Class::Salu, P17, S209, NONE, 2286), // s_cbranch_join
-    op(0x431a0e, Sopp, Class::Branch, P30, S10, NONE, 2288), // s_cbranch_scc0
-    op(0x43280e, Sopp, Class::Branch, P30, S10, NONE, 2290), // s_cbranch_scc1
-    op(0x43360f, Sopp, Class::Branch, P31, S10, NONE, 2292), // s_cbranch_vccnz
-    op(0x43450e, Sopp, Class::Branch, P31, S10, NONE, 2294), // s_cbranch_vccz
-    op(0x43530a, Sop1, Class::Salu, P16, S171, NONE, 2296), // s_ceil_f16
-    op(0x435d0a, Sop1, Class::Salu, P16, S171, NONE, 2297), // s_ceil_f32
-    op(0x436708, Sopp, Class::Control, P17, S10, NONE, 2298), // s_clause
-    op(0x436f09, Sop1, Class::Salu, P17, S171, NONE, 2300), // s_cls_i32
-    op(0x43830d, Sop1, Class::Salu, P17, S187, NONE, 2303), // s_cls_i32_i64
-    op(0x439f0d, Sop1, Class::Salu, P17, S171, NONE, 2306), // s_clz_i32_u32
-    op(0x43bb0d, Sop1, Class::Salu, P17, S187, NONE, 2309), // s_clz_i32_u64
-    op(0x43d70a, Sop1, Class::Salu, P32, S171, NONE, 2312), // s_cmov_b32
-    op(0x43e10a, Sop1, Class::Salu, P32, S179, NONE, 2314), // s_cmov_b64
-    op(0x43eb0b, Sopk, Class::Salu, P32, S210, NONE, 2316), // s_cmovk_i32
-    op(0x43f60c, Sopc, Class::Salu, P33, S211, 706, 2318), // s_cmp_eq_f16
-    op(0x44020c, Sopc, Class::Salu, P33, S189, 707, 2319), // s_cmp_eq_f32
-    op(0x440e0c, Sopc, Class::Salu, P15, S189, 708, 2320), // s_cmp_eq_i32
-    op(0x441a0c, Sopc, Class::Salu, P15, S189, 709, 2321), // s_cmp_eq_u32
-    op(0x44260c, Sopc, Class::Salu, P15, S212, 710, 2322), // s_cmp_eq_u64
-    op(0x44320c, Sopc, Class::Salu, P33, S211, 719, 2324), // s_cmp_ge_f16
-    op(0x443e0c, Sopc, Class::Salu, P33, S189, 720, 2325), // s_cmp_ge_f32
-    op(0x444a0c, Sopc, Class::Salu, P15, S189, 721, 2326), // s_cmp_ge_i32
-    op(0x44560c, Sopc, Class::Salu, P15, S189, 722, 2327), // s_cmp_ge_u32
-    op(0x44620c, Sopc, Class::Salu, P33, S211, 728, 2328), // s_cmp_gt_f16
-    op(0x446e0c, Sopc, Class::Salu, P33, S189, 729, 2329), // s_cmp_gt_f32
-    op(0x447a0c, Sopc, Class::Salu, P15, S189, 730, 2330), // s_cmp_gt_i32
-    op(0x44860c, Sopc, Class::Salu, P15, S189, 731, 2331), // s_cmp_gt_u32
-    op(0x44920c, Sopc, Class::Salu, P33, S211, 711, 2332), // s_cmp_le_f16
-    op(0x449e0c, Sopc, Class::Salu, P33, S189, 712, 2333), // s_cmp_le_f32
-    op(0x44aa0c, Sopc, Class::Salu, P15, S189, 713, 2334), // s_cmp_le_i32
-    op(0x44b60c, Sopc, Class::Salu, P15, S189, 714, 2335), // s_cmp_le_u32
-    op(0x44c20c, Sopc, Class::Salu, P33, S211, 723, 2336), // s_cmp_lg_f16
-    op(0x44ce0c, Sopc, Class::Salu, P33, S189, 724, 2337), // s_cmp_lg_f32
-    op(0x44da0c, Sopc, Class::Salu, P15, S189, 725, 2338), // s_cmp_lg_i32
-    op(0x44e60c, Sopc, Class::Salu, P15, S189, 726, 2339), // s_cmp_lg_u32
-    op(0x44f20c, Sopc, Class::Salu, P15, S212, 727, 2340), // s_cmp_lg_u64
-    op(0x44fe0c, Sopc, Class::Salu, P33, S211, 715, 2342), // s_cmp_lt_f16
-    op(0x450a0c, Sopc, Class::Salu, P33, S189, 716, 2343), // s_cmp_lt_f32
-    op(0x45160c, Sopc, Class::Salu, P15, S189, 717, 2344), // s_cmp_lt_i32
-    op(0x45220c, Sopc, Class::Salu, P15, S189, 718, 2345), // s_cmp_lt_u32
-    op(0x452e0d, Sopc, Class::Salu, P33, S211, 732, 2346), // s_cmp_neq_f16
-    op(0x453b0d, Sopc, Class::Salu, P33, S189, 733, 2347), // s_cmp_neq_f32
-    op(0x45480d, Sopc, Class::Salu, P33, S211, 738, 2348), // s_cmp_nge_f16
-    op(0x45550d, Sopc, Class::Salu, P33, S189, 739, 2349), // s_cmp_nge_f32
-    op(0x45620d, Sopc, Class::Salu, P33, S211, 742, 2350), // s_cmp_ngt_f16
-    op(0x456f0d, Sopc, Class::Salu, P33, S189, 743, 2351), // s_cmp_ngt_f32
-    op(0x457c0d, Sopc, Class::Salu, P33, S211, 734, 2352), // s_cmp_nle_f16
-    op(0x45890d, Sopc, Class::Salu, P33, S189, 735, 2353), // s_cmp_nle_f32
-    op(0x45960d, Sopc, Class::Salu, P33, S211, 740, 2354), // s_cmp_nlg_f16
-    op(0x45a30d, Sopc, Class::Salu, P33, S189, 741, 2355), // s_cmp_nlg_f32
-    op(0x45b00d, Sopc, Class::Salu, P33, S211, 736, 2356), // s_cmp_nlt_f16
-    op(0x45bd0d, Sopc, Class::Salu, P33, S189, 737, 2357), // s_cmp_nlt_f32
-    op(0x45ca0b, Sopc, Class::Salu, P33, S211, 744, 2358), // s_cmp_o_f16
-    op(0x45d50b, Sopc, Class::Salu, P33, S189, 745, 2359), // s_cmp_o_f32
-    op(0x45e00b, Sopc, Class::Salu, P33, S211, 746, 2360), // s_cmp_u_f16
-    op(0x45eb0b, Sopc, Class::Salu, P33, S189, 747, 2361), // s_cmp_u_f32
-    op(0x45f60d, Sopk, Class::Salu, P15, S209, NONE, 2362), // s_cmpk_eq_i32
-    op(0x46030d, Sopk, Class::Salu, P15, S209, NONE, 2364), // s_cmpk_eq_u32
-    op(0x46100d, Sopk, Class::Salu, P15, S209, NONE, 2366), // s_cmpk_ge_i32
-    op(0x461d0d, Sopk, Class::Salu, P15, S209, NONE, 2368), // s_cmpk_ge_u32
-    op(0x462a0d, Sopk, Class::Salu, P15, S209, NONE, 2370), // s_cmpk_gt_i32
-    op(0x46370d, Sopk, Class::Salu, P15, S209, NONE, 2372), // s_cmpk_gt_u32
-    op(0x46440d, Sopk, Class::Salu, P15, S209, NONE, 2374), // s_cmpk_le_i32
-    op(0x46510d, Sopk, Class::Salu, P15, S209, NONE, 2376), // s_cmpk_le_u32
-    op(0x465e0d, Sopk, Class::Salu, P15, S209, NONE, 2378), // s_cmpk_lg_i32
-    op(0x466b0d, Sopk, Class::Salu, P15, S209, NONE, 2380), // s_cmpk_lg_u32
-    op(0x46780d, Sopk, Class::Salu, P15, S209, NONE, 2382), // s_cmpk_lt_i32
-    op(0x46850d, Sopk, Class::Salu, P15, S209, NONE, 2384), // s_cmpk_lt_u32
-    op(0x46920a, Sopp, Class::Control, P17, S10, NONE, 2386), // s_code_end
-    op(0x469c0d, Sop2, Class::Salu, P32, S172, NONE, 2387), // s_cselect_b32
-    op(0x46a90d, Sop2, Class::Salu, P32, S175, NONE, 2389), // s_cselect_b64
-    op(0x46b60d, Sop1, Class::Salu, P17, S171, NONE, 2391), // s_ctz_i32_b32
-    op(0x46d00d, Sop1, Class::Salu, P17, S187, NONE, 2394), // s_ctz_i32_b64
-    op(0x46ea0d, Sop1, Class::Salu, P16, S171, NONE, 2397), // s_cvt_f16_f32
-    op(0x46f70d, Sop1, Class::Salu, P16, S171, NONE, 2398), // s_cvt_f32_f16
-    op(0x47040d, Sop1, Class::Salu, P16, S171, NONE, 2399), // s_cvt_f32_i32
-    op(0x47110d, Sop1, Class::Salu, P16, S171, NONE, 2400), // s_cvt_f32_u32
-    op(0x471e10, Sop1, Class::Salu, P16, S171, NONE, 2401), // s_cvt_hi_f32_f16
-    op(0x472e0d, Sop1, Class::Salu, P16, S171, NONE, 2402), // s_cvt_i32_f32
-    op(0x473b14, Sop2, Class::Salu, P16, S174, NONE, 2403), // s_cvt_pk_rtz_f16_f32
-    op(0x474f0d, Sop1, Class::Salu, P16, S171, NONE, 2404), // s_cvt_u32_f32
-    op(0x475c10, Smem, Class::Smem, P21, S213, NONE, 2405), // s_dcache_discard
-    op(0x476c13, Smem, Class::Smem, P21, S213, NONE, 2407), // s_dcache_discard_x2
-    op(0x477f0c, Smem, Class::Smem, P21, S10, NONE, 2409), // s_dcache_inv
-    op(0x478b10, Smem, Class::Smem, P21, S10, NONE, 2414), // s_dcache_inv_vol
-    op(0x479b0b, Smem, Class::Smem, P21, S10, NONE, 2416), // s_dcache_wb
-    op(0x47a60f, Smem, Class::Smem, P21, S10, NONE, 2418), // s_dcache_wb_vol
-    op(0x47b50e, Sopp, Class::Control, P21, S10, NONE, 2419), // s_decperflevel
-    op(0x47c30b, Sopp, Class::Control, P17, S10, NONE, 2421), // s_delay_alu
-    op(0x47ce0d, Sopp, Class::Control, P34, S10, NONE, 2422), // s_denorm_mode
-    op(0x47db08, Sopp, Class::Control, P21, S10, NONE, 2424), // s_endpgm
-    op(0x47e318, Sopp, Class::Control, P17, S10, NONE, 2426), // s_endpgm_ordered_ps_done
-    op(0x47fb0e, Sopp, Class::Control, P17, S10, NONE, 2428), // s_endpgm_saved
-    op(0x48090d, Sop1, Class::Salu, P17, S171, NONE, 2430), // s_ff0_i32_b32
-    op(0x48160d, Sop1, Class::Salu, P17, S187, NONE, 2432), // s_ff0_i32_b64
-    op(0x48230b, Sop1, Class::Salu, P16, S171, NONE, 2434), // s_floor_f16
-    op(0x482e0b, Sop1, Class::Salu, P16, S171, NONE, 2435), // s_floor_f32
-    op(0x48390b, Sop2, Class::Salu, P16, S214, 789, 2436), // s_fmaak_f32
-    op(0x48440a, Sop2, Class::Salu, P16, S215, 790, 2437), // s_fmac_f16
-    op(0x484e0a, Sop2, Class::Salu, P16, S216, 791, 2438), // s_fmac_f32
-    op(0x48580b, Sop2, Class::Salu, P16, S217, NONE, 2439), // s_fmamk_f32
-    op(0x486313, Sop1, Class::Salu, P21, S218, NONE, 2440), // s_get_barrier_state
-    op(0x487617, Sop1, Class::Salu, P21, S206, NONE, 2441), // s_get_shader_cycles_u64
-    op(0x488d19, Smem, Class::Smem, P21, S210, NONE, 2442), // s_get_waveid_in_workgroup
-    op(0x48a60b, Sop1, Class::Salu, P17, S206, NONE, 2443), // s_getpc_b64
-    op(0x48bd0c, Sopk, Class::Salu, P35, S210, NONE, 2447), // s_getreg_b32
-    op(0x48c909, Smem, Class::Smem, P21, S10, NONE, 2449), // s_gl1_inv
-    op(0x48d20c, Sopp, Class::Control, P21, S10, NONE, 2451), // s_icache_inv
-    op(0x48de0e, Sopp, Class::Control, P21, S10, NONE, 2453), // s_incperflevel
-    op(0x48ec0b, Smem, Class::Smem, P26, S219, NONE, 2455), // s_load_b128
-    op(0x49050b, Smem, Class::Smem, P26, S220, NONE, 2460), // s_load_b256
-    op(0x491e0a, Smem, Class::Smem, P26, S221, NONE, 2465), // s_load_b32
-    op(0x49340b, Smem, Class::Smem, P26, S222, NONE, 2470), // s_load_b512
-    op(0x494e0a, Smem, Class::Smem, P26, S223, NONE, 2475), // s_load_b64
-    op(0x49660a, Smem, Class::Smem, P26, S224, NONE, 2480), // s_load_b96
-    op(0x49700a, Smem, Class::Smem, P26, S221, NONE, 2481), // s_load_i16
-    op(0x497a09, Smem, Class::Smem, P26, S221, NONE, 2482), // s_load_i8
-    op(0x49830a, Smem, Class::Smem, P26, S221, NONE, 2483), // s_load_u16
-    op(0x498d09, Smem, Class::Smem, P26, S221, NONE, 2484), // s_load_u8
-    op(0x49960f, Sop2, Class::Salu, P15, S172, NONE, 2485), // s_lshl1_add_u32
-    op(0x49a50f, Sop2, Class::Salu, P15, S172, NONE, 2487), // s_lshl2_add_u32
-    op(0x49b40f, Sop2, Class::Salu, P15, S172, NONE, 2489), // s_lshl3_add_u32
-    op(0x49c30f, Sop2, Class::Salu, P15, S172, NONE, 2491), // s_lshl4_add_u32
-    op(0x49d20a, Sop2, Class::Salu, P15, S172, NONE, 2493), // s_lshl_b32
-    op(0x49dc0a, Sop2, Class::Salu, P15, S180, NONE, 2496), // s_lshl_b64
-    op(0x49e60a, Sop2, Class::Salu, P15, S172, NONE, 2499), // s_lshr_b32
-    op(0x49f00a, Sop2, Class::Salu, P15, S180, NONE, 2502), // s_lshr_b64
-    op(0x49fa09, Sop2, Class::Salu, P16, S173, 819, 2505), // s_max_f16
-    op(0x4a1009, Sop2, Class::Salu, P16, S174, 820, 2507), // s_max_f32
-    op(0x4a2609, Sop2, Class::Salu, P15, S172, 821, 2509), // s_max_i32
-    op(0x4a2f09, Sop2, Class::Salu, P15, S172, 822, 2511), // s_max_u32
-    op(0x4a380d, Sop2, Class::Salu, P17, S173, 823, 2513), // s_maximum_f16
-    op(0x4a450d, Sop2, Class::Salu, P17, S174, 824, 2514), // s_maximum_f32
-    op(0x4a520d, Smem, Class::Smem, P21, S206, NONE, 2515), // s_memrealtime
-    op(0x4a5f09, Smem, Class::Smem, P21, S206, NONE, 2517), // s_memtime
-    op(0x4a6809, Sop2, Class::Salu, P16, S173, 827, 2520), // s_min_f16
-    op(0x4a7e09, Sop2, Class::Salu, P16, S174, 828, 2522), // s_min_f32
-    op(0x4a9409, Sop2, Class::Salu, P15, S172, 829, 2524), // s_min_i32
-    op(0x4a9d09, Sop2, Class::Salu, P15, S172, 830, 2526), // s_min_u32
-    op(0x4aa60d, Sop2, Class::Salu, P17, S173, 831, 2528), // s_minimum_f16
-    op(0x4ab30d, Sop2, Class::Salu, P17, S174, 832, 2529), // s_minimum_f32
-    op(0x4ac00f, Sopp, Class::Control, P21, S10, NONE, 2530), // s_monitor_sleep
-    op(0x4acf09, Sop1, Class::Salu, P17, S171, NONE, 2531), // s_mov_b32
-    op(0x4ad809, Sop1, Class::Salu, P17, S179, NONE, 2533), // s_mov_b64
-    op(0x4ae10a, Sopk, Class::Salu, P17, S210, NONE, 2535), // s_movk_i32
-    op(0x4aeb0d, Sop1, Class::Salu, P36, S171, NONE, 2536), // s_movreld_b32
-    op(0x4af80d, Sop1, Class::Salu, P36, S179, NONE, 2539), // s_movreld_b64
-    op(0x4b050d, Sop1, Class::Salu, P36, S225, NONE, 2542), // s_movrels_b32
-    op(0x4b120d, Sop1, Class::Salu, P36, S226, NONE, 2545), // s_movrels_b64
-    op(0x4b1f10, Sop1, Class::Salu, P36, S171, NONE, 2548), // s_movrelsd_2_b32
-    op(0x4b2f09, Sop2, Class::Salu, P16, S173, 842, 2550), // s_mul_f16
-    op(0x4b3809, Sop2, Class::Salu, P16, S174, 843, 2551), // s_mul_f32
-    op(0x4b410c, Sop2, Class::Salu, P17, S172, 844, 2552), // s_mul_hi_i32
-    op(0x4b4d0c, Sop2, Class::Salu, P17, S172, 845, 2555), // s_mul_hi_u32
-    op(0x4b5909, Sop2, Class::Salu, P17, S172, 846, 2558), // s_mul_i32
-    op(0x4b6209, Sop2, Class::Salu, P17, S175, 847, 2561), // s_mul_u64
-    op(0x4b6b0a, Sopk, Class::Salu, P17, S177, NONE, 2562), // s_mulk_i32
-    op(0x4b750a, Sop2, Class::Salu, P15, S172, 849, 2564), // s_nand_b32
-    op(0x4b7f0a, Sop2, Class::Salu, P15, S175, 850, 2567), // s_nand_b64
-    op(0x4b8913, Sop1, Class::Salu, P20, S171, NONE, 2570), // s_nand_saveexec_b32
-    op(0x4b9c13, Sop1, Class::Salu, P20, S179, NONE, 2572), // s_nand_saveexec_b64
-    op(0x4baf05, Sopp, Class::Control, P21, S10, NONE, 2575), // s_nop
-    op(0x4bb409, Sop2, Class::Salu, P15, S172, 854, 2576), // s_nor_b32
-    op(0x4bbd09, Sop2, Class::Salu, P15, S175, 855, 2579), // s_nor_b64
-    op(0x4bc612, Sop1, Class::Salu, P20, S171, NONE, 2582), // s_nor_saveexec_b32
-    op(0x4bd812, Sop1, Class::Salu, P20, S179, NONE, 2584), // s_nor_saveexec_b64
-    op(0x4bea09, Sop1, Class::Salu, P15, S171, NONE, 2587), // s_not_b32
-    op(0x4bf309, Sop1, Class::Salu, P15, S179, NONE, 2590), // s_not_b64
-    op(0x4bfc08, Sop2, Class::Salu, P15, S172, 860, 2593), // s_or_b32
-    op(0x4c0408, Sop2, Class::Salu, P15, S175, 861, 2596), // s_or_b64
-    op(0x4c0c16, Sop1, Class::Salu, P20, S171, NONE, 2599), // s_or_not0_saveexec_b32
-    op(0x4c3516, Sop1, Class::Salu, P20, S179, NONE, 2601), // s_or_not0_saveexec_b64
-    op(0x4c5e0d, Sop2, Class::Salu, P15, S172, NONE, 2604), // s_or_not1_b32
-    op(0x4c750d, Sop2, Class::Salu, P15, S175, NONE, 2607), // s_or_not1_b64
-    op(0x4c8c16, Sop1, Class::Salu, P20, S171, NONE, 2610), // s_or_not1_saveexec_b32
-    op(0x4cb516, Sop1, Class::Salu, P20, S179, NONE, 2612), // s_or_not1_saveexec_b64
-    op(0x4cde11, Sop1, Class::Salu, P20, S171, NONE, 2615), // s_or_saveexec_b32
-    op(0x4cef11, Sop1, Class::Salu, P20, S179, NONE, 2617), // s_or_saveexec_b64
-    op(0x4d0011, Sop2, Class::Salu, P17, S172, NONE, 2620), // s_pack_hh_b32_b16
-    op(0x4d1111, Sop2, Class::Salu, P17, S172, NONE, 2621), // s_pack_hl_b32_b16
-    op(0x4d2211, Sop2, Class::Salu, P17, S172, NONE, 2622), // s_pack_lh_b32_b16
-    op(0x4d3311, Sop2, Class::Salu, P17, S172, NONE, 2623), // s_pack_ll_b32_b16
-    op(0x4d440f, Smem, Class::Smem, P27, S181, NONE, 2624), // s_prefetch_data
-    op(0x4d5316, Smem, Class::Smem, P27, S227, NONE, 2625), // s_prefetch_data_pc_rel
-    op(0x4d690f, Smem, Class::Smem, P27, S181, NONE, 2626), // s_prefetch_inst
-    op(0x4d7816, Smem, Class::Smem, P27, S227, NONE, 2627), // s_prefetch_inst_pc_rel
-    op(0x4d8e0e, Sop1, Class::Salu, P15, S171, NONE, 2628), // s_quadmask_b32
-    op(0x4d9c0e, Sop1, Class::Salu, P15, S179, NONE, 2631), // s_quadmask_b64
-    op(0x4daa09, Sop1, Class::Salu, P17, S208, NONE, 2634), // s_rfe_b64
-    op(0x4dbc11, Sop2, Class::Salu, P21, S190, NONE, 2638), // s_rfe_restore_b64
-    op(0x4dcd0b, Sop1, Class::Salu, P16, S171, NONE, 2639), // s_rndne_f16
-    op(0x4dd80b, Sop1, Class::Salu, P16, S171, NONE, 2640), // s_rndne_f32
-    op(0x4de30c, Sopp, Class::Control, P34, S10, NONE, 2641), // s_round_mode
-    op(0x4def14, Smem, Class::Smem, P26, S221, NONE, 2643), // s_scratch_load_dword
-    op(0x4e0316, Smem, Class::Smem, P26, S223, NONE, 2645), // s_scratch_load_dwordx2
-    op(0x4e1916, Smem, Class::Smem, P26, S219, NONE, 2647), // s_scratch_load_dwordx4
-    op(0x4e2f15, Smem, Class::Smem, P28, S228, NONE, 2649), // s_scratch_store_dword
-    op(0x4e4417, Smem, Class::Smem, P28, S229, NONE, 2651), // s_scratch_store_dwordx2
-    op(0x4e5b17, Smem, Class::Smem, P28, S230, NONE, 2653), // s_scratch_store_dwordx4
-    op(0x4e7209, Sopp, Class::Control, P37, S10, NONE, 2655), // s_sendmsg
-    op(0x4e7b11, Sop1, Class::Salu, P21, S210, NONE, 2657), // s_sendmsg_rtn_b32
-    op(0x4e8c11, Sop1, Class::Salu, P21, S206, NONE, 2658), // s_sendmsg_rtn_b64
-    op(0x4e9d0d, Sopp, Class::Control, P37, S10, NONE, 2659), // s_sendmsghalt
-    op(0x4eaa11, Sop1, Class::Salu, P38, S178, NONE, 2661), // s_set_gpr_idx_idx
-    op(0x4ebb12, Sopp, Class::Control, P39, S10, NONE, 2662), // s_set_gpr_idx_mode
-    op(0x4ecd11, Sopp, Class::Control, P34, S10, NONE, 2663), // s_set_gpr_idx_off
-    op(0x4ede10, Sopc, Class::Salu, P38, S178, NONE, 2664), // s_set_gpr_idx_on
-    op(0x4eee1c, Sopp, Class::Control, P17, S10, NONE, 2665), // s_set_inst_prefetch_distance
-    op(0x4f190e, Sopp, Class::Control, P40, S10, NONE, 2667), // s_set_vgpr_msb
-    op(0x4f2709, Sopp, Class::Control, P21, S10, NONE, 2668), // s_sethalt
-    op(0x4f3009, Sopp, Class::Control, P21, S10, NONE, 2670), // s_setkill
-    op(0x4f390b, Sop1, Class::Branch, P17, S208, NONE, 2672), // s_setpc_b64
-    op(0x4f5009, Sopp, Class::Control, P21, S10, NONE, 2676), // s_setprio
-    op(0x4f5910, Sopp, Class::Control, P21, S10, NONE, 2678), // s_setprio_inc_wg
-    op(0x4f690c, Sopk, Class::Salu, P34, S209, NONE, 2679), // s_setreg_b32
-    op(0x4f7512, Sopk, Class::Salu, P34, S231, NONE, 2681), // s_setreg_imm32_b32
-    op(0x4f870a, Sopc, Class::Salu, P15, S189, NONE, 2684), // s_setvskip
-    op(0x4f910e, Sop1, Class::Salu, P17, S171, NONE, 2685), // s_sext_i32_i16
-    op(0x4f9f0d, Sop1, Class::Salu, P17, S171, NONE, 2688), // s_sext_i32_i8
-    op(0x4fac07, Sopp, Class::Control, P21, S10, NONE, 2691), // s_sleep
-    op(0x4fb30b, Sop1, Class::Salu, P21, S178, NONE, 2693), // s_sleep_var
-    op(0x4fbe0d, Smem, Class::Smem, P28, S228, NONE, 2694), // s_store_dword
-    op(0x4fcb0f, Smem, Class::Smem, P28, S229, NONE, 2696), // s_store_dwordx2
-    op(0x4fda0f, Smem, Class::Smem, P28, S230, NONE, 2698), // s_store_dwordx4
-    op(0x4fe909, Sop2, Class::Salu, P16, S173, NONE, 2700), // s_sub_f16
-    op(0x4ff209, Sop2, Class::Salu, P16, S174, NONE, 2701), // s_sub_f32
-    op(0x4ffb09, Sop2, Class::Salu, P15, S172, NONE, 2702), // s_sub_i32
-    op(0x50100c, Sop2, Class::Salu, P17, S175, NONE, 2704), // s_sub_nc_u64
-    op(0x501c09, Sop2, Class::Salu, P15, S172, NONE, 2705), // s_sub_u32
-    op(0x50310a, Sop2, Class::Salu, P18, S172, NONE, 2707), // s_subb_u32
-    op(0x504a16, Sopk, Class::Branch, P41, S209, NONE, 2709), // s_subvector_loop_begin
-    op(0x506014, Sopk, Class::Branch, P41, S209, NONE, 2711), // s_subvector_loop_end
-    op(0x50740c, Sop1, Class::Branch, P17, S179, NONE, 2713), // s_swappc_b64
-    op(0x508d06, Sopp, Class::Control, P21, S10, NONE, 2717), // s_trap
-    op(0x50930b, Sop1, Class::Salu, P16, S171, NONE, 2719), // s_trunc_f16
-    op(0x509e0b, Sop1, Class::Salu, P16, S171, NONE, 2720), // s_trunc_f32
-    op(0x50a90c, Sopp, Class::Control, P23, S10, NONE, 2721), // s_ttracedata
-    op(0x50b510, Sopp, Class::Control, P21, S10, NONE, 2723), // s_ttracedata_imm
-    op(0x50c509, Sopk, Class::Salu, P17, S10, NONE, 2725), // s_version
-    op(0x50ce0f, Sopp, Class::Control, P21, S10, NONE, 2726), // s_wait_asynccnt
-    op(0x50dd0d, Sopp, Class::Control, P21, S10, NONE, 2727), // s_wait_bvhcnt
-    op(0x50ea0c, Sopp, Class::Control, P21, S10, NONE, 2728), // s_wait_dscnt
-    op(0x50f60c, Sopp, Class::Control, P21, S10, NONE, 2729), // s_wait_event
-    op(0x51020d, Sopp, Class::Control, P21, S10, NONE, 2730), // s_wait_expcnt
-    op(0x510f0b, Sopp, Class::Control, P17, S10, NONE, 2731), // s_wait_idle
-    op(0x511a0c, Sopp, Class::Control, P21, S10, NONE, 2733), // s_wait_kmcnt
-    op(0x51260e, Sopp, Class::Control, P21, S10, NONE, 2734), // s_wait_loadcnt
-    op(0x513414, Sopp, Class::Control, P21, S10, NONE, 2735), // s_wait_loadcnt_dscnt
-    op(0x514810, Sopp, Class::Control, P21, S10, NONE, 2736), // s_wait_samplecnt
-    op(0x51580f, Sopp, Class::Control, P21, S10, NONE, 2737), // s_wait_storecnt
-    op(0x516715, Sopp, Class::Control, P21, S10, NONE, 2738), // s_wait_storecnt_dscnt
-    op(0x517c10, Sopp, Class::Control, P21, S10, NONE, 2739), // s_wait_tensorcnt
-    op(0x518c0b, Sopp, Class::Control, P21, S10, NONE, 2740), // s_wait_xcnt
-    op(0x519709, Sopp, Class::Control, P21, S10, NONE, 2741), // s_waitcnt
-    op(0x51a010, Sopp, Class::Control, P17, S10, NONE, 2743), // s_waitcnt_depctr
-    op(0x51ba10, Sopk, Class::Control, P21, S209, NONE, 2746), // s_waitcnt_expcnt
-    op(0x51ca11, Sopk, Class::Control, P21, S209, NONE, 2748), // s_waitcnt_lgkmcnt
-    op(0x51db0f, Sopk, Class::Control, P21, S209, NONE, 2750), // s_waitcnt_vmcnt
-    op(0x51ea0f, Sopk, Class::Control, P21, S209, NONE, 2752), // s_waitcnt_vscnt
-    op(0x51f908, Sopp, Class::Control, P21, S10, NONE, 2754), // s_wakeup
-    op(0x520110, Sop1, Class::Salu, P21, S186, NONE, 2756), // s_wakeup_barrier
-    op(0x521109, Sop1, Class::Salu, P15, S171, NONE, 2757), // s_wqm_b32
-    op(0x521a09, Sop1, Class::Salu, P15, S179, NONE, 2760), // s_wqm_b64
-    op(0x52230a, Sop2, Class::Salu, P15, S172, 955, 2763), // s_xnor_b32
-    op(0x522d0a, Sop2, Class::Salu, P15, S175, 956, 2766), // s_xnor_b64
-    op(0x523713, Sop1, Class::Salu, P20, S171, NONE, 2769), // s_xnor_saveexec_b32
-    op(0x524a13, Sop1, Class::Salu, P20, S179, NONE, 2771), // s_xnor_saveexec_b64
-    op(0x525d09, Sop2, Class::Salu, P15, S172, 959, 2773), // s_xor_b32
-    op(0x526609, Sop2, Class::Salu, P15, S175, 960, 2776), // s_xor_b64
-    op(0x526f12, Sop1, Class::Salu, P20, S171, NONE, 2779), // s_xor_saveexec_b32
-    op(0x528112, Sop1, Class::Salu, P20, S179, NONE, 2781), // s_xor_saveexec_b64
-    op(0x529311, Scratch, Class::Vmem, P2, S232, NONE, 2784), // scratch_load_b128
-    op(0x52b810, Scratch, Class::Vmem, P2, S234, NONE, 2789), // scratch_load_b32
-    op(0x52da10, Scratch, Class::Vmem, P2, S236, NONE, 2794), // scratch_load_b64
-    op(0x52fe10, Scratch, Class::Vmem, P2, S238, NONE, 2799), // scratch_load_b96
-    op(0x532212, Scratch, Class::Vmem, P5, S240, NONE, 2804), // scratch_load_block
-    op(0x533414, Scratch, Class::Vmem, P2, S241, NONE, 2805), // scratch_load_d16_b16
-    op(0x535e17, Scratch, Class::Vmem, P2, S241, NONE, 2809), // scratch_load_d16_hi_b16
-    op(0x538e16, Scratch, Class::Vmem, P2, S241, NONE, 2813), // scratch_load_d16_hi_i8
-    op(0x53bd16, Scratch, Class::Vmem, P2, S241, NONE, 2817), // scratch_load_d16_hi_u8
-    op(0x53ec13, Scratch, Class::Vmem, P2, S241, NONE, 2821), // scratch_load_d16_i8
-    op(0x541513, Scratch, Class::Vmem, P2, S241, NONE, 2825), // scratch_load_d16_u8
-    op(0x543e10, Scratch, Class::Vmem, P2, S234, NONE, 2829), // scratch_load_i16
-    op(0x54610f, Scratch, Class::Vmem, P2, S234, NONE, 2834), // scratch_load_i8
-    op(0x548216, Scratch, Class::Vmem, P4, S243, NONE, 2839), // scratch_load_lds_dword
-    op(0x549816, Scratch, Class::Vmem, P4, S243, NONE, 2842), // scratch_load_lds_sbyte
-    op(0x54ae17, Scratch, Class::Vmem, P4, S243, NONE, 2845), // scratch_load_lds_sshort
-    op(0x54c516, Scratch, Class::Vmem, P4, S243, NONE, 2848), // scratch_load_lds_ubyte
-    op(0x54ed17, Scratch, Class::Vmem, P4, S243, NONE, 2851), // scratch_load_lds_ushort
-    op(0x551710, Scratch, Class::Vmem, P2, S234, NONE, 2854), // scratch_load_u16
-    op(0x55270f, Scratch, Class::Vmem, P2, S234, NONE, 2859), // scratch_load_u8
-    op(0x553612, Scratch, Class::Vmem, P3, S244, NONE, 2864), // scratch_store_b128
-    op(0x555d11, Scratch, Class::Vmem, P3, S246, NONE, 2869), // scratch_store_b16
-    op(0x558111, Scratch, Class::Vmem, P3, S246, NONE, 2873), // scratch_store_b32
-    op(0x55a511, Scratch, Class::Vmem, P3, S248, NONE, 2877), // scratch_store_b64
-    op(0x55cb10, Scratch, Class::Vmem, P3, S246, NONE, 2881), // scratch_store_b8
-    op(0x55ed11, Scratch, Class::Vmem, P3, S250, NONE, 2885), // scratch_store_b96
-    op(0x561313, Scratch, Class::Vmem, P12, S252, NONE, 2890), // scratch_store_block
-    op(0x562618, Scratch, Class::Vmem, P3, S246, NONE, 2891), // scratch_store_d16_hi_b16
-    op(0x565817, Scratch, Class::Vmem, P3, S246, NONE, 2895), // scratch_store_d16_hi_b8
-    op(0x568819, TypedBuffer, Class::Vmem, P2, S14, NONE, 2899), // tbuffer_load_d16_format_x
-    op(0x56ba1a, TypedBuffer, Class::Vmem, P2, S14, NONE, 2904), // tbuffer_load_d16_format_xy
-    op(0x56ee1b, TypedBuffer, Class::Vmem, P2, S17, NONE, 2910), // tbuffer_load_d16_format_xyz
-    op(0x57241c, TypedBuffer, Class::Vmem, P2, S17, NONE, 2916), // tbuffer_load_d16_format_xyzw
-    op(0x575c15, TypedBuffer, Class::Vmem, P2, S14, NONE, 2922), // tbuffer_load_format_x
-    op(0x577116, TypedBuffer, Class::Vmem, P2, S17, NONE, 2927), // tbuffer_load_format_xy
-    op(0x578717, TypedBuffer, Class::Vmem, P2, S20, NONE, 2933), // tbuffer_load_format_xyz
-    op(0x579e18, TypedBuffer, Class::Vmem, P2, S11, NONE, 2939), // tbuffer_load_format_xyzw
-    op(0x57b61a, TypedBuffer, Class::Vmem, P3, S3, NONE, 2945), // tbuffer_store_d16_format_x
-    op(0x57ea1b, TypedBuffer, Class::Vmem, P3, S3, NONE, 2950), // tbuffer_store_d16_format_xy
-    op(0x58201c, TypedBuffer, Class::Vmem, P3, S31, NONE, 2956), // tbuffer_store_d16_format_xyz
-    op(0x58581d, TypedBuffer, Class::Vmem, P3, S31, NONE, 2962), // tbuffer_store_d16_format_xyzw
-    op(0x589216, TypedBuffer, Class::Vmem, P3, S3, NONE, 2968), // tbuffer_store_format_x
-    op(0x58a817, TypedBuffer, Class::Vmem, P3, S31, NONE, 2974), // tbuffer_store_format_xy
-    op(0x58bf18, TypedBuffer, Class::Vmem, P3, S34, NONE, 2980), // tbuffer_store_format_xyz
-    op(0x58d719, TypedBuffer, Class::Vmem, P3, S26, NONE, 2986), // tbuffer_store_format_xyzw
-    op(0x58f012, Tensor, Class::Vmem, P8, S253, NONE, 2992), // tensor_load_to_lds
-    op(0x59020b, Global, Class::Vmem, P3, S254, NONE, 2993), // tensor_save
-    op(0x590d0b, Global, Class::Vmem, P3, S10, NONE, 2994), // tensor_stop
-    op(0x591815, Tensor, Class::Vmem, P8, S253, NONE, 2995), // tensor_store_from_lds
-    op(0x592d11, Vop1, Class::Valu, P9, S255, NONE, 2996), // v_accvgpr_mov_b32
-    op(0x593e12, Vop3p, Class::Valu, P9, S256, NONE, 2997), // v_accvgpr_read_b32
-    op(0x595013, Vop3p, Class::Valu, P9, S257, NONE, 2998), // v_accvgpr_write_b32
-    op(0x59630a, Vop3, Class::Valu, P9, S259, 1015, 3000), // v_add3_u32
-    op(0x596d0f, Vop2, Class::Valu, P9, S260, 1016, 3003), // v_add_co_ci_u32
-    op(0x59930c, Vop3, Class::Valu, P9, S261, 1017, 3008), // v_add_co_u32
-    op(0x59b109, Vop2, Class::Valu, P42, S262, 1018, 3013), // v_add_f16
-    op(0x59ba09, Vop2, Class::Valu, P42, S265, 1019, 3017), // v_add_f32
-    op(0x59c309, Vop3, Class::Double, P43, S266, 1020, 3021), // v_add_f64
-    op(0x59cc0e, Vop3, Class::Valu, P9, S259, 1021, 3027), // v_add_lshl_u32
-    op(0x59da0d, Vop3, Class::Valu, P9, S259, 1022, 3030), // v_add_max_i32
-    op(0x59e70d, Vop3, Class::Valu, P9, S259, 1023, 3031), // v_add_max_u32
-    op(0x59f40d, Vop3, Class::Valu, P9, S259, 1024, 3032), // v_add_min_i32
-    op(0x5a010d, Vop3, Class::Valu, P9, S259, 1025, 3033), // v_add_min_u32
-    op(0x5a0e0c, Vop3, Class::Valu, P9, S267, 1026, 3034), // v_add_nc_i16
-    op(0x5a230c, Vop3, Class::Valu, P9, S269, 1027, 3038), // v_add_nc_i32
-    op(0x5a2f0c, Vop3, Class::Valu, P9, S267, 1028, 3041), // v_add_nc_u16
-    op(0x5a440c, Vop2, Class::Valu, P9, S269, 1029, 3045), // v_add_nc_u32
-    op(0x5a500c, Vop2, Class::Valu, P9, S270, 1030, 3048), // v_add_nc_u64
-    op(0x5a5c0e, Vop3, Class::Valu, P9, S271, NONE, 3050), // v_alignbit_b32
-    op(0x5a6a0f, Vop3, Class::Valu, P9, S271, NONE, 3056), // v_alignbyte_b32
-    op(0x5a7909, Vop3, Class::Valu, P9, S267, 1033, 3062), // v_and_b16
-    op(0x5a8209, Vop2, Class::Valu, P9, S269, 1034, 3064), // v_and_b32
-    op(0x5a8b0c, Vop3, Class::Valu, P9, S259, 1035, 3068), // v_and_or_b32
-    op(0x5a970a, Vop2, Class::Valu, P9, S269, 1041, 3071), // v_ashr_i32
-    op(0x5aa10a, Vop3, Class::Valu, P9, S273, 1042, 3072), // v_ashr_i64
-    op(0x5aab10, Vop3, Class::Valu, P9, S259, NONE, 3073), // v_ashr_pk_i8_i32
-    op(0x5abb10, Vop3, Class::Valu, P9, S259, NONE, 3075), // v_ashr_pk_u8_i32
-    op(0x5acb0d, Vop3, Class::Valu, P9, S267, NONE, 3077), // v_ashrrev_i16
-    op(0x5ad80d, Vop2, Class::Valu, P9, S269, 1036, 3081), // v_ashrrev_i32
-    op(0x5ae50d, Vop3, Class::Valu, P9, S274, 1037, 3085), // v_ashrrev_i64
-    op(0x5af20e, Vop3, Class::Valu, P9, S269, NONE, 3089), // v_bcnt_u32_b32
-    op(0x5b0009, Vop3, Class::Valu, P9, S259, NONE, 3093), // v_bfe_i32
-    op(0x5b0909, Vop3, Class::Valu, P9, S259, NONE, 3097), // v_bfe_u32
-    op(0x5b1209, Vop3, Class::Valu, P9, S259, NONE, 3101), // v_bfi_b32
-    op(0x5b1b09, Vop3, Class::Valu, P9, S269, NONE, 3105), // v_bfm_b32
-    op(0x5b240b, Vop1, Class::Valu, P9, S275, NONE, 3109), // v_bfrev_b32
-    op(0x5b2f0c, Vop3, Class::Valu, P9, S276, NONE, 3113), // v_bitop3_b16
-    op(0x5b3b0c, Vop3, Class::Valu, P9, S259, NONE, 3115), // v_bitop3_b32
-    op(0x5b470a, Vop1, Class::Valu, P42, S277, NONE, 3117), // v_ceil_f16
-    op(0x5b510a, Vop1, Class::Valu, P42, S280, NONE, 3121), // v_ceil_f32
-    op(0x5b5b0a, Vop1, Class::Double, P43, S281, NONE, 3125), // v_ceil_f64
-    op(0x5b6509, Vop1, Class::Valu, P9, S10, NONE, 3129), // v_clrexcp
-    op(0x5b6e09, Vop1, Class::Valu, P9, S275, NONE, 3132), // v_cls_i32
-    op(0x5b810d, Vop1, Class::Valu, P9, S275, NONE, 3136), // v_clz_i32_u32
-    op(0x5b980f, Vopc, Class::Valu, P9, S282, NONE, 3140), // v_cmp_class_f16
-    op(0x5ba70f, Vopc, Class::Valu, P9, S285, NONE, 3144), // v_cmp_class_f32
-    op(0x5bb60f, Vopc, Class::Double, P44, S286, NONE, 3148), // v_cmp_class_f64
-    op(0x5bc50c, Vopc, Class::Valu, P42, S282, 1060, 3152), // v_cmp_eq_f16
-    op(0x5bd10c, Vopc, Class::Valu, P42, S288, 1061, 3156), // v_cmp_eq_f32
-    op(0x5bdd0c, Vopc, Class::Double, P43, S289, 1062, 3160), // v_cmp_eq_f64
-    op(0x5be90c, Vopc, Class::Valu, P9, S290, 1063, 3163), // v_cmp_eq_i16
-    op(0x5bf50c, Vopc, Class::Valu, P9, S293, 1064, 3167), // v_cmp_eq_i32
-    op(0x5c010c, Vopc, Class::Valu, P9, S294, 1065, 3171), // v_cmp_eq_i64
-    op(0x5c0d0c, Vopc, Class::Valu, P9, S290, 1066, 3175), // v_cmp_eq_u16
-    op(0x5c190c, Vopc, Class::Valu, P9, S293, 1067, 3179), // v_cmp_eq_u32
-    op(0x5c250c, Vopc, Class::Valu, P9, S294, 1068, 3183), // v_cmp_eq_u64
-    op(0x5c310b, Vopc, Class::Valu, P42, S282, NONE, 3187), // v_cmp_f_f16
-    op(0x5c3c0b, Vopc, Class::Valu, P42, S288, NONE, 3190), // v_cmp_f_f32
-    op(0x5c470b, Vopc, Class::Double, P43, S289, NONE, 3194), // v_cmp_f_f64
-    op(0x5c520b, Vopc, Class::Valu, P9, S291, NONE, 3197), // v_cmp_f_i16
-    op(0x5c5d0b, Vopc, Class::Valu, P9, S293, NONE, 3198), // v_cmp_f_i32
-    op(0x5c680b, Vopc, Class::Valu, P9, S294, NONE, 3202), // v_cmp_f_i64
-    op(0x5c730b, Vopc, Class::Valu, P9, S291, NONE, 3206), // v_cmp_f_u16
-    op(0x5c7e0b, Vopc, Class::Valu, P9, S293, NONE, 3207), // v_cmp_f_u32
-    op(0x5c890b, Vopc, Class::Valu, P9, S294, NONE, 3211), // v_cmp_f_u64
-    op(0x5c940c, Vopc, Class::Valu, P42, S282, 1096, 3215), // v_cmp_ge_f16
-    op(0x5ca00c, Vopc, Class::Valu, P42, S288, 1097, 3219), // v_cmp_ge_f32
-    op(0x5cac0c, Vopc, Class::Double, P43, S289, 1098, 3223), // v_cmp_ge_f64
-    op(0x5cb80c, Vopc, Class::Valu, P9, S290, 1099, 3226), // v_cmp_ge_i16
-    op(0x5cc40c, Vopc, Class::Valu, P9, S293, 1100, 3230), // v_cmp_ge_i32
-    op(0x5cd00c, Vopc, Class::Valu, P9, S294, 1101, 3234), // v_cmp_ge_i64
-    op(0x5cdc0c, Vopc, Class::Valu, P9, S290, 1102, 3238), // v_cmp_ge_u16
-    op(0x5ce80c, Vopc, Class::Valu, P9, S293, 1103, 3242), // v_cmp_ge_u32
-    op(0x5cf40c, Vopc, Class::Valu, P9, S294, 1104, 3246), // v_cmp_ge_u64
-    op(0x5d000c, Vopc, Class::Valu, P42, S282, 1108, 3250), // v_cmp_gt_f16
-    op(0x5d0c0c, Vopc, Class::Valu, P42, S288, 1109, 3254), // v_cmp_gt_f32
-    op(0x5d180c, Vopc, Class::Double, P43, S289, 1110, 3258), // v_cmp_gt_f64
-    op(0x5d240c, Vopc, Class::Valu, P9, S290, 1111, 3261), // v_cmp_gt_i16
-    op(0x5d300c, Vopc, Class::Valu, P9, S293, 1112, 3265), // v_cmp_gt_i32
-    op(0x5d3c0c, Vopc, Class::Valu, P9, S294, 1113, 3269), // v_cmp_gt_i64
-    op(0x5d480c, Vopc, Class::Valu, P9, S290, 1114, 3273), // v_cmp_gt_u16
-    op(0x5d540c, Vopc, Class::Valu, P9, S293, 1115, 3277), // v_cmp_gt_u32
-    op(0x5d600c, Vopc, Class::Valu, P9, S294, 1116, 3281), // v_cmp_gt_u64
-    op(0x5d6c0c, Vopc, Class::Valu, P42, S282, 1078, 3285), // v_cmp_le_f16
-    op(0x5d780c, Vopc, Class::Valu, P42, S288, 1079, 3289), // v_cmp_le_f32
-    op(0x5d840c, Vopc, Class::Double, P43, S289, 1080, 3293), // v_cmp_le_f64
-    op(0x5d900c, Vopc, Class::Valu, P9, S290, 1081, 3296), // v_cmp_le_i16
-    op(0x5d9c0c, Vopc, Class::Valu, P9, S293, 1082, 3300), // v_cmp_le_i32
-    op(0x5da80c, Vopc, Class::Valu, P9, S294, 1083, 3304), // v_cmp_le_i64
-    op(0x5db40c, Vopc, Class::Valu, P9, S290, 1084, 3308), // v_cmp_le_u16
-    op(0x5dc00c, Vopc, Class::Valu, P9, S293, 1085, 3312), // v_cmp_le_u32
-    op(0x5dcc0c, Vopc, Class::Valu, P9, S294, 1086, 3316), // v_cmp_le_u64
-    op(0x5dd80c, Vopc, Class::Valu, P42, S282, 1105, 3320), // v_cmp_lg_f16
-    op(0x5de40c, Vopc, Class::Valu, P42, S288, 1106, 3324), // v_cmp_lg_f32
-    op(0x5df00c, Vopc, Class::Double, P43, S289, 1107, 3328), // v_cmp_lg_f64
-    op(0x5dfc0c, Vopc, Class::Valu, P42, S282, 1087, 3331), // v_cmp_lt_f16
-    op(0x5e080c, Vopc, Class::Valu, P42, S288, 1088, 3335), // v_cmp_lt_f32
-    op(0x5e140c, Vopc, Class::Double, P43, S289, 1089, 3339), // v_cmp_lt_f64
-    op(0x5e200c, Vopc, Class::Valu, P9, S290, 1090, 3342), // v_cmp_lt_i16
-    op(0x5e2c0c, Vopc, Class::Valu, P9, S293, 1091, 3346), // v_cmp_lt_i32
-    op(0x5e380c, Vopc, Class::Valu, P9, S294, 1092, 3350), // v_cmp_lt_i64
-    op(0x5e440c, Vopc, Class::Valu, P9, S290, 1093, 3354), // v_cmp_lt_u16
-    op(0x5e500c, Vopc, Class::Valu, P9, S293, 1094, 3358), // v_cmp_lt_u32
-    op(0x5e5c0c, Vopc, Class::Valu, P9, S294, 1095, 3362), // v_cmp_lt_u64
-    op(0x5e680c, Vopc, Class::Valu, P9, S290, 1117, 3366), // v_cmp_ne_i16
-    op(0x5e740c, Vopc, Class::Valu, P9, S293, 1118, 3370), // v_cmp_ne_i32
-    op(0x5e800c, Vopc, Class::Valu, P9, S294, 1119, 3374), // v_cmp_ne_i64
-    op(0x5e8c0c, Vopc, Class::Valu, P9, S290, 1120, 3378), // v_cmp_ne_u16
-    op(0x5e980c, Vopc, Class::Valu, P9, S293, 1121, 3382), // v_cmp_ne_u32
-    op(0x5ea40c, Vopc, Class::Valu, P9, S294, 1122, 3386), // v_cmp_ne_u64
-    op(0x5eb00d, Vopc, Class::Valu, P42, S282, 1123, 3390), // v_cmp_neq_f16
-    op(0x5ebd0d, Vopc, Class::Valu, P42, S288, 1124, 3394), // v_cmp_neq_f32
-    op(0x5eca0d, Vopc, Class::Double, P43, S289, 1125, 3398), // v_cmp_neq_f64
-    op(0x5ed70d, Vopc, Class::Valu, P42, S282, 1132, 3401), // v_cmp_nge_f16
-    op(0x5ee40d, Vopc, Class::Valu, P42, S288, 1133, 3405), // v_cmp_nge_f32
-    op(0x5ef10d, Vopc, Class::Double, P43, S289, 1134, 3409), // v_cmp_nge_f64
-    op(0x5efe0d, Vopc, Class::Valu, P42, S282, 1138, 3412), // v_cmp_ngt_f16
-    op(0x5f0b0d, Vopc, Class::Valu, P42, S288, 1139, 3416), // v_cmp_ngt_f32
-    op(0x5f180d, Vopc, Class::Double, P43, S289, 1140, 3420), // v_cmp_ngt_f64
-    op(0x5f250d, Vopc, Class::Valu, P42, S282, 1126, 3423), // v_cmp_nle_f16
-    op(0x5f320d, Vopc, Class::Valu, P42, S288, 1127, 3427), // v_cmp_nle_f32
-    op(0x5f3f0d, Vopc, Class::Double, P43, S289, 1128, 3431), // v_cmp_nle_f64
-    op(0x5f4c0d, Vopc, Class::Valu, P42, S282, 1135, 3434), // v_cmp_nlg_f16
-    op(0x5f590d, Vopc, Class::Valu, P42, S288, 1136, 3438), // v_cmp_nlg_f32
-    op(0x5f660d, Vopc, Class::Double, P43, S289, 1137, 3442), // v_cmp_nlg_f64
-    op(0x5f730d, Vopc, Class::Valu, P42, S282, 1129, 3445), // v_cmp_nlt_f16
-    op(0x5f800d, Vopc, Class::Valu, P42, S288, 1130, 3449), // v_cmp_nlt_f32
-    op(0x5f8d0d, Vopc, Class::Double, P43, S289, 1131, 3453), // v_cmp_nlt_f64
-    op(0x5f9a0b, Vopc, Class::Valu, P42, S282, 1141, 3456), // v_cmp_o_f16
-    op(0x5fa50b, Vopc, Class::Valu, P42, S288, 1142, 3460), // v_cmp_o_f32
-    op(0x5fb00b, Vopc, Class::Double, P43, S289, 1143, 3464), // v_cmp_o_f64
-    op(0x5fbb0b, Vopc, Class::Valu, P42, S282, NONE, 3467), // v_cmp_t_f16
-    op(0x5fd30b, Vopc, Class::Valu, P42, S288, NONE, 3470), // v_cmp_t_f32
-    op(0x5feb0b, Vopc, Class::Double, P43, S289, NONE, 3474), // v_cmp_t_f64
-    op(0x60030b, Vopc, Class::Valu, P9, S291, NONE, 3478), // v_cmp_t_i16
-    op(0x600e0b, Vopc, Class::Valu, P9, S293, NONE, 3479), // v_cmp_t_i32
-    op(0x60190b, Vopc, Class::Valu, P9, S294, NONE, 3483), // v_cmp_t_i64
-    op(0x60240b, Vopc, Class::Valu, P9, S291, NONE, 3487), // v_cmp_t_u16
-    op(0x602f0b, Vopc, Class::Valu, P9, S293, NONE, 3488), // v_cmp_t_u32
-    op(0x603a0b, Vopc, Class::Valu, P9, S294, NONE, 3492), // v_cmp_t_u64
-    op(0x60450b, Vopc, Class::Valu, P42, S282, 1153, 3496), // v_cmp_u_f16
-    op(0x60500b, Vopc, Class::Valu, P42, S288, 1154, 3500), // v_cmp_u_f32
-    op(0x605b0b, Vopc, Class::Double, P43, S289, 1155, 3504), // v_cmp_u_f64
-    op(0x60660d, Vopc, Class::Valu, P42, S288, NONE, 3507), // v_cmps_eq_f32
-    op(0x60730d, Vopc, Class::Double, P43, S289, NONE, 3508), // v_cmps_eq_f64
-    op(0x60800c, Vopc, Class::Valu, P42, S288, NONE, 3509), // v_cmps_f_f32
-    op(0x608c0c, Vopc, Class::Double, P43, S289, NONE, 3510), // v_cmps_f_f64
-    op(0x60980d, Vopc, Class::Valu, P42, S288, NONE, 3511), // v_cmps_ge_f32
-    op(0x60a50d, Vopc, Class::Double, P43, S289, NONE, 3512), // v_cmps_ge_f64
-    op(0x60b20d, Vopc, Class::Valu, P42, S288, NONE, 3513), // v_cmps_gt_f32
-    op(0x60bf0d, Vopc, Class::Double, P43, S289, NONE, 3514), // v_cmps_gt_f64
-    op(0x60cc0d, Vopc, Class::Valu, P42, S288, NONE, 3515), // v_cmps_le_f32
-    op(0x60d90d, Vopc, Class::Double, P43, S289, NONE, 3516), // v_cmps_le_f64
-    op(0x60e60d, Vopc, Class::Valu, P42, S288, NONE, 3517), // v_cmps_lg_f32
-    op(0x60f30d, Vopc, Class::Double, P43, S289, NONE, 3518), // v_cmps_lg_f64
-    op(0x61000d, Vopc, Class::Valu, P42, S288, NONE, 3519), // v_cmps_lt_f32
-    op(0x610d0d, Vopc, Class::Double, P43, S289, NONE, 3520), // v_cmps_lt_f64
-    op(0x611a0e, Vopc, Class::Valu, P42, S288, NONE, 3521), // v_cmps_neq_f32
-    op(0x61280e, Vopc, Class::Double, P43, S289, NONE, 3522), // v_cmps_neq_f64
-    op(0x61360e, Vopc, Class::Valu, P42, S288, NONE, 3523), // v_cmps_nge_f32
-    op(0x61440e, Vopc, Class::Double, P43, S289, NONE, 3524), // v_cmps_nge_f64
-    op(0x61520e, Vopc, Class::Valu, P42, S288, NONE, 3525), // v_cmps_ngt_f32
-    op(0x61600e, Vopc, Class::Double, P43, S289, NONE, 3526), // v_cmps_ngt_f64
-    op(0x616e0e, Vopc, Class::Valu, P42, S288, NONE, 3527), // v_cmps_nle_f32
-    op(0x617c0e, Vopc, Class::Double, P43, S289, NONE, 3528), // v_cmps_nle_f64
-    op(0x618a0e, Vopc, Class::Valu, P42, S288, NONE, 3529), // v_cmps_nlg_f32
-    op(0x61980e, Vopc, Class::Double, P43, S289, NONE, 3530), // v_cmps_nlg_f64
-    op(0x61a60e, Vopc, Class::Valu, P42, S288, NONE, 3531), // v_cmps_nlt_f32
-    op(0x61b40e, Vopc, Class::Double, P43, S289, NONE, 3532), // v_cmps_nlt_f64
-    op(0x61c20c, Vopc, Class::Valu, P42, S288, NONE, 3533), // v_cmps_o_f32
-    op(0x61ce0c, Vopc, Class::Double, P43, S289, NONE, 3534), // v_cmps_o_f64
-    op(0x61da0e, Vopc, Class::Valu, P42, S288, NONE, 3535), // v_cmps_tru_f32
-    op(0x61e80e, Vopc, Class::Double, P43, S289, NONE, 3536), // v_cmps_tru_f64
-    op(0x61f60c, Vopc, Class::Valu, P42, S288, NONE, 3537), // v_cmps_u_f32
-    op(0x62020c, Vopc, Class::Double, P43, S289, NONE, 3538), // v_cmps_u_f64
-    op(0x620e0e, Vopc, Class::Valu, P45, S288, NONE, 3539), // v_cmpsx_eq_f32
-    op(0x621c0e, Vopc, Class::Double, P46, S289, NONE, 3540), // v_cmpsx_eq_f64
-    op(0x622a0d, Vopc, Class::Valu, P45, S288, NONE, 3541), // v_cmpsx_f_f32
-    op(0x62370d, Vopc, Class::Double, P46, S289, NONE, 3542), // v_cmpsx_f_f64
-    op(0x62440e, Vopc, Class::Valu, P45, S288, NONE, 3543), // v_cmpsx_ge_f32
-    op(0x62520e, Vopc, Class::Double, P46, S289, NONE, 3544), // v_cmpsx_ge_f64
-    op(0x62600e, Vopc, Class::Valu, P45, S288, NONE, 3545), // v_cmpsx_gt_f32
-    op(0x626e0e, Vopc, Class::Double, P46, S289, NONE, 3546), // v_cmpsx_gt_f64
-    op(0x627c0e, Vopc, Class::Valu, P45, S288, NONE, 3547), // v_cmpsx_le_f32
-    op(0x628a0e, Vopc, Class::Double, P46, S289, NONE, 3548), // v_cmpsx_le_f64
-    op(0x62980e, Vopc, Class::Valu, P45, S288, NONE, 3549), // v_cmpsx_lg_f32
-    op(0x62a60e, Vopc, Class::Double, P46, S289, NONE, 3550), // v_cmpsx_lg_f64
-    op(0x62b40e, Vopc, Class::Valu, P45, S288, NONE, 3551), // v_cmpsx_lt_f32
-    op(0x62c20e, Vopc, Class::Double, P46, S289, NONE, 3552), // v_cmpsx_lt_f64
-    op(0x62d00f, Vopc, Class::Valu, P45, S288, NONE, 3553), // v_cmpsx_neq_f32
-    op(0x62df0f, Vopc, Class::Double, P46, S289, NONE, 3554), // v_cmpsx_neq_f64
-    op(0x62ee0f, Vopc, Class::Valu, P45, S288, NONE, 3555), // v_cmpsx_nge_f32
-    op(0x62fd0f, Vopc, Class::Double, P46, S289, NONE, 3556), // v_cmpsx_nge_f64
-    op(0x630c0f, Vopc, Class::Valu, P45, S288, NONE, 3557), // v_cmpsx_ngt_f32
-    op(0x631b0f, Vopc, Class::Double, P46, S289, NONE, 3558), // v_cmpsx_ngt_f64
-    op(0x632a0f, Vopc, Class::Valu, P45, S288, NONE, 3559), // v_cmpsx_nle_f32
-    op(0x63390f, Vopc, Class::Double, P46, S289, NONE, 3560), // v_cmpsx_nle_f64
-    op(0x63480f, Vopc, Class::Valu, P45, S288, NONE, 3561), // v_cmpsx_nlg_f32
-    op(0x63570f, Vopc, Class::Double, P46, S289, NONE, 3562), // v_cmpsx_nlg_f64
-    op(0x63660f, Vopc, Class::Valu, P45, S288, NONE, 3563), // v_cmpsx_nlt_f32
-    op(0x63750f, Vopc, Class::Double, P46, S289, NONE, 3564), // v_cmpsx_nlt_f64
-    op(0x63840d, Vopc, Class::Valu, P45, S288, NONE, 3565), // v_cmpsx_o_f32
-    op(0x63910d, Vopc, Class::Double, P46, S289, NONE, 3566), // v_cmpsx_o_f64
-    op(0x639e0f, Vopc, Class::Valu, P45, S288, NONE, 3567), // v_cmpsx_tru_f32
-    op(0x63ad0f, Vopc, Class::Double, P46, S289, NONE, 3568), // v_cmpsx_tru_f64
-    op(0x63bc0d, Vopc, Class::Valu, P45, S288, NONE, 3569), // v_cmpsx_u_f32
-    op(0x63c90d, Vopc, Class::Double, P46, S289, NONE, 3570), // v_cmpsx_u_f64
-    op(0x63d610, Vopc, Class::Valu, P47, S295, NONE, 3571), // v_cmpx_class_f16
-    op(0x63e610, Vopc, Class::Valu, P47, S298, NONE, 3575), // v_cmpx_class_f32
-    op(0x63f610, Vopc, Class::Double, P48, S299, NONE, 3579), // v_cmpx_class_f64
-    op(0x64060d, Vopc, Class::Valu, P45, S295, 1223, 3583), // v_cmpx_eq_f16
-    op(0x64130d, Vopc, Class::Valu, P45, S301, 1224, 3587), // v_cmpx_eq_f32
-    op(0x64200d, Vopc, Class::Double, P46, S302, 1225, 3591), // v_cmpx_eq_f64
-    op(0x642d0d, Vopc, Class::Valu, P47, S303, 1226, 3595), // v_cmpx_eq_i16
-    op(0x643a0d, Vopc, Class::Valu, P47, S306, 1227, 3599), // v_cmpx_eq_i32
-    op(0x64470d, Vopc, Class::Valu, P47, S307, 1228, 3603), // v_cmpx_eq_i64
-    op(0x64540d, Vopc, Class::Valu, P47, S303, 1229, 3607), // v_cmpx_eq_u16
-    op(0x64610d, Vopc, Class::Valu, P47, S306, 1230, 3611), // v_cmpx_eq_u32
-    op(0x646e0d, Vopc, Class::Valu, P47, S307, 1231, 3615), // v_cmpx_eq_u64
-    op(0x647b0c, Vopc, Class::Valu, P45, S295, NONE, 3619), // v_cmpx_f_f16
-    op(0x64870c, Vopc, Class::Valu, P45, S301, NONE, 3622), // v_cmpx_f_f32
-    op(0x64930c, Vopc, Class::Double, P46, S302, NONE, 3626), // v_cmpx_f_f64
-    op(0x649f0c, Vopc, Class::Valu, P47, S291, NONE, 3630), // v_cmpx_f_i16
-    op(0x64ab0c, Vopc, Class::Valu, P47, S306, NONE, 3631), // v_cmpx_f_i32
-    op(0x64b70c, Vopc, Class::Valu, P47, S307, NONE, 3635), // v_cmpx_f_i64
-    op(0x64c30c, Vopc, Class::Valu, P47, S291, NONE, 3639), // v_cmpx_f_u16
-    op(0x64cf0c, Vopc, Class::Valu, P47, S306, NONE, 3640), // v_cmpx_f_u32
-    op(0x64db0c, Vopc, Class::Valu, P47, S307, NONE, 3644), // v_cmpx_f_u64
-    op(0x64e70d, Vopc, Class::Valu, P45, S295, 1259, 3648), // v_cmpx_ge_f16
-    op(0x64f40d, Vopc, Class::Valu, P45, S301, 1260, 3652), // v_cmpx_ge_f32
-    op(0x65010d, Vopc, Class::Double, P46, S302, 1261, 3656), // v_cmpx_ge_f64
-    op(0x650e0d, Vopc, Class::Valu, P47, S303, 1262, 3660), // v_cmpx_ge_i16
-    op(0x651b0d, Vopc, Class::Valu, P47, S306, 1263, 3664), // v_cmpx_ge_i32
-    op(0x65280d, Vopc, Class::Valu, P47, S307, 1264, 3668), // v_cmpx_ge_i64
-    op(0x65350d, Vopc, Class::Valu, P47, S303, 1265, 3672), // v_cmpx_ge_u16
-    op(0x65420d, Vopc, Class::Valu, P47, S306, 1266, 3676), // v_cmpx_ge_u32
-    op(0x654f0d, Vopc, Class::Valu, P47, S307, 1267, 3680), // v_cmpx_ge_u64
-    op(0x655c0d, Vopc, Class::Valu, P45, S295, 1271, 3684), // v_cmpx_gt_f16
-    op(0x65690d, Vopc, Class::Valu, P45, S301, 1272, 3688), // v_cmpx_gt_f32
-    op(0x65760d, Vopc, Class::Double, P46, S302, 1273, 3692), // v_cmpx_gt_f64
-    op(0x65830d, Vopc, Class::Valu, P47, S303, 1274, 3696), // v_cmpx_gt_i16
-    op(0x65900d, Vopc, Class::Valu, P47, S306, 1275, 3700), // v_cmpx_gt_i32
-    op(0x659d0d, Vopc, Class::Valu, P47, S307, 1276, 3704), // v_cmpx_gt_i64
-    op(0x65aa0d, Vopc, Class::Valu, P47, S303, 1277, 3708), // v_cmpx_gt_u16
-    op(0x65b70d, Vopc, Class::Valu, P47, S306, 1278, 3712), // v_cmpx_gt_u32
-    op(0x65c40d, Vopc, Class::Valu, P47, S307, 1279, 3716), // v_cmpx_gt_u64
-    op(0x65d10d, Vopc, Class::Valu, P45, S295, 1241, 3720), // v_cmpx_le_f16
-    op(0x65de0d, Vopc, Class::Valu, P45, S301, 1242, 3724), // v_cmpx_le_f32
-    op(0x65eb0d, Vopc, Class::Double, P46, S302, 1243, 3728), // v_cmpx_le_f64
-    op(0x65f80d, Vopc, Class::Valu, P47, S303, 1244, 3732), // v_cmpx_le_i16
-    op(0x66050d, Vopc, Class::Valu, P47, S306, 1245, 3736), // v_cmpx_le_i32
-    op(0x66120d, Vopc, Class::Valu, P47, S307, 1246, 3740), // v_cmpx_le_i64
-    op(0x661f0d, Vopc, Class::Valu, P47, S303, 1247, 3744), // v_cmpx_le_u16
-    op(0x662c0d, Vopc, Class::Valu, P47, S306, 1248, 3748), // v_cmpx_le_u32
-    op(0x66390d, Vopc, Class::Valu, P47, S307, 1249, 3752), // v_cmpx_le_u64
-    op(0x66460d, Vopc, Class::Valu, P45, S295, 1268, 3756), // v_cmpx_lg_f16
-    op(0x66530d, Vopc, Class::Valu, P45, S301, 1269, 3760), // v_cmpx_lg_f32
-    op(0x66600d, Vopc, Class::Double, P46, S302, 1270, 3764), // v_cmpx_lg_f64
-    op(0x666d0d, Vopc, Class::Valu, P45, S295, 1250, 3768), // v_cmpx_lt_f16
-    op(0x667a0d, Vopc, Class::Valu, P45, S301, 1251, 3772), // v_cmpx_lt_f32
-    op(0x66870d, Vopc, Class::Double, P46, S302, 1252, 3776), // v_cmpx_lt_f64
-    op(0x66940d, Vopc, Class::Valu, P47, S303, 1253, 3780), // v_cmpx_lt_i16
-    op(0x66a10d, Vopc, Class::Valu, P47, S306, 1254, 3784), // v_cmpx_lt_i32
-    op(0x66ae0d, Vopc, Class::Valu, P47, S307, 1255, 3788), // v_cmpx_lt_i64
-    op(0x66bb0d, Vopc, Class::Valu, P47, S303, 1256, 3792), // v_cmpx_lt_u16
-    op(0x66c80d, Vopc, Class::Valu, P47, S306, 1257, 3796), // v_cmpx_lt_u32
-    op(0x66d50d, Vopc, Class::Valu, P47, S307, 1258, 3800), // v_cmpx_lt_u64
-    op(0x66e20d, Vopc, Class::Valu, P47, S303, 1280, 3804), // v_cmpx_ne_i16
-    op(0x66ef0d, Vopc, Class::Valu, P47, S306, 1281, 3808), // v_cmpx_ne_i32
-    op(0x66fc0d, Vopc, Class::Valu, P47, S307, 1282, 3812), // v_cmpx_ne_i64
-    op(0x67090d, Vopc, Class::Valu, P47, S303, 1283, 3816), // v_cmpx_ne_u16
-    op(0x67160d, Vopc, Class::Valu, P47, S306, 1284, 3820), // v_cmpx_ne_u32
-    op(0x67230d, Vopc, Class::Valu, P47, S307, 1285, 3824), // v_cmpx_ne_u64
-    op(0x67300e, Vopc, Class::Valu, P45, S295, 1286, 3828), // v_cmpx_neq_f16
-    op(0x673e0e, Vopc, Class::Valu, P45, S301, 1287, 3832), // v_cmpx_neq_f32
-    op(0x674c0e, Vopc, Class::Double, P46, S302, 1288, 3836), // v_cmpx_neq_f64
-    op(0x675a0e, Vopc, Class::Valu, P45, S295, 1295, 3840), // v_cmpx_nge_f16
-    op(0x67680e, Vopc, Class::Valu, P45, S301, 1296, 3844), // v_cmpx_nge_f32
-    op(0x67760e, Vopc, Class::Double, P46, S302, 1297, 3848), // v_cmpx_nge_f64
-    op(0x67840e, Vopc, Class::Valu, P45, S295, 1301, 3852), // v_cmpx_ngt_f16
-    op(0x67920e, Vopc, Class::Valu, P45, S301, 1302, 3856), // v_cmpx_ngt_f32
-    op(0x67a00e, Vopc, Class::Double, P46, S302, 1303, 3860), // v_cmpx_ngt_f64
-    op(0x67ae0e, Vopc, Class::Valu, P45, S295, 1289, 3864), // v_cmpx_nle_f16
-    op(0x67bc0e, Vopc, Class::Valu, P45, S301, 1290, 3868), // v_cmpx_nle_f32
-    op(0x67ca0e, Vopc, Class::Double, P46, S302, 1291, 3872), // v_cmpx_nle_f64
-    op(0x67d80e, Vopc, Class::Valu, P45, S295, 1298, 3876), // v_cmpx_nlg_f16
-    op(0x67e60e, Vopc, Class::Valu, P45, S301, 1299, 3880), // v_cmpx_nlg_f32
-    op(0x67f40e, Vopc, Class::Double, P46, S302, 1300, 3884), // v_cmpx_nlg_f64
-    op(0x68020e, Vopc, Class::Valu, P45, S295, 1292, 3888), // v_cmpx_nlt_f16
-    op(0x68100e, Vopc, Class::Valu, P45, S301, 1293, 3892), // v_cmpx_nlt_f32
-    op(0x681e0e, Vopc, Class::Double, P46, S302, 1294, 3896), // v_cmpx_nlt_f64
-    op(0x682c0c, Vopc, Class::Valu, P45, S295, 1304, 3900), // v_cmpx_o_f16
-    op(0x68380c, Vopc, Class::Valu, P45, S301, 1305, 3904), // v_cmpx_o_f32
-    op(0x68440c, Vopc, Class::Double, P46, S302, 1306, 3908), // v_cmpx_o_f64
-    op(0x68500c, Vopc, Class::Valu, P45, S295, NONE, 3912), // v_cmpx_t_f16
-    op(0x686a0c, Vopc, Class::Valu, P45, S301, NONE, 3915), // v_cmpx_t_f32
-    op(0x68840c, Vopc, Class::Double, P46, S302, NONE, 3919), // v_cmpx_t_f64
-    op(0x689e0c, Vopc, Class::Valu, P47, S291, NONE, 3923), // v_cmpx_t_i16
-    op(0x68aa0c, Vopc, Class::Valu, P47, S306, NONE, 3924), // v_cmpx_t_i32
-    op(0x68b60c, Vopc, Class::Valu, P47, S307, NONE, 3928), // v_cmpx_t_i64
-    op(0x68c20c, Vopc, Class::Valu, P47, S291, NONE, 3932), // v_cmpx_t_u16
-    op(0x68ce0c, Vopc, Class::Valu, P47, S306, NONE, 3933), // v_cmpx_t_u32
-    op(0x68da0c, Vopc, Class::Valu, P47, S307, NONE, 3937), // v_cmpx_t_u64
-    op(0x68e60c, Vopc, Class::Valu, P45, S295, 1316, 3941), // v_cmpx_u_f16
-    op(0x68f20c, Vopc, Class::Valu, P45, S301, 1317, 3945), // v_cmpx_u_f32
-    op(0x68fe0c, Vopc, Class::Double, P46, S302, 1318, 3949), // v_cmpx_u_f64
-    op(0x690a0d, Vop3, Class::Valu, P9, S308, NONE, 3953), // v_cndmask_b16
-    op(0x69170d, Vop2, Class::Valu, P9, S310, NONE, 3955), // v_cndmask_b32
-    op(0x69240a, Vop1, Class::Trans, P49, S311, NONE, 3959), // v_cos_bf16
-    op(0x692e09, Vop1, Class::Trans, P49, S277, NONE, 3960), // v_cos_f16
-    op(0x693709, Vop1, Class::Trans, P49, S280, NONE, 3964), // v_cos_f32
-    op(0x69400d, Vop1, Class::Valu, P9, S275, NONE, 3968), // v_ctz_i32_b32
-    op(0x69570c, Vop3, Class::Valu, P42, S312, NONE, 3972), // v_cubeid_f32
-    op(0x69630c, Vop3, Class::Valu, P42, S312, NONE, 3976), // v_cubema_f32
-    op(0x696f0c, Vop3, Class::Valu, P42, S312, NONE, 3980), // v_cubesc_f32
-    op(0x697b0c, Vop3, Class::Valu, P42, S312, NONE, 3984), // v_cubetc_f32
-    op(0x69870d, Vop1, Class::Valu, P42, S313, NONE, 3988), // v_cvt_f16_bf8
-    op(0x69940d, Vop1, Class::Valu, P42, S314, NONE, 3989), // v_cvt_f16_f32
-    op(0x69a10d, Vop1, Class::Valu, P42, S313, NONE, 3994), // v_cvt_f16_fp8
-    op(0x69ae0d, Vop1, Class::Valu, P42, S316, NONE, 3995), // v_cvt_f16_i16
-    op(0x69bb0d, Vop1, Class::Valu, P42, S316, NONE, 3999), // v_cvt_f16_u16
-    op(0x69c80e, Vop1, Class::Valu, P42, S319, NONE, 4003), // v_cvt_f32_bf16
-    op(0x69d60d, Vop1, Class::Valu, P42, S275, NONE, 4005), // v_cvt_f32_bf8
-    op(0x69e30d, Vop1, Class::Valu, P42, S321, NONE, 4007), // v_cvt_f32_f16
-    op(0x69f00d, Vop1, Class::Double, P43, S323, NONE, 4012), // v_cvt_f32_f64
-    op(0x69fd0d, Vop1, Class::Valu, P42, S275, NONE, 4016), // v_cvt_f32_fp8
-    op(0x6a0a0d, Vop1, Class::Valu, P42, S275, NONE, 4019), // v_cvt_f32_i32
-    op(0x6a170d, Vop1, Class::Valu, P42, S275, NONE, 4023), // v_cvt_f32_u32
-    op(0x6a2410, Vop1, Class::Valu, P9, S275, NONE, 4027), // v_cvt_f32_ubyte0
-    op(0x6a3410, Vop1, Class::Valu, P9, S275, NONE, 4031), // v_cvt_f32_ubyte1
-    op(0x6a4410, Vop1, Class::Valu, P9, S275, NONE, 4035), // v_cvt_f32_ubyte2
-    op(0x6a5410, Vop1, Class::Valu, P9, S275, NONE, 4039), // v_cvt_f32_ubyte3
-    op(0x6a640d, Vop1, Class::Double, P43, S324, NONE, 4043), // v_cvt_f64_f32
-    op(0x6a710d, Vop1, Class::Double, P43, S325, NONE, 4047), // v_cvt_f64_i32
-    op(0x6a7e0d, Vop1, Class::Double, P43, S325, NONE, 4051), // v_cvt_f64_u32
-    op(0x6a8b13, Vop1, Class::Valu, P9, S280, NONE, 4055), // v_cvt_floor_i32_f32
-    op(0x6aaf0d, Vop1, Class::Valu, P42, S277, NONE, 4059), // v_cvt_i16_f16
-    op(0x6abc0d, Vop1, Class::Valu, P42, S280, NONE, 4063), // v_cvt_i32_f32
-    op(0x6ac90d, Vop1, Class::Double, P43, S323, NONE, 4067), // v_cvt_i32_f64
-    op(0x6ad60d, Vop1, Class::Valu, P9, S326, NONE, 4071), // v_cvt_i32_i16
-    op(0x6ae315, Vop1, Class::Valu, P9, S280, NONE, 4073), // v_cvt_nearest_i32_f32
-    op(0x6b0912, Vop1, Class::Valu, P42, S277, NONE, 4077), // v_cvt_norm_i16_f16
-    op(0x6b1b12, Vop1, Class::Valu, P42, S277, NONE, 4081), // v_cvt_norm_u16_f16
-    op(0x6b2d10, Vop1, Class::Valu, P9, S275, NONE, 4085), // v_cvt_off_f32_i4
-    op(0x6b3d11, Vop3, Class::Valu, P9, S265, NONE, 4089), // v_cvt_pk_bf16_f32
-    op(0x6b4e10, Vop3, Class::Valu, P9, S328, NONE, 4091), // v_cvt_pk_bf8_f16
-    op(0x6b5e10, Vop3, Class::Valu, P42, S329, NONE, 4092), // v_cvt_pk_bf8_f32
-    op(0x6b6e10, Vop1, Class::Valu, P42, S327, NONE, 4094), // v_cvt_pk_f16_bf8
-    op(0x6b7e10, Vop3, Class::Valu, P9, S265, NONE, 4095), // v_cvt_pk_f16_f32
-    op(0x6b8e10, Vop1, Class::Valu, P42, S327, NONE, 4097), // v_cvt_pk_f16_fp8
-    op(0x6b9e10, Vop1, Class::Valu, P42, S330, NONE, 4098), // v_cvt_pk_f32_bf8
-    op(0x6bae10, Vop1, Class::Valu, P42, S330, NONE, 4100), // v_cvt_pk_f32_fp8
-    op(0x6bbe10, Vop3, Class::Valu, P9, S328, NONE, 4102), // v_cvt_pk_fp8_f16
-    op(0x6bce10, Vop3, Class::Valu, P42, S329, NONE, 4103), // v_cvt_pk_fp8_f32
-    op(0x6bde10, Vop3, Class::Valu, P42, S265, NONE, 4106), // v_cvt_pk_i16_f32
-    op(0x6bee10, Vop3, Class::Valu, P9, S269, NONE, 4107), // v_cvt_pk_i16_i32
-    op(0x6bfe15, Vop3, Class::Valu, P42, S331, NONE, 4111), // v_cvt_pk_norm_i16_f16
-    op(0x6c2715, Vop3, Class::Valu, P9, S265, NONE, 4115), // v_cvt_pk_norm_i16_f32
-    op(0x6c5015, Vop3, Class::Valu, P42, S331, NONE, 4119), // v_cvt_pk_norm_u16_f16
-    op(0x6c7915, Vop3, Class::Valu, P9, S265, NONE, 4123), // v_cvt_pk_norm_u16_f32
-    op(0x6ca214, Vop2, Class::Valu, P42, S265, NONE, 4127), // v_cvt_pk_rtz_f16_f32
-    op(0x6cc910, Vop3, Class::Valu, P42, S265, NONE, 4131), // v_cvt_pk_u16_f32
-    op(0x6cd910, Vop3, Class::Valu, P9, S269, NONE, 4132), // v_cvt_pk_u16_u32
-    op(0x6ce90f, Vop3, Class::Valu, P42, S332, NONE, 4136), // v_cvt_pk_u8_f32
-    op(0x6cf814, Vop3, Class::Valu, P42, S333, NONE, 4140), // v_cvt_pkaccum_u8_f32
-    op(0x6d0c19, Vop3, Class::Valu, P50, S334, NONE, 4142), // v_cvt_scale_pk16_bf16_bf6
-    op(0x6d2519, Vop3, Class::Valu, P50, S334, NONE, 4143), // v_cvt_scale_pk16_bf16_fp6
-    op(0x6d3e18, Vop3, Class::Valu, P50, S334, NONE, 4144), // v_cvt_scale_pk16_f16_bf6
-    op(0x6d5618, Vop3, Class::Valu, P50, S334, NONE, 4145), // v_cvt_scale_pk16_f16_fp6
-    op(0x6d6e18, Vop3, Class::Valu, P50, S335, NONE, 4146), // v_cvt_scale_pk16_f32_bf6
-    op(0x6d8618, Vop3, Class::Valu, P50, S335, NONE, 4147), // v_cvt_scale_pk16_f32_fp6
-    op(0x6d9e18, Vop3, Class::Valu, P50, S336, NONE, 4148), // v_cvt_scale_pk8_bf16_bf8
-    op(0x6db618, Vop3, Class::Valu, P9, S337, NONE, 4149), // v_cvt_scale_pk8_bf16_fp4
-    op(0x6dce18, Vop3, Class::Valu, P50, S336, NONE, 4150), // v_cvt_scale_pk8_bf16_fp8
-    op(0x6de617, Vop3, Class::Valu, P50, S336, NONE, 4151), // v_cvt_scale_pk8_f16_bf8
-    op(0x6dfd17, Vop3, Class::Valu, P9, S337, NONE, 4152), // v_cvt_scale_pk8_f16_fp4
-    op(0x6e1417, Vop3, Class::Valu, P50, S336, NONE, 4153), // v_cvt_scale_pk8_f16_fp8
-    op(0x6e2b17, Vop3, Class::Valu, P50, S338, NONE, 4154), // v_cvt_scale_pk8_f32_bf8
-    op(0x6e4217, Vop3, Class::Valu, P9, S339, NONE, 4155), // v_cvt_scale_pk8_f32_fp4
-    op(0x6e5917, Vop3, Class::Valu, P50, S338, NONE, 4156), // v_cvt_scale_pk8_f32_fp8
-    op(0x6e701d, Vop3, Class::Valu, P42, S340, NONE, 4157), // v_cvt_scalef32_2xpk16_bf6_f32
-    op(0x6e8d1d, Vop3, Class::Valu, P42, S340, NONE, 4158), // v_cvt_scalef32_2xpk16_fp6_f32
-    op(0x6eaa16, Vop3, Class::Valu, P42, S341, NONE, 4159), // v_cvt_scalef32_f16_bf8
-    op(0x6ec016, Vop3, Class::Valu, P42, S341, NONE, 4160), // v_cvt_scalef32_f16_fp8
-    op(0x6ed616, Vop3, Class::Valu, P42, S342, NONE, 4161), // v_cvt_scalef32_f32_bf8
-    op(0x6eec16, Vop3, Class::Valu, P42, S342, NONE, 4162), // v_cvt_scalef32_f32_fp8
-    op(0x6f021c, Vop3, Class::Valu, P51, S343, NONE, 4163), // v_cvt_scalef32_pk16_bf6_bf16
-    op(0x6f1e1b, Vop3, Class::Valu, P51, S343, NONE, 4164), // v_cvt_scalef32_pk16_bf6_f16
-    op(0x6f391b, Vop3, Class::Valu, P51, S344, NONE, 4165), // v_cvt_scalef32_pk16_bf6_f32
-    op(0x6f541c, Vop3, Class::Valu, P51, S343, NONE, 4166), // v_cvt_scalef32_pk16_fp6_bf16
-    op(0x6f701b, Vop3, Class::Valu, P51, S343, NONE, 4167), // v_cvt_scalef32_pk16_fp6_f16
-    op(0x6f8b1b, Vop3, Class::Valu, P51, S344, NONE, 4168), // v_cvt_scalef32_pk16_fp6_f32
-    op(0x6fa61c, Vop3, Class::Valu, P51, S345, NONE, 4169), // v_cvt_scalef32_pk32_bf16_bf6
-    op(0x6fc21c, Vop3, Class::Valu, P51, S345, NONE, 4170), // v_cvt_scalef32_pk32_bf16_fp6
-    op(0x6fde1c, Vop3, Class::Valu, P51, S346, NONE, 4171), // v_cvt_scalef32_pk32_bf6_bf16
-    op(0x6ffa1b, Vop3, Class::Valu, P51, S346, NONE, 4172), // v_cvt_scalef32_pk32_bf6_f16
-    op(0x70151b, Vop3, Class::Valu, P51, S345, NONE, 4173), // v_cvt_scalef32_pk32_f16_bf6
-    op(0x70301b, Vop3, Class::Valu, P51, S345, NONE, 4174), // v_cvt_scalef32_pk32_f16_fp6
-    op(0x704b1b, Vop3, Class::Valu, P51, S347, NONE, 4175), // v_cvt_scalef32_pk32_f32_bf6
-    op(0x70661b, Vop3, Class::Valu, P51, S347, NONE, 4176), // v_cvt_scalef32_pk32_f32_fp6
-    op(0x70811c, Vop3, Class::Valu, P51, S346, NONE, 4177), // v_cvt_scalef32_pk32_fp6_bf16
-    op(0x709d1b, Vop3, Class::Valu, P51, S346, NONE, 4178), // v_cvt_scalef32_pk32_fp6_f16
-    op(0x70b81b, Vop3, Class::Valu, P51, S348, NONE, 4179), // v_cvt_scalef32_pk8_bf8_bf16
-    op(0x70d31a, Vop3, Class::Valu, P51, S348, NONE, 4180), // v_cvt_scalef32_pk8_bf8_f16
-    op(0x70ed1a, Vop3, Class::Valu, P51, S349, NONE, 4181), // v_cvt_scalef32_pk8_bf8_f32
-    op(0x71071b, Vop3, Class::Valu, P51, S350, NONE, 4182), // v_cvt_scalef32_pk8_fp4_bf16
-    op(0x71221a, Vop3, Class::Valu, P51, S350, NONE, 4183), // v_cvt_scalef32_pk8_fp4_f16
-    op(0x713c1a, Vop3, Class::Valu, P51, S351, NONE, 4184), // v_cvt_scalef32_pk8_fp4_f32
-    op(0x71561b, Vop3, Class::Valu, P51, S348, NONE, 4185), // v_cvt_scalef32_pk8_fp8_bf16
-    op(0x71711a, Vop3, Class::Valu, P51, S348, NONE, 4186), // v_cvt_scalef32_pk8_fp8_f16
-    op(0x718b1a, Vop3, Class::Valu, P51, S349, NONE, 4187), // v_cvt_scalef32_pk8_fp8_f32
-    op(0x71a51a, Vop3, Class::Valu, P42, S342, NONE, 4188), // v_cvt_scalef32_pk_bf16_bf8
-    op(0x71bf1a, Vop3, Class::Valu, P42, S342, NONE, 4189), // v_cvt_scalef32_pk_bf16_fp4
-    op(0x71d91a, Vop3, Class::Valu, P42, S342, NONE, 4190), // v_cvt_scalef32_pk_bf16_fp8
-    op(0x71f31a, Vop3, Class::Valu, P42, S352, NONE, 4191), // v_cvt_scalef32_pk_bf8_bf16
-    op(0x720d19, Vop3, Class::Valu, P42, S353, NONE, 4192), // v_cvt_scalef32_pk_bf8_f16
-    op(0x722619, Vop3, Class::Valu, P42, S354, NONE, 4193), // v_cvt_scalef32_pk_bf8_f32
-    op(0x723f19, Vop3, Class::Valu, P42, S342, NONE, 4194), // v_cvt_scalef32_pk_f16_bf8
-    op(0x725819, Vop3, Class::Valu, P42, S342, NONE, 4195), // v_cvt_scalef32_pk_f16_fp4
-    op(0x727119, Vop3, Class::Valu, P42, S342, NONE, 4196), // v_cvt_scalef32_pk_f16_fp8
-    op(0x728a19, Vop3, Class::Valu, P42, S355, NONE, 4197), // v_cvt_scalef32_pk_f32_bf8
-    op(0x72a319, Vop3, Class::Valu, P42, S355, NONE, 4198), // v_cvt_scalef32_pk_f32_fp4
-    op(0x72bc19, Vop3, Class::Valu, P42, S355, NONE, 4199), // v_cvt_scalef32_pk_f32_fp8
-    op(0x72d51a, Vop3, Class::Valu, P42, S356, NONE, 4200), // v_cvt_scalef32_pk_fp4_bf16
-    op(0x72ef19, Vop3, Class::Valu, P42, S357, NONE, 4201), // v_cvt_scalef32_pk_fp4_f16
-    op(0x730819, Vop3, Class::Valu, P42, S354, NONE, 4202), // v_cvt_scalef32_pk_fp4_f32
-    op(0x73211a, Vop3, Class::Valu, P42, S352, NONE, 4203), // v_cvt_scalef32_pk_fp8_bf16
-    op(0x733b19, Vop3, Class::Valu, P42, S353, NONE, 4204), // v_cvt_scalef32_pk_fp8_f16
-    op(0x735419, Vop3, Class::Valu, P42, S354, NONE, 4205), // v_cvt_scalef32_pk_fp8_f32
-    op(0x736d1a, Vop3, Class::Valu, P42, S358, NONE, 4206), // v_cvt_scalef32_sr_bf8_bf16
-    op(0x738719, Vop3, Class::Valu, P42, S359, NONE, 4207), // v_cvt_scalef32_sr_bf8_f16
-    op(0x73a019, Vop3, Class::Valu, P42, S360, NONE, 4208), // v_cvt_scalef32_sr_bf8_f32
-    op(0x73b91a, Vop3, Class::Valu, P42, S358, NONE, 4209), // v_cvt_scalef32_sr_fp8_bf16
-    op(0x73d319, Vop3, Class::Valu, P42, S359, NONE, 4210), // v_cvt_scalef32_sr_fp8_f16
-    op(0x73ec19, Vop3, Class::Valu, P42, S360, NONE, 4211), // v_cvt_scalef32_sr_fp8_f32
-    op(0x74051f, Vop3, Class::Valu, P51, S361, NONE, 4212), // v_cvt_scalef32_sr_pk16_bf6_bf16
-    op(0x74241e, Vop3, Class::Valu, P51, S361, NONE, 4213), // v_cvt_scalef32_sr_pk16_bf6_f16
-    op(0x74421e, Vop3, Class::Valu, P51, S362, NONE, 4214), // v_cvt_scalef32_sr_pk16_bf6_f32
-    op(0x74601f, Vop3, Class::Valu, P51, S361, NONE, 4215), // v_cvt_scalef32_sr_pk16_fp6_bf16
-    op(0x747f1e, Vop3, Class::Valu, P51, S361, NONE, 4216), // v_cvt_scalef32_sr_pk16_fp6_f16
-    op(0x749d1e, Vop3, Class::Valu, P51, S362, NONE, 4217), // v_cvt_scalef32_sr_pk16_fp6_f32
-    op(0x74bb1f, Vop3, Class::Valu, P51, S363, NONE, 4218), // v_cvt_scalef32_sr_pk32_bf6_bf16
-    op(0x74da1e, Vop3, Class::Valu, P51, S363, NONE, 4219), // v_cvt_scalef32_sr_pk32_bf6_f16
-    op(0x74f81e, Vop3, Class::Valu, P51, S364, NONE, 4220), // v_cvt_scalef32_sr_pk32_bf6_f32
-    op(0x75161f, Vop3, Class::Valu, P51, S363, NONE, 4221), // v_cvt_scalef32_sr_pk32_fp6_bf16
-    op(0x75351e, Vop3, Class::Valu, P51, S363, NONE, 4222), // v_cvt_scalef32_sr_pk32_fp6_f16
-    op(0x75531e, Vop3, Class::Valu, P51, S364, NONE, 4223), // v_cvt_scalef32_sr_pk32_fp6_f32
-    op(0x75711e, Vop3, Class::Valu, P51, S365, NONE, 4224), // v_cvt_scalef32_sr_pk8_bf8_bf16
-    op(0x758f1d, Vop3, Class::Valu, P51, S365, NONE, 4225), // v_cvt_scalef32_sr_pk8_bf8_f16
-    op(0x75ac1d, Vop3, Class::Valu, P51, S366, NONE, 4226), // v_cvt_scalef32_sr_pk8_bf8_f32
-    op(0x75c91e, Vop3, Class::Valu, P51, S367, NONE, 4227), // v_cvt_scalef32_sr_pk8_fp4_bf16
-    op(0x75e71d, Vop3, Class::Valu, P51, S367, NONE, 4228), // v_cvt_scalef32_sr_pk8_fp4_f16
-    op(0x76041d, Vop3, Class::Valu, P51, S368, NONE, 4229), // v_cvt_scalef32_sr_pk8_fp4_f32
-    op(0x76211e, Vop3, Class::Valu, P51, S365, NONE, 4230), // v_cvt_scalef32_sr_pk8_fp8_bf16
-    op(0x763f1d, Vop3, Class::Valu, P51, S365, NONE, 4231), // v_cvt_scalef32_sr_pk8_fp8_f16
-    op(0x765c1d, Vop3, Class::Valu, P51, S366, NONE, 4232), // v_cvt_scalef32_sr_pk8_fp8_f32
-    op(0x76791d, Vop3, Class::Valu, P51, S369, NONE, 4233), // v_cvt_scalef32_sr_pk_fp4_bf16
-    op(0x76961c, Vop3, Class::Valu, P51, S370, NONE, 4234), // v_cvt_scalef32_sr_pk_fp4_f16
-    op(0x76b21c, Vop3, Class::Valu, P51, S371, NONE, 4235), // v_cvt_scalef32_sr_pk_fp4_f32
-    op(0x76ce11, Vop3, Class::Valu, P42, S372, NONE, 4236), // v_cvt_sr_bf16_f32
-    op(0x76df10, Vop3, Class::Valu, P9, S373, NONE, 4237), // v_cvt_sr_bf8_f16
-    op(0x76ef10, Vop3, Class::Valu, P42, S372, NONE, 4238), // v_cvt_sr_bf8_f32
-    op(0x76ff10, Vop3, Class::Valu, P42, S372, NONE, 4240), // v_cvt_sr_f16_f32
-    op(0x770f10, Vop3, Class::Valu, P9, S373, NONE, 4241), // v_cvt_sr_fp8_f16
-    op(0x771f10, Vop3, Class::Valu, P42, S372, NONE, 4242), // v_cvt_sr_fp8_f32
-    op(0x772f14, Vop3, Class::Valu, P9, S375, NONE, 4245), // v_cvt_sr_pk_bf16_f32
-    op(0x774313, Vop3, Class::Valu, P9, S375, NONE, 4246), // v_cvt_sr_pk_f16_f32
-    op(0x77560d, Vop1, Class::Valu, P42, S277, NONE, 4247), // v_cvt_u16_f16
-    op(0x77630d, Vop1, Class::Valu, P42, S280, NONE, 4251), // v_cvt_u32_f32
-    op(0x77700d, Vop1, Class::Double, P43, S323, NONE, 4255), // v_cvt_u32_f64
-    op(0x777d0d, Vop1, Class::Valu, P9, S326, NONE, 4259), // v_cvt_u32_u16
-    op(0x778a0f, Vop3, Class::Valu, P42, S376, NONE, 4261), // v_div_fixup_f16
-    op(0x77990f, Vop3, Class::Valu, P42, S312, NONE, 4266), // v_div_fixup_f32
-    op(0x77a80f, Vop3, Class::Double, P43, S378, NONE, 4270), // v_div_fixup_f64
-    op(0x77b716, Vop3, Class::Valu, P42, S377, NONE, 4275), // v_div_fixup_legacy_f16
-    op(0x77cd0e, Vop3, Class::Valu, P52, S312, NONE, 4276), // v_div_fmas_f32
-    op(0x77db0e, Vop3, Class::Double, P53, S378, NONE, 4280), // v_div_fmas_f64
-    op(0x77e90f, Vop3, Class::Valu, P42, S379, NONE, 4285), // v_div_scale_f32
-    op(0x77f80f, Vop3, Class::Double, P43, S380, NONE, 4289), // v_div_scale_f64
-    op(0x780710, Vop3, Class::Valu, P54, S381, 1492, 4294), // v_dot2_bf16_bf16
-    op(0x78170e, Vop3, Class::Valu, P54, S383, 1493, 4296), // v_dot2_f16_f16
-    op(0x78250f, Vop3p, Class::Valu, P54, S385, 1494, 4298), // v_dot2_f32_bf16
-    op(0x78340e, Vop3p, Class::Valu, P54, S386, 1495, 4300), // v_dot2_f32_f16
-    op(0x78420e, Vop3p, Class::Valu, P55, S387, 1496, 4303), // v_dot2_i32_i16
-    op(0x78500e, Vop3p, Class::Valu, P55, S387, 1497, 4305), // v_dot2_u32_u16
-    op(0x785e11, Vop2, Class::Valu, P54, S388, 1498, 4307), // v_dot2acc_f32_f16
-    op(0x787e10, Vop2, Class::Valu, P54, S390, 1499, 4310), // v_dot2c_f32_bf16
-    op(0x788e0f, Vop2, Class::Valu, P55, S391, 1500, 4311), // v_dot2c_i32_i16
-    op(0x789d12, Vop3p, Class::Valu, P54, S392, NONE, 4312), // v_dot4_f32_bf8_bf8
-    op(0x78af12, Vop3p, Class::Valu, P54, S392, NONE, 4313), // v_dot4_f32_bf8_fp8
-    op(0x78c112, Vop3p, Class::Valu, P54, S392, NONE, 4314), // v_dot4_f32_fp8_bf8
-    op(0x78d312, Vop3p, Class::Valu, P54, S392, NONE, 4315), // v_dot4_f32_fp8_fp8
-    op(0x78e50d, Vop3p, Class::Valu, P55, S259, NONE, 4316), // v_dot4_i32_i8
-    op(0x78f20e, Vop3p, Class::Valu, P55, S393, NONE, 4318), // v_dot4_i32_iu8
-    op(0x79000d, Vop3p, Class::Valu, P55, S259, NONE, 4319), // v_dot4_u32_u8
-    op(0x790d0e, Vop2, Class::Valu, P55, S391, NONE, 4321), // v_dot4c_i32_i8
-    op(0x791b0d, Vop3p, Class::Valu, P55, S259, NONE, 4323), // v_dot8_i32_i4
-    op(0x79280e, Vop3p, Class::Valu, P55, S393, NONE, 4325), // v_dot8_i32_iu4
-    op(0x79360d, Vop3p, Class::Valu, P55, S259, NONE, 4326), // v_dot8_u32_u4
-    op(0x79430e, Vop2, Class::Valu, P55, S391, NONE, 4328), // v_dot8c_i32_i4
-    op(0x79510a, Vop1, Class::Trans, P49, S311, NONE, 4329), // v_exp_bf16
-    op(0x795b09, Vop1, Class::Trans, P49, S277, NONE, 4330), // v_exp_f16
-    op(0x796409, Vop1, Class::Trans, P49, S280, NONE, 4334), // v_exp_f32
-    op(0x796d10, Vop1, Class::Trans, P49, S280, NONE, 4338), // v_exp_legacy_f32
-    op(0x797d0b, Vop1, Class::Valu, P42, S277, NONE, 4340), // v_floor_f16
-    op(0x79880b, Vop1, Class::Valu, P42, S280, NONE, 4344), // v_floor_f32
-    op(0x79930b, Vop1, Class::Double, P43, S281, NONE, 4348), // v_floor_f64
-    op(0x799e12, Vop3, Class::Valu, P42, S312, 1520, 4352), // v_fma_dx9_zero_f32
-    op(0x79c009, Vop3, Class::Valu, P42, S376, 1521, 4354), // v_fma_f16
-    op(0x79c909, Vop3, Class::Valu, P42, S312, 1522, 4359), // v_fma_f32
-    op(0x79d209, Vop3, Class::Double, P43, S378, 1523, 4363), // v_fma_f64
-    op(0x79db10, Vop3, Class::Valu, P42, S377, 1524, 4368), // v_fma_legacy_f16
-    op(0x79eb0d, Vop3p, Class::Valu, P42, S395, 1525, 4369), // v_fma_mix_f32
-    op(0x79f812, Vop3p, Class::Valu, P42, S396, 1526, 4372), // v_fma_mix_f32_bf16
-    op(0x7a0a10, Vop3p, Class::Valu, P42, S397, 1527, 4373), // v_fma_mixhi_bf16
-    op(0x7a1a0f, Vop3p, Class::Valu, P42, S398, 1528, 4374), // v_fma_mixhi_f16
-    op(0x7a2910, Vop3p, Class::Valu, P42, S397, 1529, 4377), // v_fma_mixlo_bf16
-    op(0x7a390f, Vop3p, Class::Valu, P42, S398, 1530, 4378), // v_fma_mixlo_f16
-    op(0x7a480b, Vop2, Class::Valu, P42, S399, 1531, 4381), // v_fmaak_f16
-    op(0x7a530b, Vop2, Class::Valu, P42, S402, 1532, 4384), // v_fmaak_f32
-    op(0x7a5e0b, Vop2, Class::Double, P43, S403, 1533, 4386), // v_fmaak_f64
-    op(0x7a6913, Vop2, Class::Valu, P42, S404, 1534, 4387), // v_fmac_dx9_zero_f32
-    op(0x7a8d0a, Vop2, Class::Valu, P42, S405, 1535, 4389), // v_fmac_f16
-    op(0x7a970a, Vop2, Class::Valu, P42, S404, 1536, 4392), // v_fmac_f32
-    op(0x7aa10a, Vop2, Class::Double, P43, S408, 1537, 4395), // v_fmac_f64
-    op(0x7aab0b, Vop2, Class::Valu, P42, S409, NONE, 4398), // v_fmamk_f16
-    op(0x7ab60b, Vop2, Class::Valu, P42, S412, NONE, 4401), // v_fmamk_f32
-    op(0x7ac10b, Vop2, Class::Double, P43, S413, NONE, 4403), // v_fmamk_f64
-    op(0x7acc0b, Vop1, Class::Valu, P42, S277, NONE, 4404), // v_fract_f16
-    op(0x7ad70b, Vop1, Class::Valu, P42, S280, NONE, 4408), // v_fract_f32
-    op(0x7ae20b, Vop1, Class::Double, P43, S281, NONE, 4412), // v_fract_f64
-    op(0x7aed13, Vop1, Class::Valu, P42, S277, NONE, 4416), // v_frexp_exp_i16_f16
-    op(0x7b0013, Vop1, Class::Valu, P42, S280, NONE, 4420), // v_frexp_exp_i32_f32
-    op(0x7b1313, Vop1, Class::Double, P43, S323, NONE, 4424), // v_frexp_exp_i32_f64
-    op(0x7b2610, Vop1, Class::Valu, P42, S277, NONE, 4428), // v_frexp_mant_f16
-    op(0x7b3610, Vop1, Class::Valu, P42, S280, NONE, 4432), // v_frexp_mant_f32
-    op(0x7b4610, Vop1, Class::Double, P43, S281, NONE, 4436), // v_frexp_mant_f64
-    op(0x7b5610, Vintrp, Class::Valu, P56, S52, NONE, 4440), // v_interp_mov_f32
-    op(0x7b6614, Vinterp, Class::Valu, P56, S414, NONE, 4442), // v_interp_p10_f16_f32
-    op(0x7b7a10, Vinterp, Class::Valu, P56, S62, NONE, 4444), // v_interp_p10_f32
-    op(0x7b8a18, Vinterp, Class::Valu, P57, S414, NONE, 4445), // v_interp_p10_rtz_f16_f32
-    op(0x7ba20f, Vintrp, Class::Valu, P56, S71, NONE, 4447), // v_interp_p1_f32
-    op(0x7bb111, Vop3, Class::Valu, P56, S71, NONE, 4449), // v_interp_p1ll_f16
-    op(0x7bc211, Vop3, Class::Valu, P56, S47, NONE, 4451), // v_interp_p1lv_f16
-    op(0x7bd30f, Vop3, Class::Valu, P56, S47, NONE, 4453), // v_interp_p2_f16
-    op(0x7be213, Vinterp, Class::Valu, P56, S415, NONE, 4456), // v_interp_p2_f16_f32
-    op(0x7bf50f, Vop3, Class::Valu, P56, S62, NONE, 4458), // v_interp_p2_f32
-    op(0x7c0416, Vop3, Class::Valu, P56, S47, NONE, 4461), // v_interp_p2_legacy_f16
-    op(0x7c1a17, Vinterp, Class::Valu, P57, S415, NONE, 4462), // v_interp_p2_rtz_f16_f32
-    op(0x7c310b, Vop2, Class::Valu, P42, S262, NONE, 4464), // v_ldexp_f16
-    op(0x7c3c0b, Vop3, Class::Valu, P42, S333, NONE, 4468), // v_ldexp_f32
-    op(0x7c470b, Vop3, Class::Double, P43, S417, NONE, 4472), // v_ldexp_f64
-    op(0x7c5209, Vop3, Class::Valu, P9, S259, NONE, 4477), // v_lerp_u8
-    op(0x7c5b0a, Vop1, Class::Trans, P49, S311, NONE, 4481), // v_log_bf16
-    op(0x7c650f, Vop1, Class::Trans, P49, S280, NONE, 4482), // v_log_clamp_f32
-    op(0x7c7409, Vop1, Class::Trans, P49, S277, NONE, 4483), // v_log_f16
-    op(0x7c7d09, Vop1, Class::Trans, P49, S280, NONE, 4487), // v_log_f32
-    op(0x7c8610, Vop1, Class::Trans, P49, S280, NONE, 4491), // v_log_legacy_f32
-    op(0x7c960e, Vop3, Class::Valu, P9, S259, NONE, 4493), // v_lshl_add_u32
-    op(0x7ca40e, Vop3, Class::Valu, P9, S418, NONE, 4496), // v_lshl_add_u64
-    op(0x7cb20a, Vop2, Class::Valu, P9, S269, 1577, 4499), // v_lshl_b32
-    op(0x7cbc0a, Vop3, Class::Valu, P9, S273, 1578, 4500), // v_lshl_b64
-    op(0x7cc60d, Vop3, Class::Valu, P9, S259, NONE, 4501), // v_lshl_or_b32
-    op(0x7cd30d, Vop3, Class::Valu, P9, S267, NONE, 4504), // v_lshlrev_b16
-    op(0x7ce00d, Vop2, Class::Valu, P9, S269, 1573, 4508), // v_lshlrev_b32
-    op(0x7ced0d, Vop3, Class::Valu, P9, S274, 1574, 4512), // v_lshlrev_b64
-    op(0x7cfa0a, Vop2, Class::Valu, P9, S269, 1582, 4517), // v_lshr_b32
-    op(0x7d040a, Vop3, Class::Valu, P9, S273, 1583, 4518), // v_lshr_b64
-    op(0x7d0e0d, Vop3, Class::Valu, P9, S267, NONE, 4519), // v_lshrrev_b16
-    op(0x7d1b0d, Vop2, Class::Valu, P9, S269, 1579, 4523), // v_lshrrev_b32
-    op(0x7d280d, Vop3, Class::Valu, P9, S274, 1580, 4527), // v_lshrrev_b64
-    op(0x7d3509, Vop2, Class::Valu, P42, S406, 1584, 4531), // v_mac_f16
-    op(0x7d3e09, Vop2, Class::Valu, P42, S404, 1585, 4533), // v_mac_f32
-    op(0x7d4710, Vop2, Class::Valu, P42, S404, 1586, 4537), // v_mac_legacy_f32
-    op(0x7d5709, Vop3, Class::Valu, P42, S377, 1587, 4539), // v_mad_f16
-    op(0x7d6009, Vop3, Class::Valu, P42, S312, 1588, 4541), // v_mad_f32
-    op(0x7d6909, Vop3, Class::Valu, P9, S419, 1589, 4544), // v_mad_i16
-    op(0x7d720d, Vop3, Class::Valu, P9, S420, 1590, 4549), // v_mad_i32_i16
-    op(0x7d7f0d, Vop3, Class::Valu, P9, S259, 1591, 4553), // v_mad_i32_i24
-    op(0x7d8c0d, Vop3, Class::QuarterRate, P50, S422, 1592, 4557), // v_mad_i64_i32
-    op(0x7da910, Vop3, Class::Valu, P42, S377, 1593, 4563), // v_mad_legacy_f16
-    op(0x7db910, Vop3, Class::Valu, P42, S312, 1594, 4564), // v_mad_legacy_f32
-    op(0x7dc910, Vop3, Class::Valu, P9, S276, 1595, 4567), // v_mad_legacy_i16
-    op(0x7dd910, Vop3, Class::Valu, P9, S276, 1596, 4568), // v_mad_legacy_u16
-    op(0x7de90d, Vop3p, Class::Valu, P42, S395, 1597, 4569), // v_mad_mix_f32
-    op(0x7df60f, Vop3p, Class::Valu, P42, S398, 1598, 4570), // v_mad_mixhi_f16
-    op(0x7e050f, Vop3p, Class::Valu, P42, S398, 1599, 4571), // v_mad_mixlo_f16
-    op(0x7e1410, Vop3, Class::QuarterRate, P9, S423, 1600, 4572), // v_mad_nc_i64_i32
-    op(0x7e2410, Vop3, Class::QuarterRate, P9, S423, 1601, 4574), // v_mad_nc_u64_u32
-    op(0x7e3409, Vop3, Class::Valu, P9, S419, 1602, 4576), // v_mad_u16
-    op(0x7e3d09, Vop3, Class::QuarterRate, P9, S259, 1603, 4581), // v_mad_u32
-    op(0x7e460d, Vop3, Class::Valu, P9, S420, 1604, 4583), // v_mad_u32_u16
-    op(0x7e530d, Vop3, Class::Valu, P9, S259, 1605, 4587), // v_mad_u32_u24
-    op(0x7e600d, Vop3, Class::QuarterRate, P50, S422, 1606, 4591), // v_mad_u64_u32
-    op(0x7e7d0b, Vop2, Class::Valu, P42, S401, 1607, 4597), // v_madak_f16
-    op(0x7e880b, Vop2, Class::Valu, P42, S402, 1608, 4598), // v_madak_f32
-    op(0x7e930b, Vop2, Class::Valu, P42, S411, NONE, 4600), // v_madmk_f16
-    op(0x7e9e0b, Vop2, Class::Valu, P42, S412, NONE, 4601), // v_madmk_f32
-    op(0x7ea90a, Vop3, Class::Valu, P42, S376, 1611, 4603), // v_max3_f16
-    op(0x7ec10a, Vop3, Class::Valu, P42, S312, 1612, 4607), // v_max3_f32
-    op(0x7ed90a, Vop3, Class::Valu, P9, S419, 1613, 4612), // v_max3_i16
-    op(0x7ee30a, Vop3, Class::Valu, P9, S259, 1614, 4616), // v_max3_i32
-    op(0x7eed0a, Vop3, Class::Valu, P9, S419, 1615, 4620), // v_max3_u16
-    op(0x7ef70a, Vop3, Class::Valu, P9, S259, 1616, 4624), // v_max3_u32
-    op(0x7f0109, Vop2, Class::Valu, P42, S262, 1617, 4628), // v_max_f16
-    op(0x7f1709, Vop2, Class::Valu, P42, S265, 1618, 4632), // v_max_f32
-    op(0x7f2d09, Vop3, Class::Double, P43, S266, 1619, 4637), // v_max_f64
-    op(0x7f4309, Vop3, Class::Valu, P9, S267, 1620, 4643), // v_max_i16
-    op(0x7f4c09, Vop2, Class::Valu, P9, S269, 1621, 4647), // v_max_i32
-    op(0x7f5509, Vop3, Class::Valu, P9, S270, 1622, 4651), // v_max_i64
-    op(0x7f5e10, Vop2, Class::Valu, P42, S265, NONE, 4653), // v_max_legacy_f32
-    op(0x7f6e09, Vop3, Class::Valu, P9, S267, 1624, 4654), // v_max_u16
-    op(0x7f7709, Vop2, Class::Valu, P9, S269, 1625, 4658), // v_max_u32
-    op(0x7f8009, Vop3, Class::Valu, P9, S270, 1626, 4662), // v_max_u64
-    op(0x7f890e, Vop3, Class::Valu, P9, S377, 1627, 4664), // v_maximum3_f16
-    op(0x7f970e, Vop3, Class::Valu, P9, S312, 1628, 4665), // v_maximum3_f32
-    op(0x7fa50d, Vop3, Class::Valu, P9, S263, 1629, 4667), // v_maximum_f16
-    op(0x7fb20d, Vop3, Class::Valu, P9, S265, 1630, 4668), // v_maximum_f32
-    op(0x7fbf0d, Vop3, Class::Double, P44, S266, 1631, 4669), // v_maximum_f64
-    op(0x7fcc14, Vop3, Class::Valu, P9, S377, NONE, 4671), // v_maximumminimum_f16
-    op(0x7fe014, Vop3, Class::Valu, P9, S312, NONE, 4672), // v_maximumminimum_f32
-    op(0x7ff40c, Vop3, Class::Valu, P42, S376, 1634, 4673), // v_maxmin_f16
-    op(0x80100c, Vop3, Class::Valu, P42, S312, 1635, 4675), // v_maxmin_f32
-    op(0x802c0c, Vop3, Class::Valu, P9, S259, 1636, 4677), // v_maxmin_i32
-    op(0x80380c, Vop3, Class::Valu, P9, S259, 1637, 4678), // v_maxmin_u32
-    op(0x804412, Vop3, Class::Valu, P9, S269, NONE, 4679), // v_mbcnt_hi_u32_b32
-    op(0x805612, Vop3, Class::Valu, P9, S269, NONE, 4683), // v_mbcnt_lo_u32_b32
-    op(0x80680a, Vop3, Class::Valu, P42, S376, NONE, 4687), // v_med3_f16
-    op(0x80800a, Vop3, Class::Valu, P42, S312, NONE, 4691), // v_med3_f32
-    op(0x80980a, Vop3, Class::Valu, P9, S419, NONE, 4696), // v_med3_i16
-    op(0x80a20a, Vop3, Class::Valu, P9, S259, NONE, 4700), // v_med3_i32
-    op(0x80ac0a, Vop3, Class::Valu, P9, S419, NONE, 4704), // v_med3_u16
-    op(0x80b60a, Vop3, Class::Valu, P9, S259, NONE, 4708), // v_med3_u32
-    op(0x80c01b, Vop3p, Class::Matrix, P58, S424, NONE, 4712), // v_mfma_f32_16x16x128_f8f6f4
-    op(0x80db18, Vop3p, Class::Matrix, P58, S425, NONE, 4713), // v_mfma_f32_16x16x16_bf16
-    op(0x810d17, Vop3p, Class::Matrix, P58, S425, NONE, 4715), // v_mfma_f32_16x16x16_f16
-    op(0x813a19, Vop3p, Class::Matrix, P59, S427, NONE, 4718), // v_mfma_f32_16x16x1_4b_f32
-    op(0x816816, Vop3p, Class::Matrix, P59, S429, NONE, 4721), // v_mfma_f32_16x16x2bf16
-    op(0x817e18, Vop3p, Class::Matrix, P58, S431, NONE, 4723), // v_mfma_f32_16x16x32_bf16
-    op(0x81961b, Vop3p, Class::Matrix, P58, S425, NONE, 4724), // v_mfma_f32_16x16x32_bf8_bf8
-    op(0x81b11b, Vop3p, Class::Matrix, P58, S425, NONE, 4725), // v_mfma_f32_16x16x32_bf8_fp8
-    op(0x81cc17, Vop3p, Class::Matrix, P58, S431, NONE, 4726), // v_mfma_f32_16x16x32_f16
-    op(0x81e31b, Vop3p, Class::Matrix, P58, S425, NONE, 4727), // v_mfma_f32_16x16x32_fp8_bf8
-    op(0x81fe1b, Vop3p, Class::Matrix, P58, S425, NONE, 4728), // v_mfma_f32_16x16x32_fp8_fp8
-    op(0x82191a, Vop3p, Class::Matrix, P59, S432, NONE, 4729), // v_mfma_f32_16x16x4_4b_bf16
-    op(0x824c19, Vop3p, Class::Matrix, P59, S432, NONE, 4731), // v_mfma_f32_16x16x4_4b_f16
-    op(0x827a16, Vop3p, Class::Matrix, P58, S434, NONE, 4734), // v_mfma_f32_16x16x4_f32
-    op(0x82a517, Vop3p, Class::Matrix, P58, S425, NONE, 4737), // v_mfma_f32_16x16x8_xf32
-    op(0x82bc16, Vop3p, Class::Matrix, P58, S436, NONE, 4738), // v_mfma_f32_16x16x8bf16
-    op(0x82d218, Vop3p, Class::Matrix, P59, S438, NONE, 4740), // v_mfma_f32_32x32x16_bf16
-    op(0x82ea1b, Vop3p, Class::Matrix, P59, S432, NONE, 4741), // v_mfma_f32_32x32x16_bf8_bf8
-    op(0x83051b, Vop3p, Class::Matrix, P59, S432, NONE, 4742), // v_mfma_f32_32x32x16_bf8_fp8
-    op(0x832017, Vop3p, Class::Matrix, P59, S438, NONE, 4743), // v_mfma_f32_32x32x16_f16
-    op(0x83371b, Vop3p, Class::Matrix, P59, S432, NONE, 4744), // v_mfma_f32_32x32x16_fp8_bf8
-    op(0x83521b, Vop3p, Class::Matrix, P59, S432, NONE, 4745), // v_mfma_f32_32x32x16_fp8_fp8
-    op(0x836d19, Vop3p, Class::Matrix, P59, S439, NONE, 4746), // v_mfma_f32_32x32x1_2b_f32
-    op(0x839b16, Vop3p, Class::Matrix, P59, S427, NONE, 4749), // v_mfma_f32_32x32x2_f32
-    op(0x83c616, Vop3p, Class::Matrix, P59, S441, NONE, 4752), // v_mfma_f32_32x32x2bf16
-    op(0x83dc1a, Vop3p, Class::Matrix, P59, S443, NONE, 4754), // v_mfma_f32_32x32x4_2b_bf16
-    op(0x840f19, Vop3p, Class::Matrix, P59, S443, NONE, 4756), // v_mfma_f32_32x32x4_2b_f16
-    op(0x843d17, Vop3p, Class::Matrix, P59, S432, NONE, 4759), // v_mfma_f32_32x32x4_xf32
-    op(0x845416, Vop3p, Class::Matrix, P59, S429, NONE, 4760), // v_mfma_f32_32x32x4bf16
-    op(0x846a1a, Vop3p, Class::Matrix, P59, S445, NONE, 4762), // v_mfma_f32_32x32x64_f8f6f4
-    op(0x848417, Vop3p, Class::Matrix, P59, S432, NONE, 4763), // v_mfma_f32_32x32x8_bf16
-    op(0x84b416, Vop3p, Class::Matrix, P59, S432, NONE, 4765), // v_mfma_f32_32x32x8_f16
-    op(0x84df18, Vop3p, Class::Matrix, P58, S434, NONE, 4768), // v_mfma_f32_4x4x1_16b_f32
-    op(0x850a14, Vop3p, Class::Matrix, P58, S436, NONE, 4771), // v_mfma_f32_4x4x2bf16
-    op(0x851e19, Vop3p, Class::Matrix, P58, S425, NONE, 4773), // v_mfma_f32_4x4x4_16b_bf16
-    op(0x854e18, Vop3p, Class::Matrix, P58, S425, NONE, 4775), // v_mfma_f32_4x4x4_16b_f16
-    op(0x857916, Vop3p, Class::Matrix, P60, S446, NONE, 4778), // v_mfma_f64_16x16x4_f64
-    op(0x85a417, Vop3p, Class::Matrix, P61, S447, NONE, 4781), // v_mfma_f64_4x4x4_4b_f64
-    op(0x85ce15, Vop3p, Class::Matrix, P58, S436, NONE, 4783), // v_mfma_i32_16x16x16i8
-    op(0x85e316, Vop3p, Class::Matrix, P58, S425, NONE, 4785), // v_mfma_i32_16x16x32_i8
-    op(0x85f918, Vop3p, Class::Matrix, P59, S429, NONE, 4786), // v_mfma_i32_16x16x4_4b_i8
-    op(0x862516, Vop3p, Class::Matrix, P58, S431, NONE, 4789), // v_mfma_i32_16x16x64_i8
-    op(0x863b16, Vop3p, Class::Matrix, P59, S432, NONE, 4790), // v_mfma_i32_32x32x16_i8
-    op(0x865116, Vop3p, Class::Matrix, P59, S448, NONE, 4791), // v_mfma_i32_32x32x32_i8
-    op(0x866718, Vop3p, Class::Matrix, P59, S441, NONE, 4792), // v_mfma_i32_32x32x4_2b_i8
-    op(0x869314, Vop3p, Class::Matrix, P59, S429, NONE, 4795), // v_mfma_i32_32x32x8i8
-    op(0x86a717, Vop3p, Class::Matrix, P58, S436, NONE, 4797), // v_mfma_i32_4x4x4_16b_i8
-    op(0x86d013, Vop3p, Class::Valu, P9, S306, NONE, 4800), // v_mfma_ld_scale_b32
-    op(0x86e30a, Vop3, Class::Valu, P42, S376, 1694, 4801), // v_min3_f16
-    op(0x86fb0a, Vop3, Class::Valu, P42, S312, 1695, 4805), // v_min3_f32
-    op(0x87130a, Vop3, Class::Valu, P9, S419, 1696, 4810), // v_min3_i16
-    op(0x871d0a, Vop3, Class::Valu, P9, S259, 1697, 4814), // v_min3_i32
-    op(0x87270a, Vop3, Class::Valu, P9, S419, 1698, 4818), // v_min3_u16
-    op(0x87310a, Vop3, Class::Valu, P9, S259, 1699, 4822), // v_min3_u32
-    op(0x873b09, Vop2, Class::Valu, P42, S262, 1700, 4826), // v_min_f16
-    op(0x875109, Vop2, Class::Valu, P42, S265, 1701, 4830), // v_min_f32
-    op(0x876709, Vop3, Class::Double, P43, S266, 1702, 4835), // v_min_f64
-    op(0x877d09, Vop3, Class::Valu, P9, S267, 1703, 4841), // v_min_i16
-    op(0x878609, Vop2, Class::Valu, P9, S269, 1704, 4845), // v_min_i32
-    op(0x878f09, Vop3, Class::Valu, P9, S270, 1705, 4849), // v_min_i64
-    op(0x879810, Vop2, Class::Valu, P42, S265, NONE, 4851), // v_min_legacy_f32
-    op(0x87a809, Vop3, Class::Valu, P9, S267, 1707, 4852), // v_min_u16
-    op(0x87b109, Vop2, Class::Valu, P9, S269, 1708, 4856), // v_min_u32
-    op(0x87ba09, Vop3, Class::Valu, P9, S270, 1709, 4860), // v_min_u64
-    op(0x87c30e, Vop3, Class::Valu, P9, S377, 1710, 4862), // v_minimum3_f16
-    op(0x87d10e, Vop3, Class::Valu, P9, S312, 1711, 4863), // v_minimum3_f32
-    op(0x87df0d, Vop3, Class::Valu, P9, S263, 1712, 4865), // v_minimum_f16
-    op(0x87ec0d, Vop3, Class::Valu, P9, S265, 1713, 4866), // v_minimum_f32
-    op(0x87f90d, Vop3, Class::Double, P44, S266, 1714, 4867), // v_minimum_f64
-    op(0x880614, Vop3, Class::Valu, P9, S377, NONE, 4869), // v_minimummaximum_f16
-    op(0x881a14, Vop3, Class::Valu, P9, S312, NONE, 4870), // v_minimummaximum_f32
-    op(0x882e0c, Vop3, Class::Valu, P42, S376, 1717, 4871), // v_minmax_f16
-    op(0x884a0c, Vop3, Class::Valu, P42, S312, 1718, 4873), // v_minmax_f32
-    op(0x88660c, Vop3, Class::Valu, P9, S259, 1719, 4875), // v_minmax_i32
-    op(0x88720c, Vop3, Class::Valu, P9, S259, 1720, 4876), // v_minmax_u32
-    op(0x887e09, Vop1, Class::Valu, P9, S316, NONE, 4877), // v_mov_b16
-    op(0x888709, Vop1, Class::Valu, P9, S275, NONE, 4878), // v_mov_b32
-    op(0x889009, Vop1, Class::Valu, P9, S449, NONE, 4882), // v_mov_b64
-    op(0x88990d, Vop1, Class::Valu, P57, S275, NONE, 4885), // v_movreld_b32
-    op(0x88a60d, Vop1, Class::Valu, P57, S71, NONE, 4889), // v_movrels_b32
-    op(0x88b310, Vop1, Class::Valu, P36, S71, NONE, 4893), // v_movrelsd_2_b32
-    op(0x88c30e, Vop1, Class::Valu, P57, S71, NONE, 4895), // v_movrelsd_b32
-    op(0x88d111, Vop3, Class::Valu, P50, S418, NONE, 4899), // v_mqsad_pk_u16_u8
-    op(0x88e20e, Vop3, Class::QuarterRate, P50, S450, NONE, 4903), // v_mqsad_u32_u8
-    op(0x88f009, Vop3, Class::Valu, P9, S259, NONE, 4907), // v_msad_u8
-    op(0x88f912, Vop2, Class::Valu, P42, S265, 1731, 4911), // v_mul_dx9_zero_f32
-    op(0x891b09, Vop2, Class::Valu, P42, S262, 1732, 4916), // v_mul_f16
-    op(0x892409, Vop2, Class::Valu, P42, S265, 1733, 4920), // v_mul_f32
-    op(0x892d09, Vop3, Class::Double, P43, S266, 1734, 4924), // v_mul_f64
-    op(0x89360c, Vop3, Class::QuarterRate, P9, S269, 1735, 4930), // v_mul_hi_i32
-    op(0x894210, Vop2, Class::Valu, P9, S269, 1736, 4935), // v_mul_hi_i32_i24
-    op(0x89520c, Vop3, Class::QuarterRate, P9, S269, 1737, 4939), // v_mul_hi_u32
-    op(0x895e10, Vop2, Class::Valu, P9, S269, 1738, 4944), // v_mul_hi_u32_u24
-    op(0x896e0d, Vop2, Class::Valu, P9, S269, 1739, 4948), // v_mul_i32_i24
-    op(0x897b0c, Vop3, Class::QuarterRate, P9, S269, 1740, 4952), // v_mul_lo_i32
-    op(0x89870c, Vop3, Class::Valu, P9, S267, 1741, 4954), // v_mul_lo_u16
-    op(0x89930c, Vop3, Class::QuarterRate, P9, S269, 1742, 4958), // v_mul_lo_u32
-    op(0x899f0d, Vop2, Class::Valu, P9, S269, 1743, 4963), // v_mul_u32_u24
-    op(0x89ac09, Vop2, Class::QuarterRate, P9, S270, 1744, 4967), // v_mul_u64
-    op(0x89b50c, Vop3, Class::Valu, P42, S312, NONE, 4968), // v_mullit_f32
-    op(0x89c105, Vop1, Class::Valu, P9, S10, NONE, 4971), // v_nop
-    op(0x89c609, Vop1, Class::Valu, P9, S316, NONE, 4975), // v_not_b16
-    op(0x89cf09, Vop1, Class::Valu, P9, S275, NONE, 4977), // v_not_b32
-    op(0x89d809, Vop3, Class::Valu, P9, S259, 1749, 4981), // v_or3_b32
-    op(0x89e108, Vop3, Class::Valu, P9, S267, 1750, 4984), // v_or_b16
-    op(0x89e908, Vop2, Class::Valu, P9, S269, 1751, 4986), // v_or_b32
-    op(0x89f10e, Vop3, Class::Valu, P42, S331, NONE, 4990), // v_pack_b32_f16
-    op(0x89ff0a, Vop3, Class::Valu, P9, S259, NONE, 4994), // v_perm_b32
-    op(0x8a0911, Vop3, Class::Valu, P9, S451, NONE, 4997), // v_perm_pk16_b4_u4
-    op(0x8a1a11, Vop3, Class::Valu, P9, S452, NONE, 4998), // v_perm_pk16_b6_u4
-    op(0x8a2b11, Vop3, Class::Valu, P9, S453, NONE, 4999), // v_perm_pk16_b8_u4
-    op(0x8a3c10, Vop3, Class::Valu, P9, S454, NONE, 5000), // v_permlane16_b32
-    op(0x8a4c15, Vop1, Class::Valu, P9, S455, NONE, 5002), // v_permlane16_swap_b32
-    op(0x8a6114, Vop3, Class::Valu, P9, S456, NONE, 5004), // v_permlane16_var_b32
-    op(0x8a7515, Vop1, Class::Valu, P9, S455, NONE, 5005), // v_permlane32_swap_b32
-    op(0x8a8a10, Vop1, Class::Valu, P9, S71, NONE, 5006), // v_permlane64_b32
-    op(0x8a9a14, Vop3, Class::Valu, P9, S457, NONE, 5007), // v_permlane_bcast_b32
-    op(0x8aae13, Vop3, Class::Valu, P9, S457, NONE, 5008), // v_permlane_down_b32
-    op(0x8ac116, Vop3, Class::Valu, P9, S458, NONE, 5009), // v_permlane_idx_gen_b32
-    op(0x8ad711, Vop3, Class::Valu, P9, S457, NONE, 5010), // v_permlane_up_b32
-    op(0x8ae812, Vop3, Class::Valu, P9, S457, NONE, 5011), // v_permlane_xor_b32
-    op(0x8afa11, Vop3, Class::Valu, P9, S454, NONE, 5012), // v_permlanex16_b32
-    op(0x8b0b15, Vop3, Class::Valu, P9, S456, NONE, 5014), // v_permlanex16_var_b32
-    op(0x8b200b, Vop1, Class::Valu, P9, S10, NONE, 5015), // v_pipeflush
-    op(0x8b2b0d, Vop3p, Class::Valu, P42, S459, 1770, 5016), // v_pk_add_bf16
-    op(0x8b380c, Vop3p, Class::Valu, P42, S460, 1771, 5017), // v_pk_add_f16
-    op(0x8b440c, Vop3p, Class::Valu, P42, S461, 1772, 5019), // v_pk_add_f32
-    op(0x8b500c, Vop3p, Class::Valu, P9, S463, 1773, 5021), // v_pk_add_i16
-    op(0x8b5c10, Vop3p, Class::Valu, P9, S464, 1774, 5023), // v_pk_add_max_i16
-    op(0x8b6c10, Vop3p, Class::Valu, P9, S464, 1775, 5024), // v_pk_add_max_u16
-    op(0x8b7c10, Vop3p, Class::Valu, P9, S464, 1776, 5025), // v_pk_add_min_i16
-    op(0x8b8c10, Vop3p, Class::Valu, P9, S464, 1777, 5026), // v_pk_add_min_u16
-    op(0x8b9c0c, Vop3p, Class::Valu, P9, S463, 1778, 5027), // v_pk_add_u16
-    op(0x8ba810, Vop3p, Class::Valu, P9, S463, NONE, 5029), // v_pk_ashrrev_i16
-    op(0x8bb80d, Vop3p, Class::Valu, P42, S465, 1780, 5031), // v_pk_fma_bf16
-    op(0x8bc50c, Vop3p, Class::Valu, P42, S466, 1781, 5032), // v_pk_fma_f16
-    op(0x8bd10c, Vop3p, Class::Valu, P42, S467, 1782, 5034), // v_pk_fma_f32
-    op(0x8bdd0d, Vop2, Class::Valu, P42, S469, 1783, 5036), // v_pk_fmac_f16
-    op(0x8bea10, Vop3p, Class::Valu, P9, S463, NONE, 5039), // v_pk_lshlrev_b16
-    op(0x8bfa10, Vop3p, Class::Valu, P9, S463, NONE, 5041), // v_pk_lshrrev_b16
-    op(0x8c0a0c, Vop3p, Class::Valu, P9, S464, 1786, 5043), // v_pk_mad_i16
-    op(0x8c160c, Vop3p, Class::Valu, P9, S464, 1787, 5045), // v_pk_mad_u16
-    op(0x8c220d, Vop3p, Class::Valu, P9, S464, 1788, 5047), // v_pk_max3_i16
-    op(0x8c2f11, Vop3p, Class::Valu, P42, S466, 1789, 5048), // v_pk_max3_num_f16
-    op(0x8c400d, Vop3p, Class::Valu, P9, S464, 1790, 5049), // v_pk_max3_u16
-    op(0x8c4d0c, Vop3p, Class::Valu, P42, S460, 1791, 5050), // v_pk_max_f16
-    op(0x8c690c, Vop3p, Class::Valu, P9, S463, 1792, 5053), // v_pk_max_i16
-    op(0x8c7511, Vop3p, Class::Valu, P42, S459, 1793, 5055), // v_pk_max_num_bf16
-    op(0x8c860c, Vop3p, Class::Valu, P9, S463, 1794, 5056), // v_pk_max_u16
-    op(0x8c9211, Vop3p, Class::Valu, P42, S466, 1795, 5058), // v_pk_maximum3_f16
-    op(0x8ca310, Vop3p, Class::Valu, P9, S460, 1796, 5060), // v_pk_maximum_f16
-    op(0x8cb30d, Vop3p, Class::Valu, P9, S464, 1797, 5061), // v_pk_min3_i16
-    op(0x8cc011, Vop3p, Class::Valu, P42, S466, 1798, 5062), // v_pk_min3_num_f16
-    op(0x8cd10d, Vop3p, Class::Valu, P9, S464, 1799, 5063), // v_pk_min3_u16
-    op(0x8cde0c, Vop3p, Class::Valu, P42, S460, 1800, 5064), // v_pk_min_f16
-    op(0x8cfa0c, Vop3p, Class::Valu, P9, S463, 1801, 5067), // v_pk_min_i16
-    op(0x8d0611, Vop3p, Class::Valu, P42, S459, 1802, 5069), // v_pk_min_num_bf16
-    op(0x8d170c, Vop3p, Class::Valu, P9, S463, 1803, 5070), // v_pk_min_u16
-    op(0x8d2311, Vop3p, Class::Valu, P42, S466, 1804, 5072), // v_pk_minimum3_f16
-    op(0x8d3410, Vop3p, Class::Valu, P9, S460, 1805, 5074), // v_pk_minimum_f16
-    op(0x8d440c, Vop3p, Class::Valu, P9, S471, NONE, 5075), // v_pk_mov_b32
-    op(0x8d500d, Vop3p, Class::Valu, P42, S459, 1807, 5076), // v_pk_mul_bf16
-    op(0x8d5d0c, Vop3p, Class::Valu, P42, S460, 1808, 5077), // v_pk_mul_f16
-    op(0x8d690c, Vop3p, Class::Valu, P42, S461, 1809, 5079), // v_pk_mul_f32
-    op(0x8d750f, Vop3p, Class::Valu, P9, S463, 1810, 5081), // v_pk_mul_lo_u16
-    op(0x8d840c, Vop3p, Class::Valu, P9, S463, NONE, 5083), // v_pk_sub_i16
-    op(0x8d900c, Vop3p, Class::Valu, P9, S463, NONE, 5085), // v_pk_sub_u16
-    op(0x8d9c0a, Vop1, Class::Valu, P9, S275, NONE, 5087), // v_prng_b32
-    op(0x8da610, Vop3, Class::QuarterRate, P50, S418, NONE, 5089), // v_qsad_pk_u16_u8
-    op(0x8db60a, Vop1, Class::Trans, P49, S311, NONE, 5093), // v_rcp_bf16
-    op(0x8dc00f, Vop1, Class::Trans, P49, S280, NONE, 5094), // v_rcp_clamp_f32
-    op(0x8dcf0f, Vop1, Class::Double, P43, S281, NONE, 5095), // v_rcp_clamp_f64
-    op(0x8dde09, Vop1, Class::Trans, P49, S277, NONE, 5096), // v_rcp_f16
-    op(0x8de709, Vop1, Class::Trans, P49, S280, NONE, 5100), // v_rcp_f32
-    op(0x8df009, Vop1, Class::Double, P62, S281, NONE, 5104), // v_rcp_f64
-    op(0x8df90f, Vop1, Class::Trans, P49, S280, NONE, 5107), // v_rcp_iflag_f32
-    op(0x8e0810, Vop1, Class::Trans, P49, S280, NONE, 5111), // v_rcp_legacy_f32
-    op(0x8e1813, Vop1, Class::Valu, P9, S472, NONE, 5112), // v_readfirstlane_b32
-    op(0x8e2b0e, Vop3, Class::Valu, P17, S473, NONE, 5113), // v_readlane_b32
-    op(0x8e390b, Vop1, Class::Valu, P42, S277, NONE, 5116), // v_rndne_f16
-    op(0x8e440b, Vop1, Class::Valu, P42, S280, NONE, 5120), // v_rndne_f32
-    op(0x8e4f0b, Vop1, Class::Double, P43, S281, NONE, 5124), // v_rndne_f64
-    op(0x8e5a0a, Vop1, Class::Trans, P49, S311, NONE, 5128), // v_rsq_bf16
-    op(0x8e640f, Vop1, Class::Trans, P49, S280, NONE, 5129), // v_rsq_clamp_f32
-    op(0x8e730f, Vop1, Class::Double, P43, S281, NONE, 5130), // v_rsq_clamp_f64
-    op(0x8e8209, Vop1, Class::Trans, P49, S277, NONE, 5131), // v_rsq_f16
-    op(0x8e8b09, Vop1, Class::Trans, P49, S280, NONE, 5135), // v_rsq_f32
-    op(0x8e9409, Vop1, Class::Double, P62, S281, NONE, 5139), // v_rsq_f64
-    op(0x8e9d10, Vop1, Class::Trans, P49, S280, NONE, 5142), // v_rsq_legacy_f32
-    op(0x8ead0b, Vop3, Class::Trans, P49, S474, NONE, 5143), // v_s_exp_f16
-    op(0x8eb80b, Vop3, Class::Trans, P49, S475, NONE, 5144), // v_s_exp_f32
-    op(0x8ec30b, Vop3, Class::Trans, P49, S474, NONE, 5145), // v_s_log_f16
-    op(0x8ece0b, Vop3, Class::Trans, P49, S475, NONE, 5146), // v_s_log_f32
-    op(0x8ed90b, Vop3, Class::Trans, P49, S474, NONE, 5147), // v_s_rcp_f16
-    op(0x8ee40b, Vop3, Class::Trans, P49, S475, NONE, 5148), // v_s_rcp_f32
-    op(0x8eef0b, Vop3, Class::Trans, P49, S474, NONE, 5149), // v_s_rsq_f16
-    op(0x8efa0b, Vop3, Class::Trans, P49, S475, NONE, 5150), // v_s_rsq_f32
-    op(0x8f050c, Vop3, Class::Trans, P49, S474, NONE, 5151), // v_s_sqrt_f16
-    op(0x8f110c, Vop3, Class::Trans, P49, S475, NONE, 5152), // v_s_sqrt_f32
-    op(0x8f1d0b, Vop3, Class::Valu, P9, S259, NONE, 5153), // v_sad_hi_u8
-    op(0x8f2809, Vop3, Class::Valu, P9, S259, NONE, 5157), // v_sad_u16
-    op(0x8f3109, Vop3, Class::Valu, P9, S259, NONE, 5161), // v_sad_u32
-    op(0x8f3a08, Vop3, Class::Valu, P9, S259, NONE, 5165), // v_sad_u8
-    op(0x8f420f, Vop1, Class::Valu, P9, S313, NONE, 5169), // v_sat_pk4_i4_i8
-    op(0x8f510f, Vop1, Class::Valu, P9, S313, NONE, 5170), // v_sat_pk4_u4_u8
-    op(0x8f600f, Vop1, Class::Valu, P9, S476, NONE, 5171), // v_sat_pk_u8_i16
-    op(0x8f6f1a, Vop1, Class::Valu, P9, S275, NONE, 5175), // v_screen_partition_4se_b32
-    op(0x8f890a, Vop1, Class::Trans, P49, S311, NONE, 5176), // v_sin_bf16
-    op(0x8f9309, Vop1, Class::Trans, P49, S277, NONE, 5177), // v_sin_f16
-    op(0x8f9c09, Vop1, Class::Trans, P49, S280, NONE, 5181), // v_sin_f32
-    op(0x8fa51e, Vop3p, Class::Matrix, P58, S477, NONE, 5185), // v_smfmac_f32_16x16x128_bf8_bf8
-    op(0x8fc31e, Vop3p, Class::Matrix, P58, S477, NONE, 5186), // v_smfmac_f32_16x16x128_bf8_fp8
-    op(0x8fe11e, Vop3p, Class::Matrix, P58, S477, NONE, 5187), // v_smfmac_f32_16x16x128_fp8_bf8
-    op(0x8fff1e, Vop3p, Class::Matrix, P58, S477, NONE, 5188), // v_smfmac_f32_16x16x128_fp8_fp8
-    op(0x901d1a, Vop3p, Class::Matrix, P58, S478, NONE, 5189), // v_smfmac_f32_16x16x32_bf16
-    op(0x903719, Vop3p, Class::Matrix, P58, S478, NONE, 5190), // v_smfmac_f32_16x16x32_f16
-    op(0x90501a, Vop3p, Class::Matrix, P58, S477, NONE, 5191), // v_smfmac_f32_16x16x64_bf16
-    op(0x906a1d, Vop3p, Class::Matrix, P58, S478, NONE, 5192), // v_smfmac_f32_16x16x64_bf8_bf8
-    op(0x90871d, Vop3p, Class::Matrix, P58, S478, NONE, 5193), // v_smfmac_f32_16x16x64_bf8_fp8
-    op(0x90a419, Vop3p, Class::Matrix, P58, S477, NONE, 5194), // v_smfmac_f32_16x16x64_f16
-    op(0x90bd1d, Vop3p, Class::Matrix, P58, S478, NONE, 5195), // v_smfmac_f32_16x16x64_fp8_bf8
-    op(0x90da1d, Vop3p, Class::Matrix, P58, S478, NONE, 5196), // v_smfmac_f32_16x16x64_fp8_fp8
-    op(0x90f71a, Vop3p, Class::Matrix, P58, S479, NONE, 5197), // v_smfmac_f32_32x32x16_bf16
-    op(0x911119, Vop3p, Class::Matrix, P58, S479, NONE, 5198), // v_smfmac_f32_32x32x16_f16
-    op(0x912a1a, Vop3p, Class::Matrix, P58, S480, NONE, 5199), // v_smfmac_f32_32x32x32_bf16
-    op(0x91441d, Vop3p, Class::Matrix, P58, S479, NONE, 5200), // v_smfmac_f32_32x32x32_bf8_bf8
-    op(0x91611d, Vop3p, Class::Matrix, P58, S479, NONE, 5201), // v_smfmac_f32_32x32x32_bf8_fp8
-    op(0x917e19, Vop3p, Class::Matrix, P58, S480, NONE, 5202), // v_smfmac_f32_32x32x32_f16
-    op(0x91971d, Vop3p, Class::Matrix, P58, S479, NONE, 5203), // v_smfmac_f32_32x32x32_fp8_bf8
-    op(0x91b41d, Vop3p, Class::Matrix, P58, S479, NONE, 5204), // v_smfmac_f32_32x32x32_fp8_fp8
-    op(0x91d11d, Vop3p, Class::Matrix, P58, S480, NONE, 5205), // v_smfmac_f32_32x32x64_bf8_bf8
-    op(0x91ee1d, Vop3p, Class::Matrix, P58, S480, NONE, 5206), // v_smfmac_f32_32x32x64_bf8_fp8
-    op(0x920b1d, Vop3p, Class::Matrix, P58, S480, NONE, 5207), // v_smfmac_f32_32x32x64_fp8_bf8
-    op(0x92281d, Vop3p, Class::Matrix, P58, S480, NONE, 5208), // v_smfmac_f32_32x32x64_fp8_fp8
-    op(0x924519, Vop3p, Class::Matrix, P58, S477, NONE, 5209), // v_smfmac_i32_16x16x128_i8
-    op(0x925e18, Vop3p, Class::Matrix, P58, S478, NONE, 5210), // v_smfmac_i32_16x16x64_i8
-    op(0x927618, Vop3p, Class::Matrix, P58, S479, NONE, 5211), // v_smfmac_i32_32x32x32_i8
-    op(0x928e18, Vop3p, Class::Matrix, P58, S480, NONE, 5212), // v_smfmac_i32_32x32x64_i8
-    op(0x92a60b, Vop1, Class::Trans, P49, S311, NONE, 5213), // v_sqrt_bf16
-    op(0x92b10a, Vop1, Class::Trans, P49, S277, NONE, 5214), // v_sqrt_f16
-    op(0x92bb0a, Vop1, Class::Trans, P49, S280, NONE, 5218), // v_sqrt_f32
-    op(0x92c50a, Vop1, Class::Double, P62, S281, NONE, 5222), // v_sqrt_f64
-    op(0x92cf0f, Vop2, Class::Valu, P9, S260, 1897, 5225), // v_sub_co_ci_u32
-    op(0x92f50c, Vop3, Class::Valu, P9, S261, 1898, 5230), // v_sub_co_u32
-    op(0x931309, Vop2, Class::Valu, P42, S262, 1899, 5235), // v_sub_f16
-    op(0x931c09, Vop2, Class::Valu, P42, S265, 1900, 5239), // v_sub_f32
-    op(0x93250c, Vop3, Class::Valu, P9, S267, NONE, 5243), // v_sub_nc_i16
-    op(0x933a0c, Vop3, Class::Valu, P9, S269, NONE, 5247), // v_sub_nc_i32
-    op(0x93460c, Vop3, Class::Valu, P9, S267, NONE, 5250), // v_sub_nc_u16
-    op(0x935b0c, Vop2, Class::Valu, P9, S269, 1901, 5254), // v_sub_nc_u32
-    op(0x93670c, Vop2, Class::Valu, P9, S270, NONE, 5257), // v_sub_nc_u64
-    op(0x937312, Vop2, Class::Valu, P9, S260, 1888, 5259), // v_subrev_co_ci_u32
-    op(0x93a20f, Vop3, Class::Valu, P9, S261, 1889, 5264), // v_subrev_co_u32
-    op(0x93c90c, Vop2, Class::Valu, P42, S262, 1890, 5269), // v_subrev_f16
-    op(0x93d50c, Vop2, Class::Valu, P42, S265, 1891, 5273), // v_subrev_f32
-    op(0x93e10f, Vop2, Class::Valu, P9, S269, 1895, 5277), // v_subrev_nc_u32
-    op(0x93f00c, Vop2, Class::Valu, P9, S268, NONE, 5280), // v_subrev_u16
-    op(0x93fc0a, Vop1, Class::Valu, P9, S481, NONE, 5281), // v_swap_b16
-    op(0x94060a, Vop1, Class::Valu, P9, S482, NONE, 5282), // v_swap_b32
-    op(0x94100d, Vop1, Class::Valu, P36, S482, NONE, 5284), // v_swaprel_b32
-    op(0x941d1b, Vop3p, Class::Matrix, P63, S483, NONE, 5285), // v_swmmac_bf16_16x16x32_bf16
-    op(0x94381b, Vop3p, Class::Matrix, P63, S485, NONE, 5288), // v_swmmac_bf16_16x16x64_bf16
-    op(0x94531e, Vop3p, Class::Matrix, P63, S486, NONE, 5289), // v_swmmac_bf16f32_16x16x64_bf16
-    op(0x94711e, Vop3p, Class::Matrix, P63, S487, NONE, 5290), // v_swmmac_f16_16x16x128_bf8_bf8
-    op(0x948f1e, Vop3p, Class::Matrix, P63, S487, NONE, 5291), // v_swmmac_f16_16x16x128_bf8_fp8
-    op(0x94ad1e, Vop3p, Class::Matrix, P63, S487, NONE, 5292), // v_swmmac_f16_16x16x128_fp8_bf8
-    op(0x94cb1e, Vop3p, Class::Matrix, P63, S487, NONE, 5293), // v_swmmac_f16_16x16x128_fp8_fp8
-    op(0x94e919, Vop3p, Class::Matrix, P63, S483, NONE, 5294), // v_swmmac_f16_16x16x32_f16
-    op(0x950219, Vop3p, Class::Matrix, P63, S485, NONE, 5297), // v_swmmac_f16_16x16x64_f16
-    op(0x951b1e, Vop3p, Class::Matrix, P63, S488, NONE, 5298), // v_swmmac_f32_16x16x128_bf8_bf8
-    op(0x95391e, Vop3p, Class::Matrix, P63, S488, NONE, 5299), // v_swmmac_f32_16x16x128_bf8_fp8
-    op(0x95571e, Vop3p, Class::Matrix, P63, S488, NONE, 5300), // v_swmmac_f32_16x16x128_fp8_bf8
-    op(0x95751e, Vop3p, Class::Matrix, P63, S488, NONE, 5301), // v_swmmac_f32_16x16x128_fp8_fp8
-    op(0x95931a, Vop3p, Class::Matrix, P63, S489, NONE, 5302), // v_swmmac_f32_16x16x32_bf16
-    op(0x95ad1d, Vop3p, Class::Matrix, P63, S491, NONE, 5305), // v_swmmac_f32_16x16x32_bf8_bf8
-    op(0x95ca1d, Vop3p, Class::Matrix, P63, S491, NONE, 5308), // v_swmmac_f32_16x16x32_bf8_fp8
-    op(0x95e719, Vop3p, Class::Matrix, P63, S489, NONE, 5311), // v_swmmac_f32_16x16x32_f16
-    op(0x96001d, Vop3p, Class::Matrix, P63, S491, NONE, 5314), // v_swmmac_f32_16x16x32_fp8_bf8
-    op(0x961d1d, Vop3p, Class::Matrix, P63, S491, NONE, 5317), // v_swmmac_f32_16x16x32_fp8_fp8
-    op(0x963a1a, Vop3p, Class::Matrix, P63, S486, NONE, 5320), // v_swmmac_f32_16x16x64_bf16
-    op(0x965419, Vop3p, Class::Matrix, P63, S486, NONE, 5321), // v_swmmac_f32_16x16x64_f16
-    op(0x966d1a, Vop3p, Class::Matrix, P63, S493, NONE, 5322), // v_swmmac_i32_16x16x128_iu8
-    op(0x968719, Vop3p, Class::Matrix, P63, S494, NONE, 5323), // v_swmmac_i32_16x16x32_iu4
-    op(0x96a019, Vop3p, Class::Matrix, P63, S496, NONE, 5326), // v_swmmac_i32_16x16x32_iu8
-    op(0x96b919, Vop3p, Class::Matrix, P63, S496, NONE, 5329), // v_swmmac_i32_16x16x64_iu4
-    op(0x96d20b, Vop1, Class::Trans, P49, S311, NONE, 5332), // v_tanh_bf16
-    op(0x96dd0a, Vop1, Class::Trans, P49, S279, NONE, 5333), // v_tanh_f16
-    op(0x96e70a, Vop1, Class::Trans, P49, S280, NONE, 5334), // v_tanh_f32
-    op(0x96f110, Vop3, Class::Double, P43, S417, NONE, 5335), // v_trig_preop_f64
-    op(0x97010b, Vop1, Class::Valu, P42, S277, NONE, 5339), // v_trunc_f16
-    op(0x970c0b, Vop1, Class::Valu, P42, S280, NONE, 5343), // v_trunc_f32
-    op(0x97170b, Vop1, Class::Double, P43, S281, NONE, 5347), // v_trunc_f64
-    op(0x972219, Vop3p, Class::Matrix, P63, S498, NONE, 5351), // v_wmma_bf16_16x16x16_bf16
-    op(0x973b19, Vop3p, Class::Matrix, P63, S502, NONE, 5356), // v_wmma_bf16_16x16x32_bf16
-    op(0x97541c, Vop3p, Class::Matrix, P63, S503, NONE, 5357), // v_wmma_bf16f32_16x16x32_bf16
-    op(0x97701c, Vop3p, Class::Matrix, P63, S504, NONE, 5358), // v_wmma_f16_16x16x128_bf8_bf8
-    op(0x978c1c, Vop3p, Class::Matrix, P63, S504, NONE, 5359), // v_wmma_f16_16x16x128_bf8_fp8
-    op(0x97a81c, Vop3p, Class::Matrix, P63, S504, NONE, 5360), // v_wmma_f16_16x16x128_fp8_bf8
-    op(0x97c41c, Vop3p, Class::Matrix, P63, S504, NONE, 5361), // v_wmma_f16_16x16x128_fp8_fp8
-    op(0x97e017, Vop3p, Class::Matrix, P63, S498, NONE, 5362), // v_wmma_f16_16x16x16_f16
-    op(0x97f717, Vop3p, Class::Matrix, P63, S507, NONE, 5367), // v_wmma_f16_16x16x32_f16
-    op(0x980e1b, Vop3p, Class::Matrix, P63, S508, NONE, 5368), // v_wmma_f16_16x16x64_bf8_bf8
-    op(0x98291b, Vop3p, Class::Matrix, P63, S508, NONE, 5369), // v_wmma_f16_16x16x64_bf8_fp8
-    op(0x98441b, Vop3p, Class::Matrix, P63, S508, NONE, 5370), // v_wmma_f16_16x16x64_fp8_bf8
-    op(0x985f1b, Vop3p, Class::Matrix, P63, S508, NONE, 5371), // v_wmma_f16_16x16x64_fp8_fp8
-    op(0x987a1c, Vop3p, Class::Matrix, P63, S509, NONE, 5372), // v_wmma_f32_16x16x128_bf8_bf8
-    op(0x98961c, Vop3p, Class::Matrix, P63, S509, NONE, 5373), // v_wmma_f32_16x16x128_bf8_fp8
-    op(0x98b21b, Vop3p, Class::Matrix, P63, S510, NONE, 5374), // v_wmma_f32_16x16x128_f8f6f4
-    op(0x98cd1c, Vop3p, Class::Matrix, P63, S509, NONE, 5375), // v_wmma_f32_16x16x128_fp8_bf8
-    op(0x98e91c, Vop3p, Class::Matrix, P63, S509, NONE, 5376), // v_wmma_f32_16x16x128_fp8_fp8
-    op(0x990518, Vop3p, Class::Matrix, P63, S498, NONE, 5377), // v_wmma_f32_16x16x16_bf16
-    op(0x991d1b, Vop3p, Class::Matrix, P63, S513, NONE, 5382), // v_wmma_f32_16x16x16_bf8_bf8
-    op(0x99381b, Vop3p, Class::Matrix, P63, S513, NONE, 5385), // v_wmma_f32_16x16x16_bf8_fp8
-    op(0x995317, Vop3p, Class::Matrix, P63, S498, NONE, 5388), // v_wmma_f32_16x16x16_f16
-    op(0x996a1b, Vop3p, Class::Matrix, P63, S513, NONE, 5393), // v_wmma_f32_16x16x16_fp8_bf8
-    op(0x99851b, Vop3p, Class::Matrix, P63, S513, NONE, 5396), // v_wmma_f32_16x16x16_fp8_fp8
-    op(0x99a018, Vop3p, Class::Matrix, P63, S515, NONE, 5399), // v_wmma_f32_16x16x32_bf16
-    op(0x99b817, Vop3p, Class::Matrix, P63, S515, NONE, 5400), // v_wmma_f32_16x16x32_f16
-    op(0x99cf16, Vop3p, Class::Matrix, P63, S516, NONE, 5401), // v_wmma_f32_16x16x4_f32
-    op(0x99e51b, Vop3p, Class::Matrix, P63, S517, NONE, 5402), // v_wmma_f32_16x16x64_bf8_bf8
-    op(0x9a001b, Vop3p, Class::Matrix, P63, S517, NONE, 5403), // v_wmma_f32_16x16x64_bf8_fp8
-    op(0x9a1b1b, Vop3p, Class::Matrix, P63, S517, NONE, 5404), // v_wmma_f32_16x16x64_fp8_bf8
-    op(0x9a361b, Vop3p, Class::Matrix, P63, S517, NONE, 5405), // v_wmma_f32_16x16x64_fp8_fp8
-    op(0x9a5117, Vop3p, Class::Matrix, P63, S518, NONE, 5406), // v_wmma_f32_32x16x128_f4
-    op(0x9a6817, Vop3p, Class::Matrix, P63, S519, NONE, 5407), // v_wmma_i32_16x16x16_iu4
-    op(0x9a7f17, Vop3p, Class::Matrix, P63, S522, NONE, 5412), // v_wmma_i32_16x16x16_iu8
-    op(0x9a9617, Vop3p, Class::Matrix, P63, S524, NONE, 5417), // v_wmma_i32_16x16x32_iu4
-    op(0x9aad17, Vop3p, Class::Matrix, P63, S525, NONE, 5420), // v_wmma_i32_16x16x64_iu8
-    op(0x9ac41c, Vop3p, Class::Valu, P9, S526, NONE, 5421), // v_wmma_ld_scale16_paired_b64
-    op(0x9ae01a, Vop3p, Class::Valu, P9, S527, NONE, 5422), // v_wmma_ld_scale_paired_b32
-    op(0x9afa0f, Vop3, Class::Valu, P17, S528, NONE, 5423), // v_writelane_b32
-    op(0x9b0909, Vop3, Class::Valu, P9, S259, 1977, 5426), // v_xad_u32
-    op(0x9b120a, Vop2, Class::Valu, P9, S269, 1978, 5429), // v_xnor_b32
-    op(0x9b1c0a, Vop3, Class::Valu, P9, S259, 1979, 5432), // v_xor3_b32
-    op(0x9b2609, Vop3, Class::Valu, P9, S267, 1980, 5434), // v_xor_b16
-    op(0x9b2f09, Vop2, Class::Valu, P9, S269, 1981, 5436), // v_xor_b32
+    op(0x32b70f, Image, Class::Vmem, P13, S154, NONE, 1705), // image_gather4_b
+    op(0x32c612, Image, Class::Vmem, P13, S155, NONE, 1709), // image_gather4_b_cl
+    op(0x32d814, Image, Class::Vmem, P2, S157, NONE, 1714), // image_gather4_b_cl_o
+    op(0x32ec11, Image, Class::Vmem, P13, S155, NONE, 1717), // image_gather4_b_o
+    op(0x32fd0f, Image, Class::Vmem, P13, S154, NONE, 1719), // image_gather4_c
+    op(0x330c11, Image, Class::Vmem, P13, S155, NONE, 1723), // image_gather4_c_b
+    op(0x331d14, Image, Class::Vmem, P13, S157, NONE, 1727), // image_gather4_c_b_cl
+    op(0x333116, Image, Class::Vmem, P13, S158, NONE, 1732), // image_gather4_c_b_cl_o
+    op(0x334713, Image, Class::Vmem, P13, S157, NONE, 1735), // image_gather4_c_b_o
+    op(0x335a12, Image, Class::Vmem, P13, S155, NONE, 1737), // image_gather4_c_cl
+    op(0x336c14, Image, Class::Vmem, P13, S157, NONE, 1742), // image_gather4_c_cl_o
+    op(0x338011, Image, Class::Vmem, P2, S155, NONE, 1745), // image_gather4_c_l
+    op(0x339113, Image, Class::Vmem, P2, S157, NONE, 1750), // image_gather4_c_l_o
+    op(0x33a412, Image, Class::Vmem, P2, S154, NONE, 1753), // image_gather4_c_lz
+    op(0x33b614, Image, Class::Vmem, P2, S155, NONE, 1757), // image_gather4_c_lz_o
+    op(0x33ca11, Image, Class::Vmem, P13, S155, NONE, 1761), // image_gather4_c_o
+    op(0x33db10, Image, Class::Vmem, P13, S154, NONE, 1763), // image_gather4_cl
+    op(0x33eb12, Image, Class::Vmem, P13, S155, NONE, 1768), // image_gather4_cl_o
+    op(0x33fd0f, Image, Class::Vmem, P2, S154, NONE, 1771), // image_gather4_l
+    op(0x340c11, Image, Class::Vmem, P2, S155, NONE, 1776), // image_gather4_l_o
+    op(0x341d10, Image, Class::Vmem, P2, S152, NONE, 1779), // image_gather4_lz
+    op(0x342d12, Image, Class::Vmem, P2, S154, NONE, 1783), // image_gather4_lz_o
+    op(0x343f0f, Image, Class::Vmem, P13, S154, NONE, 1787), // image_gather4_o
+    op(0x344e0e, Image, Class::Vmem, P13, S152, NONE, 1791), // image_gather4h
+    op(0x345c0d, Image, Class::Vmem, P14, S159, NONE, 1795), // image_get_lod
+    op(0x346911, Image, Class::Vmem, P9, S160, NONE, 1799), // image_get_resinfo
+    op(0x347a0a, Image, Class::Vmem, P2, S160, NONE, 1804), // image_load
+    op(0x34840e, Image, Class::Vmem, P2, S163, NONE, 1808), // image_load_mip
+    op(0x349212, Image, Class::Vmem, P2, S163, NONE, 1813), // image_load_mip_pck
+    op(0x34a416, Image, Class::Vmem, P2, S163, NONE, 1818), // image_load_mip_pck_sgn
+    op(0x34ba0e, Image, Class::Vmem, P2, S160, NONE, 1823), // image_load_pck
+    op(0x34c812, Image, Class::Vmem, P2, S160, NONE, 1827), // image_load_pck_sgn
+    op(0x34da0f, Image, Class::Vmem, P2, S164, NONE, 1831), // image_msaa_load
+    op(0x34e90c, Image, Class::Vmem, P13, S159, NONE, 1834), // image_sample
+    op(0x34f50e, Image, Class::Vmem, P13, S166, NONE, 1839), // image_sample_b
+    op(0x350311, Image, Class::Vmem, P13, S167, NONE, 1843), // image_sample_b_cl
+    op(0x351413, Image, Class::Vmem, P13, S168, NONE, 1848), // image_sample_b_cl_o
+    op(0x352710, Image, Class::Vmem, P13, S167, NONE, 1853), // image_sample_b_o
+    op(0x35370e, Image, Class::Vmem, P13, S166, NONE, 1857), // image_sample_c
+    op(0x354510, Image, Class::Vmem, P13, S167, NONE, 1861), // image_sample_c_b
+    op(0x355513, Image, Class::Vmem, P13, S168, NONE, 1865), // image_sample_c_b_cl
+    op(0x356815, Image, Class::Vmem, P13, S169, NONE, 1870), // image_sample_c_b_cl_o
+    op(0x357d12, Image, Class::Vmem, P13, S168, NONE, 1875), // image_sample_c_b_o
+    op(0x358f11, Image, Class::Vmem, P2, S168, NONE, 1879), // image_sample_c_cd
+    op(0x35a014, Image, Class::Vmem, P2, S169, NONE, 1882), // image_sample_c_cd_cl
+    op(0x35b418, Image, Class::Vmem, P2, S169, NONE, 1885), // image_sample_c_cd_cl_g16
+    op(0x35cc16, Image, Class::Vmem, P2, S172, NONE, 1886), // image_sample_c_cd_cl_o
+    op(0x35e21a, Image, Class::Vmem, P2, S172, NONE, 1889), // image_sample_c_cd_cl_o_g16
+    op(0x35fc15, Image, Class::Vmem, P2, S168, NONE, 1890), // image_sample_c_cd_g16
+    op(0x361113, Image, Class::Vmem, P2, S169, NONE, 1891), // image_sample_c_cd_o
+    op(0x362417, Image, Class::Vmem, P2, S169, NONE, 1894), // image_sample_c_cd_o_g16
+    op(0x363b11, Image, Class::Vmem, P13, S167, NONE, 1895), // image_sample_c_cl
+    op(0x364c13, Image, Class::Vmem, P13, S168, NONE, 1900), // image_sample_c_cl_o
+    op(0x365f10, Image, Class::Vmem, P2, S168, NONE, 1905), // image_sample_c_d
+    op(0x366f13, Image, Class::Vmem, P2, S169, NONE, 1910), // image_sample_c_d_cl
+    op(0x368217, Image, Class::Vmem, P2, S169, NONE, 1915), // image_sample_c_d_cl_g16
+    op(0x369915, Image, Class::Vmem, P2, S172, NONE, 1918), // image_sample_c_d_cl_o
+    op(0x36ae19, Image, Class::Vmem, P2, S172, NONE, 1923), // image_sample_c_d_cl_o_g16
+    op(0x36c714, Image, Class::Vmem, P2, S168, NONE, 1926), // image_sample_c_d_g16
+    op(0x36db12, Image, Class::Vmem, P2, S169, NONE, 1929), // image_sample_c_d_o
+    op(0x36ed16, Image, Class::Vmem, P2, S169, NONE, 1934), // image_sample_c_d_o_g16
+    op(0x370310, Image, Class::Vmem, P2, S167, NONE, 1937), // image_sample_c_l
+    op(0x371312, Image, Class::Vmem, P2, S168, NONE, 1942), // image_sample_c_l_o
+    op(0x372511, Image, Class::Vmem, P2, S166, NONE, 1947), // image_sample_c_lz
+    op(0x373613, Image, Class::Vmem, P2, S167, NONE, 1951), // image_sample_c_lz_o
+    op(0x374910, Image, Class::Vmem, P13, S167, NONE, 1955), // image_sample_c_o
+    op(0x37590f, Image, Class::Vmem, P2, S167, NONE, 1959), // image_sample_cd
+    op(0x376812, Image, Class::Vmem, P2, S168, NONE, 1962), // image_sample_cd_cl
+    op(0x377a16, Image, Class::Vmem, P2, S168, NONE, 1965), // image_sample_cd_cl_g16
+    op(0x379014, Image, Class::Vmem, P2, S169, NONE, 1966), // image_sample_cd_cl_o
+    op(0x37a418, Image, Class::Vmem, P2, S169, NONE, 1969), // image_sample_cd_cl_o_g16
+    op(0x37bc13, Image, Class::Vmem, P2, S167, NONE, 1970), // image_sample_cd_g16
+    op(0x37cf11, Image, Class::Vmem, P2, S168, NONE, 1971), // image_sample_cd_o
+    op(0x37e015, Image, Class::Vmem, P2, S168, NONE, 1974), // image_sample_cd_o_g16
+    op(0x37f50f, Image, Class::Vmem, P13, S166, NONE, 1975), // image_sample_cl
+    op(0x380411, Image, Class::Vmem, P13, S167, NONE, 1980), // image_sample_cl_o
+    op(0x38150e, Image, Class::Vmem, P2, S167, NONE, 1985), // image_sample_d
+    op(0x382311, Image, Class::Vmem, P2, S168, NONE, 1990), // image_sample_d_cl
+    op(0x383415, Image, Class::Vmem, P2, S168, NONE, 1995), // image_sample_d_cl_g16
+    op(0x384913, Image, Class::Vmem, P2, S169, NONE, 1998), // image_sample_d_cl_o
+    op(0x385c17, Image, Class::Vmem, P2, S169, NONE, 2003), // image_sample_d_cl_o_g16
+    op(0x387312, Image, Class::Vmem, P2, S167, NONE, 2006), // image_sample_d_g16
+    op(0x388510, Image, Class::Vmem, P2, S168, NONE, 2009), // image_sample_d_o
+    op(0x389514, Image, Class::Vmem, P2, S168, NONE, 2014), // image_sample_d_o_g16
+    op(0x38a90e, Image, Class::Vmem, P2, S166, NONE, 2017), // image_sample_l
+    op(0x38b710, Image, Class::Vmem, P2, S167, NONE, 2022), // image_sample_l_o
+    op(0x38c70f, Image, Class::Vmem, P2, S159, NONE, 2027), // image_sample_lz
+    op(0x38d611, Image, Class::Vmem, P2, S166, NONE, 2031), // image_sample_lz_o
+    op(0x38e70e, Image, Class::Vmem, P13, S166, NONE, 2035), // image_sample_o
+    op(0x38f50b, Image, Class::Vmem, P3, S175, NONE, 2039), // image_store
+    op(0x39000f, Image, Class::Vmem, P3, S178, NONE, 2044), // image_store_mip
+    op(0x390f13, Image, Class::Vmem, P3, S178, NONE, 2050), // image_store_mip_pck
+    op(0x39220f, Image, Class::Vmem, P3, S175, NONE, 2056), // image_store_pck
+    op(0x39310f, Ldsdir, Class::Lds, P5, S52, NONE, 2061), // lds_direct_load
+    op(0x394e0e, Ldsdir, Class::Lds, P5, S52, NONE, 2063), // lds_param_load
+    op(0x396909, Sop1, Class::Salu, P15, S179, NONE, 2065), // s_abs_i32
+    op(0x39720d, Sop2, Class::Salu, P15, S180, NONE, 2068), // s_absdiff_i32
+    op(0x397f09, Sop2, Class::Salu, P16, S181, 560, 2071), // s_add_f16
+    op(0x398809, Sop2, Class::Salu, P16, S182, 561, 2072), // s_add_f32
+    op(0x399109, Sop2, Class::Salu, P15, S180, 562, 2073), // s_add_i32
+    op(0x39a60c, Sop2, Class::Salu, P17, S183, 563, 2075), // s_add_nc_u64
+    op(0x39b20c, Sop1, Class::Salu, P17, S184, NONE, 2076), // s_add_pc_i64
+    op(0x39be09, Sop2, Class::Salu, P15, S180, 565, 2077), // s_add_u32
+    op(0x39d30a, Sop2, Class::Salu, P18, S180, 566, 2079), // s_addc_u32
+    op(0x39ec0a, Sopk, Class::Salu, P15, S185, NONE, 2081), // s_addk_i32
+    op(0x3a030c, Sop1, Class::Salu, P19, S186, NONE, 2084), // s_alloc_vgpr
+    op(0x3a0f09, Sop2, Class::Salu, P15, S180, 569, 2085), // s_and_b32
+    op(0x3a1809, Sop2, Class::Salu, P15, S183, 570, 2088), // s_and_b64
+    op(0x3a2117, Sop1, Class::Salu, P20, S179, NONE, 2091), // s_and_not0_saveexec_b32
+    op(0x3a4c17, Sop1, Class::Salu, P20, S187, NONE, 2093), // s_and_not0_saveexec_b64
+    op(0x3a7715, Sop1, Class::Salu, P20, S179, NONE, 2096), // s_and_not0_wrexec_b32
+    op(0x3a9e15, Sop1, Class::Salu, P20, S187, NONE, 2098), // s_and_not0_wrexec_b64
+    op(0x3ac50e, Sop2, Class::Salu, P15, S180, NONE, 2101), // s_and_not1_b32
+    op(0x3ade0e, Sop2, Class::Salu, P15, S183, NONE, 2104), // s_and_not1_b64
+    op(0x3af717, Sop1, Class::Salu, P20, S179, NONE, 2107), // s_and_not1_saveexec_b32
+    op(0x3b2217, Sop1, Class::Salu, P20, S187, NONE, 2109), // s_and_not1_saveexec_b64
+    op(0x3b4d15, Sop1, Class::Salu, P20, S179, NONE, 2112), // s_and_not1_wrexec_b32
+    op(0x3b7415, Sop1, Class::Salu, P20, S187, NONE, 2114), // s_and_not1_wrexec_b64
+    op(0x3b9b12, Sop1, Class::Salu, P20, S179, NONE, 2117), // s_and_saveexec_b32
+    op(0x3bad12, Sop1, Class::Salu, P20, S187, NONE, 2119), // s_and_saveexec_b64
+    op(0x3bbf0a, Sop2, Class::Salu, P15, S180, NONE, 2122), // s_ashr_i32
+    op(0x3bc90a, Sop2, Class::Salu, P15, S188, NONE, 2125), // s_ashr_i64
+    op(0x3bd30b, Smem, Class::Smem, P21, S189, NONE, 2128), // s_atc_probe
+    op(0x3bde12, Smem, Class::Smem, P21, S190, NONE, 2132), // s_atc_probe_buffer
+    op(0x3bf00c, Smem, Class::Smem, P22, S191, NONE, 2136), // s_atomic_add
+    op(0x3bfc0f, Smem, Class::Smem, P22, S192, NONE, 2138), // s_atomic_add_x2
+    op(0x3c0b0c, Smem, Class::Smem, P22, S191, NONE, 2140), // s_atomic_and
+    op(0x3c170f, Smem, Class::Smem, P22, S192, NONE, 2142), // s_atomic_and_x2
+    op(0x3c2610, Smem, Class::Smem, P22, S192, NONE, 2144), // s_atomic_cmpswap
+    op(0x3c3613, Smem, Class::Smem, P22, S193, NONE, 2146), // s_atomic_cmpswap_x2
+    op(0x3c490c, Smem, Class::Smem, P22, S191, NONE, 2148), // s_atomic_dec
+    op(0x3c550f, Smem, Class::Smem, P22, S192, NONE, 2150), // s_atomic_dec_x2
+    op(0x3c640c, Smem, Class::Smem, P22, S191, NONE, 2152), // s_atomic_inc
+    op(0x3c700f, Smem, Class::Smem, P22, S192, NONE, 2154), // s_atomic_inc_x2
+    op(0x3c7f0b, Smem, Class::Smem, P22, S191, NONE, 2156), // s_atomic_or
+    op(0x3c8a0e, Smem, Class::Smem, P22, S192, NONE, 2158), // s_atomic_or_x2
+    op(0x3c980d, Smem, Class::Smem, P22, S191, NONE, 2160), // s_atomic_smax
+    op(0x3ca510, Smem, Class::Smem, P22, S192, NONE, 2162), // s_atomic_smax_x2
+    op(0x3cb50d, Smem, Class::Smem, P22, S191, NONE, 2164), // s_atomic_smin
+    op(0x3cc210, Smem, Class::Smem, P22, S192, NONE, 2166), // s_atomic_smin_x2
+    op(0x3cd20c, Smem, Class::Smem, P22, S191, NONE, 2168), // s_atomic_sub
+    op(0x3cde0f, Smem, Class::Smem, P22, S192, NONE, 2170), // s_atomic_sub_x2
+    op(0x3ced0d, Smem, Class::Smem, P22, S191, NONE, 2172), // s_atomic_swap
+    op(0x3cfa10, Smem, Class::Smem, P22, S192, NONE, 2174), // s_atomic_swap_x2
+    op(0x3d0a0d, Smem, Class::Smem, P22, S191, NONE, 2176), // s_atomic_umax
+    op(0x3d1710, Smem, Class::Smem, P22, S192, NONE, 2178), // s_atomic_umax_x2
+    op(0x3d270d, Smem, Class::Smem, P22, S191, NONE, 2180), // s_atomic_umin
+    op(0x3d3410, Smem, Class::Smem, P22, S192, NONE, 2182), // s_atomic_umin_x2
+    op(0x3d440c, Smem, Class::Smem, P22, S191, NONE, 2184), // s_atomic_xor
+    op(0x3d500f, Smem, Class::Smem, P22, S192, NONE, 2186), // s_atomic_xor_x2
+    op(0x3d5f09, Sopp, Class::Control, P21, S10, NONE, 2188), // s_barrier
+    op(0x3d680e, Sop1, Class::Salu, P23, S194, NONE, 2190), // s_barrier_init
+    op(0x3d760e, Sop1, Class::Salu, P21, S194, NONE, 2191), // s_barrier_join
+    op(0x3d840f, Sopp, Class::Control, P19, S10, NONE, 2192), // s_barrier_leave
+    op(0x3d9310, Sop1, Class::Salu, P21, S194, NONE, 2193), // s_barrier_signal
+    op(0x3da318, Sop1, Class::Salu, P24, S194, NONE, 2194), // s_barrier_signal_isfirst
+    op(0x3dbb0e, Sopp, Class::Control, P21, S10, NONE, 2195), // s_barrier_wait
+    op(0x3dc90f, Sop1, Class::Salu, P15, S179, NONE, 2196), // s_bcnt0_i32_b32
+    op(0x3dd80f, Sop1, Class::Salu, P15, S195, NONE, 2199), // s_bcnt0_i32_b64
+    op(0x3de70f, Sop1, Class::Salu, P15, S179, NONE, 2202), // s_bcnt1_i32_b32
+    op(0x3df60f, Sop1, Class::Salu, P15, S195, NONE, 2205), // s_bcnt1_i32_b64
+    op(0x3e0509, Sop2, Class::Salu, P15, S180, NONE, 2208), // s_bfe_i32
+    op(0x3e0e09, Sop2, Class::Salu, P15, S188, NONE, 2211), // s_bfe_i64
+    op(0x3e1709, Sop2, Class::Salu, P15, S180, NONE, 2214), // s_bfe_u32
+    op(0x3e2009, Sop2, Class::Salu, P15, S188, NONE, 2217), // s_bfe_u64
+    op(0x3e2909, Sop2, Class::Salu, P17, S180, NONE, 2220), // s_bfm_b32
+    op(0x3e3209, Sop2, Class::Salu, P17, S196, NONE, 2223), // s_bfm_b64
+    op(0x3e3b0d, Sopc, Class::Salu, P15, S197, NONE, 2226), // s_bitcmp0_b32
+    op(0x3e480d, Sopc, Class::Salu, P15, S198, NONE, 2227), // s_bitcmp0_b64
+    op(0x3e550d, Sopc, Class::Salu, P15, S197, NONE, 2228), // s_bitcmp1_b32
+    op(0x3e620d, Sopc, Class::Salu, P15, S198, NONE, 2229), // s_bitcmp1_b64
+    op(0x3e6f16, Sop1, Class::Salu, P17, S199, NONE, 2230), // s_bitreplicate_b64_b32
+    op(0x3e850d, Sop1, Class::Salu, P17, S200, NONE, 2233), // s_bitset0_b32
+    op(0x3e920d, Sop1, Class::Salu, P17, S201, NONE, 2236), // s_bitset0_b64
+    op(0x3e9f0d, Sop1, Class::Salu, P17, S200, NONE, 2239), // s_bitset1_b32
+    op(0x3eac0d, Sop1, Class::Salu, P17, S201, NONE, 2242), // s_bitset1_b64
+    op(0x3eb908, Sopp, Class::Branch, P25, S10, NONE, 2245), // s_branch
+    op(0x3ec10a, Sop1, Class::Salu, P17, S179, NONE, 2247), // s_brev_b32
+    op(0x3ecb0a, Sop1, Class::Salu, P17, S187, NONE, 2250), // s_brev_b64
+    op(0x3ed513, Smem, Class::Smem, P22, S202, NONE, 2253), // s_buffer_atomic_add
+    op(0x3ee816, Smem, Class::Smem, P22, S203, NONE, 2255), // s_buffer_atomic_add_x2
+    op(0x3efe13, Smem, Class::Smem, P22, S202, NONE, 2257), // s_buffer_atomic_and
+    op(0x3f1116, Smem, Class::Smem, P22, S203, NONE, 2259), // s_buffer_atomic_and_x2
+    op(0x3f2717, Smem, Class::Smem, P22, S203, NONE, 2261), // s_buffer_atomic_cmpswap
+    op(0x3f3e1a, Smem, Class::Smem, P22, S204, NONE, 2263), // s_buffer_atomic_cmpswap_x2
+    op(0x3f5813, Smem, Class::Smem, P22, S202, NONE, 2265), // s_buffer_atomic_dec
+    op(0x3f6b16, Smem, Class::Smem, P22, S203, NONE, 2267), // s_buffer_atomic_dec_x2
+    op(0x3f8113, Smem, Class::Smem, P22, S202, NONE, 2269), // s_buffer_atomic_inc
+    op(0x3f9416, Smem, Class::Smem, P22, S203, NONE, 2271), // s_buffer_atomic_inc_x2
+    op(0x3faa12, Smem, Class::Smem, P22, S202, NONE, 2273), // s_buffer_atomic_or
+    op(0x3fbc15, Smem, Class::Smem, P22, S203, NONE, 2275), // s_buffer_atomic_or_x2
+    op(0x3fd114, Smem, Class::Smem, P22, S202, NONE, 2277), // s_buffer_atomic_smax
+    op(0x3fe517, Smem, Class::Smem, P22, S203, NONE, 2279), // s_buffer_atomic_smax_x2
+    op(0x3ffc14, Smem, Class::Smem, P22, S202, NONE, 2281), // s_buffer_atomic_smin
+    op(0x401017, Smem, Class::Smem, P22, S203, NONE, 2283), // s_buffer_atomic_smin_x2
+    op(0x402713, Smem, Class::Smem, P22, S202, NONE, 2285), // s_buffer_atomic_sub
+    op(0x403a16, Smem, Class::Smem, P22, S203, NONE, 2287), // s_buffer_atomic_sub_x2
+    op(0x405014, Smem, Class::Smem, P22, S202, NONE, 2289), // s_buffer_atomic_swap
+    op(0x406417, Smem, Class::Smem, P22, S203, NONE, 2291), // s_buffer_atomic_swap_x2
+    op(0x407b14, Smem, Class::Smem, P22, S202, NONE, 2293), // s_buffer_atomic_umax
+    op(0x408f17, Smem, Class::Smem, P22, S203, NONE, 2295), // s_buffer_atomic_umax_x2
+    op(0x40a614, Smem, Class::Smem, P22, S202, NONE, 2297), // s_buffer_atomic_umin
+    op(0x40ba17, Smem, Class::Smem, P22, S203, NONE, 2299), // s_buffer_atomic_umin_x2
+    op(0x40d113, Smem, Class::Smem, P22, S202, NONE, 2301), // s_buffer_atomic_xor
+    op(0x40e416, Smem, Class::Smem, P22, S203, NONE, 2303), // s_buffer_atomic_xor_x2
+    op(0x40fa12, Smem, Class::Smem, P26, S205, NONE, 2305), // s_buffer_load_b128
+    op(0x412112, Smem, Class::Smem, P26, S206, NONE, 2310), // s_buffer_load_b256
+    op(0x414811, Smem, Class::Smem, P26, S207, NONE, 2315), // s_buffer_load_b32
+    op(0x416c12, Smem, Class::Smem, P26, S208, NONE, 2320), // s_buffer_load_b512
+    op(0x419411, Smem, Class::Smem, P26, S209, NONE, 2325), // s_buffer_load_b64
+    op(0x41ba11, Smem, Class::Smem, P26, S210, NONE, 2330), // s_buffer_load_b96
+    op(0x41cb11, Smem, Class::Smem, P26, S207, NONE, 2331), // s_buffer_load_i16
+    op(0x41dc10, Smem, Class::Smem, P26, S207, NONE, 2332), // s_buffer_load_i8
+    op(0x41ec11, Smem, Class::Smem, P26, S207, NONE, 2333), // s_buffer_load_u16
+    op(0x41fd10, Smem, Class::Smem, P26, S207, NONE, 2334), // s_buffer_load_u8
+    op(0x420d16, Smem, Class::Smem, P27, S190, NONE, 2335), // s_buffer_prefetch_data
+    op(0x422314, Smem, Class::Smem, P28, S211, NONE, 2336), // s_buffer_store_dword
+    op(0x423716, Smem, Class::Smem, P28, S212, NONE, 2338), // s_buffer_store_dwordx2
+    op(0x424d16, Smem, Class::Smem, P28, S213, NONE, 2340), // s_buffer_store_dwordx4
+    op(0x42630a, Sopk, Class::Branch, P25, S214, NONE, 2342), // s_call_b64
+    op(0x427711, Sopp, Class::Branch, P25, S10, NONE, 2346), // s_cbranch_cdbgsys
+    op(0x42881a, Sopp, Class::Branch, P25, S10, NONE, 2348), // s_cbranch_cdbgsys_and_user
+    op(0x42a219, Sopp, Class::Branch, P25, S10, NONE, 2350), // s_cbranch_cdbgsys_or_user
+    op(0x42bb12, Sopp, Class::Branch, P25, S10, NONE, 2352), // s_cbranch_cdbguser
+    op(0x42cd10, Sopp, Class::Branch, P29, S10, NONE, 2354), // s_cbranch_execnz
+    op(0x42dd0f, Sopp, Class::Branch, P29, S10, NONE, 2356), // s_cbranch_execz
+    op(0x42ec10, Sop2, Class::Salu, P17, S215, NONE, 2358), // s_cbranch_g_fork
+    op(0x42fc10, Sopk, Class::Branch, P25, S216, NONE, 2360), // s_cbranch_i_fork
+    op(0x430c0e, Sop1, Class::Salu, P17, S217, NONE, 2362), // s_cbranch_join
+    op(0x431a0e, Sopp, Class::Branch, P30, S10, NONE, 2364), // s_cbranch_scc0
+    op(0x43280e, Sopp, Class::Branch, P30, S10, NONE, 2366), // s_cbranch_scc1
+    op(0x43360f, Sopp, Class::Branch, P31, S10, NONE, 2368), // s_cbranch_vccnz
+    op(0x43450e, Sopp, Class::Branch, P31, S10, NONE, 2370), // s_cbranch_vccz
+    op(0x43530a, Sop1, Class::Salu, P16, S179, NONE, 2372), // s_ceil_f16
+    op(0x435d0a, Sop1, Class::Salu, P16, S179, NONE, 2373), // s_ceil_f32
+    op(0x436708, Sopp, Class::Control, P17, S10, NONE, 2374), // s_clause
+    op(0x436f09, Sop1, Class::Salu, P17, S179, NONE, 2376), // s_cls_i32
+    op(0x43830d, Sop1, Class::Salu, P17, S195, NONE, 2379), // s_cls_i32_i64
+    op(0x439f0d, Sop1, Class::Salu, P17, S179, NONE, 2382), // s_clz_i32_u32
+    op(0x43bb0d, Sop1, Class::Salu, P17, S195, NONE, 2385), // s_clz_i32_u64
+    op(0x43d70a, Sop1, Class::Salu, P32, S179, NONE, 2388), // s_cmov_b32
+    op(0x43e10a, Sop1, Class::Salu, P32, S187, NONE, 2390), // s_cmov_b64
+    op(0x43eb0b, Sopk, Class::Salu, P32, S218, NONE, 2392), // s_cmovk_i32
+    op(0x43f60c, Sopc, Class::Salu, P33, S219, 706, 2394), // s_cmp_eq_f16
+    op(0x44020c, Sopc, Class::Salu, P33, S197, 707, 2395), // s_cmp_eq_f32
+    op(0x440e0c, Sopc, Class::Salu, P15, S197, 708, 2396), // s_cmp_eq_i32
+    op(0x441a0c, Sopc, Class::Salu, P15, S197, 709, 2397), // s_cmp_eq_u32
+    op(0x44260c, Sopc, Class::Salu, P15, S220, 710, 2398), // s_cmp_eq_u64
+    op(0x44320c, Sopc, Class::Salu, P33, S219, 719, 2400), // s_cmp_ge_f16
+    op(0x443e0c, Sopc, Class::Salu, P33, S197, 720, 2401), // s_cmp_ge_f32
+    op(0x444a0c, Sopc, Class::Salu, P15, S197, 721, 2402), // s_cmp_ge_i32
+    op(0x44560c, Sopc, Class::Salu, P15, S197, 722, 2403), // s_cmp_ge_u32
+    op(0x44620c, Sopc, Class::Salu, P33, S219, 728, 2404), // s_cmp_gt_f16
+    op(0x446e0c, Sopc, Class::Salu, P33, S197, 729, 2405), // s_cmp_gt_f32
+    op(0x447a0c, Sopc, Class::Salu, P15, S197, 730, 2406), // s_cmp_gt_i32
+    op(0x44860c, Sopc, Class::Salu, P15, S197, 731, 2407), // s_cmp_gt_u32
+    op(0x44920c, Sopc, Class::Salu, P33, S219, 711, 2408), // s_cmp_le_f16
+    op(0x449e0c, Sopc, Class::Salu, P33, S197, 712, 2409), // s_cmp_le_f32
+    op(0x44aa0c, Sopc, Class::Salu, P15, S197, 713, 2410), // s_cmp_le_i32
+    op(0x44b60c, Sopc, Class::Salu, P15, S197, 714, 2411), // s_cmp_le_u32
+    op(0x44c20c, Sopc, Class::Salu, P33, S219, 723, 2412), // s_cmp_lg_f16
+    op(0x44ce0c, Sopc, Class::Salu, P33, S197, 724, 2413), // s_cmp_lg_f32
+    op(0x44da0c, Sopc, Class::Salu, P15, S197, 725, 2414), // s_cmp_lg_i32
+    op(0x44e60c, Sopc, Class::Salu, P15, S197, 726, 2415), // s_cmp_lg_u32
+    op(0x44f20c, Sopc, Class::Salu, P15, S220, 727, 2416), // s_cmp_lg_u64
+    op(0x44fe0c, Sopc, Class::Salu, P33, S219, 715, 2418), // s_cmp_lt_f16
+    op(0x450a0c, Sopc, Class::Salu, P33, S197, 716, 2419), // s_cmp_lt_f32
+    op(0x45160c, Sopc, Class::Salu, P15, S197, 717, 2420), // s_cmp_lt_i32
+    op(0x45220c, Sopc, Class::Salu, P15, S197, 718, 2421), // s_cmp_lt_u32
+    op(0x452e0d, Sopc, Class::Salu, P33, S219, 732, 2422), // s_cmp_neq_f16
+    op(0x453b0d, Sopc, Class::Salu, P33, S197, 733, 2423), // s_cmp_neq_f32
+    op(0x45480d, Sopc, Class::Salu, P33, S219, 738, 2424), // s_cmp_nge_f16
+    op(0x45550d, Sopc, Class::Salu, P33, S197, 739, 2425), // s_cmp_nge_f32
+    op(0x45620d, Sopc, Class::Salu, P33, S219, 742, 2426), // s_cmp_ngt_f16
+    op(0x456f0d, Sopc, Class::Salu, P33, S197, 743, 2427), // s_cmp_ngt_f32
+    op(0x457c0d, Sopc, Class::Salu, P33, S219, 734, 2428), // s_cmp_nle_f16
+    op(0x45890d, Sopc, Class::Salu, P33, S197, 735, 2429), // s_cmp_nle_f32
+    op(0x45960d, Sopc, Class::Salu, P33, S219, 740, 2430), // s_cmp_nlg_f16
+    op(0x45a30d, Sopc, Class::Salu, P33, S197, 741, 2431), // s_cmp_nlg_f32
+    op(0x45b00d, Sopc, Class::Salu, P33, S219, 736, 2432), // s_cmp_nlt_f16
+    op(0x45bd0d, Sopc, Class::Salu, P33, S197, 737, 2433), // s_cmp_nlt_f32
+    op(0x45ca0b, Sopc, Class::Salu, P33, S219, 744, 2434), // s_cmp_o_f16
+    op(0x45d50b, Sopc, Class::Salu, P33, S197, 745, 2435), // s_cmp_o_f32
+    op(0x45e00b, Sopc, Class::Salu, P33, S219, 746, 2436), // s_cmp_u_f16
+    op(0x45eb0b, Sopc, Class::Salu, P33, S197, 747, 2437), // s_cmp_u_f32
+    op(0x45f60d, Sopk, Class::Salu, P15, S217, NONE, 2438), // s_cmpk_eq_i32
+    op(0x46030d, Sopk, Class::Salu, P15, S217, NONE, 2440), // s_cmpk_eq_u32
+    op(0x46100d, Sopk, Class::Salu, P15, S217, NONE, 2442), // s_cmpk_ge_i32
+    op(0x461d0d, Sopk, Class::Salu, P15, S217, NONE, 2444), // s_cmpk_ge_u32
+    op(0x462a0d, Sopk, Class::Salu, P15, S217, NONE, 2446), // s_cmpk_gt_i32
+    op(0x46370d, Sopk, Class::Salu, P15, S217, NONE, 2448), // s_cmpk_gt_u32
+    op(0x46440d, Sopk, Class::Salu, P15, S217, NONE, 2450), // s_cmpk_le_i32
+    op(0x46510d, Sopk, Class::Salu, P15, S217, NONE, 2452), // s_cmpk_le_u32
+    op(0x465e0d, Sopk, Class::Salu, P15, S217, NONE, 2454), // s_cmpk_lg_i32
+    op(0x466b0d, Sopk, Class::Salu, P15, S217, NONE, 2456), // s_cmpk_lg_u32
+    op(0x46780d, Sopk, Class::Salu, P15, S217, NONE, 2458), // s_cmpk_lt_i32
+    op(0x46850d, Sopk, Class::Salu, P15, S217, NONE, 2460), // s_cmpk_lt_u32
+    op(0x46920a, Sopp, Class::Control, P17, S10, NONE, 2462), // s_code_end
+    op(0x469c0d, Sop2, Class::Salu, P32, S180, NONE, 2463), // s_cselect_b32
+    op(0x46a90d, Sop2, Class::Salu, P32, S183, NONE, 2465), // s_cselect_b64
+    op(0x46b60d, Sop1, Class::Salu, P17, S179, NONE, 2467), // s_ctz_i32_b32
+    op(0x46d00d, Sop1, Class::Salu, P17, S195, NONE, 2470), // s_ctz_i32_b64
+    op(0x46ea0d, Sop1, Class::Salu, P16, S179, NONE, 2473), // s_cvt_f16_f32
+    op(0x46f70d, Sop1, Class::Salu, P16, S179, NONE, 2474), // s_cvt_f32_f16
+    op(0x47040d, Sop1, Class::Salu, P16, S179, NONE, 2475), // s_cvt_f32_i32
+    op(0x47110d, Sop1, Class::Salu, P16, S179, NONE, 2476), // s_cvt_f32_u32
+    op(0x471e10, Sop1, Class::Salu, P16, S179, NONE, 2477), // s_cvt_hi_f32_f16
+    op(0x472e0d, Sop1, Class::Salu, P16, S179, NONE, 2478), // s_cvt_i32_f32
+    op(0x473b14, Sop2, Class::Salu, P16, S182, NONE, 2479), // s_cvt_pk_rtz_f16_f32
+    op(0x474f0d, Sop1, Class::Salu, P16, S179, NONE, 2480), // s_cvt_u32_f32
+    op(0x475c10, Smem, Class::Smem, P21, S221, NONE, 2481), // s_dcache_discard
+    op(0x476c13, Smem, Class::Smem, P21, S221, NONE, 2483), // s_dcache_discard_x2
+    op(0x477f0c, Smem, Class::Smem, P21, S10, NONE, 2485), // s_dcache_inv
+    op(0x478b10, Smem, Class::Smem, P21, S10, NONE, 2490), // s_dcache_inv_vol
+    op(0x479b0b, Smem, Class::Smem, P21, S10, NONE, 2492), // s_dcache_wb
+    op(0x47a60f, Smem, Class::Smem, P21, S10, NONE, 2494), // s_dcache_wb_vol
+    op(0x47b50e, Sopp, Class::Control, P21, S10, NONE, 2495), // s_decperflevel
+    op(0x47c30b, Sopp, Class::Control, P17, S10, NONE, 2497), // s_delay_alu
+    op(0x47ce0d, Sopp, Class::Control, P34, S10, NONE, 2498), // s_denorm_mode
+    op(0x47db08, Sopp, Class::Control, P21, S10, NONE, 2500), // s_endpgm
+    op(0x47e318, Sopp, Class::Control, P17, S10, NONE, 2502), // s_endpgm_ordered_ps_done
+    op(0x47fb0e, Sopp, Class::Control, P17, S10, NONE, 2504), // s_endpgm_saved
+    op(0x48090d, Sop1, Class::Salu, P17, S179, NONE, 2506), // s_ff0_i32_b32
+    op(0x48160d, Sop1, Class::Salu, P17, S195, NONE, 2508), // s_ff0_i32_b64
+    op(0x48230b, Sop1, Class::Salu, P16, S179, NONE, 2510), // s_floor_f16
+    op(0x482e0b, Sop1, Class::Salu, P16, S179, NONE, 2511), // s_floor_f32
+    op(0x48390b, Sop2, Class::Salu, P16, S222, 789, 2512), // s_fmaak_f32
+    op(0x48440a, Sop2, Class::Salu, P16, S223, 790, 2513), // s_fmac_f16
+    op(0x484e0a, Sop2, Class::Salu, P16, S224, 791, 2514), // s_fmac_f32
+    op(0x48580b, Sop2, Class::Salu, P16, S225, NONE, 2515), // s_fmamk_f32
+    op(0x486313, Sop1, Class::Salu, P21, S226, NONE, 2516), // s_get_barrier_state
+    op(0x487617, Sop1, Class::Salu, P21, S214, NONE, 2517), // s_get_shader_cycles_u64
+    op(0x488d19, Smem, Class::Smem, P21, S218, NONE, 2518), // s_get_waveid_in_workgroup
+    op(0x48a60b, Sop1, Class::Salu, P17, S214, NONE, 2519), // s_getpc_b64
+    op(0x48bd0c, Sopk, Class::Salu, P35, S218, NONE, 2523), // s_getreg_b32
+    op(0x48c909, Smem, Class::Smem, P21, S10, NONE, 2525), // s_gl1_inv
+    op(0x48d20c, Sopp, Class::Control, P21, S10, NONE, 2527), // s_icache_inv
+    op(0x48de0e, Sopp, Class::Control, P21, S10, NONE, 2529), // s_incperflevel
+    op(0x48ec0b, Smem, Class::Smem, P26, S227, NONE, 2531), // s_load_b128
+    op(0x49050b, Smem, Class::Smem, P26, S228, NONE, 2536), // s_load_b256
+    op(0x491e0a, Smem, Class::Smem, P26, S229, NONE, 2541), // s_load_b32
+    op(0x49340b, Smem, Class::Smem, P26, S230, NONE, 2546), // s_load_b512
+    op(0x494e0a, Smem, Class::Smem, P26, S231, NONE, 2551), // s_load_b64
+    op(0x49660a, Smem, Class::Smem, P26, S232, NONE, 2556), // s_load_b96
+    op(0x49700a, Smem, Class::Smem, P26, S229, NONE, 2557), // s_load_i16
+    op(0x497a09, Smem, Class::Smem, P26, S229, NONE, 2558), // s_load_i8
+    op(0x49830a, Smem, Class::Smem, P26, S229, NONE, 2559), // s_load_u16
+    op(0x498d09, Smem, Class::Smem, P26, S229, NONE, 2560), // s_load_u8
+    op(0x49960f, Sop2, Class::Salu, P15, S180, NONE, 2561), // s_lshl1_add_u32
+    op(0x49a50f, Sop2, Class::Salu, P15, S180, NONE, 2563), // s_lshl2_add_u32
+    op(0x49b40f, Sop2, Class::Salu, P15, S180, NONE, 2565), // s_lshl3_add_u32
+    op(0x49c30f, Sop2, Class::Salu, P15, S180, NONE, 2567), // s_lshl4_add_u32
+    op(0x49d20a, Sop2, Class::Salu, P15, S180, NONE, 2569), // s_lshl_b32
+    op(0x49dc0a, Sop2, Class::Salu, P15, S188, NONE, 2572), // s_lshl_b64
+    op(0x49e60a, Sop2, Class::Salu, P15, S180, NONE, 2575), // s_lshr_b32
+    op(0x49f00a, Sop2, Class::Salu, P15, S188, NONE, 2578), // s_lshr_b64
+    op(0x49fa09, Sop2, Class::Salu, P16, S181, 819, 2581), // s_max_f16
+    op(0x4a1009, Sop2, Class::Salu, P16, S182, 820, 2583), // s_max_f32
+    op(0x4a2609, Sop2, Class::Salu, P15, S180, 821, 2585), // s_max_i32
+    op(0x4a2f09, Sop2, Class::Salu, P15, S180, 822, 2587), // s_max_u32
+    op(0x4a380d, Sop2, Class::Salu, P17, S181, 823, 2589), // s_maximum_f16
+    op(0x4a450d, Sop2, Class::Salu, P17, S182, 824, 2590), // s_maximum_f32
+    op(0x4a520d, Smem, Class::Smem, P21, S214, NONE, 2591), // s_memrealtime
+    op(0x4a5f09, Smem, Class::Smem, P21, S214, NONE, 2593), // s_memtime
+    op(0x4a6809, Sop2, Class::Salu, P16, S181, 827, 2596), // s_min_f16
+    op(0x4a7e09, Sop2, Class::Salu, P16, S182, 828, 2598), // s_min_f32
+    op(0x4a9409, Sop2, Class::Salu, P15, S180, 829, 2600), // s_min_i32
+    op(0x4a9d09, Sop2, Class::Salu, P15, S180, 830, 2602), // s_min_u32
+    op(0x4aa60d, Sop2, Class::Salu, P17, S181, 831, 2604), // s_minimum_f16
+    op(0x4ab30d, Sop2, Class::Salu, P17, S182, 832, 2605), // s_minimum_f32
+    op(0x4ac00f, Sopp, Class::Control, P21, S10, NONE, 2606), // s_monitor_sleep
+    op(0x4acf09, Sop1, Class::Salu, P17, S179, NONE, 2607), // s_mov_b32
+    op(0x4ad809, Sop1, Class::Salu, P17, S187, NONE, 2609), // s_mov_b64
+    op(0x4ae10a, Sopk, Class::Salu, P17, S218, NONE, 2611), // s_movk_i32
+    op(0x4aeb0d, Sop1, Class::Salu, P36, S179, NONE, 2612), // s_movreld_b32
+    op(0x4af80d, Sop1, Class::Salu, P36, S187, NONE, 2615), // s_movreld_b64
+    op(0x4b050d, Sop1, Class::Salu, P36, S233, NONE, 2618), // s_movrels_b32
+    op(0x4b120d, Sop1, Class::Salu, P36, S234, NONE, 2621), // s_movrels_b64
+    op(0x4b1f10, Sop1, Class::Salu, P36, S179, NONE, 2624), // s_movrelsd_2_b32
+    op(0x4b2f09, Sop2, Class::Salu, P16, S181, 842, 2626), // s_mul_f16
+    op(0x4b3809, Sop2, Class::Salu, P16, S182, 843, 2627), // s_mul_f32
+    op(0x4b410c, Sop2, Class::Salu, P17, S180, 844, 2628), // s_mul_hi_i32
+    op(0x4b4d0c, Sop2, Class::Salu, P17, S180, 845, 2631), // s_mul_hi_u32
+    op(0x4b5909, Sop2, Class::Salu, P17, S180, 846, 2634), // s_mul_i32
+    op(0x4b6209, Sop2, Class::Salu, P17, S183, 847, 2637), // s_mul_u64
+    op(0x4b6b0a, Sopk, Class::Salu, P17, S185, NONE, 2638), // s_mulk_i32
+    op(0x4b750a, Sop2, Class::Salu, P15, S180, 849, 2640), // s_nand_b32
+    op(0x4b7f0a, Sop2, Class::Salu, P15, S183, 850, 2643), // s_nand_b64
+    op(0x4b8913, Sop1, Class::Salu, P20, S179, NONE, 2646), // s_nand_saveexec_b32
+    op(0x4b9c13, Sop1, Class::Salu, P20, S187, NONE, 2648), // s_nand_saveexec_b64
+    op(0x4baf05, Sopp, Class::Control, P21, S10, NONE, 2651), // s_nop
+    op(0x4bb409, Sop2, Class::Salu, P15, S180, 854, 2652), // s_nor_b32
+    op(0x4bbd09, Sop2, Class::Salu, P15, S183, 855, 2655), // s_nor_b64
+    op(0x4bc612, Sop1, Class::Salu, P20, S179, NONE, 2658), // s_nor_saveexec_b32
+    op(0x4bd812, Sop1, Class::Salu, P20, S187, NONE, 2660), // s_nor_saveexec_b64
+    op(0x4bea09, Sop1, Class::Salu, P15, S179, NONE, 2663), // s_not_b32
+    op(0x4bf309, Sop1, Class::Salu, P15, S187, NONE, 2666), // s_not_b64
+    op(0x4bfc08, Sop2, Class::Salu, P15, S180, 860, 2669), // s_or_b32
+    op(0x4c0408, Sop2, Class::Salu, P15, S183, 861, 2672), // s_or_b64
+    op(0x4c0c16, Sop1, Class::Salu, P20, S179, NONE, 2675), // s_or_not0_saveexec_b32
+    op(0x4c3516, Sop1, Class::Salu, P20, S187, NONE, 2677), // s_or_not0_saveexec_b64
+    op(0x4c5e0d, Sop2, Class::Salu, P15, S180, NONE, 2680), // s_or_not1_b32
+    op(0x4c750d, Sop2, Class::Salu, P15, S183, NONE, 2683), // s_or_not1_b64
+    op(0x4c8c16, Sop1, Class::Salu, P20, S179, NONE, 2686), // s_or_not1_saveexec_b32
+    op(0x4cb516, Sop1, Class::Salu, P20, S187, NONE, 2688), // s_or_not1_saveexec_b64
+    op(0x4cde11, Sop1, Class::Salu, P20, S179, NONE, 2691), // s_or_saveexec_b32
+    op(0x4cef11, Sop1, Class::Salu, P20, S187, NONE, 2693), // s_or_saveexec_b64
+    op(0x4d0011, Sop2, Class::Salu, P17, S180, NONE, 2696), // s_pack_hh_b32_b16
+    op(0x4d1111, Sop2, Class::Salu, P17, S180, NONE, 2697), // s_pack_hl_b32_b16
+    op(0x4d2211, Sop2, Class::Salu, P17, S180, NONE, 2698), // s_pack_lh_b32_b16
+    op(0x4d3311, Sop2, Class::Salu, P17, S180, NONE, 2699), // s_pack_ll_b32_b16
+    op(0x4d440f, Smem, Class::Smem, P27, S189, NONE, 2700), // s_prefetch_data
+    op(0x4d5316, Smem, Class::Smem, P27, S235, NONE, 2701), // s_prefetch_data_pc_rel
+    op(0x4d690f, Smem, Class::Smem, P27, S189, NONE, 2702), // s_prefetch_inst
+    op(0x4d7816, Smem, Class::Smem, P27, S235, NONE, 2703), // s_prefetch_inst_pc_rel
+    op(0x4d8e0e, Sop1, Class::Salu, P15, S179, NONE, 2704), // s_quadmask_b32
+    op(0x4d9c0e, Sop1, Class::Salu, P15, S187, NONE, 2707), // s_quadmask_b64
+    op(0x4daa09, Sop1, Class::Salu, P17, S216, NONE, 2710), // s_rfe_b64
+    op(0x4dbc11, Sop2, Class::Salu, P21, S198, NONE, 2714), // s_rfe_restore_b64
+    op(0x4dcd0b, Sop1, Class::Salu, P16, S179, NONE, 2715), // s_rndne_f16
+    op(0x4dd80b, Sop1, Class::Salu, P16, S179, NONE, 2716), // s_rndne_f32
+    op(0x4de30c, Sopp, Class::Control, P34, S10, NONE, 2717), // s_round_mode
+    op(0x4def14, Smem, Class::Smem, P26, S229, NONE, 2719), // s_scratch_load_dword
+    op(0x4e0316, Smem, Class::Smem, P26, S231, NONE, 2721), // s_scratch_load_dwordx2
+    op(0x4e1916, Smem, Class::Smem, P26, S227, NONE, 2723), // s_scratch_load_dwordx4
+    op(0x4e2f15, Smem, Class::Smem, P28, S236, NONE, 2725), // s_scratch_store_dword
+    op(0x4e4417, Smem, Class::Smem, P28, S237, NONE, 2727), // s_scratch_store_dwordx2
+    op(0x4e5b17, Smem, Class::Smem, P28, S238, NONE, 2729), // s_scratch_store_dwordx4
+    op(0x4e7209, Sopp, Class::Control, P37, S10, NONE, 2731), // s_sendmsg
+    op(0x4e7b11, Sop1, Class::Salu, P21, S218, NONE, 2733), // s_sendmsg_rtn_b32
+    op(0x4e8c11, Sop1, Class::Salu, P21, S214, NONE, 2734), // s_sendmsg_rtn_b64
+    op(0x4e9d0d, Sopp, Class::Control, P37, S10, NONE, 2735), // s_sendmsghalt
+    op(0x4eaa11, Sop1, Class::Salu, P38, S186, NONE, 2737), // s_set_gpr_idx_idx
+    op(0x4ebb12, Sopp, Class::Control, P39, S10, NONE, 2738), // s_set_gpr_idx_mode
+    op(0x4ecd11, Sopp, Class::Control, P34, S10, NONE, 2739), // s_set_gpr_idx_off
+    op(0x4ede10, Sopc, Class::Salu, P38, S186, NONE, 2740), // s_set_gpr_idx_on
+    op(0x4eee1c, Sopp, Class::Control, P17, S10, NONE, 2741), // s_set_inst_prefetch_distance
+    op(0x4f190e, Sopp, Class::Control, P40, S10, NONE, 2743), // s_set_vgpr_msb
+    op(0x4f2709, Sopp, Class::Control, P21, S10, NONE, 2744), // s_sethalt
+    op(0x4f3009, Sopp, Class::Control, P21, S10, NONE, 2746), // s_setkill
+    op(0x4f390b, Sop1, Class::Branch, P17, S216, NONE, 2748), // s_setpc_b64
+    op(0x4f5009, Sopp, Class::Control, P21, S10, NONE, 2752), // s_setprio
+    op(0x4f5910, Sopp, Class::Control, P21, S10, NONE, 2754), // s_setprio_inc_wg
+    op(0x4f690c, Sopk, Class::Salu, P34, S217, NONE, 2755), // s_setreg_b32
+    op(0x4f7512, Sopk, Class::Salu, P34, S239, NONE, 2757), // s_setreg_imm32_b32
+    op(0x4f870a, Sopc, Class::Salu, P15, S197, NONE, 2760), // s_setvskip
+    op(0x4f910e, Sop1, Class::Salu, P17, S179, NONE, 2761), // s_sext_i32_i16
+    op(0x4f9f0d, Sop1, Class::Salu, P17, S179, NONE, 2764), // s_sext_i32_i8
+    op(0x4fac07, Sopp, Class::Control, P21, S10, NONE, 2767), // s_sleep
+    op(0x4fb30b, Sop1, Class::Salu, P21, S186, NONE, 2769), // s_sleep_var
+    op(0x4fbe0d, Smem, Class::Smem, P28, S236, NONE, 2770), // s_store_dword
+    op(0x4fcb0f, Smem, Class::Smem, P28, S237, NONE, 2772), // s_store_dwordx2
+    op(0x4fda0f, Smem, Class::Smem, P28, S238, NONE, 2774), // s_store_dwordx4
+    op(0x4fe909, Sop2, Class::Salu, P16, S181, NONE, 2776), // s_sub_f16
+    op(0x4ff209, Sop2, Class::Salu, P16, S182, NONE, 2777), // s_sub_f32
+    op(0x4ffb09, Sop2, Class::Salu, P15, S180, NONE, 2778), // s_sub_i32
+    op(0x50100c, Sop2, Class::Salu, P17, S183, NONE, 2780), // s_sub_nc_u64
+    op(0x501c09, Sop2, Class::Salu, P15, S180, NONE, 2781), // s_sub_u32
+    op(0x50310a, Sop2, Class::Salu, P18, S180, NONE, 2783), // s_subb_u32
+    op(0x504a16, Sopk, Class::Branch, P41, S217, NONE, 2785), // s_subvector_loop_begin
+    op(0x506014, Sopk, Class::Branch, P41, S217, NONE, 2787), // s_subvector_loop_end
+    op(0x50740c, Sop1, Class::Branch, P17, S187, NONE, 2789), // s_swappc_b64
+    op(0x508d06, Sopp, Class::Control, P21, S10, NONE, 2793), // s_trap
+    op(0x50930b, Sop1, Class::Salu, P16, S179, NONE, 2795), // s_trunc_f16
+    op(0x509e0b, Sop1, Class::Salu, P16, S179, NONE, 2796), // s_trunc_f32
+    op(0x50a90c, Sopp, Class::Control, P23, S10, NONE, 2797), // s_ttracedata
+    op(0x50b510, Sopp, Class::Control, P21, S10, NONE, 2799), // s_ttracedata_imm
+    op(0x50c509, Sopk, Class::Salu, P17, S10, NONE, 2801), // s_version
+    op(0x50ce0f, Sopp, Class::Control, P21, S10, NONE, 2802), // s_wait_asynccnt
+    op(0x50dd0d, Sopp, Class::Control, P21, S10, NONE, 2803), // s_wait_bvhcnt
+    op(0x50ea0c, Sopp, Class::Control, P21, S10, NONE, 2804), // s_wait_dscnt
+    op(0x50f60c, Sopp, Class::Control, P21, S10, NONE, 2805), // s_wait_event
+    op(0x51020d, Sopp, Class::Control, P21, S10, NONE, 2806), // s_wait_expcnt
+    op(0x510f0b, Sopp, Class::Control, P17, S10, NONE, 2807), // s_wait_idle
+    op(0x511a0c, Sopp, Class::Control, P21, S10, NONE, 2809), // s_wait_kmcnt
+    op(0x51260e, Sopp, Class::Control, P21, S10, NONE, 2810), // s_wait_loadcnt
+    op(0x513414, Sopp, Class::Control, P21, S10, NONE, 2811), // s_wait_loadcnt_dscnt
+    op(0x514810, Sopp, Class::Control, P21, S10, NONE, 2812), // s_wait_samplecnt
+    op(0x51580f, Sopp, Class::Control, P21, S10, NONE, 2813), // s_wait_storecnt
+    op(0x516715, Sopp, Class::Control, P21, S10, NONE, 2814), // s_wait_storecnt_dscnt
+    op(0x517c10, Sopp, Class::Control, P21, S10, NONE, 2815), // s_wait_tensorcnt
+    op(0x518c0b, Sopp, Class::Control, P21, S10, NONE, 2816), // s_wait_xcnt
+    op(0x519709, Sopp, Class::Control, P21, S10, NONE, 2817), // s_waitcnt
+    op(0x51a010, Sopp, Class::Control, P17, S10, NONE, 2819), // s_waitcnt_depctr
+    op(0x51ba10, Sopk, Class::Control, P21, S217, NONE, 2822), // s_waitcnt_expcnt
+    op(0x51ca11, Sopk, Class::Control, P21, S217, NONE, 2824), // s_waitcnt_lgkmcnt
+    op(0x51db0f, Sopk, Class::Control, P21, S217, NONE, 2826), // s_waitcnt_vmcnt
+    op(0x51ea0f, Sopk, Class::Control, P21, S217, NONE, 2828), // s_waitcnt_vscnt
+    op(0x51f908, Sopp, Class::Control, P21, S10, NONE, 2830), // s_wakeup
+    op(0x520110, Sop1, Class::Salu, P21, S194, NONE, 2832), // s_wakeup_barrier
+    op(0x521109, Sop1, Class::Salu, P15, S179, NONE, 2833), // s_wqm_b32
+    op(0x521a09, Sop1, Class::Salu, P15, S187, NONE, 2836), // s_wqm_b64
+    op(0x52230a, Sop2, Class::Salu, P15, S180, 955, 2839), // s_xnor_b32
+    op(0x522d0a, Sop2, Class::Salu, P15, S183, 956, 2842), // s_xnor_b64
+    op(0x523713, Sop1, Class::Salu, P20, S179, NONE, 2845), // s_xnor_saveexec_b32
+    op(0x524a13, Sop1, Class::Salu, P20, S187, NONE, 2847), // s_xnor_saveexec_b64
+    op(0x525d09, Sop2, Class::Salu, P15, S180, 959, 2849), // s_xor_b32
+    op(0x526609, Sop2, Class::Salu, P15, S183, 960, 2852), // s_xor_b64
+    op(0x526f12, Sop1, Class::Salu, P20, S179, NONE, 2855), // s_xor_saveexec_b32
+    op(0x528112, Sop1, Class::Salu, P20, S187, NONE, 2857), // s_xor_saveexec_b64
+    op(0x529311, Scratch, Class::Vmem, P2, S240, NONE, 2860), // scratch_load_b128
+    op(0x52b810, Scratch, Class::Vmem, P2, S242, NONE, 2865), // scratch_load_b32
+    op(0x52da10, Scratch, Class::Vmem, P2, S244, NONE, 2870), // scratch_load_b64
+    op(0x52fe10, Scratch, Class::Vmem, P2, S246, NONE, 2875), // scratch_load_b96
+    op(0x532212, Scratch, Class::Vmem, P5, S248, NONE, 2880), // scratch_load_block
+    op(0x533414, Scratch, Class::Vmem, P2, S249, NONE, 2881), // scratch_load_d16_b16
+    op(0x535e17, Scratch, Class::Vmem, P2, S249, NONE, 2885), // scratch_load_d16_hi_b16
+    op(0x538e16, Scratch, Class::Vmem, P2, S249, NONE, 2889), // scratch_load_d16_hi_i8
+    op(0x53bd16, Scratch, Class::Vmem, P2, S249, NONE, 2893), // scratch_load_d16_hi_u8
+    op(0x53ec13, Scratch, Class::Vmem, P2, S249, NONE, 2897), // scratch_load_d16_i8
+    op(0x541513, Scratch, Class::Vmem, P2, S249, NONE, 2901), // scratch_load_d16_u8
+    op(0x543e10, Scratch, Class::Vmem, P2, S242, NONE, 2905), // scratch_load_i16
+    op(0x54610f, Scratch, Class::Vmem, P2, S242, NONE, 2910), // scratch_load_i8
+    op(0x548216, Scratch, Class::Vmem, P4, S251, NONE, 2915), // scratch_load_lds_dword
+    op(0x549816, Scratch, Class::Vmem, P4, S251, NONE, 2918), // scratch_load_lds_sbyte
+    op(0x54ae17, Scratch, Class::Vmem, P4, S251, NONE, 2921), // scratch_load_lds_sshort
+    op(0x54c516, Scratch, Class::Vmem, P4, S251, NONE, 2924), // scratch_load_lds_ubyte
+    op(0x54ed17, Scratch, Class::Vmem, P4, S251, NONE, 2927), // scratch_load_lds_ushort
+    op(0x551710, Scratch, Class::Vmem, P2, S242, NONE, 2930), // scratch_load_u16
+    op(0x55270f, Scratch, Class::Vmem, P2, S242, NONE, 2935), // scratch_load_u8
+    op(0x553612, Scratch, Class::Vmem, P3, S252, NONE, 2940), // scratch_store_b128
+    op(0x555d11, Scratch, Class::Vmem, P3, S254, NONE, 2945), // scratch_store_b16
+    op(0x558111, Scratch, Class::Vmem, P3, S254, NONE, 2949), // scratch_store_b32
+    op(0x55a511, Scratch, Class::Vmem, P3, S256, NONE, 2953), // scratch_store_b64
+    op(0x55cb10, Scratch, Class::Vmem, P3, S254, NONE, 2957), // scratch_store_b8
+    op(0x55ed11, Scratch, Class::Vmem, P3, S258, NONE, 2961), // scratch_store_b96
+    op(0x561313, Scratch, Class::Vmem, P12, S260, NONE, 2966), // scratch_store_block
+    op(0x562618, Scratch, Class::Vmem, P3, S254, NONE, 2967), // scratch_store_d16_hi_b16
+    op(0x565817, Scratch, Class::Vmem, P3, S254, NONE, 2971), // scratch_store_d16_hi_b8
+    op(0x568819, TypedBuffer, Class::Vmem, P2, S14, NONE, 2975), // tbuffer_load_d16_format_x
+    op(0x56ba1a, TypedBuffer, Class::Vmem, P2, S14, NONE, 2980), // tbuffer_load_d16_format_xy
+    op(0x56ee1b, TypedBuffer, Class::Vmem, P2, S17, NONE, 2986), // tbuffer_load_d16_format_xyz
+    op(0x57241c, TypedBuffer, Class::Vmem, P2, S17, NONE, 2992), // tbuffer_load_d16_format_xyzw
+    op(0x575c15, TypedBuffer, Class::Vmem, P2, S14, NONE, 2998), // tbuffer_load_format_x
+    op(0x577116, TypedBuffer, Class::Vmem, P2, S17, NONE, 3003), // tbuffer_load_format_xy
+    op(0x578717, TypedBuffer, Class::Vmem, P2, S20, NONE, 3009), // tbuffer_load_format_xyz
+    op(0x579e18, TypedBuffer, Class::Vmem, P2, S11, NONE, 3015), // tbuffer_load_format_xyzw
+    op(0x57b61a, TypedBuffer, Class::Vmem, P3, S3, NONE, 3021), // tbuffer_store_d16_format_x
+    op(0x57ea1b, TypedBuffer, Class::Vmem, P3, S3, NONE, 3026), // tbuffer_store_d16_format_xy
+    op(0x58201c, TypedBuffer, Class::Vmem, P3, S31, NONE, 3032), // tbuffer_store_d16_format_xyz
+    op(0x58581d, TypedBuffer, Class::Vmem, P3, S31, NONE, 3038), // tbuffer_store_d16_format_xyzw
+    op(0x589216, TypedBuffer, Class::Vmem, P3, S3, NONE, 3044), // tbuffer_store_format_x
+    op(0x58a817, TypedBuffer, Class::Vmem, P3, S31, NONE, 3050), // tbuffer_store_format_xy
+    op(0x58bf18, TypedBuffer, Class::Vmem, P3, S34, NONE, 3056), // tbuffer_store_format_xyz
+    op(0x58d719, TypedBuffer, Class::Vmem, P3, S26, NONE, 3062), // tbuffer_store_format_xyzw
+    op(0x58f012, Tensor, Class::Vmem, P8, S261, NONE, 3068), // tensor_load_to_lds
+    op(0x59020b, Global, Class::Vmem, P3, S262, NONE, 3069), // tensor_save
+    op(0x590d0b, Global, Class::Vmem, P3, S10, NONE, 3070), // tensor_stop
+    op(0x591815, Tensor, Class::Vmem, P8, S261, NONE, 3071), // tensor_store_from_lds
+    op(0x592d11, Vop1, Class::Valu, P9, S263, NONE, 3072), // v_accvgpr_mov_b32
+    op(0x593e12, Vop3p, Class::Valu, P9, S264, NONE, 3073), // v_accvgpr_read_b32
+    op(0x595013, Vop3p, Class::Valu, P9, S265, NONE, 3074), // v_accvgpr_write_b32
+    op(0x59630a, Vop3, Class::Valu, P9, S267, 1015, 3076), // v_add3_u32
+    op(0x596d0f, Vop2, Class::Valu, P9, S268, 1016, 3079), // v_add_co_ci_u32
+    op(0x59930c, Vop3, Class::Valu, P9, S269, 1017, 3084), // v_add_co_u32
+    op(0x59b109, Vop2, Class::Valu, P42, S270, 1018, 3089), // v_add_f16
+    op(0x59ba09, Vop2, Class::Valu, P42, S273, 1019, 3093), // v_add_f32
+    op(0x59c309, Vop3, Class::Double, P43, S274, 1020, 3097), // v_add_f64
+    op(0x59cc0e, Vop3, Class::Valu, P9, S267, 1021, 3103), // v_add_lshl_u32
+    op(0x59da0d, Vop3, Class::Valu, P9, S267, 1022, 3106), // v_add_max_i32
+    op(0x59e70d, Vop3, Class::Valu, P9, S267, 1023, 3107), // v_add_max_u32
+    op(0x59f40d, Vop3, Class::Valu, P9, S267, 1024, 3108), // v_add_min_i32
+    op(0x5a010d, Vop3, Class::Valu, P9, S267, 1025, 3109), // v_add_min_u32
+    op(0x5a0e0c, Vop3, Class::Valu, P9, S275, 1026, 3110), // v_add_nc_i16
+    op(0x5a230c, Vop3, Class::Valu, P9, S277, 1027, 3114), // v_add_nc_i32
+    op(0x5a2f0c, Vop3, Class::Valu, P9, S275, 1028, 3117), // v_add_nc_u16
+    op(0x5a440c, Vop2, Class::Valu, P9, S277, 1029, 3121), // v_add_nc_u32
+    op(0x5a500c, Vop2, Class::Valu, P9, S278, 1030, 3124), // v_add_nc_u64
+    op(0x5a5c0e, Vop3, Class::Valu, P9, S279, NONE, 3126), // v_alignbit_b32
+    op(0x5a6a0f, Vop3, Class::Valu, P9, S279, NONE, 3132), // v_alignbyte_b32
+    op(0x5a7909, Vop3, Class::Valu, P9, S275, 1033, 3138), // v_and_b16
+    op(0x5a8209, Vop2, Class::Valu, P9, S277, 1034, 3140), // v_and_b32
+    op(0x5a8b0c, Vop3, Class::Valu, P9, S267, 1035, 3144), // v_and_or_b32
+    op(0x5a970a, Vop2, Class::Valu, P9, S277, 1041, 3147), // v_ashr_i32
+    op(0x5aa10a, Vop3, Class::Valu, P9, S281, 1042, 3148), // v_ashr_i64
+    op(0x5aab10, Vop3, Class::Valu, P9, S267, NONE, 3149), // v_ashr_pk_i8_i32
+    op(0x5abb10, Vop3, Class::Valu, P9, S267, NONE, 3151), // v_ashr_pk_u8_i32
+    op(0x5acb0d, Vop3, Class::Valu, P9, S275, NONE, 3153), // v_ashrrev_i16
+    op(0x5ad80d, Vop2, Class::Valu, P9, S277, 1036, 3157), // v_ashrrev_i32
+    op(0x5ae50d, Vop3, Class::Valu, P9, S282, 1037, 3161), // v_ashrrev_i64
+    op(0x5af20e, Vop3, Class::Valu, P9, S277, NONE, 3165), // v_bcnt_u32_b32
+    op(0x5b0009, Vop3, Class::Valu, P9, S267, NONE, 3169), // v_bfe_i32
+    op(0x5b0909, Vop3, Class::Valu, P9, S267, NONE, 3173), // v_bfe_u32
+    op(0x5b1209, Vop3, Class::Valu, P9, S267, NONE, 3177), // v_bfi_b32
+    op(0x5b1b09, Vop3, Class::Valu, P9, S277, NONE, 3181), // v_bfm_b32
+    op(0x5b240b, Vop1, Class::Valu, P9, S283, NONE, 3185), // v_bfrev_b32
+    op(0x5b2f0c, Vop3, Class::Valu, P9, S284, NONE, 3189), // v_bitop3_b16
+    op(0x5b3b0c, Vop3, Class::Valu, P9, S267, NONE, 3191), // v_bitop3_b32
+    op(0x5b470a, Vop1, Class::Valu, P42, S285, NONE, 3193), // v_ceil_f16
+    op(0x5b510a, Vop1, Class::Valu, P42, S288, NONE, 3197), // v_ceil_f32
+    op(0x5b5b0a, Vop1, Class::Double, P43, S289, NONE, 3201), // v_ceil_f64
+    op(0x5b6509, Vop1, Class::Valu, P9, S10, NONE, 3205), // v_clrexcp
+    op(0x5b6e09, Vop1, Class::Valu, P9, S283, NONE, 3208), // v_cls_i32
+    op(0x5b810d, Vop1, Class::Valu, P9, S283, NONE, 3212), // v_clz_i32_u32
+    op(0x5b980f, Vopc, Class::Valu, P9, S290, NONE, 3216), // v_cmp_class_f16
+    op(0x5ba70f, Vopc, Class::Valu, P9, S293, NONE, 3220), // v_cmp_class_f32
+    op(0x5bb60f, Vopc, Class::Double, P44, S294, NONE, 3224), // v_cmp_class_f64
+    op(0x5bc50c, Vopc, Class::Valu, P42, S290, 1060, 3228), // v_cmp_eq_f16
+    op(0x5bd10c, Vopc, Class::Valu, P42, S296, 1061, 3232), // v_cmp_eq_f32
+    op(0x5bdd0c, Vopc, Class::Double, P43, S297, 1062, 3236), // v_cmp_eq_f64
+    op(0x5be90c, Vopc, Class::Valu, P9, S298, 1063, 3239), // v_cmp_eq_i16
+    op(0x5bf50c, Vopc, Class::Valu, P9, S301, 1064, 3243), // v_cmp_eq_i32
+    op(0x5c010c, Vopc, Class::Valu, P9, S302, 1065, 3247), // v_cmp_eq_i64
+    op(0x5c0d0c, Vopc, Class::Valu, P9, S298, 1066, 3251), // v_cmp_eq_u16
+    op(0x5c190c, Vopc, Class::Valu, P9, S301, 1067, 3255), // v_cmp_eq_u32
+    op(0x5c250c, Vopc, Class::Valu, P9, S302, 1068, 3259), // v_cmp_eq_u64
+    op(0x5c310b, Vopc, Class::Valu, P42, S290, NONE, 3263), // v_cmp_f_f16
+    op(0x5c3c0b, Vopc, Class::Valu, P42, S296, NONE, 3266), // v_cmp_f_f32
+    op(0x5c470b, Vopc, Class::Double, P43, S297, NONE, 3270), // v_cmp_f_f64
+    op(0x5c520b, Vopc, Class::Valu, P9, S299, NONE, 3273), // v_cmp_f_i16
+    op(0x5c5d0b, Vopc, Class::Valu, P9, S301, NONE, 3274), // v_cmp_f_i32
+    op(0x5c680b, Vopc, Class::Valu, P9, S302, NONE, 3278), // v_cmp_f_i64
+    op(0x5c730b, Vopc, Class::Valu, P9, S299, NONE, 3282), // v_cmp_f_u16
+    op(0x5c7e0b, Vopc, Class::Valu, P9, S301, NONE, 3283), // v_cmp_f_u32
+    op(0x5c890b, Vopc, Class::Valu, P9, S302, NONE, 3287), // v_cmp_f_u64
+    op(0x5c940c, Vopc, Class::Valu, P42, S290, 1096, 3291), // v_cmp_ge_f16
+    op(0x5ca00c, Vopc, Class::Valu, P42, S296, 1097, 3295), // v_cmp_ge_f32
+    op(0x5cac0c, Vopc, Class::Double, P43, S297, 1098, 3299), // v_cmp_ge_f64
+    op(0x5cb80c, Vopc, Class::Valu, P9, S298, 1099, 3302), // v_cmp_ge_i16
+    op(0x5cc40c, Vopc, Class::Valu, P9, S301, 1100, 3306), // v_cmp_ge_i32
+    op(0x5cd00c, Vopc, Class::Valu, P9, S302, 1101, 3310), // v_cmp_ge_i64
+    op(0x5cdc0c, Vopc, Class::Valu, P9, S298, 1102, 3314), // v_cmp_ge_u16
+    op(0x5ce80c, Vopc, Class::Valu, P9, S301, 1103, 3318), // v_cmp_ge_u32
+    op(0x5cf40c, Vopc, Class::Valu, P9, S302, 1104, 3322), // v_cmp_ge_u64
+    op(0x5d000c, Vopc, Class::Valu, P42, S290, 1108, 3326), // v_cmp_gt_f16
+    op(0x5d0c0c, Vopc, Class::Valu, P42, S296, 1109, 3330), // v_cmp_gt_f32
+    op(0x5d180c, Vopc, Class::Double, P43, S297, 1110, 3334), // v_cmp_gt_f64
+    op(0x5d240c, Vopc, Class::Valu, P9, S298, 1111, 3337), // v_cmp_gt_i16
+    op(0x5d300c, Vopc, Class::Valu, P9, S301, 1112, 3341), // v_cmp_gt_i32
+    op(0x5d3c0c, Vopc, Class::Valu, P9, S302, 1113, 3345), // v_cmp_gt_i64
+    op(0x5d480c, Vopc, Class::Valu, P9, S298, 1114, 3349), // v_cmp_gt_u16
+    op(0x5d540c, Vopc, Class::Valu, P9, S301, 1115, 3353), // v_cmp_gt_u32
+    op(0x5d600c, Vopc, Class::Valu, P9, S302, 1116, 3357), // v_cmp_gt_u64
+    op(0x5d6c0c, Vopc, Class::Valu, P42, S290, 1078, 3361), // v_cmp_le_f16
+    op(0x5d780c, Vopc, Class::Valu, P42, S296, 1079, 3365), // v_cmp_le_f32
+    op(0x5d840c, Vopc, Class::Double, P43, S297, 1080, 3369), // v_cmp_le_f64
+    op(0x5d900c, Vopc, Class::Valu, P9, S298, 1081, 3372), // v_cmp_le_i16
+    op(0x5d9c0c, Vopc, Class::Valu, P9, S301, 1082, 3376), // v_cmp_le_i32
+    op(0x5da80c, Vopc, Class::Valu, P9, S302, 1083, 3380), // v_cmp_le_i64
+    op(0x5db40c, Vopc, Class::Valu, P9, S298, 1084, 3384), // v_cmp_le_u16
+    op(0x5dc00c, Vopc, Class::Valu, P9, S301, 1085, 3388), // v_cmp_le_u32
+    op(0x5dcc0c, Vopc, Class::Valu, P9, S302, 1086, 3392), // v_cmp_le_u64
+    op(0x5dd80c, Vopc, Class::Valu, P42, S290, 1105, 3396), // v_cmp_lg_f16
+    op(0x5de40c, Vopc, Class::Valu, P42, S296, 1106, 3400), // v_cmp_lg_f32
+    op(0x5df00c, Vopc, Class::Double, P43, S297, 1107, 3404), // v_cmp_lg_f64
+    op(0x5dfc0c, Vopc, Class::Valu, P42, S290, 1087, 3407), // v_cmp_lt_f16
+    op(0x5e080c, Vopc, Class::Valu, P42, S296, 1088, 3411), // v_cmp_lt_f32
+    op(0x5e140c, Vopc, Class::Double, P43, S297, 1089, 3415), // v_cmp_lt_f64
+    op(0x5e200c, Vopc, Class::Valu, P9, S298, 1090, 3418), // v_cmp_lt_i16
+    op(0x5e2c0c, Vopc, Class::Valu, P9, S301, 1091, 3422), // v_cmp_lt_i32
+    op(0x5e380c, Vopc, Class::Valu, P9, S302, 1092, 3426), // v_cmp_lt_i64
+    op(0x5e440c, Vopc, Class::Valu, P9, S298, 1093, 3430), // v_cmp_lt_u16
+    op(0x5e500c, Vopc, Class::Valu, P9, S301, 1094, 3434), // v_cmp_lt_u32
+    op(0x5e5c0c, Vopc, Class::Valu, P9, S302, 1095, 3438), // v_cmp_lt_u64
+    op(0x5e680c, Vopc, Class::Valu, P9, S298, 1117, 3442), // v_cmp_ne_i16
+    op(0x5e740c, Vopc, Class::Valu, P9, S301, 1118, 3446), // v_cmp_ne_i32
+    op(0x5e800c, Vopc, Class::Valu, P9, S302, 1119, 3450), // v_cmp_ne_i64
+    op(0x5e8c0c, Vopc, Class::Valu, P9, S298, 1120, 3454), // v_cmp_ne_u16
+    op(0x5e980c, Vopc, Class::Valu, P9, S301, 1121, 3458), // v_cmp_ne_u32
+    op(0x5ea40c, Vopc, Class::Valu, P9, S302, 1122, 3462), // v_cmp_ne_u64
+    op(0x5eb00d, Vopc, Class::Valu, P42, S290, 1123, 3466), // v_cmp_neq_f16
+    op(0x5ebd0d, Vopc, Class::Valu, P42, S296, 1124, 3470), // v_cmp_neq_f32
+    op(0x5eca0d, Vopc, Class::Double, P43, S297, 1125, 3474), // v_cmp_neq_f64
+    op(0x5ed70d, Vopc, Class::Valu, P42, S290, 1132, 3477), // v_cmp_nge_f16
+    op(0x5ee40d, Vopc, Class::Valu, P42, S296, 1133, 3481), // v_cmp_nge_f32
+    op(0x5ef10d, Vopc, Class::Double, P43, S297, 1134, 3485), // v_cmp_nge_f64
+    op(0x5efe0d, Vopc, Class::Valu, P42, S290, 1138, 3488), // v_cmp_ngt_f16
+    op(0x5f0b0d, Vopc, Class::Valu, P42, S296, 1139, 3492), // v_cmp_ngt_f32
+    op(0x5f180d, Vopc, Class::Double, P43, S297, 1140, 3496), // v_cmp_ngt_f64
+    op(0x5f250d, Vopc, Class::Valu, P42, S290, 1126, 3499), // v_cmp_nle_f16
+    op(0x5f320d, Vopc, Class::Valu, P42, S296, 1127, 3503), // v_cmp_nle_f32
+    op(0x5f3f0d, Vopc, Class::Double, P43, S297, 1128, 3507), // v_cmp_nle_f64
+    op(0x5f4c0d, Vopc, Class::Valu, P42, S290, 1135, 3510), // v_cmp_nlg_f16
+    op(0x5f590d, Vopc, Class::Valu, P42, S296, 1136, 3514), // v_cmp_nlg_f32
+    op(0x5f660d, Vopc, Class::Double, P43, S297, 1137, 3518), // v_cmp_nlg_f64
+    op(0x5f730d, Vopc, Class::Valu, P42, S290, 1129, 3521), // v_cmp_nlt_f16
+    op(0x5f800d, Vopc, Class::Valu, P42, S296, 1130, 3525), // v_cmp_nlt_f32
+    op(0x5f8d0d, Vopc, Class::Double, P43, S297, 1131, 3529), // v_cmp_nlt_f64
+    op(0x5f9a0b, Vopc, Class::Valu, P42, S290, 1141, 3532), // v_cmp_o_f16
+    op(0x5fa50b, Vopc, Class::Valu, P42, S296, 1142, 3536), // v_cmp_o_f32
+    op(0x5fb00b, Vopc, Class::Double, P43, S297, 1143, 3540), // v_cmp_o_f64
+    op(0x5fbb0b, Vopc, Class::Valu, P42, S290, NONE, 3543), // v_cmp_t_f16
+    op(0x5fd30b, Vopc, Class::Valu, P42, S296, NONE, 3546), // v_cmp_t_f32
+    op(0x5feb0b, Vopc, Class::Double, P43, S297, NONE, 3550), // v_cmp_t_f64
+    op(0x60030b, Vopc, Class::Valu, P9, S299, NONE, 3554), // v_cmp_t_i16
+    op(0x600e0b, Vopc, Class::Valu, P9, S301, NONE, 3555), // v_cmp_t_i32
+    op(0x60190b, Vopc, Class::Valu, P9, S302, NONE, 3559), // v_cmp_t_i64
+    op(0x60240b, Vopc, Class::Valu, P9, S299, NONE, 3563), // v_cmp_t_u16
+    op(0x602f0b, Vopc, Class::Valu, P9, S301, NONE, 3564), // v_cmp_t_u32
+    op(0x603a0b, Vopc, Class::Valu, P9, S302, NONE, 3568), // v_cmp_t_u64
+    op(0x60450b, Vopc, Class::Valu, P42, S290, 1153, 3572), // v_cmp_u_f16
+    op(0x60500b, Vopc, Class::Valu, P42, S296, 1154, 3576), // v_cmp_u_f32
+    op(0x605b0b, Vopc, Class::Double, P43, S297, 1155, 3580), // v_cmp_u_f64
+    op(0x60660d, Vopc, Class::Valu, P42, S296, NONE, 3583), // v_cmps_eq_f32
+    op(0x60730d, Vopc, Class::Double, P43, S297, NONE, 3584), // v_cmps_eq_f64
+    op(0x60800c, Vopc, Class::Valu, P42, S296, NONE, 3585), // v_cmps_f_f32
+    op(0x608c0c, Vopc, Class::Double, P43, S297, NONE, 3586), // v_cmps_f_f64
+    op(0x60980d, Vopc, Class::Valu, P42, S296, NONE, 3587), // v_cmps_ge_f32
+    op(0x60a50d, Vopc, Class::Double, P43, S297, NONE, 3588), // v_cmps_ge_f64
+    op(0x60b20d, Vopc, Class::Valu, P42, S296, NONE, 3589), // v_cmps_gt_f32
+    op(0x60bf0d, Vopc, Class::Double, P43, S297, NONE, 3590), // v_cmps_gt_f64
+    op(0x60cc0d, Vopc, Class::Valu, P42, S296, NONE, 3591), // v_cmps_le_f32
+    op(0x60d90d, Vopc, Class::Double, P43, S297, NONE, 3592), // v_cmps_le_f64
+    op(0x60e60d, Vopc, Class::Valu, P42, S296, NONE, 3593), // v_cmps_lg_f32
+    op(0x60f30d, Vopc, Class::Double, P43, S297, NONE, 3594), // v_cmps_lg_f64
+    op(0x61000d, Vopc, Class::Valu, P42, S296, NONE, 3595), // v_cmps_lt_f32
+    op(0x610d0d, Vopc, Class::Double, P43, S297, NONE, 3596), // v_cmps_lt_f64
+    op(0x611a0e, Vopc, Class::Valu, P42, S296, NONE, 3597), // v_cmps_neq_f32
+    op(0x61280e, Vopc, Class::Double, P43, S297, NONE, 3598), // v_cmps_neq_f64
+    op(0x61360e, Vopc, Class::Valu, P42, S296, NONE, 3599), // v_cmps_nge_f32
+    op(0x61440e, Vopc, Class::Double, P43, S297, NONE, 3600), // v_cmps_nge_f64
+    op(0x61520e, Vopc, Class::Valu, P42, S296, NONE, 3601), // v_cmps_ngt_f32
+    op(0x61600e, Vopc, Class::Double, P43, S297, NONE, 3602), // v_cmps_ngt_f64
+    op(0x616e0e, Vopc, Class::Valu, P42, S296, NONE, 3603), // v_cmps_nle_f32
+    op(0x617c0e, Vopc, Class::Double, P43, S297, NONE, 3604), // v_cmps_nle_f64
+    op(0x618a0e, Vopc, Class::Valu, P42, S296, NONE, 3605), // v_cmps_nlg_f32
+    op(0x61980e, Vopc, Class::Double, P43, S297, NONE, 3606), // v_cmps_nlg_f64
+    op(0x61a60e, Vopc, Class::Valu, P42, S296, NONE, 3607), // v_cmps_nlt_f32
+    op(0x61b40e, Vopc, Class::Double, P43, S297, NONE, 3608), // v_cmps_nlt_f64
+    op(0x61c20c, Vopc, Class::Valu, P42, S296, NONE, 3609), // v_cmps_o_f32
+    op(0x61ce0c, Vopc, Class::Double, P43, S297, NONE, 3610), // v_cmps_o_f64
+    op(0x61da0e, Vopc, Class::Valu, P42, S296, NONE, 3611), // v_cmps_tru_f32
+    op(0x61e80e, Vopc, Class::Double, P43, S297, NONE, 3612), // v_cmps_tru_f64
+    op(0x61f60c, Vopc, Class::Valu, P42, S296, NONE, 3613), // v_cmps_u_f32
+    op(0x62020c, Vopc, Class::Double, P43, S297, NONE, 3614), // v_cmps_u_f64
+    op(0x620e0e, Vopc, Class::Valu, P45, S296, NONE, 3615), // v_cmpsx_eq_f32
+    op(0x621c0e, Vopc, Class::Double, P46, S297, NONE, 3616), // v_cmpsx_eq_f64
+    op(0x622a0d, Vopc, Class::Valu, P45, S296, NONE, 3617), // v_cmpsx_f_f32
+    op(0x62370d, Vopc, Class::Double, P46, S297, NONE, 3618), // v_cmpsx_f_f64
+    op(0x62440e, Vopc, Class::Valu, P45, S296, NONE, 3619), // v_cmpsx_ge_f32
+    op(0x62520e, Vopc, Class::Double, P46, S297, NONE, 3620), // v_cmpsx_ge_f64
+    op(0x62600e, Vopc, Class::Valu, P45, S296, NONE, 3621), // v_cmpsx_gt_f32
+    op(0x626e0e, Vopc, Class::Double, P46, S297, NONE, 3622), // v_cmpsx_gt_f64
+    op(0x627c0e, Vopc, Class::Valu, P45, S296, NONE, 3623), // v_cmpsx_le_f32
+    op(0x628a0e, Vopc, Class::Double, P46, S297, NONE, 3624), // v_cmpsx_le_f64
+    op(0x62980e, Vopc, Class::Valu, P45, S296, NONE, 3625), // v_cmpsx_lg_f32
+    op(0x62a60e, Vopc, Class::Double, P46, S297, NONE, 3626), // v_cmpsx_lg_f64
+    op(0x62b40e, Vopc, Class::Valu, P45, S296, NONE, 3627), // v_cmpsx_lt_f32
+    op(0x62c20e, Vopc, Class::Double, P46, S297, NONE, 3628), // v_cmpsx_lt_f64
+    op(0x62d00f, Vopc, Class::Valu, P45, S296, NONE, 3629), // v_cmpsx_neq_f32
+    op(0x62df0f, Vopc, Class::Double, P46, S297, NONE, 3630), // v_cmpsx_neq_f64
+    op(0x62ee0f, Vopc, Class::Valu, P45, S296, NONE, 3631), // v_cmpsx_nge_f32
+    op(0x62fd0f, Vopc, Class::Double, P46, S297, NONE, 3632), // v_cmpsx_nge_f64
+    op(0x630c0f, Vopc, Class::Valu, P45, S296, NONE, 3633), // v_cmpsx_ngt_f32
+    op(0x631b0f, Vopc, Class::Double, P46, S297, NONE, 3634), // v_cmpsx_ngt_f64
+    op(0x632a0f, Vopc, Class::Valu, P45, S296, NONE, 3635), // v_cmpsx_nle_f32
+    op(0x63390f, Vopc, Class::Double, P46, S297, NONE, 3636), // v_cmpsx_nle_f64
+    op(0x63480f, Vopc, Class::Valu, P45, S296, NONE, 3637), // v_cmpsx_nlg_f32
+    op(0x63570f, Vopc, Class::Double, P46, S297, NONE, 3638), // v_cmpsx_nlg_f64
+    op(0x63660f, Vopc, Class::Valu, P45, S296, NONE, 3639), // v_cmpsx_nlt_f32
+    op(0x63750f, Vopc, Class::Double, P46, S297, NONE, 3640), // v_cmpsx_nlt_f64
+    op(0x63840d, Vopc, Class::Valu, P45, S296, NONE, 3641), // v_cmpsx_o_f32
+    op(0x63910d, Vopc, Class::Double, P46, S297, NONE, 3642), // v_cmpsx_o_f64
+    op(0x639e0f, Vopc, Class::Valu, P45, S296, NONE, 3643), // v_cmpsx_tru_f32
+    op(0x63ad0f, Vopc, Class::Double, P46, S297, NONE, 3644), // v_cmpsx_tru_f64
+    op(0x63bc0d, Vopc, Class::Valu, P45, S296, NONE, 3645), // v_cmpsx_u_f32
+    op(0x63c90d, Vopc, Class::Double, P46, S297, NONE, 3646), // v_cmpsx_u_f64
+    op(0x63d610, Vopc, Class::Valu, P47, S303, NONE, 3647), // v_cmpx_class_f16
+    op(0x63e610, Vopc, Class::Valu, P47, S306, NONE, 3651), // v_cmpx_class_f32
+    op(0x63f610, Vopc, Class::Double, P48, S307, NONE, 3655), // v_cmpx_class_f64
+    op(0x64060d, Vopc, Class::Valu, P45, S303, 1223, 3659), // v_cmpx_eq_f16
+    op(0x64130d, Vopc, Class::Valu, P45, S309, 1224, 3663), // v_cmpx_eq_f32
+    op(0x64200d, Vopc, Class::Double, P46, S310, 1225, 3667), // v_cmpx_eq_f64
+    op(0x642d0d, Vopc, Class::Valu, P47, S311, 1226, 3671), // v_cmpx_eq_i16
+    op(0x643a0d, Vopc, Class::Valu, P47, S314, 1227, 3675), // v_cmpx_eq_i32
+    op(0x64470d, Vopc, Class::Valu, P47, S315, 1228, 3679), // v_cmpx_eq_i64
+    op(0x64540d, Vopc, Class::Valu, P47, S311, 1229, 3683), // v_cmpx_eq_u16
+    op(0x64610d, Vopc, Class::Valu, P47, S314, 1230, 3687), // v_cmpx_eq_u32
+    op(0x646e0d, Vopc, Class::Valu, P47, S315, 1231, 3691), // v_cmpx_eq_u64
+    op(0x647b0c, Vopc, Class::Valu, P45, S303, NONE, 3695), // v_cmpx_f_f16
+    op(0x64870c, Vopc, Class::Valu, P45, S309, NONE, 3698), // v_cmpx_f_f32
+    op(0x64930c, Vopc, Class::Double, P46, S310, NONE, 3702), // v_cmpx_f_f64
+    op(0x649f0c, Vopc, Class::Valu, P47, S299, NONE, 3706), // v_cmpx_f_i16
+    op(0x64ab0c, Vopc, Class::Valu, P47, S314, NONE, 3707), // v_cmpx_f_i32
+    op(0x64b70c, Vopc, Class::Valu, P47, S315, NONE, 3711), // v_cmpx_f_i64
+    op(0x64c30c, Vopc, Class::Valu, P47, S299, NONE, 3715), // v_cmpx_f_u16
+    op(0x64cf0c, Vopc, Class::Valu, P47, S314, NONE, 3716), // v_cmpx_f_u32
+    op(0x64db0c, Vopc, Class::Valu, P47, S315, NONE, 3720), // v_cmpx_f_u64
+    op(0x64e70d, Vopc, Class::Valu, P45, S303, 1259, 3724), // v_cmpx_ge_f16
+    op(0x64f40d, Vopc, Class::Valu, P45, S309, 1260, 3728), // v_cmpx_ge_f32
+    op(0x65010d, Vopc, Class::Double, P46, S310, 1261, 3732), // v_cmpx_ge_f64
+    op(0x650e0d, Vopc, Class::Valu, P47, S311, 1262, 3736), // v_cmpx_ge_i16
+    op(0x651b0d, Vopc, Class::Valu, P47, S314, 1263, 3740), // v_cmpx_ge_i32
+    op(0x65280d, Vopc, Class::Valu, P47, S315, 1264, 3744), // v_cmpx_ge_i64
+    op(0x65350d, Vopc, Class::Valu, P47, S311, 1265, 3748), // v_cmpx_ge_u16
+    op(0x65420d, Vopc, Class::Valu, P47, S314, 1266, 3752), // v_cmpx_ge_u32
+    op(0x654f0d, Vopc, Class::Valu, P47, S315, 1267, 3756), // v_cmpx_ge_u64
+    op(0x655c0d, Vopc, Class::Valu, P45, S303, 1271, 3760), // v_cmpx_gt_f16
+    op(0x65690d, Vopc, Class::Valu, P45, S309, 1272, 3764), // v_cmpx_gt_f32
+    op(0x65760d, Vopc, Class::Double, P46, S310, 1273, 3768), // v_cmpx_gt_f64
+    op(0x65830d, Vopc, Class::Valu, P47, S311, 1274, 3772), // v_cmpx_gt_i16
+    op(0x65900d, Vopc, Class::Valu, P47, S314, 1275, 3776), // v_cmpx_gt_i32
+    op(0x659d0d, Vopc, Class::Valu, P47, S315, 1276, 3780), // v_cmpx_gt_i64
+    op(0x65aa0d, Vopc, Class::Valu, P47, S311, 1277, 3784), // v_cmpx_gt_u16
+    op(0x65b70d, Vopc, Class::Valu, P47, S314, 1278, 3788), // v_cmpx_gt_u32
+    op(0x65c40d, Vopc, Class::Valu, P47, S315, 1279, 3792), // v_cmpx_gt_u64
+    op(0x65d10d, Vopc, Class::Valu, P45, S303, 1241, 3796), // v_cmpx_le_f16
+    op(0x65de0d, Vopc, Class::Valu, P45, S309, 1242, 3800), // v_cmpx_le_f32
+    op(0x65eb0d, Vopc, Class::Double, P46, S310, 1243, 3804), // v_cmpx_le_f64
+    op(0x65f80d, Vopc, Class::Valu, P47, S311, 1244, 3808), // v_cmpx_le_i16
+    op(0x66050d, Vopc, Class::Valu, P47, S314, 1245, 3812), // v_cmpx_le_i32
+    op(0x66120d, Vopc, Class::Valu, P47, S315, 1246, 3816), // v_cmpx_le_i64
+    op(0x661f0d, Vopc, Class::Valu, P47, S311, 1247, 3820), // v_cmpx_le_u16
+    op(0x662c0d, Vopc, Class::Valu, P47, S314, 1248, 3824), // v_cmpx_le_u32
+    op(0x66390d, Vopc, Class::Valu, P47, S315, 1249, 3828), // v_cmpx_le_u64
+    op(0x66460d, Vopc, Class::Valu, P45, S303, 1268, 3832), // v_cmpx_lg_f16
+    op(0x66530d, Vopc, Class::Valu, P45, S309, 1269, 3836), // v_cmpx_lg_f32
+    op(0x66600d, Vopc, Class::Double, P46, S310, 1270, 3840), // v_cmpx_lg_f64
+    op(0x666d0d, Vopc, Class::Valu, P45, S303, 1250, 3844), // v_cmpx_lt_f16
+    op(0x667a0d, Vopc, Class::Valu, P45, S309, 1251, 3848), // v_cmpx_lt_f32
+    op(0x66870d, Vopc, Class::Double, P46, S310, 1252, 3852), // v_cmpx_lt_f64
+    op(0x66940d, Vopc, Class::Valu, P47, S311, 1253, 3856), // v_cmpx_lt_i16
+    op(0x66a10d, Vopc, Class::Valu, P47, S314, 1254, 3860), // v_cmpx_lt_i32
+    op(0x66ae0d, Vopc, Class::Valu, P47, S315, 1255, 3864), // v_cmpx_lt_i64
+    op(0x66bb0d, Vopc, Class::Valu, P47, S311, 1256, 3868), // v_cmpx_lt_u16
+    op(0x66c80d, Vopc, Class::Valu, P47, S314, 1257, 3872), // v_cmpx_lt_u32
+    op(0x66d50d, Vopc, Class::Valu, P47, S315, 1258, 3876), // v_cmpx_lt_u64
+    op(0x66e20d, Vopc, Class::Valu, P47, S311, 1280, 3880), // v_cmpx_ne_i16
+    op(0x66ef0d, Vopc, Class::Valu, P47, S314, 1281, 3884), // v_cmpx_ne_i32
+    op(0x66fc0d, Vopc, Class::Valu, P47, S315, 1282, 3888), // v_cmpx_ne_i64
+    op(0x67090d, Vopc, Class::Valu, P47, S311, 1283, 3892), // v_cmpx_ne_u16
+    op(0x67160d, Vopc, Class::Valu, P47, S314, 1284, 3896), // v_cmpx_ne_u32
+    op(0x67230d, Vopc, Class::Valu, P47, S315, 1285, 3900), // v_cmpx_ne_u64
+    op(0x67300e, Vopc, Class::Valu, P45, S303, 1286, 3904), // v_cmpx_neq_f16
+    op(0x673e0e, Vopc, Class::Valu, P45, S309, 1287, 3908), // v_cmpx_neq_f32
+    op(0x674c0e, Vopc, Class::Double, P46, S310, 1288, 3912), // v_cmpx_neq_f64
+    op(0x675a0e, Vopc, Class::Valu, P45, S303, 1295, 3916), // v_cmpx_nge_f16
+    op(0x67680e, Vopc, Class::Valu, P45, S309, 1296, 3920), // v_cmpx_nge_f32
+    op(0x67760e, Vopc, Class::Double, P46, S310, 1297, 3924), // v_cmpx_nge_f64
+    op(0x67840e, Vopc, Class::Valu, P45, S303, 1301, 3928), // v_cmpx_ngt_f16
+    op(0x67920e, Vopc, Class::Valu, P45, S309, 1302, 3932), // v_cmpx_ngt_f32
+    op(0x67a00e, Vopc, Class::Double, P46, S310, 1303, 3936), // v_cmpx_ngt_f64
+    op(0x67ae0e, Vopc, Class::Valu, P45, S303, 1289, 3940), // v_cmpx_nle_f16
+    op(0x67bc0e, Vopc, Class::Valu, P45, S309, 1290, 3944), // v_cmpx_nle_f32
+    op(0x67ca0e, Vopc, Class::Double, P46, S310, 1291, 3948), // v_cmpx_nle_f64
+    op(0x67d80e, Vopc, Class::Valu, P45, S303, 1298, 3952), // v_cmpx_nlg_f16
+    op(0x67e60e, Vopc, Class::Valu, P45, S309, 1299, 3956), // v_cmpx_nlg_f32
+    op(0x67f40e, Vopc, Class::Double, P46, S310, 1300, 3960), // v_cmpx_nlg_f64
+    op(0x68020e, Vopc, Class::Valu, P45, S303, 1292, 3964), // v_cmpx_nlt_f16
+    op(0x68100e, Vopc, Class::Valu, P45, S309, 1293, 3968), // v_cmpx_nlt_f32
+    op(0x681e0e, Vopc, Class::Double, P46, S310, 1294, 3972), // v_cmpx_nlt_f64
+    op(0x682c0c, Vopc, Class::Valu, P45, S303, 1304, 3976), // v_cmpx_o_f16
+    op(0x68380c, Vopc, Class::Valu, P45, S309, 1305, 3980), // v_cmpx_o_f32
+    op(0x68440c, Vopc, Class::Double, P46, S310, 1306, 3984), // v_cmpx_o_f64
+    op(0x68500c, Vopc, Class::Valu, P45, S303, NONE, 3988), // v_cmpx_t_f16
+    op(0x686a0c, Vopc, Class::Valu, P45, S309, NONE, 3991), // v_cmpx_t_f32
+    op(0x68840c, Vopc, Class::Double, P46, S310, NONE, 3995), // v_cmpx_t_f64
+    op(0x689e0c, Vopc, Class::Valu, P47, S299, NONE, 3999), // v_cmpx_t_i16
+    op(0x68aa0c, Vopc, Class::Valu, P47, S314, NONE, 4000), // v_cmpx_t_i32
+    op(0x68b60c, Vopc, Class::Valu, P47, S315, NONE, 4004), // v_cmpx_t_i64
+    op(0x68c20c, Vopc, Class::Valu, P47, S299, NONE, 4008), // v_cmpx_t_u16
+    op(0x68ce0c, Vopc, Class::Valu, P47, S314, NONE, 4009), // v_cmpx_t_u32
+    op(0x68da0c, Vopc, Class::Valu, P47, S315, NONE, 4013), // v_cmpx_t_u64
+    op(0x68e60c, Vopc, Class::Valu, P45, S303, 1316, 4017), // v_cmpx_u_f16
+    op(0x68f20c, Vopc, Class::Valu, P45, S309, 1317, 4021), // v_cmpx_u_f32
+    op(0x68fe0c, Vopc, Class::Double, P46, S310, 1318, 4025), // v_cmpx_u_f64
+    op(0x690a0d, Vop3, Class::Valu, P9, S316, NONE, 4029), // v_cndmask_b16
+    op(0x69170d, Vop2, Class::Valu, P9, S318, NONE, 4031), // v_cndmask_b32
+    op(0x69240a, Vop1, Class::Trans, P49, S319, NONE, 4035), // v_cos_bf16
+    op(0x692e09, Vop1, Class::Trans, P49, S285, NONE, 4036), // v_cos_f16
+    op(0x693709, Vop1, Class::Trans, P49, S288, NONE, 4040), // v_cos_f32
+    op(0x69400d, Vop1, Class::Valu, P9, S283, NONE, 4044), // v_ctz_i32_b32
+    op(0x69570c, Vop3, Class::Valu, P42, S320, NONE, 4048), // v_cubeid_f32
+    op(0x69630c, Vop3, Class::Valu, P42, S320, NONE, 4052), // v_cubema_f32
+    op(0x696f0c, Vop3, Class::Valu, P42, S320, NONE, 4056), // v_cubesc_f32
+    op(0x697b0c, Vop3, Class::Valu, P42, S320, NONE, 4060), // v_cubetc_f32
+    op(0x69870d, Vop1, Class::Valu, P42, S321, NONE, 4064), // v_cvt_f16_bf8
+    op(0x69940d, Vop1, Class::Valu, P42, S322, NONE, 4065), // v_cvt_f16_f32
+    op(0x69a10d, Vop1, Class::Valu, P42, S321, NONE, 4070), // v_cvt_f16_fp8
+    op(0x69ae0d, Vop1, Class::Valu, P42, S324, NONE, 4071), // v_cvt_f16_i16
+    op(0x69bb0d, Vop1, Class::Valu, P42, S324, NONE, 4075), // v_cvt_f16_u16
+    op(0x69c80e, Vop1, Class::Valu, P42, S327, NONE, 4079), // v_cvt_f32_bf16
+    op(0x69d60d, Vop1, Class::Valu, P42, S283, NONE, 4081), // v_cvt_f32_bf8
+    op(0x69e30d, Vop1, Class::Valu, P42, S329, NONE, 4083), // v_cvt_f32_f16
+    op(0x69f00d, Vop1, Class::Double, P43, S331, NONE, 4088), // v_cvt_f32_f64
+    op(0x69fd0d, Vop1, Class::Valu, P42, S283, NONE, 4092), // v_cvt_f32_fp8
+    op(0x6a0a0d, Vop1, Class::Valu, P42, S283, NONE, 4095), // v_cvt_f32_i32
+    op(0x6a170d, Vop1, Class::Valu, P42, S283, NONE, 4099), // v_cvt_f32_u32
+    op(0x6a2410, Vop1, Class::Valu, P9, S283, NONE, 4103), // v_cvt_f32_ubyte0
+    op(0x6a3410, Vop1, Class::Valu, P9, S283, NONE, 4107), // v_cvt_f32_ubyte1
+    op(0x6a4410, Vop1, Class::Valu, P9, S283, NONE, 4111), // v_cvt_f32_ubyte2
+    op(0x6a5410, Vop1, Class::Valu, P9, S283, NONE, 4115), // v_cvt_f32_ubyte3
+    op(0x6a640d, Vop1, Class::Double, P43, S332, NONE, 4119), // v_cvt_f64_f32
+    op(0x6a710d, Vop1, Class::Double, P43, S333, NONE, 4123), // v_cvt_f64_i32
+    op(0x6a7e0d, Vop1, Class::Double, P43, S333, NONE, 4127), // v_cvt_f64_u32
+    op(0x6a8b13, Vop1, Class::Valu, P9, S288, NONE, 4131), // v_cvt_floor_i32_f32
+    op(0x6aaf0d, Vop1, Class::Valu, P42, S285, NONE, 4135), // v_cvt_i16_f16
+    op(0x6abc0d, Vop1, Class::Valu, P42, S288, NONE, 4139), // v_cvt_i32_f32
+    op(0x6ac90d, Vop1, Class::Double, P43, S331, NONE, 4143), // v_cvt_i32_f64
+    op(0x6ad60d, Vop1, Class::Valu, P9, S334, NONE, 4147), // v_cvt_i32_i16
+    op(0x6ae315, Vop1, Class::Valu, P9, S288, NONE, 4149), // v_cvt_nearest_i32_f32
+    op(0x6b0912, Vop1, Class::Valu, P42, S285, NONE, 4153), // v_cvt_norm_i16_f16
+    op(0x6b1b12, Vop1, Class::Valu, P42, S285, NONE, 4157), // v_cvt_norm_u16_f16
+    op(0x6b2d10, Vop1, Class::Valu, P9, S283, NONE, 4161), // v_cvt_off_f32_i4
+    op(0x6b3d11, Vop3, Class::Valu, P9, S273, NONE, 4165), // v_cvt_pk_bf16_f32
+    op(0x6b4e10, Vop3, Class::Valu, P9, S336, NONE, 4167), // v_cvt_pk_bf8_f16
+    op(0x6b5e10, Vop3, Class::Valu, P42, S337, NONE, 4168), // v_cvt_pk_bf8_f32
+    op(0x6b6e10, Vop1, Class::Valu, P42, S335, NONE, 4170), // v_cvt_pk_f16_bf8
+    op(0x6b7e10, Vop3, Class::Valu, P9, S273, NONE, 4171), // v_cvt_pk_f16_f32
+    op(0x6b8e10, Vop1, Class::Valu, P42, S335, NONE, 4173), // v_cvt_pk_f16_fp8
+    op(0x6b9e10, Vop1, Class::Valu, P42, S338, NONE, 4174), // v_cvt_pk_f32_bf8
+    op(0x6bae10, Vop1, Class::Valu, P42, S338, NONE, 4176), // v_cvt_pk_f32_fp8
+    op(0x6bbe10, Vop3, Class::Valu, P9, S336, NONE, 4178), // v_cvt_pk_fp8_f16
+    op(0x6bce10, Vop3, Class::Valu, P42, S337, NONE, 4179), // v_cvt_pk_fp8_f32
+    op(0x6bde10, Vop3, Class::Valu, P42, S273, NONE, 4182), // v_cvt_pk_i16_f32
+    op(0x6bee10, Vop3, Class::Valu, P9, S277, NONE, 4183), // v_cvt_pk_i16_i32
+    op(0x6bfe15, Vop3, Class::Valu, P42, S339, NONE, 4187), // v_cvt_pk_norm_i16_f16
+    op(0x6c2715, Vop3, Class::Valu, P9, S273, NONE, 4191), // v_cvt_pk_norm_i16_f32
+    op(0x6c5015, Vop3, Class::Valu, P42, S339, NONE, 4195), // v_cvt_pk_norm_u16_f16
+    op(0x6c7915, Vop3, Class::Valu, P9, S273, NONE, 4199), // v_cvt_pk_norm_u16_f32
+    op(0x6ca214, Vop2, Class::Valu, P42, S273, NONE, 4203), // v_cvt_pk_rtz_f16_f32
+    op(0x6cc910, Vop3, Class::Valu, P42, S273, NONE, 4207), // v_cvt_pk_u16_f32
+    op(0x6cd910, Vop3, Class::Valu, P9, S277, NONE, 4208), // v_cvt_pk_u16_u32
+    op(0x6ce90f, Vop3, Class::Valu, P42, S340, NONE, 4212), // v_cvt_pk_u8_f32
+    op(0x6cf814, Vop3, Class::Valu, P42, S341, NONE, 4216), // v_cvt_pkaccum_u8_f32
+    op(0x6d0c19, Vop3, Class::Valu, P50, S342, NONE, 4218), // v_cvt_scale_pk16_bf16_bf6
+    op(0x6d2519, Vop3, Class::Valu, P50, S342, NONE, 4219), // v_cvt_scale_pk16_bf16_fp6
+    op(0x6d3e18, Vop3, Class::Valu, P50, S342, NONE, 4220), // v_cvt_scale_pk16_f16_bf6
+    op(0x6d5618, Vop3, Class::Valu, P50, S342, NONE, 4221), // v_cvt_scale_pk16_f16_fp6
+    op(0x6d6e18, Vop3, Class::Valu, P50, S343, NONE, 4222), // v_cvt_scale_pk16_f32_bf6
+    op(0x6d8618, Vop3, Class::Valu, P50, S343, NONE, 4223), // v_cvt_scale_pk16_f32_fp6
+    op(0x6d9e18, Vop3, Class::Valu, P50, S344, NONE, 4224), // v_cvt_scale_pk8_bf16_bf8
+    op(0x6db618, Vop3, Class::Valu, P9, S345, NONE, 4225), // v_cvt_scale_pk8_bf16_fp4
+    op(0x6dce18, Vop3, Class::Valu, P50, S344, NONE, 4226), // v_cvt_scale_pk8_bf16_fp8
+    op(0x6de617, Vop3, Class::Valu, P50, S344, NONE, 4227), // v_cvt_scale_pk8_f16_bf8
+    op(0x6dfd17, Vop3, Class::Valu, P9, S345, NONE, 4228), // v_cvt_scale_pk8_f16_fp4
+    op(0x6e1417, Vop3, Class::Valu, P50, S344, NONE, 4229), // v_cvt_scale_pk8_f16_fp8
+    op(0x6e2b17, Vop3, Class::Valu, P50, S346, NONE, 4230), // v_cvt_scale_pk8_f32_bf8
+    op(0x6e4217, Vop3, Class::Valu, P9, S347, NONE, 4231), // v_cvt_scale_pk8_f32_fp4
+    op(0x6e5917, Vop3, Class::Valu, P50, S346, NONE, 4232), // v_cvt_scale_pk8_f32_fp8
+    op(0x6e701d, Vop3, Class::Valu, P42, S348, NONE, 4233), // v_cvt_scalef32_2xpk16_bf6_f32
+    op(0x6e8d1d, Vop3, Class::Valu, P42, S348, NONE, 4234), // v_cvt_scalef32_2xpk16_fp6_f32
+    op(0x6eaa16, Vop3, Class::Valu, P42, S349, NONE, 4235), // v_cvt_scalef32_f16_bf8
+    op(0x6ec016, Vop3, Class::Valu, P42, S349, NONE, 4236), // v_cvt_scalef32_f16_fp8
+    op(0x6ed616, Vop3, Class::Valu, P42, S350, NONE, 4237), // v_cvt_scalef32_f32_bf8
+    op(0x6eec16, Vop3, Class::Valu, P42, S350, NONE, 4238), // v_cvt_scalef32_f32_fp8
+    op(0x6f021c, Vop3, Class::Valu, P51, S351, NONE, 4239), // v_cvt_scalef32_pk16_bf6_bf16
+    op(0x6f1e1b, Vop3, Class::Valu, P51, S351, NONE, 4240), // v_cvt_scalef32_pk16_bf6_f16
+    op(0x6f391b, Vop3, Class::Valu, P51, S352, NONE, 4241), // v_cvt_scalef32_pk16_bf6_f32
+    op(0x6f541c, Vop3, Class::Valu, P51, S351, NONE, 4242), // v_cvt_scalef32_pk16_fp6_bf16
+    op(0x6f701b, Vop3, Class::Valu, P51, S351, NONE, 4243), // v_cvt_scalef32_pk16_fp6_f16
+    op(0x6f8b1b, Vop3, Class::Valu, P51, S352, NONE, 4244), // v_cvt_scalef32_pk16_fp6_f32
+    op(0x6fa61c, Vop3, Class::Valu, P51, S353, NONE, 4245), // v_cvt_scalef32_pk32_bf16_bf6
+    op(0x6fc21c, Vop3, Class::Valu, P51, S353, NONE, 4246), // v_cvt_scalef32_pk32_bf16_fp6
+    op(0x6fde1c, Vop3, Class::Valu, P51, S354, NONE, 4247), // v_cvt_scalef32_pk32_bf6_bf16
+    op(0x6ffa1b, Vop3, Class::Valu, P51, S354, NONE, 4248), // v_cvt_scalef32_pk32_bf6_f16
+    op(0x70151b, Vop3, Class::Valu, P51, S353, NONE, 4249), // v_cvt_scalef32_pk32_f16_bf6
+    op(0x70301b, Vop3, Class::Valu, P51, S353, NONE, 4250), // v_cvt_scalef32_pk32_f16_fp6
+    op(0x704b1b, Vop3, Class::Valu, P51, S355, NONE, 4251), // v_cvt_scalef32_pk32_f32_bf6
+    op(0x70661b, Vop3, Class::Valu, P51, S355, NONE, 4252), // v_cvt_scalef32_pk32_f32_fp6
+    op(0x70811c, Vop3, Class::Valu, P51, S354, NONE, 4253), // v_cvt_scalef32_pk32_fp6_bf16
+    op(0x709d1b, Vop3, Class::Valu, P51, S354, NONE, 4254), // v_cvt_scalef32_pk32_fp6_f16
+    op(0x70b81b, Vop3, Class::Valu, P51, S356, NONE, 4255), // v_cvt_scalef32_pk8_bf8_bf16
+    op(0x70d31a, Vop3, Class::Valu, P51, S356, NONE, 4256), // v_cvt_scalef32_pk8_bf8_f16
+    op(0x70ed1a, Vop3, Class::Valu, P51, S357, NONE, 4257), // v_cvt_scalef32_pk8_bf8_f32
+    op(0x71071b, Vop3, Class::Valu, P51, S358, NONE, 4258), // v_cvt_scalef32_pk8_fp4_bf16
+    op(0x71221a, Vop3, Class::Valu, P51, S358, NONE, 4259), // v_cvt_scalef32_pk8_fp4_f16
+    op(0x713c1a, Vop3, Class::Valu, P51, S359, NONE, 4260), // v_cvt_scalef32_pk8_fp4_f32
+    op(0x71561b, Vop3, Class::Valu, P51, S356, NONE, 4261), // v_cvt_scalef32_pk8_fp8_bf16
+    op(0x71711a, Vop3, Class::Valu, P51, S356, NONE, 4262), // v_cvt_scalef32_pk8_fp8_f16
+    op(0x718b1a, Vop3, Class::Valu, P51, S357, NONE, 4263), // v_cvt_scalef32_pk8_fp8_f32
+    op(0x71a51a, Vop3, Class::Valu, P42, S350, NONE, 4264), // v_cvt_scalef32_pk_bf16_bf8
+    op(0x71bf1a, Vop3, Class::Valu, P42, S350, NONE, 4265), // v_cvt_scalef32_pk_bf16_fp4
+    op(0x71d91a, Vop3, Class::Valu, P42, S350, NONE, 4266), // v_cvt_scalef32_pk_bf16_fp8
+    op(0x71f31a, Vop3, Class::Valu, P42, S360, NONE, 4267), // v_cvt_scalef32_pk_bf8_bf16
+    op(0x720d19, Vop3, Class::Valu, P42, S361, NONE, 4268), // v_cvt_scalef32_pk_bf8_f16
+    op(0x722619, Vop3, Class::Valu, P42, S362, NONE, 4269), // v_cvt_scalef32_pk_bf8_f32
+    op(0x723f19, Vop3, Class::Valu, P42, S350, NONE, 4270), // v_cvt_scalef32_pk_f16_bf8
+    op(0x725819, Vop3, Class::Valu, P42, S350, NONE, 4271), // v_cvt_scalef32_pk_f16_fp4
+    op(0x727119, Vop3, Class::Valu, P42, S350, NONE, 4272), // v_cvt_scalef32_pk_f16_fp8
+    op(0x728a19, Vop3, Class::Valu, P42, S363, NONE, 4273), // v_cvt_scalef32_pk_f32_bf8
+    op(0x72a319, Vop3, Class::Valu, P42, S363, NONE, 4274), // v_cvt_scalef32_pk_f32_fp4
+    op(0x72bc19, Vop3, Class::Valu, P42, S363, NONE, 4275), // v_cvt_scalef32_pk_f32_fp8
+    op(0x72d51a, Vop3, Class::Valu, P42, S364, NONE, 4276), // v_cvt_scalef32_pk_fp4_bf16
+    op(0x72ef19, Vop3, Class::Valu, P42, S365, NONE, 4277), // v_cvt_scalef32_pk_fp4_f16
+    op(0x730819, Vop3, Class::Valu, P42, S362, NONE, 4278), // v_cvt_scalef32_pk_fp4_f32
+    op(0x73211a, Vop3, Class::Valu, P42, S360, NONE, 4279), // v_cvt_scalef32_pk_fp8_bf16
+    op(0x733b19, Vop3, Class::Valu, P42, S361, NONE, 4280), // v_cvt_scalef32_pk_fp8_f16
+    op(0x735419, Vop3, Class::Valu, P42, S362, NONE, 4281), // v_cvt_scalef32_pk_fp8_f32
+    op(0x736d1a, Vop3, Class::Valu, P42, S366, NONE, 4282), // v_cvt_scalef32_sr_bf8_bf16
+    op(0x738719, Vop3, Class::Valu, P42, S367, NONE, 4283), // v_cvt_scalef32_sr_bf8_f16
+    op(0x73a019, Vop3, Class::Valu, P42, S368, NONE, 4284), // v_cvt_scalef32_sr_bf8_f32
+    op(0x73b91a, Vop3, Class::Valu, P42, S366, NONE, 4285), // v_cvt_scalef32_sr_fp8_bf16
+    op(0x73d319, Vop3, Class::Valu, P42, S367, NONE, 4286), // v_cvt_scalef32_sr_fp8_f16
+    op(0x73ec19, Vop3, Class::Valu, P42, S368, NONE, 4287), // v_cvt_scalef32_sr_fp8_f32
+    op(0x74051f, Vop3, Class::Valu, P51, S369, NONE, 4288), // v_cvt_scalef32_sr_pk16_bf6_bf16
+    op(0x74241e, Vop3, Class::Valu, P51, S369, NONE, 4289), // v_cvt_scalef32_sr_pk16_bf6_f16
+    op(0x74421e, Vop3, Class::Valu, P51, S370, NONE, 4290), // v_cvt_scalef32_sr_pk16_bf6_f32
+    op(0x74601f, Vop3, Class::Valu, P51, S369, NONE, 4291), // v_cvt_scalef32_sr_pk16_fp6_bf16
+    op(0x747f1e, Vop3, Class::Valu, P51, S369, NONE, 4292), // v_cvt_scalef32_sr_pk16_fp6_f16
+    op(0x749d1e, Vop3, Class::Valu, P51, S370, NONE, 4293), // v_cvt_scalef32_sr_pk16_fp6_f32
+    op(0x74bb1f, Vop3, Class::Valu, P51, S371, NONE, 4294), // v_cvt_scalef32_sr_pk32_bf6_bf16
+    op(0x74da1e, Vop3, Class::Valu, P51, S371, NONE, 4295), // v_cvt_scalef32_sr_pk32_bf6_f16
+    op(0x74f81e, Vop3, Class::Valu, P51, S372, NONE, 4296), // v_cvt_scalef32_sr_pk32_bf6_f32
+    op(0x75161f, Vop3, Class::Valu, P51, S371, NONE, 4297), // v_cvt_scalef32_sr_pk32_fp6_bf16
+    op(0x75351e, Vop3, Class::Valu, P51, S371, NONE, 4298), // v_cvt_scalef32_sr_pk32_fp6_f16
+    op(0x75531e, Vop3, Class::Valu, P51, S372, NONE, 4299), // v_cvt_scalef32_sr_pk32_fp6_f32
+    op(0x75711e, Vop3, Class::Valu, P51, S373, NONE, 4300), // v_cvt_scalef32_sr_pk8_bf8_bf16
+    op(0x758f1d, Vop3, Class::Valu, P51, S373, NONE, 4301), // v_cvt_scalef32_sr_pk8_bf8_f16
+    op(0x75ac1d, Vop3, Class::Valu, P51, S374, NONE, 4302), // v_cvt_scalef32_sr_pk8_bf8_f32
+    op(0x75c91e, Vop3, Class::Valu, P51, S375, NONE, 4303), // v_cvt_scalef32_sr_pk8_fp4_bf16
+    op(0x75e71d, Vop3, Class::Valu, P51, S375, NONE, 4304), // v_cvt_scalef32_sr_pk8_fp4_f16
+    op(0x76041d, Vop3, Class::Valu, P51, S376, NONE, 4305), // v_cvt_scalef32_sr_pk8_fp4_f32
+    op(0x76211e, Vop3, Class::Valu, P51, S373, NONE, 4306), // v_cvt_scalef32_sr_pk8_fp8_bf16
+    op(0x763f1d, Vop3, Class::Valu, P51, S373, NONE, 4307), // v_cvt_scalef32_sr_pk8_fp8_f16
+    op(0x765c1d, Vop3, Class::Valu, P51, S374, NONE, 4308), // v_cvt_scalef32_sr_pk8_fp8_f32
+    op(0x76791d, Vop3, Class::Valu, P51, S377, NONE, 4309), // v_cvt_scalef32_sr_pk_fp4_bf16
+    op(0x76961c, Vop3, Class::Valu, P51, S378, NONE, 4310), // v_cvt_scalef32_sr_pk_fp4_f16
+    op(0x76b21c, Vop3, Class::Valu, P51, S379, NONE, 4311), // v_cvt_scalef32_sr_pk_fp4_f32
+    op(0x76ce11, Vop3, Class::Valu, P42, S380, NONE, 4312), // v_cvt_sr_bf16_f32
+    op(0x76df10, Vop3, Class::Valu, P9, S381, NONE, 4313), // v_cvt_sr_bf8_f16
+    op(0x76ef10, Vop3, Class::Valu, P42, S380, NONE, 4314), // v_cvt_sr_bf8_f32
+    op(0x76ff10, Vop3, Class::Valu, P42, S380, NONE, 4316), // v_cvt_sr_f16_f32
+    op(0x770f10, Vop3, Class::Valu, P9, S381, NONE, 4317), // v_cvt_sr_fp8_f16
+    op(0x771f10, Vop3, Class::Valu, P42, S380, NONE, 4318), // v_cvt_sr_fp8_f32
+    op(0x772f14, Vop3, Class::Valu, P9, S383, NONE, 4321), // v_cvt_sr_pk_bf16_f32
+    op(0x774313, Vop3, Class::Valu, P9, S383, NONE, 4322), // v_cvt_sr_pk_f16_f32
+    op(0x77560d, Vop1, Class::Valu, P42, S285, NONE, 4323), // v_cvt_u16_f16
+    op(0x77630d, Vop1, Class::Valu, P42, S288, NONE, 4327), // v_cvt_u32_f32
+    op(0x77700d, Vop1, Class::Double, P43, S331, NONE, 4331), // v_cvt_u32_f64
+    op(0x777d0d, Vop1, Class::Valu, P9, S334, NONE, 4335), // v_cvt_u32_u16
+    op(0x778a0f, Vop3, Class::Valu, P42, S384, NONE, 4337), // v_div_fixup_f16
+    op(0x77990f, Vop3, Class::Valu, P42, S320, NONE, 4342), // v_div_fixup_f32
+    op(0x77a80f, Vop3, Class::Double, P43, S386, NONE, 4346), // v_div_fixup_f64
+    op(0x77b716, Vop3, Class::Valu, P42, S385, NONE, 4351), // v_div_fixup_legacy_f16
+    op(0x77cd0e, Vop3, Class::Valu, P52, S320, NONE, 4352), // v_div_fmas_f32
+    op(0x77db0e, Vop3, Class::Double, P53, S386, NONE, 4356), // v_div_fmas_f64
+    op(0x77e90f, Vop3, Class::Valu, P42, S387, NONE, 4361), // v_div_scale_f32
+    op(0x77f80f, Vop3, Class::Double, P43, S388, NONE, 4365), // v_div_scale_f64
+    op(0x780710, Vop3, Class::Valu, P54, S389, 1492, 4370), // v_dot2_bf16_bf16
+    op(0x78170e, Vop3, Class::Valu, P54, S391, 1493, 4372), // v_dot2_f16_f16
+    op(0x78250f, Vop3p, Class::Valu, P54, S393, 1494, 4374), // v_dot2_f32_bf16
+    op(0x78340e, Vop3p, Class::Valu, P54, S394, 1495, 4376), // v_dot2_f32_f16
+    op(0x78420e, Vop3p, Class::Valu, P55, S395, 1496, 4379), // v_dot2_i32_i16
+    op(0x78500e, Vop3p, Class::Valu, P55, S395, 1497, 4381), // v_dot2_u32_u16
+    op(0x785e11, Vop2, Class::Valu, P54, S396, 1498, 4383), // v_dot2acc_f32_f16
+    op(0x787e10, Vop2, Class::Valu, P54, S398, 1499, 4386), // v_dot2c_f32_bf16
+    op(0x788e0f, Vop2, Class::Valu, P55, S399, 1500, 4387), // v_dot2c_i32_i16
+    op(0x789d12, Vop3p, Class::Valu, P54, S400, NONE, 4388), // v_dot4_f32_bf8_bf8
+    op(0x78af12, Vop3p, Class::Valu, P54, S400, NONE, 4389), // v_dot4_f32_bf8_fp8
+    op(0x78c112, Vop3p, Class::Valu, P54, S400, NONE, 4390), // v_dot4_f32_fp8_bf8
+    op(0x78d312, Vop3p, Class::Valu, P54, S400, NONE, 4391), // v_dot4_f32_fp8_fp8
+    op(0x78e50d, Vop3p, Class::Valu, P55, S267, NONE, 4392), // v_dot4_i32_i8
+    op(0x78f20e, Vop3p, Class::Valu, P55, S401, NONE, 4394), // v_dot4_i32_iu8
+    op(0x79000d, Vop3p, Class::Valu, P55, S267, NONE, 4395), // v_dot4_u32_u8
+    op(0x790d0e, Vop2, Class::Valu, P55, S399, NONE, 4397), // v_dot4c_i32_i8
+    op(0x791b0d, Vop3p, Class::Valu, P55, S267, NONE, 4399), // v_dot8_i32_i4
+    op(0x79280e, Vop3p, Class::Valu, P55, S401, NONE, 4401), // v_dot8_i32_iu4
+    op(0x79360d, Vop3p, Class::Valu, P55, S267, NONE, 4402), // v_dot8_u32_u4
+    op(0x79430e, Vop2, Class::Valu, P55, S399, NONE, 4404), // v_dot8c_i32_i4
+    op(0x79510a, Vop1, Class::Trans, P49, S319, NONE, 4405), // v_exp_bf16
+    op(0x795b09, Vop1, Class::Trans, P49, S285, NONE, 4406), // v_exp_f16
+    op(0x796409, Vop1, Class::Trans, P49, S288, NONE, 4410), // v_exp_f32
+    op(0x796d10, Vop1, Class::Trans, P49, S288, NONE, 4414), // v_exp_legacy_f32
+    op(0x797d0b, Vop1, Class::Valu, P42, S285, NONE, 4416), // v_floor_f16
+    op(0x79880b, Vop1, Class::Valu, P42, S288, NONE, 4420), // v_floor_f32
+    op(0x79930b, Vop1, Class::Double, P43, S289, NONE, 4424), // v_floor_f64
+    op(0x799e12, Vop3, Class::Valu, P42, S320, 1520, 4428), // v_fma_dx9_zero_f32
+    op(0x79c009, Vop3, Class::Valu, P42, S384, 1521, 4430), // v_fma_f16
+    op(0x79c909, Vop3, Class::Valu, P42, S320, 1522, 4435), // v_fma_f32
+    op(0x79d209, Vop3, Class::Double, P43, S386, 1523, 4439), // v_fma_f64
+    op(0x79db10, Vop3, Class::Valu, P42, S385, 1524, 4444), // v_fma_legacy_f16
+    op(0x79eb0d, Vop3p, Class::Valu, P42, S403, 1525, 4445), // v_fma_mix_f32
+    op(0x79f812, Vop3p, Class::Valu, P42, S404, 1526, 4448), // v_fma_mix_f32_bf16
+    op(0x7a0a10, Vop3p, Class::Valu, P42, S405, 1527, 4449), // v_fma_mixhi_bf16
+    op(0x7a1a0f, Vop3p, Class::Valu, P42, S406, 1528, 4450), // v_fma_mixhi_f16
+    op(0x7a2910, Vop3p, Class::Valu, P42, S405, 1529, 4453), // v_fma_mixlo_bf16
+    op(0x7a390f, Vop3p, Class::Valu, P42, S406, 1530, 4454), // v_fma_mixlo_f16
+    op(0x7a480b, Vop2, Class::Valu, P42, S407, 1531, 4457), // v_fmaak_f16
+    op(0x7a530b, Vop2, Class::Valu, P42, S410, 1532, 4460), // v_fmaak_f32
+    op(0x7a5e0b, Vop2, Class::Double, P43, S411, 1533, 4462), // v_fmaak_f64
+    op(0x7a6913, Vop2, Class::Valu, P42, S412, 1534, 4463), // v_fmac_dx9_zero_f32
+    op(0x7a8d0a, Vop2, Class::Valu, P42, S413, 1535, 4465), // v_fmac_f16
+    op(0x7a970a, Vop2, Class::Valu, P42, S412, 1536, 4468), // v_fmac_f32
+    op(0x7aa10a, Vop2, Class::Double, P43, S416, 1537, 4471), // v_fmac_f64
+    op(0x7aab0b, Vop2, Class::Valu, P42, S417, NONE, 4474), // v_fmamk_f16
+    op(0x7ab60b, Vop2, Class::Valu, P42, S420, NONE, 4477), // v_fmamk_f32
+    op(0x7ac10b, Vop2, Class::Double, P43, S421, NONE, 4479), // v_fmamk_f64
+    op(0x7acc0b, Vop1, Class::Valu, P42, S285, NONE, 4480), // v_fract_f16
+    op(0x7ad70b, Vop1, Class::Valu, P42, S288, NONE, 4484), // v_fract_f32
+    op(0x7ae20b, Vop1, Class::Double, P43, S289, NONE, 4488), // v_fract_f64
+    op(0x7aed13, Vop1, Class::Valu, P42, S285, NONE, 4492), // v_frexp_exp_i16_f16
+    op(0x7b0013, Vop1, Class::Valu, P42, S288, NONE, 4496), // v_frexp_exp_i32_f32
+    op(0x7b1313, Vop1, Class::Double, P43, S331, NONE, 4500), // v_frexp_exp_i32_f64
+    op(0x7b2610, Vop1, Class::Valu, P42, S285, NONE, 4504), // v_frexp_mant_f16
+    op(0x7b3610, Vop1, Class::Valu, P42, S288, NONE, 4508), // v_frexp_mant_f32
+    op(0x7b4610, Vop1, Class::Double, P43, S289, NONE, 4512), // v_frexp_mant_f64
+    op(0x7b5610, Vintrp, Class::Valu, P56, S52, NONE, 4516), // v_interp_mov_f32
+    op(0x7b6614, Vinterp, Class::Valu, P56, S422, NONE, 4518), // v_interp_p10_f16_f32
+    op(0x7b7a10, Vinterp, Class::Valu, P56, S62, NONE, 4520), // v_interp_p10_f32
+    op(0x7b8a18, Vinterp, Class::Valu, P57, S422, NONE, 4521), // v_interp_p10_rtz_f16_f32
+    op(0x7ba20f, Vintrp, Class::Valu, P56, S71, NONE, 4523), // v_interp_p1_f32
+    op(0x7bb111, Vop3, Class::Valu, P56, S71, NONE, 4525), // v_interp_p1ll_f16
+    op(0x7bc211, Vop3, Class::Valu, P56, S47, NONE, 4527), // v_interp_p1lv_f16
+    op(0x7bd30f, Vop3, Class::Valu, P56, S47, NONE, 4529), // v_interp_p2_f16
+    op(0x7be213, Vinterp, Class::Valu, P56, S423, NONE, 4532), // v_interp_p2_f16_f32
+    op(0x7bf50f, Vinterp, Class::Valu, P56, S62, NONE, 4534), // v_interp_p2_f32
+    op(0x7c0416, Vop3, Class::Valu, P56, S47, NONE, 4537), // v_interp_p2_legacy_f16
+    op(0x7c1a17, Vinterp, Class::Valu, P57, S423, NONE, 4538), // v_interp_p2_rtz_f16_f32
+    op(0x7c310b, Vop2, Class::Valu, P42, S270, NONE, 4540), // v_ldexp_f16
+    op(0x7c3c0b, Vop3, Class::Valu, P42, S341, NONE, 4544), // v_ldexp_f32
+    op(0x7c470b, Vop3, Class::Double, P43, S425, NONE, 4548), // v_ldexp_f64
+    op(0x7c5209, Vop3, Class::Valu, P9, S267, NONE, 4553), // v_lerp_u8
+    op(0x7c5b0a, Vop1, Class::Trans, P49, S319, NONE, 4557), // v_log_bf16
+    op(0x7c650f, Vop1, Class::Trans, P49, S288, NONE, 4558), // v_log_clamp_f32
+    op(0x7c7409, Vop1, Class::Trans, P49, S285, NONE, 4559), // v_log_f16
+    op(0x7c7d09, Vop1, Class::Trans, P49, S288, NONE, 4563), // v_log_f32
+    op(0x7c8610, Vop1, Class::Trans, P49, S288, NONE, 4567), // v_log_legacy_f32
+    op(0x7c960e, Vop3, Class::Valu, P9, S267, NONE, 4569), // v_lshl_add_u32
+    op(0x7ca40e, Vop3, Class::Valu, P9, S426, NONE, 4572), // v_lshl_add_u64
+    op(0x7cb20a, Vop2, Class::Valu, P9, S277, 1577, 4575), // v_lshl_b32
+    op(0x7cbc0a, Vop3, Class::Valu, P9, S281, 1578, 4576), // v_lshl_b64
+    op(0x7cc60d, Vop3, Class::Valu, P9, S267, NONE, 4577), // v_lshl_or_b32
+    op(0x7cd30d, Vop3, Class::Valu, P9, S275, NONE, 4580), // v_lshlrev_b16
+    op(0x7ce00d, Vop2, Class::Valu, P9, S277, 1573, 4584), // v_lshlrev_b32
+    op(0x7ced0d, Vop3, Class::Valu, P9, S282, 1574, 4588), // v_lshlrev_b64
+    op(0x7cfa0a, Vop2, Class::Valu, P9, S277, 1582, 4593), // v_lshr_b32
+    op(0x7d040a, Vop3, Class::Valu, P9, S281, 1583, 4594), // v_lshr_b64
+    op(0x7d0e0d, Vop3, Class::Valu, P9, S275, NONE, 4595), // v_lshrrev_b16
+    op(0x7d1b0d, Vop2, Class::Valu, P9, S277, 1579, 4599), // v_lshrrev_b32
+    op(0x7d280d, Vop3, Class::Valu, P9, S282, 1580, 4603), // v_lshrrev_b64
+    op(0x7d3509, Vop2, Class::Valu, P42, S414, 1584, 4607), // v_mac_f16
+    op(0x7d3e09, Vop2, Class::Valu, P42, S412, 1585, 4609), // v_mac_f32
+    op(0x7d4710, Vop2, Class::Valu, P42, S412, 1586, 4613), // v_mac_legacy_f32
+    op(0x7d5709, Vop3, Class::Valu, P42, S385, 1587, 4615), // v_mad_f16
+    op(0x7d6009, Vop3, Class::Valu, P42, S320, 1588, 4617), // v_mad_f32
+    op(0x7d6909, Vop3, Class::Valu, P9, S427, 1589, 4620), // v_mad_i16
+    op(0x7d720d, Vop3, Class::Valu, P9, S428, 1590, 4625), // v_mad_i32_i16
+    op(0x7d7f0d, Vop3, Class::Valu, P9, S267, 1591, 4629), // v_mad_i32_i24
+    op(0x7d8c0d, Vop3, Class::QuarterRate, P50, S430, 1592, 4633), // v_mad_i64_i32
+    op(0x7da910, Vop3, Class::Valu, P42, S385, 1593, 4639), // v_mad_legacy_f16
+    op(0x7db910, Vop3, Class::Valu, P42, S320, 1594, 4640), // v_mad_legacy_f32
+    op(0x7dc910, Vop3, Class::Valu, P9, S284, 1595, 4643), // v_mad_legacy_i16
+    op(0x7dd910, Vop3, Class::Valu, P9, S284, 1596, 4644), // v_mad_legacy_u16
+    op(0x7de90d, Vop3p, Class::Valu, P42, S403, 1597, 4645), // v_mad_mix_f32
+    op(0x7df60f, Vop3p, Class::Valu, P42, S406, 1598, 4646), // v_mad_mixhi_f16
+    op(0x7e050f, Vop3p, Class::Valu, P42, S406, 1599, 4647), // v_mad_mixlo_f16
+    op(0x7e1410, Vop3, Class::QuarterRate, P9, S431, 1600, 4648), // v_mad_nc_i64_i32
+    op(0x7e2410, Vop3, Class::QuarterRate, P9, S431, 1601, 4650), // v_mad_nc_u64_u32
+    op(0x7e3409, Vop3, Class::Valu, P9, S427, 1602, 4652), // v_mad_u16
+    op(0x7e3d09, Vop3, Class::QuarterRate, P9, S267, 1603, 4657), // v_mad_u32
+    op(0x7e460d, Vop3, Class::Valu, P9, S428, 1604, 4659), // v_mad_u32_u16
+    op(0x7e530d, Vop3, Class::Valu, P9, S267, 1605, 4663), // v_mad_u32_u24
+    op(0x7e600d, Vop3, Class::QuarterRate, P50, S430, 1606, 4667), // v_mad_u64_u32
+    op(0x7e7d0b, Vop2, Class::Valu, P42, S409, 1607, 4673), // v_madak_f16
+    op(0x7e880b, Vop2, Class::Valu, P42, S410, 1608, 4674), // v_madak_f32
+    op(0x7e930b, Vop2, Class::Valu, P42, S419, NONE, 4676), // v_madmk_f16
+    op(0x7e9e0b, Vop2, Class::Valu, P42, S420, NONE, 4677), // v_madmk_f32
+    op(0x7ea90a, Vop3, Class::Valu, P42, S384, 1611, 4679), // v_max3_f16
+    op(0x7ec10a, Vop3, Class::Valu, P42, S320, 1612, 4683), // v_max3_f32
+    op(0x7ed90a, Vop3, Class::Valu, P9, S427, 1613, 4688), // v_max3_i16
+    op(0x7ee30a, Vop3, Class::Valu, P9, S267, 1614, 4692), // v_max3_i32
+    op(0x7eed0a, Vop3, Class::Valu, P9, S427, 1615, 4696), // v_max3_u16
+    op(0x7ef70a, Vop3, Class::Valu, P9, S267, 1616, 4700), // v_max3_u32
+    op(0x7f0109, Vop2, Class::Valu, P42, S270, 1617, 4704), // v_max_f16
+    op(0x7f1709, Vop2, Class::Valu, P42, S273, 1618, 4708), // v_max_f32
+    op(0x7f2d09, Vop3, Class::Double, P43, S274, 1619, 4713), // v_max_f64
+    op(0x7f4309, Vop3, Class::Valu, P9, S275, 1620, 4719), // v_max_i16
+    op(0x7f4c09, Vop2, Class::Valu, P9, S277, 1621, 4723), // v_max_i32
+    op(0x7f5509, Vop3, Class::Valu, P9, S278, 1622, 4727), // v_max_i64
+    op(0x7f5e10, Vop2, Class::Valu, P42, S273, NONE, 4729), // v_max_legacy_f32
+    op(0x7f6e09, Vop3, Class::Valu, P9, S275, 1624, 4730), // v_max_u16
+    op(0x7f7709, Vop2, Class::Valu, P9, S277, 1625, 4734), // v_max_u32
+    op(0x7f8009, Vop3, Class::Valu, P9, S278, 1626, 4738), // v_max_u64
+    op(0x7f890e, Vop3, Class::Valu, P9, S385, 1627, 4740), // v_maximum3_f16
+    op(0x7f970e, Vop3, Class::Valu, P9, S320, 1628, 4741), // v_maximum3_f32
+    op(0x7fa50d, Vop3, Class::Valu, P9, S271, 1629, 4743), // v_maximum_f16
+    op(0x7fb20d, Vop3, Class::Valu, P9, S273, 1630, 4744), // v_maximum_f32
+    op(0x7fbf0d, Vop3, Class::Double, P44, S274, 1631, 4745), // v_maximum_f64
+    op(0x7fcc14, Vop3, Class::Valu, P9, S385, NONE, 4747), // v_maximumminimum_f16
+    op(0x7fe014, Vop3, Class::Valu, P9, S320, NONE, 4748), // v_maximumminimum_f32
+    op(0x7ff40c, Vop3, Class::Valu, P42, S384, 1634, 4749), // v_maxmin_f16
+    op(0x80100c, Vop3, Class::Valu, P42, S320, 1635, 4751), // v_maxmin_f32
+    op(0x802c0c, Vop3, Class::Valu, P9, S267, 1636, 4753), // v_maxmin_i32
+    op(0x80380c, Vop3, Class::Valu, P9, S267, 1637, 4754), // v_maxmin_u32
+    op(0x804412, Vop3, Class::Valu, P9, S277, NONE, 4755), // v_mbcnt_hi_u32_b32
+    op(0x805612, Vop3, Class::Valu, P9, S277, NONE, 4759), // v_mbcnt_lo_u32_b32
+    op(0x80680a, Vop3, Class::Valu, P42, S384, NONE, 4763), // v_med3_f16
+    op(0x80800a, Vop3, Class::Valu, P42, S320, NONE, 4767), // v_med3_f32
+    op(0x80980a, Vop3, Class::Valu, P9, S427, NONE, 4772), // v_med3_i16
+    op(0x80a20a, Vop3, Class::Valu, P9, S267, NONE, 4776), // v_med3_i32
+    op(0x80ac0a, Vop3, Class::Valu, P9, S427, NONE, 4780), // v_med3_u16
+    op(0x80b60a, Vop3, Class::Valu, P9, S267, NONE, 4784), // v_med3_u32
+    op(0x80c01b, Vop3p, Class::Matrix, P58, S432, NONE, 4788), // v_mfma_f32_16x16x128_f8f6f4
+    op(0x80db18, Vop3p, Class::Matrix, P58, S433, NONE, 4789), // v_mfma_f32_16x16x16_bf16
+    op(0x810d17, Vop3p, Class::Matrix, P58, S433, NONE, 4791), // v_mfma_f32_16x16x16_f16
+    op(0x813a19, Vop3p, Class::Matrix, P59, S435, NONE, 4794), // v_mfma_f32_16x16x1_4b_f32
+    op(0x816816, Vop3p, Class::Matrix, P59, S437, NONE, 4797), // v_mfma_f32_16x16x2bf16
+    op(0x817e18, Vop3p, Class::Matrix, P58, S439, NONE, 4799), // v_mfma_f32_16x16x32_bf16
+    op(0x81961b, Vop3p, Class::Matrix, P58, S433, NONE, 4800), // v_mfma_f32_16x16x32_bf8_bf8
+    op(0x81b11b, Vop3p, Class::Matrix, P58, S433, NONE, 4801), // v_mfma_f32_16x16x32_bf8_fp8
+    op(0x81cc17, Vop3p, Class::Matrix, P58, S439, NONE, 4802), // v_mfma_f32_16x16x32_f16
+    op(0x81e31b, Vop3p, Class::Matrix, P58, S433, NONE, 4803), // v_mfma_f32_16x16x32_fp8_bf8
+    op(0x81fe1b, Vop3p, Class::Matrix, P58, S433, NONE, 4804), // v_mfma_f32_16x16x32_fp8_fp8
+    op(0x82191a, Vop3p, Class::Matrix, P59, S440, NONE, 4805), // v_mfma_f32_16x16x4_4b_bf16
+    op(0x824c19, Vop3p, Class::Matrix, P59, S440, NONE, 4807), // v_mfma_f32_16x16x4_4b_f16
+    op(0x827a16, Vop3p, Class::Matrix, P58, S442, NONE, 4810), // v_mfma_f32_16x16x4_f32
+    op(0x82a517, Vop3p, Class::Matrix, P58, S433, NONE, 4813), // v_mfma_f32_16x16x8_xf32
+    op(0x82bc16, Vop3p, Class::Matrix, P58, S444, NONE, 4814), // v_mfma_f32_16x16x8bf16
+    op(0x82d218, Vop3p, Class::Matrix, P59, S446, NONE, 4816), // v_mfma_f32_32x32x16_bf16
+    op(0x82ea1b, Vop3p, Class::Matrix, P59, S440, NONE, 4817), // v_mfma_f32_32x32x16_bf8_bf8
+    op(0x83051b, Vop3p, Class::Matrix, P59, S440, NONE, 4818), // v_mfma_f32_32x32x16_bf8_fp8
+    op(0x832017, Vop3p, Class::Matrix, P59, S446, NONE, 4819), // v_mfma_f32_32x32x16_f16
+    op(0x83371b, Vop3p, Class::Matrix, P59, S440, NONE, 4820), // v_mfma_f32_32x32x16_fp8_bf8
+    op(0x83521b, Vop3p, Class::Matrix, P59, S440, NONE, 4821), // v_mfma_f32_32x32x16_fp8_fp8
+    op(0x836d19, Vop3p, Class::Matrix, P59, S447, NONE, 4822), // v_mfma_f32_32x32x1_2b_f32
+    op(0x839b16, Vop3p, Class::Matrix, P59, S435, NONE, 4825), // v_mfma_f32_32x32x2_f32
+    op(0x83c616, Vop3p, Class::Matrix, P59, S449, NONE, 4828), // v_mfma_f32_32x32x2bf16
+    op(0x83dc1a, Vop3p, Class::Matrix, P59, S451, NONE, 4830), // v_mfma_f32_32x32x4_2b_bf16
+    op(0x840f19, Vop3p, Class::Matrix, P59, S451, NONE, 4832), // v_mfma_f32_32x32x4_2b_f16
+    op(0x843d17, Vop3p, Class::Matrix, P59, S440, NONE, 4835), // v_mfma_f32_32x32x4_xf32
+    op(0x845416, Vop3p, Class::Matrix, P59, S437, NONE, 4836), // v_mfma_f32_32x32x4bf16
+    op(0x846a1a, Vop3p, Class::Matrix, P59, S453, NONE, 4838), // v_mfma_f32_32x32x64_f8f6f4
+    op(0x848417, Vop3p, Class::Matrix, P59, S440, NONE, 4839), // v_mfma_f32_32x32x8_bf16
+    op(0x84b416, Vop3p, Class::Matrix, P59, S440, NONE, 4841), // v_mfma_f32_32x32x8_f16
+    op(0x84df18, Vop3p, Class::Matrix, P58, S442, NONE, 4844), // v_mfma_f32_4x4x1_16b_f32
+    op(0x850a14, Vop3p, Class::Matrix, P58, S444, NONE, 4847), // v_mfma_f32_4x4x2bf16
+    op(0x851e19, Vop3p, Class::Matrix, P58, S433, NONE, 4849), // v_mfma_f32_4x4x4_16b_bf16
+    op(0x854e18, Vop3p, Class::Matrix, P58, S433, NONE, 4851), // v_mfma_f32_4x4x4_16b_f16
+    op(0x857916, Vop3p, Class::Matrix, P60, S454, NONE, 4854), // v_mfma_f64_16x16x4_f64
+    op(0x85a417, Vop3p, Class::Matrix, P61, S455, NONE, 4857), // v_mfma_f64_4x4x4_4b_f64
+    op(0x85ce15, Vop3p, Class::Matrix, P58, S444, NONE, 4859), // v_mfma_i32_16x16x16i8
+    op(0x85e316, Vop3p, Class::Matrix, P58, S433, NONE, 4861), // v_mfma_i32_16x16x32_i8
+    op(0x85f918, Vop3p, Class::Matrix, P59, S437, NONE, 4862), // v_mfma_i32_16x16x4_4b_i8
+    op(0x862516, Vop3p, Class::Matrix, P58, S439, NONE, 4865), // v_mfma_i32_16x16x64_i8
+    op(0x863b16, Vop3p, Class::Matrix, P59, S440, NONE, 4866), // v_mfma_i32_32x32x16_i8
+    op(0x865116, Vop3p, Class::Matrix, P59, S456, NONE, 4867), // v_mfma_i32_32x32x32_i8
+    op(0x866718, Vop3p, Class::Matrix, P59, S449, NONE, 4868), // v_mfma_i32_32x32x4_2b_i8
+    op(0x869314, Vop3p, Class::Matrix, P59, S437, NONE, 4871), // v_mfma_i32_32x32x8i8
+    op(0x86a717, Vop3p, Class::Matrix, P58, S444, NONE, 4873), // v_mfma_i32_4x4x4_16b_i8
+    op(0x86d013, Vop3p, Class::Valu, P9, S314, NONE, 4876), // v_mfma_ld_scale_b32
+    op(0x86e30a, Vop3, Class::Valu, P42, S384, 1694, 4877), // v_min3_f16
+    op(0x86fb0a, Vop3, Class::Valu, P42, S320, 1695, 4881), // v_min3_f32
+    op(0x87130a, Vop3, Class::Valu, P9, S427, 1696, 4886), // v_min3_i16
+    op(0x871d0a, Vop3, Class::Valu, P9, S267, 1697, 4890), // v_min3_i32
+    op(0x87270a, Vop3, Class::Valu, P9, S427, 1698, 4894), // v_min3_u16
+    op(0x87310a, Vop3, Class::Valu, P9, S267, 1699, 4898), // v_min3_u32
+    op(0x873b09, Vop2, Class::Valu, P42, S270, 1700, 4902), // v_min_f16
+    op(0x875109, Vop2, Class::Valu, P42, S273, 1701, 4906), // v_min_f32
+    op(0x876709, Vop3, Class::Double, P43, S274, 1702, 4911), // v_min_f64
+    op(0x877d09, Vop3, Class::Valu, P9, S275, 1703, 4917), // v_min_i16
+    op(0x878609, Vop2, Class::Valu, P9, S277, 1704, 4921), // v_min_i32
+    op(0x878f09, Vop3, Class::Valu, P9, S278, 1705, 4925), // v_min_i64
+    op(0x879810, Vop2, Class::Valu, P42, S273, NONE, 4927), // v_min_legacy_f32
+    op(0x87a809, Vop3, Class::Valu, P9, S275, 1707, 4928), // v_min_u16
+    op(0x87b109, Vop2, Class::Valu, P9, S277, 1708, 4932), // v_min_u32
+    op(0x87ba09, Vop3, Class::Valu, P9, S278, 1709, 4936), // v_min_u64
+    op(0x87c30e, Vop3, Class::Valu, P9, S385, 1710, 4938), // v_minimum3_f16
+    op(0x87d10e, Vop3, Class::Valu, P9, S320, 1711, 4939), // v_minimum3_f32
+    op(0x87df0d, Vop3, Class::Valu, P9, S271, 1712, 4941), // v_minimum_f16
+    op(0x87ec0d, Vop3, Class::Valu, P9, S273, 1713, 4942), // v_minimum_f32
+    op(0x87f90d, Vop3, Class::Double, P44, S274, 1714, 4943), // v_minimum_f64
+    op(0x880614, Vop3, Class::Valu, P9, S385, NONE, 4945), // v_minimummaximum_f16
+    op(0x881a14, Vop3, Class::Valu, P9, S320, NONE, 4946), // v_minimummaximum_f32
+    op(0x882e0c, Vop3, Class::Valu, P42, S384, 1717, 4947), // v_minmax_f16
+    op(0x884a0c, Vop3, Class::Valu, P42, S320, 1718, 4949), // v_minmax_f32
+    op(0x88660c, Vop3, Class::Valu, P9, S267, 1719, 4951), // v_minmax_i32
+    op(0x88720c, Vop3, Class::Valu, P9, S267, 1720, 4952), // v_minmax_u32
+    op(0x887e09, Vop1, Class::Valu, P9, S324, NONE, 4953), // v_mov_b16
+    op(0x888709, Vop1, Class::Valu, P9, S283, NONE, 4954), // v_mov_b32
+    op(0x889009, Vop1, Class::Valu, P9, S457, NONE, 4958), // v_mov_b64
+    op(0x88990d, Vop1, Class::Valu, P57, S283, NONE, 4961), // v_movreld_b32
+    op(0x88a60d, Vop1, Class::Valu, P57, S71, NONE, 4965), // v_movrels_b32
+    op(0x88b310, Vop1, Class::Valu, P36, S71, NONE, 4969), // v_movrelsd_2_b32
+    op(0x88c30e, Vop1, Class::Valu, P57, S71, NONE, 4971), // v_movrelsd_b32
+    op(0x88d111, Vop3, Class::Valu, P50, S426, NONE, 4975), // v_mqsad_pk_u16_u8
+    op(0x88e20e, Vop3, Class::QuarterRate, P50, S458, NONE, 4979), // v_mqsad_u32_u8
+    op(0x88f009, Vop3, Class::Valu, P9, S267, NONE, 4983), // v_msad_u8
+    op(0x88f912, Vop2, Class::Valu, P42, S273, 1731, 4987), // v_mul_dx9_zero_f32
+    op(0x891b09, Vop2, Class::Valu, P42, S270, 1732, 4992), // v_mul_f16
+    op(0x892409, Vop2, Class::Valu, P42, S273, 1733, 4996), // v_mul_f32
+    op(0x892d09, Vop3, Class::Double, P43, S274, 1734, 5000), // v_mul_f64
+    op(0x89360c, Vop3, Class::QuarterRate, P9, S277, 1735, 5006), // v_mul_hi_i32
+    op(0x894210, Vop2, Class::Valu, P9, S277, 1736, 5011), // v_mul_hi_i32_i24
+    op(0x89520c, Vop3, Class::QuarterRate, P9, S277, 1737, 5015), // v_mul_hi_u32
+    op(0x895e10, Vop2, Class::Valu, P9, S277, 1738, 5020), // v_mul_hi_u32_u24
+    op(0x896e0d, Vop2, Class::Valu, P9, S277, 1739, 5024), // v_mul_i32_i24
+    op(0x897b0c, Vop3, Class::QuarterRate, P9, S277, 1740, 5028), // v_mul_lo_i32
+    op(0x89870c, Vop3, Class::Valu, P9, S275, 1741, 5030), // v_mul_lo_u16
+    op(0x89930c, Vop3, Class::QuarterRate, P9, S277, 1742, 5034), // v_mul_lo_u32
+    op(0x899f0d, Vop2, Class::Valu, P9, S277, 1743, 5039), // v_mul_u32_u24
+    op(0x89ac09, Vop2, Class::QuarterRate, P9, S278, 1744, 5043), // v_mul_u64
+    op(0x89b50c, Vop3, Class::Valu, P42, S320, NONE, 5044), // v_mullit_f32
+    op(0x89c105, Vop1, Class::Valu, P9, S10, NONE, 5047), // v_nop
+    op(0x89c609, Vop1, Class::Valu, P9, S324, NONE, 5051), // v_not_b16
+    op(0x89cf09, Vop1, Class::Valu, P9, S283, NONE, 5053), // v_not_b32
+    op(0x89d809, Vop3, Class::Valu, P9, S267, 1749, 5057), // v_or3_b32
+    op(0x89e108, Vop3, Class::Valu, P9, S275, 1750, 5060), // v_or_b16
+    op(0x89e908, Vop2, Class::Valu, P9, S277, 1751, 5062), // v_or_b32
+    op(0x89f10e, Vop3, Class::Valu, P42, S339, NONE, 5066), // v_pack_b32_f16
+    op(0x89ff0a, Vop3, Class::Valu, P9, S267, NONE, 5070), // v_perm_b32
+    op(0x8a0911, Vop3, Class::Valu, P9, S459, NONE, 5073), // v_perm_pk16_b4_u4
+    op(0x8a1a11, Vop3, Class::Valu, P9, S460, NONE, 5074), // v_perm_pk16_b6_u4
+    op(0x8a2b11, Vop3, Class::Valu, P9, S461, NONE, 5075), // v_perm_pk16_b8_u4
+    op(0x8a3c10, Vop3, Class::Valu, P9, S462, NONE, 5076), // v_permlane16_b32
+    op(0x8a4c15, Vop1, Class::Valu, P9, S463, NONE, 5078), // v_permlane16_swap_b32
+    op(0x8a6114, Vop3, Class::Valu, P9, S464, NONE, 5080), // v_permlane16_var_b32
+    op(0x8a7515, Vop1, Class::Valu, P9, S463, NONE, 5081), // v_permlane32_swap_b32
+    op(0x8a8a10, Vop1, Class::Valu, P9, S71, NONE, 5082), // v_permlane64_b32
+    op(0x8a9a14, Vop3, Class::Valu, P9, S465, NONE, 5083), // v_permlane_bcast_b32
+    op(0x8aae13, Vop3, Class::Valu, P9, S465, NONE, 5084), // v_permlane_down_b32
+    op(0x8ac116, Vop3, Class::Valu, P9, S466, NONE, 5085), // v_permlane_idx_gen_b32
+    op(0x8ad711, Vop3, Class::Valu, P9, S465, NONE, 5086), // v_permlane_up_b32
+    op(0x8ae812, Vop3, Class::Valu, P9, S465, NONE, 5087), // v_permlane_xor_b32
+    op(0x8afa11, Vop3, Class::Valu, P9, S462, NONE, 5088), // v_permlanex16_b32
+    op(0x8b0b15, Vop3, Class::Valu, P9, S464, NONE, 5090), // v_permlanex16_var_b32
+    op(0x8b200b, Vop1, Class::Valu, P9, S10, NONE, 5091), // v_pipeflush
+    op(0x8b2b0d, Vop3p, Class::Valu, P42, S467, 1770, 5092), // v_pk_add_bf16
+    op(0x8b380c, Vop3p, Class::Valu, P42, S468, 1771, 5093), // v_pk_add_f16
+    op(0x8b440c, Vop3p, Class::Valu, P42, S469, 1772, 5095), // v_pk_add_f32
+    op(0x8b500c, Vop3p, Class::Valu, P9, S471, 1773, 5097), // v_pk_add_i16
+    op(0x8b5c10, Vop3p, Class::Valu, P9, S472, 1774, 5099), // v_pk_add_max_i16
+    op(0x8b6c10, Vop3p, Class::Valu, P9, S472, 1775, 5100), // v_pk_add_max_u16
+    op(0x8b7c10, Vop3p, Class::Valu, P9, S472, 1776, 5101), // v_pk_add_min_i16
+    op(0x8b8c10, Vop3p, Class::Valu, P9, S472, 1777, 5102), // v_pk_add_min_u16
+    op(0x8b9c0c, Vop3p, Class::Valu, P9, S471, 1778, 5103), // v_pk_add_u16
+    op(0x8ba810, Vop3p, Class::Valu, P9, S471, NONE, 5105), // v_pk_ashrrev_i16
+    op(0x8bb80d, Vop3p, Class::Valu, P42, S473, 1780, 5107), // v_pk_fma_bf16
+    op(0x8bc50c, Vop3p, Class::Valu, P42, S474, 1781, 5108), // v_pk_fma_f16
+    op(0x8bd10c, Vop3p, Class::Valu, P42, S475, 1782, 5110), // v_pk_fma_f32
+    op(0x8bdd0d, Vop2, Class::Valu, P42, S477, 1783, 5112), // v_pk_fmac_f16
+    op(0x8bea10, Vop3p, Class::Valu, P9, S471, NONE, 5115), // v_pk_lshlrev_b16
+    op(0x8bfa10, Vop3p, Class::Valu, P9, S471, NONE, 5117), // v_pk_lshrrev_b16
+    op(0x8c0a0c, Vop3p, Class::Valu, P9, S472, 1786, 5119), // v_pk_mad_i16
+    op(0x8c160c, Vop3p, Class::Valu, P9, S472, 1787, 5121), // v_pk_mad_u16
+    op(0x8c220d, Vop3p, Class::Valu, P9, S472, 1788, 5123), // v_pk_max3_i16
+    op(0x8c2f11, Vop3p, Class::Valu, P42, S474, 1789, 5124), // v_pk_max3_num_f16
+    op(0x8c400d, Vop3p, Class::Valu, P9, S472, 1790, 5125), // v_pk_max3_u16
+    op(0x8c4d0c, Vop3p, Class::Valu, P42, S468, 1791, 5126), // v_pk_max_f16
+    op(0x8c690c, Vop3p, Class::Valu, P9, S471, 1792, 5129), // v_pk_max_i16
+    op(0x8c7511, Vop3p, Class::Valu, P42, S467, 1793, 5131), // v_pk_max_num_bf16
+    op(0x8c860c, Vop3p, Class::Valu, P9, S471, 1794, 5132), // v_pk_max_u16
+    op(0x8c9211, Vop3p, Class::Valu, P42, S474, 1795, 5134), // v_pk_maximum3_f16
+    op(0x8ca310, Vop3p, Class::Valu, P9, S468, 1796, 5136), // v_pk_maximum_f16
+    op(0x8cb30d, Vop3p, Class::Valu, P9, S472, 1797, 5137), // v_pk_min3_i16
+    op(0x8cc011, Vop3p, Class::Valu, P42, S474, 1798, 5138), // v_pk_min3_num_f16
+    op(0x8cd10d, Vop3p, Class::Valu, P9, S472, 1799, 5139), // v_pk_min3_u16
+    op(0x8cde0c, Vop3p, Class::Valu, P42, S468, 1800, 5140), // v_pk_min_f16
+    op(0x8cfa0c, Vop3p, Class::Valu, P9, S471, 1801, 5143), // v_pk_min_i16
+    op(0x8d0611, Vop3p, Class::Valu, P42, S467, 1802, 5145), // v_pk_min_num_bf16
+    op(0x8d170c, Vop3p, Class::Valu, P9, S471, 1803, 5146), // v_pk_min_u16
+    op(0x8d2311, Vop3p, Class::Valu, P42, S474, 1804, 5148), // v_pk_minimum3_f16
+    op(0x8d3410, Vop3p, Class::Valu, P9, S468, 1805, 5150), // v_pk_minimum_f16
+    op(0x8d440c, Vop3p, Class::Valu, P9, S479, NONE, 5151), // v_pk_mov_b32
+    op(0x8d500d, Vop3p, Class::Valu, P42, S467, 1807, 5152), // v_pk_mul_bf16
+    op(0x8d5d0c, Vop3p, Class::Valu, P42, S468, 1808, 5153), // v_pk_mul_f16
+    op(0x8d690c, Vop3p, Class::Valu, P42, S469, 1809, 5155), // v_pk_mul_f32
+    op(0x8d750f, Vop3p, Class::Valu, P9, S471, 1810, 5157), // v_pk_mul_lo_u16
+    op(0x8d840c, Vop3p, Class::Valu, P9, S471, NONE, 5159), // v_pk_sub_i16
+    op(0x8d900c, Vop3p, Class::Valu, P9, S471, NONE, 5161), // v_pk_sub_u16
+    op(0x8d9c0a, Vop1, Class::Valu, P9, S283, NONE, 5163), // v_prng_b32
+    op(0x8da610, Vop3, Class::QuarterRate, P50, S426, NONE, 5165), // v_qsad_pk_u16_u8
+    op(0x8db60a, Vop1, Class::Trans, P49, S319, NONE, 5169), // v_rcp_bf16
+    op(0x8dc00f, Vop1, Class::Trans, P49, S288, NONE, 5170), // v_rcp_clamp_f32
+    op(0x8dcf0f, Vop1, Class::Double, P43, S289, NONE, 5171), // v_rcp_clamp_f64
+    op(0x8dde09, Vop1, Class::Trans, P49, S285, NONE, 5172), // v_rcp_f16
+    op(0x8de709, Vop1, Class::Trans, P49, S288, NONE, 5176), // v_rcp_f32
+    op(0x8df009, Vop1, Class::Double, P62, S289, NONE, 5180), // v_rcp_f64
+    op(0x8df90f, Vop1, Class::Trans, P49, S288, NONE, 5183), // v_rcp_iflag_f32
+    op(0x8e0810, Vop1, Class::Trans, P49, S288, NONE, 5187), // v_rcp_legacy_f32
+    op(0x8e1813, Vop1, Class::Valu, P9, S480, NONE, 5188), // v_readfirstlane_b32
+    op(0x8e2b0e, Vop3, Class::Valu, P17, S481, NONE, 5189), // v_readlane_b32
+    op(0x8e390b, Vop1, Class::Valu, P42, S285, NONE, 5192), // v_rndne_f16
+    op(0x8e440b, Vop1, Class::Valu, P42, S288, NONE, 5196), // v_rndne_f32
+    op(0x8e4f0b, Vop1, Class::Double, P43, S289, NONE, 5200), // v_rndne_f64
+    op(0x8e5a0a, Vop1, Class::Trans, P49, S319, NONE, 5204), // v_rsq_bf16
+    op(0x8e640f, Vop1, Class::Trans, P49, S288, NONE, 5205), // v_rsq_clamp_f32
+    op(0x8e730f, Vop1, Class::Double, P43, S289, NONE, 5206), // v_rsq_clamp_f64
+    op(0x8e8209, Vop1, Class::Trans, P49, S285, NONE, 5207), // v_rsq_f16
+    op(0x8e8b09, Vop1, Class::Trans, P49, S288, NONE, 5211), // v_rsq_f32
+    op(0x8e9409, Vop1, Class::Double, P62, S289, NONE, 5215), // v_rsq_f64
+    op(0x8e9d10, Vop1, Class::Trans, P49, S288, NONE, 5218), // v_rsq_legacy_f32
+    op(0x8ead0b, Vop3, Class::Trans, P49, S482, NONE, 5219), // v_s_exp_f16
+    op(0x8eb80b, Vop3, Class::Trans, P49, S483, NONE, 5220), // v_s_exp_f32
+    op(0x8ec30b, Vop3, Class::Trans, P49, S482, NONE, 5221), // v_s_log_f16
+    op(0x8ece0b, Vop3, Class::Trans, P49, S483, NONE, 5222), // v_s_log_f32
+    op(0x8ed90b, Vop3, Class::Trans, P49, S482, NONE, 5223), // v_s_rcp_f16
+    op(0x8ee40b, Vop3, Class::Trans, P49, S483, NONE, 5224), // v_s_rcp_f32
+    op(0x8eef0b, Vop3, Class::Trans, P49, S482, NONE, 5225), // v_s_rsq_f16
+    op(0x8efa0b, Vop3, Class::Trans, P49, S483, NONE, 5226), // v_s_rsq_f32
+    op(0x8f050c, Vop3, Class::Trans, P49, S482, NONE, 5227), // v_s_sqrt_f16
+    op(0x8f110c, Vop3, Class::Trans, P49, S483, NONE, 5228), // v_s_sqrt_f32
+    op(0x8f1d0b, Vop3, Class::Valu, P9, S267, NONE, 5229), // v_sad_hi_u8
+    op(0x8f2809, Vop3, Class::Valu, P9, S267, NONE, 5233), // v_sad_u16
+    op(0x8f3109, Vop3, Class::Valu, P9, S267, NONE, 5237), // v_sad_u32
+    op(0x8f3a08, Vop3, Class::Valu, P9, S267, NONE, 5241), // v_sad_u8
+    op(0x8f420f, Vop1, Class::Valu, P9, S321, NONE, 5245), // v_sat_pk4_i4_i8
+    op(0x8f510f, Vop1, Class::Valu, P9, S321, NONE, 5246), // v_sat_pk4_u4_u8
+    op(0x8f600f, Vop1, Class::Valu, P9, S484, NONE, 5247), // v_sat_pk_u8_i16
+    op(0x8f6f1a, Vop1, Class::Valu, P9, S283, NONE, 5251), // v_screen_partition_4se_b32
+    op(0x8f890a, Vop1, Class::Trans, P49, S319, NONE, 5252), // v_sin_bf16
+    op(0x8f9309, Vop1, Class::Trans, P49, S285, NONE, 5253), // v_sin_f16
+    op(0x8f9c09, Vop1, Class::Trans, P49, S288, NONE, 5257), // v_sin_f32
+    op(0x8fa51e, Vop3p, Class::Matrix, P58, S485, NONE, 5261), // v_smfmac_f32_16x16x128_bf8_bf8
+    op(0x8fc31e, Vop3p, Class::Matrix, P58, S485, NONE, 5262), // v_smfmac_f32_16x16x128_bf8_fp8
+    op(0x8fe11e, Vop3p, Class::Matrix, P58, S485, NONE, 5263), // v_smfmac_f32_16x16x128_fp8_bf8
+    op(0x8fff1e, Vop3p, Class::Matrix, P58, S485, NONE, 5264), // v_smfmac_f32_16x16x128_fp8_fp8
+    op(0x901d1a, Vop3p, Class::Matrix, P58, S486, NONE, 5265), // v_smfmac_f32_16x16x32_bf16
+    op(0x903719, Vop3p, Class::Matrix, P58, S486, NONE, 5266), // v_smfmac_f32_16x16x32_f16
+    op(0x90501a, Vop3p, Class::Matrix, P58, S485, NONE, 5267), // v_smfmac_f32_16x16x64_bf16
+    op(0x906a1d, Vop3p, Class::Matrix, P58, S486, NONE, 5268), // v_smfmac_f32_16x16x64_bf8_bf8
+    op(0x90871d, Vop3p, Class::Matrix, P58, S486, NONE, 5269), // v_smfmac_f32_16x16x64_bf8_fp8
+    op(0x90a419, Vop3p, Class::Matrix, P58, S485, NONE, 5270), // v_smfmac_f32_16x16x64_f16
+    op(0x90bd1d, Vop3p, Class::Matrix, P58, S486, NONE, 5271), // v_smfmac_f32_16x16x64_fp8_bf8
+    op(0x90da1d, Vop3p, Class::Matrix, P58, S486, NONE, 5272), // v_smfmac_f32_16x16x64_fp8_fp8
+    op(0x90f71a, Vop3p, Class::Matrix, P58, S487, NONE, 5273), // v_smfmac_f32_32x32x16_bf16
+    op(0x911119, Vop3p, Class::Matrix, P58, S487, NONE, 5274), // v_smfmac_f32_32x32x16_f16
+    op(0x912a1a, Vop3p, Class::Matrix, P58, S488, NONE, 5275), // v_smfmac_f32_32x32x32_bf16
+    op(0x91441d, Vop3p, Class::Matrix, P58, S487, NONE, 5276), // v_smfmac_f32_32x32x32_bf8_bf8
+    op(0x91611d, Vop3p, Class::Matrix, P58, S487, NONE, 5277), // v_smfmac_f32_32x32x32_bf8_fp8
+    op(0x917e19, Vop3p, Class::Matrix, P58, S488, NONE, 5278), // v_smfmac_f32_32x32x32_f16
+    op(0x91971d, Vop3p, Class::Matrix, P58, S487, NONE, 5279), // v_smfmac_f32_32x32x32_fp8_bf8
+    op(0x91b41d, Vop3p, Class::Matrix, P58, S487, NONE, 5280), // v_smfmac_f32_32x32x32_fp8_fp8
+    op(0x91d11d, Vop3p, Class::Matrix, P58, S488, NONE, 5281), // v_smfmac_f32_32x32x64_bf8_bf8
+    op(0x91ee1d, Vop3p, Class::Matrix, P58, S488, NONE, 5282), // v_smfmac_f32_32x32x64_bf8_fp8
+    op(0x920b1d, Vop3p, Class::Matrix, P58, S488, NONE, 5283), // v_smfmac_f32_32x32x64_fp8_bf8
+    op(0x92281d, Vop3p, Class::Matrix, P58, S488, NONE, 5284), // v_smfmac_f32_32x32x64_fp8_fp8
+    op(0x924519, Vop3p, Class::Matrix, P58, S485, NONE, 5285), // v_smfmac_i32_16x16x128_i8
+    op(0x925e18, Vop3p, Class::Matrix, P58, S486, NONE, 5286), // v_smfmac_i32_16x16x64_i8
+    op(0x927618, Vop3p, Class::Matrix, P58, S487, NONE, 5287), // v_smfmac_i32_32x32x32_i8
+    op(0x928e18, Vop3p, Class::Matrix, P58, S488, NONE, 5288), // v_smfmac_i32_32x32x64_i8
+    op(0x92a60b, Vop1, Class::Trans, P49, S319, NONE, 5289), // v_sqrt_bf16
+    op(0x92b10a, Vop1, Class::Trans, P49, S285, NONE, 5290), // v_sqrt_f16
+    op(0x92bb0a, Vop1, Class::Trans, P49, S288, NONE, 5294), // v_sqrt_f32
+    op(0x92c50a, Vop1, Class::Double, P62, S289, NONE, 5298), // v_sqrt_f64
+    op(0x92cf0f, Vop2, Class::Valu, P9, S268, 1897, 5301), // v_sub_co_ci_u32
+    op(0x92f50c, Vop3, Class::Valu, P9, S269, 1898, 5306), // v_sub_co_u32
+    op(0x931309, Vop2, Class::Valu, P42, S270, 1899, 5311), // v_sub_f16
+    op(0x931c09, Vop2, Class::Valu, P42, S273, 1900, 5315), // v_sub_f32
+    op(0x93250c, Vop3, Class::Valu, P9, S275, NONE, 5319), // v_sub_nc_i16
+    op(0x933a0c, Vop3, Class::Valu, P9, S277, NONE, 5323), // v_sub_nc_i32
+    op(0x93460c, Vop3, Class::Valu, P9, S275, NONE, 5326), // v_sub_nc_u16
+    op(0x935b0c, Vop2, Class::Valu, P9, S277, 1901, 5330), // v_sub_nc_u32
+    op(0x93670c, Vop2, Class::Valu, P9, S278, NONE, 5333), // v_sub_nc_u64
+    op(0x937312, Vop2, Class::Valu, P9, S268, 1888, 5335), // v_subrev_co_ci_u32
+    op(0x93a20f, Vop3, Class::Valu, P9, S269, 1889, 5340), // v_subrev_co_u32
+    op(0x93c90c, Vop2, Class::Valu, P42, S270, 1890, 5345), // v_subrev_f16
+    op(0x93d50c, Vop2, Class::Valu, P42, S273, 1891, 5349), // v_subrev_f32
+    op(0x93e10f, Vop2, Class::Valu, P9, S277, 1895, 5353), // v_subrev_nc_u32
+    op(0x93f00c, Vop2, Class::Valu, P9, S276, NONE, 5356), // v_subrev_u16
+    op(0x93fc0a, Vop1, Class::Valu, P9, S489, NONE, 5357), // v_swap_b16
+    op(0x94060a, Vop1, Class::Valu, P9, S490, NONE, 5358), // v_swap_b32
+    op(0x94100d, Vop1, Class::Valu, P36, S490, NONE, 5360), // v_swaprel_b32
+    op(0x941d1b, Vop3p, Class::Matrix, P63, S491, NONE, 5361), // v_swmmac_bf16_16x16x32_bf16
+    op(0x94381b, Vop3p, Class::Matrix, P63, S493, NONE, 5364), // v_swmmac_bf16_16x16x64_bf16
+    op(0x94531e, Vop3p, Class::Matrix, P63, S494, NONE, 5365), // v_swmmac_bf16f32_16x16x64_bf16
+    op(0x94711e, Vop3p, Class::Matrix, P63, S495, NONE, 5366), // v_swmmac_f16_16x16x128_bf8_bf8
+    op(0x948f1e, Vop3p, Class::Matrix, P63, S495, NONE, 5367), // v_swmmac_f16_16x16x128_bf8_fp8
+    op(0x94ad1e, Vop3p, Class::Matrix, P63, S495, NONE, 5368), // v_swmmac_f16_16x16x128_fp8_bf8
+    op(0x94cb1e, Vop3p, Class::Matrix, P63, S495, NONE, 5369), // v_swmmac_f16_16x16x128_fp8_fp8
+    op(0x94e919, Vop3p, Class::Matrix, P63, S491, NONE, 5370), // v_swmmac_f16_16x16x32_f16
+    op(0x950219, Vop3p, Class::Matrix, P63, S493, NONE, 5373), // v_swmmac_f16_16x16x64_f16
+    op(0x951b1e, Vop3p, Class::Matrix, P63, S496, NONE, 5374), // v_swmmac_f32_16x16x128_bf8_bf8
+    op(0x95391e, Vop3p, Class::Matrix, P63, S496, NONE, 5375), // v_swmmac_f32_16x16x128_bf8_fp8
+    op(0x95571e, Vop3p, Class::Matrix, P63, S496, NONE, 5376), // v_swmmac_f32_16x16x128_fp8_bf8
+    op(0x95751e, Vop3p, Class::Matrix, P63, S496, NONE, 5377), // v_swmmac_f32_16x16x128_fp8_fp8
+    op(0x95931a, Vop3p, Class::Matrix, P63, S497, NONE, 5378), // v_swmmac_f32_16x16x32_bf16
+    op(0x95ad1d, Vop3p, Class::Matrix, P63, S499, NONE, 5381), // v_swmmac_f32_16x16x32_bf8_bf8
+    op(0x95ca1d, Vop3p, Class::Matrix, P63, S499, NONE, 5384), // v_swmmac_f32_16x16x32_bf8_fp8
+    op(0x95e719, Vop3p, Class::Matrix, P63, S497, NONE, 5387), // v_swmmac_f32_16x16x32_f16
+    op(0x96001d, Vop3p, Class::Matrix, P63, S499, NONE, 5390), // v_swmmac_f32_16x16x32_fp8_bf8
+    op(0x961d1d, Vop3p, Class::Matrix, P63, S499, NONE, 5393), // v_swmmac_f32_16x16x32_fp8_fp8
+    op(0x963a1a, Vop3p, Class::Matrix, P63, S494, NONE, 5396), // v_swmmac_f32_16x16x64_bf16
+    op(0x965419, Vop3p, Class::Matrix, P63, S494, NONE, 5397), // v_swmmac_f32_16x16x64_f16
+    op(0x966d1a, Vop3p, Class::Matrix, P63, S501, NONE, 5398), // v_swmmac_i32_16x16x128_iu8
+    op(0x968719, Vop3p, Class::Matrix, P63, S502, NONE, 5399), // v_swmmac_i32_16x16x32_iu4
+    op(0x96a019, Vop3p, Class::Matrix, P63, S504, NONE, 5402), // v_swmmac_i32_16x16x32_iu8
+    op(0x96b919, Vop3p, Class::Matrix, P63, S504, NONE, 5405), // v_swmmac_i32_16x16x64_iu4
+    op(0x96d20b, Vop1, Class::Trans, P49, S319, NONE, 5408), // v_tanh_bf16
+    op(0x96dd0a, Vop1, Class::Trans, P49, S287, NONE, 5409), // v_tanh_f16
+    op(0x96e70a, Vop1, Class::Trans, P49, S288, NONE, 5410), // v_tanh_f32
+    op(0x96f110, Vop3, Class::Double, P43, S425, NONE, 5411), // v_trig_preop_f64
+    op(0x97010b, Vop1, Class::Valu, P42, S285, NONE, 5415), // v_trunc_f16
+    op(0x970c0b, Vop1, Class::Valu, P42, S288, NONE, 5419), // v_trunc_f32
+    op(0x97170b, Vop1, Class::Double, P43, S289, NONE, 5423), // v_trunc_f64
+    op(0x972219, Vop3p, Class::Matrix, P63, S506, NONE, 5427), // v_wmma_bf16_16x16x16_bf16
+    op(0x973b19, Vop3p, Class::Matrix, P63, S510, NONE, 5432), // v_wmma_bf16_16x16x32_bf16
+    op(0x97541c, Vop3p, Class::Matrix, P63, S511, NONE, 5433), // v_wmma_bf16f32_16x16x32_bf16
+    op(0x97701c, Vop3p, Class::Matrix, P63, S512, NONE, 5434), // v_wmma_f16_16x16x128_bf8_bf8
+    op(0x978c1c, Vop3p, Class::Matrix, P63, S512, NONE, 5435), // v_wmma_f16_16x16x128_bf8_fp8
+    op(0x97a81c, Vop3p, Class::Matrix, P63, S512, NONE, 5436), // v_wmma_f16_16x16x128_fp8_bf8
+    op(0x97c41c, Vop3p, Class::Matrix, P63, S512, NONE, 5437), // v_wmma_f16_16x16x128_fp8_fp8
+    op(0x97e017, Vop3p, Class::Matrix, P63, S506, NONE, 5438), // v_wmma_f16_16x16x16_f16
+    op(0x97f717, Vop3p, Class::Matrix, P63, S515, NONE, 5443), // v_wmma_f16_16x16x32_f16
+    op(0x980e1b, Vop3p, Class::Matrix, P63, S516, NONE, 5444), // v_wmma_f16_16x16x64_bf8_bf8
+    op(0x98291b, Vop3p, Class::Matrix, P63, S516, NONE, 5445), // v_wmma_f16_16x16x64_bf8_fp8
+    op(0x98441b, Vop3p, Class::Matrix, P63, S516, NONE, 5446), // v_wmma_f16_16x16x64_fp8_bf8
+    op(0x985f1b, Vop3p, Class::Matrix, P63, S516, NONE, 5447), // v_wmma_f16_16x16x64_fp8_fp8
+    op(0x987a1c, Vop3p, Class::Matrix, P63, S517, NONE, 5448), // v_wmma_f32_16x16x128_bf8_bf8
+    op(0x98961c, Vop3p, Class::Matrix, P63, S517, NONE, 5449), // v_wmma_f32_16x16x128_bf8_fp8
+    op(0x98b21b, Vop3p, Class::Matrix, P63, S518, NONE, 5450), // v_wmma_f32_16x16x128_f8f6f4
+    op(0x98cd1c, Vop3p, Class::Matrix, P63, S517, NONE, 5451), // v_wmma_f32_16x16x128_fp8_bf8
+    op(0x98e91c, Vop3p, Class::Matrix, P63, S517, NONE, 5452), // v_wmma_f32_16x16x128_fp8_fp8
+    op(0x990518, Vop3p, Class::Matrix, P63, S506, NONE, 5453), // v_wmma_f32_16x16x16_bf16
+    op(0x991d1b, Vop3p, Class::Matrix, P63, S521, NONE, 5458), // v_wmma_f32_16x16x16_bf8_bf8
+    op(0x99381b, Vop3p, Class::Matrix, P63, S521, NONE, 5461), // v_wmma_f32_16x16x16_bf8_fp8
+    op(0x995317, Vop3p, Class::Matrix, P63, S506, NONE, 5464), // v_wmma_f32_16x16x16_f16
+    op(0x996a1b, Vop3p, Class::Matrix, P63, S521, NONE, 5469), // v_wmma_f32_16x16x16_fp8_bf8
+    op(0x99851b, Vop3p, Class::Matrix, P63, S521, NONE, 5472), // v_wmma_f32_16x16x16_fp8_fp8
+    op(0x99a018, Vop3p, Class::Matrix, P63, S523, NONE, 5475), // v_wmma_f32_16x16x32_bf16
+    op(0x99b817, Vop3p, Class::Matrix, P63, S523, NONE, 5476), // v_wmma_f32_16x16x32_f16
+    op(0x99cf16, Vop3p, Class::Matrix, P63, S524, NONE, 5477), // v_wmma_f32_16x16x4_f32
+    op(0x99e51b, Vop3p, Class::Matrix, P63, S525, NONE, 5478), // v_wmma_f32_16x16x64_bf8_bf8
+    op(0x9a001b, Vop3p, Class::Matrix, P63, S525, NONE, 5479), // v_wmma_f32_16x16x64_bf8_fp8
+    op(0x9a1b1b, Vop3p, Class::Matrix, P63, S525, NONE, 5480), // v_wmma_f32_16x16x64_fp8_bf8
+    op(0x9a361b, Vop3p, Class::Matrix, P63, S525, NONE, 5481), // v_wmma_f32_16x16x64_fp8_fp8
+    op(0x9a5117, Vop3p, Class::Matrix, P63, S526, NONE, 5482), // v_wmma_f32_32x16x128_f4
+    op(0x9a6817, Vop3p, Class::Matrix, P63, S527, NONE, 5483), // v_wmma_i32_16x16x16_iu4
+    op(0x9a7f17, Vop3p, Class::Matrix, P63, S530, NONE, 5488), // v_wmma_i32_16x16x16_iu8
+    op(0x9a9617, Vop3p, Class::Matrix, P63, S532, NONE, 5493), // v_wmma_i32_16x16x32_iu4
+    op(0x9aad17, Vop3p, Class::Matrix, P63, S533, NONE, 5496), // v_wmma_i32_16x16x64_iu8
+    op(0x9ac41c, Vop3p, Class::Valu, P9, S534, NONE, 5497), // v_wmma_ld_scale16_paired_b64
+    op(0x9ae01a, Vop3p, Class::Valu, P9, S535, NONE, 5498), // v_wmma_ld_scale_paired_b32
+    op(0x9afa0f, Vop3, Class::Valu, P17, S536, NONE, 5499), // v_writelane_b32
+    op(0x9b0909, Vop3, Class::Valu, P9, S267, 1977, 5502), // v_xad_u32
+    op(0x9b120a, Vop2, Class::Valu, P9, S277, 1978, 5505), // v_xnor_b32
+    op(0x9b1c0a, Vop3, Class::Valu, P9, S267, 1979, 5508), // v_xor3_b32
+    op(0x9b2609, Vop3, Class::Valu, P9, S275, 1980, 5510), // v_xor_b16
+    op(0x9b2f09, Vop2, Class::Valu, P9, S277, 1981, 5512), // v_xor_b32
 ];
 
-pub static ROWS: [R; 5440] = [
+pub static ROWS: [R; 5516] = [
     R(0x1c10000, 0x15, 0x0, 0xe1347000, 1, F0, Buffer, 0), R(0xf0, 0x15, 0x0, 0xc00000e1584000, 0, F0, Buffer, 0), R(0xf00, 0x15, 0x0, 0xc0900000c4158000, 2, F0, Buffer, 0), R(0x200000, 0x15, 0x0, 0xe1343000, 3, F0, Buffer, 0), // buffer_atomic_add_f32
     R(0x1c10000, 0x1515, 0x0, 0xe13c7000, 5, F0, Buffer, 0), R(0xc00, 0x1515, 0x0, 0xc0900000c4154000, 4, F0, Buffer, 0), // buffer_atomic_add_f64
     R(0x3ec000, 0x3f11, 0x0, 0xe1087000, 0, F0, Buffer, 0), R(0xf, 0x3f11, 0x0, 0xe0c87000, 0, F0, Buffer, 0), R(0x1c10000, 0x3f11, 0x0, 0xe1087000, 1, F0, Buffer, 0), R(0xf0, 0x2a15, 0x0, 0xc00000e0d44000, 0, F0, Buffer, 0), R(0xf00, 0x2a15, 0x0, 0xc0900000c40d4000, 2, F0, Buffer, 0), R(0x3000, 0x3f11, 0x0, 0xe0c8c000, 0, F0, Buffer, 0), // buffer_atomic_add_u32
@@ -2512,319 +2512,319 @@ pub static ROWS: [R; 5440] = [
     R(0x300, 0x325f18, 0x0, 0xd3e04010, 149, F0, Image, 0), // image_bvh8_intersect_ray
     R(0x300, 0x32771c, 0x0, 0xd3e00010, 149, F0, Image, 0), // image_bvh_dual_intersect_ray
     R(0xf0, 0x329317, 0x0, 0xf0658f80, 150, F0, Image, 0), R(0x300, 0x329317, 0x0, 0xd3c64050, 151, F0, Image, 0), R(0xa, 0x329317, 0x0, 0x40000000f1989f01, 150, F0, Image, 0), // image_bvh_intersect_ray
-    R(0x3ec00f, 0x32aa0d, 0x0, 0xf1000000, 152, F0, Image, 0), R(0xf0, 0x32aa0d, 0x0, 0xf0bc0000, 152, F0, Image, 0), R(0x300, 0x32aa0d, 0x0, 0xe40bc000, 152, F0, Image, 0), // image_gather4
-    R(0x3ec00f, 0x32b70f, 0x0, 0xf1140000, 153, F0, Image, 0), R(0xf0, 0x32b70f, 0x0, 0xf0c40000, 153, F0, Image, 0), R(0x300, 0x32b70f, 0x0, 0xe40c4000, 152, F0, Image, 0), // image_gather4_b
-    R(0x3ec000, 0x32c612, 0x0, 0xf1180000, 153, F0, Image, 0), R(0xf, 0x32c612, 0x0, 0xf1180000, 154, F0, Image, 0), R(0xf0, 0x32c612, 0x0, 0xf1840000, 154, F0, Image, 0), R(0x300, 0x32c612, 0x0, 0xe4184000, 152, F0, Image, 0), // image_gather4_b_cl
-    R(0x3ec000, 0x32d814, 0x0, 0xf1580000, 154, F0, Image, 0), R(0xf, 0x32d814, 0x0, 0xf1580000, 155, F0, Image, 0), // image_gather4_b_cl_o
-    R(0x3ec00f, 0x32ec11, 0x0, 0xf1540000, 154, F0, Image, 0), // image_gather4_b_o
-    R(0x3ec00f, 0x32fd0f, 0x0, 0xf1200000, 153, F0, Image, 0), R(0xf0, 0x32fd0f, 0x0, 0xf0cc0000, 153, F0, Image, 0), R(0x300, 0x32fd0f, 0x0, 0xe40cc000, 152, F0, Image, 0), // image_gather4_c
-    R(0x3ec00f, 0x330c11, 0x0, 0xf1340000, 154, F0, Image, 0), R(0xf0, 0x330c11, 0x0, 0xf1900000, 154, F0, Image, 0), R(0x300, 0x330c11, 0x0, 0xe4190000, 152, F0, Image, 0), // image_gather4_c_b
-    R(0x3ec000, 0x331d14, 0x0, 0xf1380000, 154, F0, Image, 0), R(0xf, 0x331d14, 0x0, 0xf1380000, 155, F0, Image, 0), R(0xf0, 0x331d14, 0x0, 0xf1940000, 155, F0, Image, 0), R(0x300, 0x331d14, 0x0, 0xe4194000, 152, F0, Image, 0), // image_gather4_c_b_cl
-    R(0x3ec000, 0x333116, 0x0, 0xf1780000, 155, F0, Image, 0), R(0xf, 0x333116, 0x0, 0xf1780000, 156, F0, Image, 0), // image_gather4_c_b_cl_o
-    R(0x3ec00f, 0x334713, 0x0, 0xf1740000, 155, F0, Image, 0), // image_gather4_c_b_o
-    R(0x3ec000, 0x335a12, 0x0, 0xf1240000, 153, F0, Image, 0), R(0xf, 0x335a12, 0x0, 0xf1240000, 154, F0, Image, 0), R(0xf0, 0x335a12, 0x0, 0xf1880000, 154, F0, Image, 0), R(0x300, 0x335a12, 0x0, 0xe4188000, 152, F0, Image, 0), // image_gather4_c_cl
-    R(0x3ec000, 0x336c14, 0x0, 0xf1640000, 154, F0, Image, 0), R(0xf, 0x336c14, 0x0, 0xf1640000, 155, F0, Image, 0), // image_gather4_c_cl_o
-    R(0x3ec000, 0x338011, 0x0, 0xf1300000, 153, F0, Image, 0), R(0xf, 0x338011, 0x0, 0xf1300000, 154, F0, Image, 0), R(0xf0, 0x338011, 0x0, 0xf18c0000, 154, F0, Image, 0), R(0x300, 0x338011, 0x0, 0xe418c000, 152, F0, Image, 0), // image_gather4_c_l
-    R(0x3ec000, 0x339113, 0x0, 0xf1700000, 154, F0, Image, 0), R(0xf, 0x339113, 0x0, 0xf1700000, 155, F0, Image, 0), // image_gather4_c_l_o
-    R(0x3ec00f, 0x33a412, 0x0, 0xf13c0000, 153, F0, Image, 0), R(0xf0, 0x33a412, 0x0, 0xf0d00000, 153, F0, Image, 0), R(0x300, 0x33a412, 0x0, 0xe40d0000, 152, F0, Image, 0), // image_gather4_c_lz
-    R(0x3ec00f, 0x33b614, 0x0, 0xf17c0000, 154, F0, Image, 0), R(0xf0, 0x33b614, 0x0, 0xf0dc0000, 154, F0, Image, 0), R(0x300, 0x33b614, 0x0, 0xe40dc000, 152, F0, Image, 0), // image_gather4_c_lz_o
-    R(0x3ec00f, 0x33ca11, 0x0, 0xf1600000, 154, F0, Image, 0), // image_gather4_c_o
-    R(0x3ec000, 0x33db10, 0x0, 0xf1040000, 152, F0, Image, 0), R(0xf, 0x33db10, 0x0, 0xf1040000, 153, F0, Image, 0), R(0xf0, 0x33db10, 0x0, 0xf1800000, 153, F0, Image, 0), R(0x300, 0x33db10, 0x0, 0xe4180000, 152, F0, Image, 0), // image_gather4_cl
-    R(0x3ec000, 0x33eb12, 0x0, 0xf1440000, 153, F0, Image, 0), R(0xf, 0x33eb12, 0x0, 0xf1440000, 154, F0, Image, 0), // image_gather4_cl_o
-    R(0x3ec000, 0x33fd0f, 0x0, 0xf1100000, 152, F0, Image, 0), R(0xf0, 0x33fd0f, 0x0, 0xf0c00000, 153, F0, Image, 0), R(0xf, 0x33fd0f, 0x0, 0xf1100000, 153, F0, Image, 0), R(0x300, 0x33fd0f, 0x0, 0xe40c0000, 152, F0, Image, 0), // image_gather4_l
-    R(0x3ec000, 0x340c11, 0x0, 0xf1500000, 153, F0, Image, 0), R(0xf, 0x340c11, 0x0, 0xf1500000, 154, F0, Image, 0), // image_gather4_l_o
-    R(0x3ec00f, 0x341d10, 0x0, 0xf11c0000, 152, F0, Image, 0), R(0xf0, 0x341d10, 0x0, 0xf0c80000, 152, F0, Image, 0), R(0x300, 0x341d10, 0x0, 0xe40c8000, 152, F0, Image, 0), // image_gather4_lz
-    R(0x3ec00f, 0x342d12, 0x0, 0xf15c0000, 153, F0, Image, 0), R(0xf0, 0x342d12, 0x0, 0xf0d80000, 153, F0, Image, 0), R(0x300, 0x342d12, 0x0, 0xe40d8000, 152, F0, Image, 0), // image_gather4_lz_o
-    R(0x3ec00f, 0x343f0f, 0x0, 0xf1400000, 153, F0, Image, 0), R(0xf0, 0x343f0f, 0x0, 0xf0d40000, 153, F0, Image, 0), R(0x300, 0x343f0f, 0x0, 0xe40d4000, 152, F0, Image, 0), // image_gather4_o
+    R(0x3ec00f, 0x32aa0d, 0x0, 0xf1000000, 152, F0, Image, 0), R(0xf0, 0x32aa0d, 0x0, 0xf0bc0000, 152, F0, Image, 0), R(0x300, 0x32aa0d, 0x0, 0xe40bc000, 152, F0, Image, 0), R(0x3000, 0x32aa0d, 0x0, 0xf1000000, 153, F0, Image, 0), // image_gather4
+    R(0x3ec00f, 0x32b70f, 0x0, 0xf1140000, 154, F0, Image, 0), R(0xf0, 0x32b70f, 0x0, 0xf0c40000, 154, F0, Image, 0), R(0x300, 0x32b70f, 0x0, 0xe40c4000, 152, F0, Image, 0), R(0x3000, 0x32b70f, 0x0, 0xf1140000, 153, F0, Image, 0), // image_gather4_b
+    R(0x3ec000, 0x32c612, 0x0, 0xf1180000, 154, F0, Image, 0), R(0xf, 0x32c612, 0x0, 0xf1180000, 155, F0, Image, 0), R(0xf0, 0x32c612, 0x0, 0xf1840000, 155, F0, Image, 0), R(0x300, 0x32c612, 0x0, 0xe4184000, 152, F0, Image, 0), R(0x3000, 0x32c612, 0x0, 0xf1180000, 156, F0, Image, 0), // image_gather4_b_cl
+    R(0x3ec000, 0x32d814, 0x0, 0xf1580000, 155, F0, Image, 0), R(0xf, 0x32d814, 0x0, 0xf1580000, 157, F0, Image, 0), R(0x3000, 0x32d814, 0x0, 0xf1580000, 156, F0, Image, 0), // image_gather4_b_cl_o
+    R(0x3ec00f, 0x32ec11, 0x0, 0xf1540000, 155, F0, Image, 0), R(0x3000, 0x32ec11, 0x0, 0xf1540000, 156, F0, Image, 0), // image_gather4_b_o
+    R(0x3ec00f, 0x32fd0f, 0x0, 0xf1200000, 154, F0, Image, 0), R(0xf0, 0x32fd0f, 0x0, 0xf0cc0000, 154, F0, Image, 0), R(0x300, 0x32fd0f, 0x0, 0xe40cc000, 152, F0, Image, 0), R(0x3000, 0x32fd0f, 0x0, 0xf1200000, 153, F0, Image, 0), // image_gather4_c
+    R(0x3ec00f, 0x330c11, 0x0, 0xf1340000, 155, F0, Image, 0), R(0xf0, 0x330c11, 0x0, 0xf1900000, 155, F0, Image, 0), R(0x300, 0x330c11, 0x0, 0xe4190000, 152, F0, Image, 0), R(0x3000, 0x330c11, 0x0, 0xf1340000, 156, F0, Image, 0), // image_gather4_c_b
+    R(0x3ec000, 0x331d14, 0x0, 0xf1380000, 155, F0, Image, 0), R(0xf, 0x331d14, 0x0, 0xf1380000, 157, F0, Image, 0), R(0xf0, 0x331d14, 0x0, 0xf1940000, 157, F0, Image, 0), R(0x300, 0x331d14, 0x0, 0xe4194000, 152, F0, Image, 0), R(0x3000, 0x331d14, 0x0, 0xf1380000, 156, F0, Image, 0), // image_gather4_c_b_cl
+    R(0x3ec000, 0x333116, 0x0, 0xf1780000, 157, F0, Image, 0), R(0xf, 0x333116, 0x0, 0xf1780000, 158, F0, Image, 0), R(0x3000, 0x333116, 0x0, 0xf1780000, 156, F0, Image, 0), // image_gather4_c_b_cl_o
+    R(0x3ec00f, 0x334713, 0x0, 0xf1740000, 157, F0, Image, 0), R(0x3000, 0x334713, 0x0, 0xf1740000, 156, F0, Image, 0), // image_gather4_c_b_o
+    R(0x3ec000, 0x335a12, 0x0, 0xf1240000, 154, F0, Image, 0), R(0xf, 0x335a12, 0x0, 0xf1240000, 155, F0, Image, 0), R(0xf0, 0x335a12, 0x0, 0xf1880000, 155, F0, Image, 0), R(0x300, 0x335a12, 0x0, 0xe4188000, 152, F0, Image, 0), R(0x3000, 0x335a12, 0x0, 0xf1240000, 156, F0, Image, 0), // image_gather4_c_cl
+    R(0x3ec000, 0x336c14, 0x0, 0xf1640000, 155, F0, Image, 0), R(0xf, 0x336c14, 0x0, 0xf1640000, 157, F0, Image, 0), R(0x3000, 0x336c14, 0x0, 0xf1640000, 156, F0, Image, 0), // image_gather4_c_cl_o
+    R(0x3ec000, 0x338011, 0x0, 0xf1300000, 154, F0, Image, 0), R(0xf, 0x338011, 0x0, 0xf1300000, 155, F0, Image, 0), R(0xf0, 0x338011, 0x0, 0xf18c0000, 155, F0, Image, 0), R(0x300, 0x338011, 0x0, 0xe418c000, 152, F0, Image, 0), R(0x3000, 0x338011, 0x0, 0xf1300000, 156, F0, Image, 0), // image_gather4_c_l
+    R(0x3ec000, 0x339113, 0x0, 0xf1700000, 155, F0, Image, 0), R(0xf, 0x339113, 0x0, 0xf1700000, 157, F0, Image, 0), R(0x3000, 0x339113, 0x0, 0xf1700000, 156, F0, Image, 0), // image_gather4_c_l_o
+    R(0x3ec00f, 0x33a412, 0x0, 0xf13c0000, 154, F0, Image, 0), R(0xf0, 0x33a412, 0x0, 0xf0d00000, 154, F0, Image, 0), R(0x300, 0x33a412, 0x0, 0xe40d0000, 152, F0, Image, 0), R(0x3000, 0x33a412, 0x0, 0xf13c0000, 153, F0, Image, 0), // image_gather4_c_lz
+    R(0x3ec00f, 0x33b614, 0x0, 0xf17c0000, 155, F0, Image, 0), R(0xf0, 0x33b614, 0x0, 0xf0dc0000, 155, F0, Image, 0), R(0x300, 0x33b614, 0x0, 0xe40dc000, 152, F0, Image, 0), R(0x3000, 0x33b614, 0x0, 0xf17c0000, 156, F0, Image, 0), // image_gather4_c_lz_o
+    R(0x3ec00f, 0x33ca11, 0x0, 0xf1600000, 155, F0, Image, 0), R(0x3000, 0x33ca11, 0x0, 0xf1600000, 156, F0, Image, 0), // image_gather4_c_o
+    R(0x3ec000, 0x33db10, 0x0, 0xf1040000, 152, F0, Image, 0), R(0xf, 0x33db10, 0x0, 0xf1040000, 154, F0, Image, 0), R(0xf0, 0x33db10, 0x0, 0xf1800000, 154, F0, Image, 0), R(0x300, 0x33db10, 0x0, 0xe4180000, 152, F0, Image, 0), R(0x3000, 0x33db10, 0x0, 0xf1040000, 153, F0, Image, 0), // image_gather4_cl
+    R(0x3ec000, 0x33eb12, 0x0, 0xf1440000, 154, F0, Image, 0), R(0xf, 0x33eb12, 0x0, 0xf1440000, 155, F0, Image, 0), R(0x3000, 0x33eb12, 0x0, 0xf1440000, 156, F0, Image, 0), // image_gather4_cl_o
+    R(0x3ec000, 0x33fd0f, 0x0, 0xf1100000, 152, F0, Image, 0), R(0xf0, 0x33fd0f, 0x0, 0xf0c00000, 154, F0, Image, 0), R(0xf, 0x33fd0f, 0x0, 0xf1100000, 154, F0, Image, 0), R(0x300, 0x33fd0f, 0x0, 0xe40c0000, 152, F0, Image, 0), R(0x3000, 0x33fd0f, 0x0, 0xf1100000, 153, F0, Image, 0), // image_gather4_l
+    R(0x3ec000, 0x340c11, 0x0, 0xf1500000, 154, F0, Image, 0), R(0xf, 0x340c11, 0x0, 0xf1500000, 155, F0, Image, 0), R(0x3000, 0x340c11, 0x0, 0xf1500000, 156, F0, Image, 0), // image_gather4_l_o
+    R(0x3ec00f, 0x341d10, 0x0, 0xf11c0000, 152, F0, Image, 0), R(0xf0, 0x341d10, 0x0, 0xf0c80000, 152, F0, Image, 0), R(0x300, 0x341d10, 0x0, 0xe40c8000, 152, F0, Image, 0), R(0x3000, 0x341d10, 0x0, 0xf11c0000, 153, F0, Image, 0), // image_gather4_lz
+    R(0x3ec00f, 0x342d12, 0x0, 0xf15c0000, 154, F0, Image, 0), R(0xf0, 0x342d12, 0x0, 0xf0d80000, 154, F0, Image, 0), R(0x300, 0x342d12, 0x0, 0xe40d8000, 152, F0, Image, 0), R(0x3000, 0x342d12, 0x0, 0xf15c0000, 153, F0, Image, 0), // image_gather4_lz_o
+    R(0x3ec00f, 0x343f0f, 0x0, 0xf1400000, 154, F0, Image, 0), R(0xf0, 0x343f0f, 0x0, 0xf0d40000, 154, F0, Image, 0), R(0x300, 0x343f0f, 0x0, 0xe40d4000, 152, F0, Image, 0), R(0x3000, 0x343f0f, 0x0, 0xf1400000, 153, F0, Image, 0), // image_gather4_o
     R(0x3e0000, 0x344e0e, 0x0, 0xf1080000, 152, F0, Image, 0), R(0xf, 0x344e0e, 0x0, 0xf1840000, 152, F0, Image, 0), R(0xf0, 0x344e0e, 0x0, 0xf2400000, 152, F0, Image, 0), R(0x300, 0x344e0e, 0x0, 0xe4240000, 152, F0, Image, 0), // image_gather4h
-    R(0x3ec00f, 0x345c0d, 0x0, 0xf1800000, 157, F0, Image, 0), R(0xf0, 0x345c0d, 0x0, 0xf0e00000, 157, F0, Image, 0), R(0x300, 0x345c0d, 0x0, 0xe40e0000, 157, F0, Image, 0), // image_get_lod
-    R(0x3ec00f, 0x346911, 0x0, 0xf0380000, 158, F0, Image, 0), R(0xf0, 0x346911, 0x0, 0xf05c0000, 158, F0, Image, 0), R(0x300, 0x346911, 0x0, 0xd005c000, 158, F0, Image, 0), R(0x400000, 0x346911, 0x0, 0xf0380000, 159, F0, Image, 0), // image_get_resinfo
-    R(0x3ec0ff, 0x347a0a, 0x0, 0xf0000000, 158, F0, Image, 0), R(0x300, 0x347a0a, 0x0, 0xd0000000, 158, F0, Image, 0), R(0x400000, 0x347a0a, 0x0, 0xf0000000, 159, F0, Image, 0), // image_load
-    R(0xff, 0x34840e, 0x0, 0xf0040000, 160, F0, Image, 0), R(0x3ec000, 0x34840e, 0x0, 0xf0040000, 158, F0, Image, 0), R(0x300, 0x34840e, 0x0, 0xd0004000, 158, F0, Image, 0), R(0x400000, 0x34840e, 0x0, 0xf0040000, 159, F0, Image, 0), // image_load_mip
-    R(0xff, 0x349212, 0x0, 0xf0100000, 160, F0, Image, 0), R(0x3ec000, 0x349212, 0x0, 0xf0100000, 158, F0, Image, 0), R(0x300, 0x349212, 0x0, 0xd0010000, 158, F0, Image, 0), R(0x400000, 0x349212, 0x0, 0xf0100000, 159, F0, Image, 0), // image_load_mip_pck
-    R(0xff, 0x34a416, 0x0, 0xf0140000, 160, F0, Image, 0), R(0x3ec000, 0x34a416, 0x0, 0xf0140000, 158, F0, Image, 0), R(0x300, 0x34a416, 0x0, 0xd0014000, 158, F0, Image, 0), R(0x400000, 0x34a416, 0x0, 0xf0140000, 159, F0, Image, 0), // image_load_mip_pck_sgn
-    R(0x3ec0ff, 0x34ba0e, 0x0, 0xf0080000, 158, F0, Image, 0), R(0x300, 0x34ba0e, 0x0, 0xd0008000, 158, F0, Image, 0), R(0x400000, 0x34ba0e, 0x0, 0xf0080000, 159, F0, Image, 0), // image_load_pck
-    R(0x3ec0ff, 0x34c812, 0x0, 0xf00c0000, 158, F0, Image, 0), R(0x300, 0x34c812, 0x0, 0xd000c000, 158, F0, Image, 0), R(0x400000, 0x34c812, 0x0, 0xf00c0000, 159, F0, Image, 0), // image_load_pck_sgn
-    R(0xf0, 0x34da0f, 0x0, 0xf0600000, 161, F0, Image, 0), R(0x300, 0x34da0f, 0x0, 0xe4060000, 161, F0, Image, 0), R(0xa, 0x34da0f, 0x0, 0xf0000001, 158, F0, Image, 0), // image_msaa_load
-    R(0x3ec00f, 0x34e90c, 0x0, 0xf0800000, 157, F0, Image, 0), R(0xf0, 0x34e90c, 0x0, 0xf06c0000, 157, F0, Image, 0), R(0x300, 0x34e90c, 0x0, 0xe406c000, 157, F0, Image, 0), R(0x400000, 0x34e90c, 0x0, 0xf0800000, 162, F0, Image, 0), // image_sample
-    R(0x3ec00f, 0x34f50e, 0x0, 0xf0940000, 163, F0, Image, 0), R(0xf0, 0x34f50e, 0x0, 0xf0780000, 163, F0, Image, 0), R(0x300, 0x34f50e, 0x0, 0xe4078000, 157, F0, Image, 0), // image_sample_b
-    R(0x3ec000, 0x350311, 0x0, 0xf0980000, 163, F0, Image, 0), R(0xf, 0x350311, 0x0, 0xf0980000, 164, F0, Image, 0), R(0xf0, 0x350311, 0x0, 0xf1080000, 164, F0, Image, 0), R(0x300, 0x350311, 0x0, 0xe4108000, 157, F0, Image, 0), // image_sample_b_cl
-    R(0x3ec000, 0x351413, 0x0, 0xf0d80000, 164, F0, Image, 0), R(0xf, 0x351413, 0x0, 0xf0d80000, 165, F0, Image, 0), R(0xf0, 0x351413, 0x0, 0xf1200000, 165, F0, Image, 0), R(0x300, 0x351413, 0x0, 0xe4120000, 157, F0, Image, 0), // image_sample_b_cl_o
-    R(0x3ec00f, 0x352710, 0x0, 0xf0d40000, 164, F0, Image, 0), R(0xf0, 0x352710, 0x0, 0xf0a00000, 164, F0, Image, 0), R(0x300, 0x352710, 0x0, 0xe40a0000, 157, F0, Image, 0), // image_sample_b_o
-    R(0x3ec00f, 0x35370e, 0x0, 0xf0a00000, 163, F0, Image, 0), R(0xf0, 0x35370e, 0x0, 0xf0800000, 163, F0, Image, 0), R(0x300, 0x35370e, 0x0, 0xe4080000, 157, F0, Image, 0), // image_sample_c
-    R(0x3ec00f, 0x354510, 0x0, 0xf0b40000, 164, F0, Image, 0), R(0xf0, 0x354510, 0x0, 0xf08c0000, 164, F0, Image, 0), R(0x300, 0x354510, 0x0, 0xe408c000, 157, F0, Image, 0), // image_sample_c_b
-    R(0x3ec000, 0x355513, 0x0, 0xf0b80000, 164, F0, Image, 0), R(0xf, 0x355513, 0x0, 0xf0b80000, 165, F0, Image, 0), R(0xf0, 0x355513, 0x0, 0xf1140000, 165, F0, Image, 0), R(0x300, 0x355513, 0x0, 0xe4114000, 157, F0, Image, 0), // image_sample_c_b_cl
-    R(0x3ec000, 0x356815, 0x0, 0xf0f80000, 165, F0, Image, 0), R(0xf, 0x356815, 0x0, 0xf0f80000, 166, F0, Image, 0), R(0xf0, 0x356815, 0x0, 0xf12c0000, 166, F0, Image, 0), R(0x300, 0x356815, 0x0, 0xe412c000, 157, F0, Image, 0), // image_sample_c_b_cl_o
-    R(0x3ec00f, 0x357d12, 0x0, 0xf0f40000, 165, F0, Image, 0), R(0xf0, 0x357d12, 0x0, 0xf0b40000, 165, F0, Image, 0), R(0x300, 0x357d12, 0x0, 0xe40b4000, 157, F0, Image, 0), // image_sample_c_b_o
-    R(0x3ec000, 0x358f11, 0x0, 0xf1a80000, 164, F0, Image, 0), R(0xf, 0x358f11, 0x0, 0xf1a80000, 165, F0, Image, 0), // image_sample_c_cd
-    R(0x3ec000, 0x35a014, 0x0, 0xf1ac0000, 164, F0, Image, 0), R(0xf, 0x35a014, 0x0, 0xf1ac0000, 166, F0, Image, 0), // image_sample_c_cd_cl
-    R(0xf, 0x35b418, 0x0, 0xf1ac0001, 166, F0, Image, 0), // image_sample_c_cd_cl_g16
-    R(0x3ec000, 0x35cc16, 0x0, 0xf1bc0000, 165, F0, Image, 0), R(0xf, 0x35cc16, 0x0, 0xf1bc0000, 167, F0, Image, 0), // image_sample_c_cd_cl_o
-    R(0xf, 0x35e21a, 0x0, 0xf1bc0001, 167, F0, Image, 0), // image_sample_c_cd_cl_o_g16
-    R(0xf, 0x35fc15, 0x0, 0xf1a80001, 165, F0, Image, 0), // image_sample_c_cd_g16
-    R(0x3ec000, 0x361113, 0x0, 0xf1b80000, 165, F0, Image, 0), R(0xf, 0x361113, 0x0, 0xf1b80000, 166, F0, Image, 0), // image_sample_c_cd_o
-    R(0xf, 0x362417, 0x0, 0xf1b80001, 166, F0, Image, 0), // image_sample_c_cd_o_g16
-    R(0x3ec000, 0x363b11, 0x0, 0xf0a40000, 163, F0, Image, 0), R(0xf, 0x363b11, 0x0, 0xf0a40000, 164, F0, Image, 0), R(0xf0, 0x363b11, 0x0, 0xf10c0000, 164, F0, Image, 0), R(0x300, 0x363b11, 0x0, 0xe410c000, 157, F0, Image, 0), // image_sample_c_cl
-    R(0x3ec000, 0x364c13, 0x0, 0xf0e40000, 164, F0, Image, 0), R(0xf, 0x364c13, 0x0, 0xf0e40000, 165, F0, Image, 0), R(0xf0, 0x364c13, 0x0, 0xf1240000, 165, F0, Image, 0), R(0x300, 0x364c13, 0x0, 0xe4124000, 157, F0, Image, 0), // image_sample_c_cl_o
-    R(0x3ec000, 0x365f10, 0x0, 0xf0a80000, 164, F0, Image, 0), R(0xf0, 0x365f10, 0x0, 0xf0840000, 165, F0, Image, 0), R(0xf, 0x365f10, 0x0, 0xf0a80000, 165, F0, Image, 0), R(0x300, 0x365f10, 0x0, 0xe4084000, 157, F0, Image, 0), // image_sample_c_d
-    R(0x3ec000, 0x366f13, 0x0, 0xf0ac0000, 164, F0, Image, 0), R(0xf, 0x366f13, 0x0, 0xf0ac0000, 166, F0, Image, 0), R(0xf0, 0x366f13, 0x0, 0xf1100000, 166, F0, Image, 0), R(0x300, 0x366f13, 0x0, 0xe4110000, 157, F0, Image, 0), // image_sample_c_d_cl
-    R(0xf, 0x368217, 0x0, 0xf0ac0001, 166, F0, Image, 0), R(0xf0, 0x368217, 0x0, 0xf1500000, 166, F0, Image, 0), R(0x300, 0x368217, 0x0, 0xe4150000, 157, F0, Image, 0), // image_sample_c_d_cl_g16
-    R(0x3ec000, 0x369915, 0x0, 0xf0ec0000, 165, F0, Image, 0), R(0xf, 0x369915, 0x0, 0xf0ec0000, 167, F0, Image, 0), R(0xf0, 0x369915, 0x0, 0xf1280000, 167, F0, Image, 0), R(0x300, 0x369915, 0x0, 0xe4128000, 157, F0, Image, 0), // image_sample_c_d_cl_o
-    R(0xf, 0x36ae19, 0x0, 0xf0ec0001, 167, F0, Image, 0), R(0xf0, 0x36ae19, 0x0, 0xf1580000, 167, F0, Image, 0), R(0x300, 0x36ae19, 0x0, 0xe4158000, 157, F0, Image, 0), // image_sample_c_d_cl_o_g16
-    R(0xf, 0x36c714, 0x0, 0xf0a80001, 165, F0, Image, 0), R(0xf0, 0x36c714, 0x0, 0xf0e80000, 165, F0, Image, 0), R(0x300, 0x36c714, 0x0, 0xe40e8000, 157, F0, Image, 0), // image_sample_c_d_g16
-    R(0x3ec000, 0x36db12, 0x0, 0xf0e80000, 165, F0, Image, 0), R(0xf0, 0x36db12, 0x0, 0xf0ac0000, 166, F0, Image, 0), R(0xf, 0x36db12, 0x0, 0xf0e80000, 166, F0, Image, 0), R(0x300, 0x36db12, 0x0, 0xe40ac000, 157, F0, Image, 0), // image_sample_c_d_o
-    R(0xf, 0x36ed16, 0x0, 0xf0e80001, 166, F0, Image, 0), R(0xf0, 0x36ed16, 0x0, 0xf0f00000, 166, F0, Image, 0), R(0x300, 0x36ed16, 0x0, 0xe40f0000, 157, F0, Image, 0), // image_sample_c_d_o_g16
-    R(0x3ec000, 0x370310, 0x0, 0xf0b00000, 163, F0, Image, 0), R(0xf0, 0x370310, 0x0, 0xf0880000, 164, F0, Image, 0), R(0xf, 0x370310, 0x0, 0xf0b00000, 164, F0, Image, 0), R(0x300, 0x370310, 0x0, 0xe4088000, 157, F0, Image, 0), // image_sample_c_l
-    R(0x3ec000, 0x371312, 0x0, 0xf0f00000, 164, F0, Image, 0), R(0xf0, 0x371312, 0x0, 0xf0b00000, 165, F0, Image, 0), R(0xf, 0x371312, 0x0, 0xf0f00000, 165, F0, Image, 0), R(0x300, 0x371312, 0x0, 0xe40b0000, 157, F0, Image, 0), // image_sample_c_l_o
-    R(0x3ec00f, 0x372511, 0x0, 0xf0bc0000, 163, F0, Image, 0), R(0xf0, 0x372511, 0x0, 0xf0900000, 163, F0, Image, 0), R(0x300, 0x372511, 0x0, 0xe4090000, 157, F0, Image, 0), // image_sample_c_lz
-    R(0x3ec00f, 0x373613, 0x0, 0xf0fc0000, 164, F0, Image, 0), R(0xf0, 0x373613, 0x0, 0xf0b80000, 164, F0, Image, 0), R(0x300, 0x373613, 0x0, 0xe40b8000, 157, F0, Image, 0), // image_sample_c_lz_o
-    R(0x3ec00f, 0x374910, 0x0, 0xf0e00000, 164, F0, Image, 0), R(0xf0, 0x374910, 0x0, 0xf0a80000, 164, F0, Image, 0), R(0x300, 0x374910, 0x0, 0xe40a8000, 157, F0, Image, 0), // image_sample_c_o
-    R(0x3ec000, 0x37590f, 0x0, 0xf1a00000, 163, F0, Image, 0), R(0xf, 0x37590f, 0x0, 0xf1a00000, 164, F0, Image, 0), // image_sample_cd
-    R(0x3ec000, 0x376812, 0x0, 0xf1a40000, 163, F0, Image, 0), R(0xf, 0x376812, 0x0, 0xf1a40000, 165, F0, Image, 0), // image_sample_cd_cl
-    R(0xf, 0x377a16, 0x0, 0xf1a40001, 165, F0, Image, 0), // image_sample_cd_cl_g16
-    R(0x3ec000, 0x379014, 0x0, 0xf1b40000, 164, F0, Image, 0), R(0xf, 0x379014, 0x0, 0xf1b40000, 166, F0, Image, 0), // image_sample_cd_cl_o
-    R(0xf, 0x37a418, 0x0, 0xf1b40001, 166, F0, Image, 0), // image_sample_cd_cl_o_g16
-    R(0xf, 0x37bc13, 0x0, 0xf1a00001, 164, F0, Image, 0), // image_sample_cd_g16
-    R(0x3ec000, 0x37cf11, 0x0, 0xf1b00000, 164, F0, Image, 0), R(0xf, 0x37cf11, 0x0, 0xf1b00000, 165, F0, Image, 0), // image_sample_cd_o
-    R(0xf, 0x37e015, 0x0, 0xf1b00001, 165, F0, Image, 0), // image_sample_cd_o_g16
-    R(0x3ec000, 0x37f50f, 0x0, 0xf0840000, 157, F0, Image, 0), R(0xf, 0x37f50f, 0x0, 0xf0840000, 163, F0, Image, 0), R(0xf0, 0x37f50f, 0x0, 0xf1000000, 163, F0, Image, 0), R(0x300, 0x37f50f, 0x0, 0xe4100000, 157, F0, Image, 0), // image_sample_cl
-    R(0x3ec000, 0x380411, 0x0, 0xf0c40000, 163, F0, Image, 0), R(0xf, 0x380411, 0x0, 0xf0c40000, 164, F0, Image, 0), R(0xf0, 0x380411, 0x0, 0xf1180000, 164, F0, Image, 0), R(0x300, 0x380411, 0x0, 0xe4118000, 157, F0, Image, 0), // image_sample_cl_o
-    R(0x3ec000, 0x38150e, 0x0, 0xf0880000, 163, F0, Image, 0), R(0xf0, 0x38150e, 0x0, 0xf0700000, 164, F0, Image, 0), R(0xf, 0x38150e, 0x0, 0xf0880000, 164, F0, Image, 0), R(0x300, 0x38150e, 0x0, 0xe4070000, 157, F0, Image, 0), // image_sample_d
-    R(0x3ec000, 0x382311, 0x0, 0xf08c0000, 163, F0, Image, 0), R(0xf, 0x382311, 0x0, 0xf08c0000, 165, F0, Image, 0), R(0xf0, 0x382311, 0x0, 0xf1040000, 165, F0, Image, 0), R(0x300, 0x382311, 0x0, 0xe4104000, 157, F0, Image, 0), // image_sample_d_cl
-    R(0xf, 0x383415, 0x0, 0xf08c0001, 165, F0, Image, 0), R(0xf0, 0x383415, 0x0, 0xf17c0000, 165, F0, Image, 0), R(0x300, 0x383415, 0x0, 0xe417c000, 157, F0, Image, 0), // image_sample_d_cl_g16
-    R(0x3ec000, 0x384913, 0x0, 0xf0cc0000, 164, F0, Image, 0), R(0xf, 0x384913, 0x0, 0xf0cc0000, 166, F0, Image, 0), R(0xf0, 0x384913, 0x0, 0xf11c0000, 166, F0, Image, 0), R(0x300, 0x384913, 0x0, 0xe411c000, 157, F0, Image, 0), // image_sample_d_cl_o
-    R(0xf, 0x385c17, 0x0, 0xf0cc0001, 166, F0, Image, 0), R(0xf0, 0x385c17, 0x0, 0xf1540000, 166, F0, Image, 0), R(0x300, 0x385c17, 0x0, 0xe4154000, 157, F0, Image, 0), // image_sample_d_cl_o_g16
-    R(0xf, 0x387312, 0x0, 0xf0880001, 164, F0, Image, 0), R(0xf0, 0x387312, 0x0, 0xf0e40000, 164, F0, Image, 0), R(0x300, 0x387312, 0x0, 0xe40e4000, 157, F0, Image, 0), // image_sample_d_g16
-    R(0x3ec000, 0x388510, 0x0, 0xf0c80000, 164, F0, Image, 0), R(0xf0, 0x388510, 0x0, 0xf0980000, 165, F0, Image, 0), R(0xf, 0x388510, 0x0, 0xf0c80000, 165, F0, Image, 0), R(0x300, 0x388510, 0x0, 0xe4098000, 157, F0, Image, 0), // image_sample_d_o
-    R(0xf, 0x389514, 0x0, 0xf0c80001, 165, F0, Image, 0), R(0xf0, 0x389514, 0x0, 0xf0ec0000, 165, F0, Image, 0), R(0x300, 0x389514, 0x0, 0xe40ec000, 157, F0, Image, 0), // image_sample_d_o_g16
-    R(0x3ec000, 0x38a90e, 0x0, 0xf0900000, 157, F0, Image, 0), R(0xf0, 0x38a90e, 0x0, 0xf0740000, 163, F0, Image, 0), R(0xf, 0x38a90e, 0x0, 0xf0900000, 163, F0, Image, 0), R(0x300, 0x38a90e, 0x0, 0xe4074000, 157, F0, Image, 0), // image_sample_l
-    R(0x3ec000, 0x38b710, 0x0, 0xf0d00000, 163, F0, Image, 0), R(0xf0, 0x38b710, 0x0, 0xf09c0000, 164, F0, Image, 0), R(0xf, 0x38b710, 0x0, 0xf0d00000, 164, F0, Image, 0), R(0x300, 0x38b710, 0x0, 0xe409c000, 157, F0, Image, 0), // image_sample_l_o
-    R(0x3ec00f, 0x38c70f, 0x0, 0xf09c0000, 157, F0, Image, 0), R(0xf0, 0x38c70f, 0x0, 0xf07c0000, 157, F0, Image, 0), R(0x300, 0x38c70f, 0x0, 0xe407c000, 157, F0, Image, 0), // image_sample_lz
-    R(0x3ec00f, 0x38d611, 0x0, 0xf0dc0000, 163, F0, Image, 0), R(0xf0, 0x38d611, 0x0, 0xf0a40000, 163, F0, Image, 0), R(0x300, 0x38d611, 0x0, 0xe40a4000, 157, F0, Image, 0), // image_sample_lz_o
-    R(0x3ec00f, 0x38e70e, 0x0, 0xf0c00000, 163, F0, Image, 0), R(0xf0, 0x38e70e, 0x0, 0xf0940000, 163, F0, Image, 0), R(0x300, 0x38e70e, 0x0, 0xe4094000, 157, F0, Image, 0), // image_sample_o
-    R(0x3ec00f, 0x38f50b, 0x0, 0xf0200000, 168, F0, Image, 0), R(0xf0, 0x38f50b, 0x0, 0xf0180000, 168, F0, Image, 0), R(0x300, 0x38f50b, 0x0, 0xd0018000, 168, F0, Image, 0), R(0x400000, 0x38f50b, 0x0, 0xf0200000, 169, F0, Image, 0), // image_store
-    R(0x3ec000, 0x39000f, 0x0, 0xf0240000, 168, F0, Image, 0), R(0xf0, 0x39000f, 0x0, 0xf01c0000, 170, F0, Image, 0), R(0xf, 0x39000f, 0x0, 0xf0240000, 170, F0, Image, 0), R(0x300, 0x39000f, 0x0, 0xd001c000, 168, F0, Image, 0), R(0x400000, 0x39000f, 0x0, 0xf0240000, 169, F0, Image, 0), // image_store_mip
-    R(0x3ec000, 0x390f13, 0x0, 0xf02c0000, 168, F0, Image, 0), R(0xf0, 0x390f13, 0x0, 0xf0240000, 170, F0, Image, 0), R(0xf, 0x390f13, 0x0, 0xf02c0000, 170, F0, Image, 0), R(0x300, 0x390f13, 0x0, 0xd0024000, 168, F0, Image, 0), R(0x400000, 0x390f13, 0x0, 0xf02c0000, 169, F0, Image, 0), // image_store_mip_pck
-    R(0x3ec00f, 0x39220f, 0x0, 0xf0280000, 168, F0, Image, 0), R(0xf0, 0x39220f, 0x0, 0xf0200000, 168, F0, Image, 0), R(0x300, 0x39220f, 0x0, 0xd0020000, 168, F0, Image, 0), R(0x400000, 0x39220f, 0x0, 0xf0280000, 169, F0, Image, 0), // image_store_pck
+    R(0x3ec00f, 0x345c0d, 0x0, 0xf1800000, 159, F0, Image, 0), R(0xf0, 0x345c0d, 0x0, 0xf0e00000, 159, F0, Image, 0), R(0x300, 0x345c0d, 0x0, 0xe40e0000, 159, F0, Image, 0), R(0x3000, 0x345c0d, 0x0, 0xf1800000, 153, F0, Image, 0), // image_get_lod
+    R(0x3ec00f, 0x346911, 0x0, 0xf0380000, 160, F0, Image, 0), R(0xf0, 0x346911, 0x0, 0xf05c0000, 160, F0, Image, 0), R(0x300, 0x346911, 0x0, 0xd005c000, 160, F0, Image, 0), R(0x3000, 0x346911, 0x0, 0xf0380000, 161, F0, Image, 0), R(0x400000, 0x346911, 0x0, 0xf0380000, 162, F0, Image, 0), // image_get_resinfo
+    R(0x3ec0ff, 0x347a0a, 0x0, 0xf0000000, 160, F0, Image, 0), R(0x300, 0x347a0a, 0x0, 0xd0000000, 160, F0, Image, 0), R(0x3000, 0x347a0a, 0x0, 0xf0000000, 161, F0, Image, 0), R(0x400000, 0x347a0a, 0x0, 0xf0000000, 162, F0, Image, 0), // image_load
+    R(0xff, 0x34840e, 0x0, 0xf0040000, 163, F0, Image, 0), R(0x3ec000, 0x34840e, 0x0, 0xf0040000, 160, F0, Image, 0), R(0x300, 0x34840e, 0x0, 0xd0004000, 160, F0, Image, 0), R(0x3000, 0x34840e, 0x0, 0xf0040000, 161, F0, Image, 0), R(0x400000, 0x34840e, 0x0, 0xf0040000, 162, F0, Image, 0), // image_load_mip
+    R(0xff, 0x349212, 0x0, 0xf0100000, 163, F0, Image, 0), R(0x3ec000, 0x349212, 0x0, 0xf0100000, 160, F0, Image, 0), R(0x300, 0x349212, 0x0, 0xd0010000, 160, F0, Image, 0), R(0x3000, 0x349212, 0x0, 0xf0100000, 161, F0, Image, 0), R(0x400000, 0x349212, 0x0, 0xf0100000, 162, F0, Image, 0), // image_load_mip_pck
+    R(0xff, 0x34a416, 0x0, 0xf0140000, 163, F0, Image, 0), R(0x3ec000, 0x34a416, 0x0, 0xf0140000, 160, F0, Image, 0), R(0x300, 0x34a416, 0x0, 0xd0014000, 160, F0, Image, 0), R(0x3000, 0x34a416, 0x0, 0xf0140000, 161, F0, Image, 0), R(0x400000, 0x34a416, 0x0, 0xf0140000, 162, F0, Image, 0), // image_load_mip_pck_sgn
+    R(0x3ec0ff, 0x34ba0e, 0x0, 0xf0080000, 160, F0, Image, 0), R(0x300, 0x34ba0e, 0x0, 0xd0008000, 160, F0, Image, 0), R(0x3000, 0x34ba0e, 0x0, 0xf0080000, 161, F0, Image, 0), R(0x400000, 0x34ba0e, 0x0, 0xf0080000, 162, F0, Image, 0), // image_load_pck
+    R(0x3ec0ff, 0x34c812, 0x0, 0xf00c0000, 160, F0, Image, 0), R(0x300, 0x34c812, 0x0, 0xd000c000, 160, F0, Image, 0), R(0x3000, 0x34c812, 0x0, 0xf00c0000, 161, F0, Image, 0), R(0x400000, 0x34c812, 0x0, 0xf00c0000, 162, F0, Image, 0), // image_load_pck_sgn
+    R(0xf0, 0x34da0f, 0x0, 0xf0600000, 164, F0, Image, 0), R(0x300, 0x34da0f, 0x0, 0xe4060000, 164, F0, Image, 0), R(0xa, 0x34da0f, 0x0, 0xf0000001, 160, F0, Image, 0), // image_msaa_load
+    R(0x3ec00f, 0x34e90c, 0x0, 0xf0800000, 159, F0, Image, 0), R(0xf0, 0x34e90c, 0x0, 0xf06c0000, 159, F0, Image, 0), R(0x300, 0x34e90c, 0x0, 0xe406c000, 159, F0, Image, 0), R(0x3000, 0x34e90c, 0x0, 0xf0800000, 153, F0, Image, 0), R(0x400000, 0x34e90c, 0x0, 0xf0800000, 165, F0, Image, 0), // image_sample
+    R(0x3ec00f, 0x34f50e, 0x0, 0xf0940000, 166, F0, Image, 0), R(0xf0, 0x34f50e, 0x0, 0xf0780000, 166, F0, Image, 0), R(0x300, 0x34f50e, 0x0, 0xe4078000, 159, F0, Image, 0), R(0x3000, 0x34f50e, 0x0, 0xf0940000, 153, F0, Image, 0), // image_sample_b
+    R(0x3ec000, 0x350311, 0x0, 0xf0980000, 166, F0, Image, 0), R(0xf, 0x350311, 0x0, 0xf0980000, 167, F0, Image, 0), R(0xf0, 0x350311, 0x0, 0xf1080000, 167, F0, Image, 0), R(0x300, 0x350311, 0x0, 0xe4108000, 159, F0, Image, 0), R(0x3000, 0x350311, 0x0, 0xf0980000, 156, F0, Image, 0), // image_sample_b_cl
+    R(0x3ec000, 0x351413, 0x0, 0xf0d80000, 167, F0, Image, 0), R(0xf, 0x351413, 0x0, 0xf0d80000, 168, F0, Image, 0), R(0xf0, 0x351413, 0x0, 0xf1200000, 168, F0, Image, 0), R(0x300, 0x351413, 0x0, 0xe4120000, 159, F0, Image, 0), R(0x3000, 0x351413, 0x0, 0xf0d80000, 156, F0, Image, 0), // image_sample_b_cl_o
+    R(0x3ec00f, 0x352710, 0x0, 0xf0d40000, 167, F0, Image, 0), R(0xf0, 0x352710, 0x0, 0xf0a00000, 167, F0, Image, 0), R(0x300, 0x352710, 0x0, 0xe40a0000, 159, F0, Image, 0), R(0x3000, 0x352710, 0x0, 0xf0d40000, 156, F0, Image, 0), // image_sample_b_o
+    R(0x3ec00f, 0x35370e, 0x0, 0xf0a00000, 166, F0, Image, 0), R(0xf0, 0x35370e, 0x0, 0xf0800000, 166, F0, Image, 0), R(0x300, 0x35370e, 0x0, 0xe4080000, 159, F0, Image, 0), R(0x3000, 0x35370e, 0x0, 0xf0a00000, 153, F0, Image, 0), // image_sample_c
+    R(0x3ec00f, 0x354510, 0x0, 0xf0b40000, 167, F0, Image, 0), R(0xf0, 0x354510, 0x0, 0xf08c0000, 167, F0, Image, 0), R(0x300, 0x354510, 0x0, 0xe408c000, 159, F0, Image, 0), R(0x3000, 0x354510, 0x0, 0xf0b40000, 156, F0, Image, 0), // image_sample_c_b
+    R(0x3ec000, 0x355513, 0x0, 0xf0b80000, 167, F0, Image, 0), R(0xf, 0x355513, 0x0, 0xf0b80000, 168, F0, Image, 0), R(0xf0, 0x355513, 0x0, 0xf1140000, 168, F0, Image, 0), R(0x300, 0x355513, 0x0, 0xe4114000, 159, F0, Image, 0), R(0x3000, 0x355513, 0x0, 0xf0b80000, 156, F0, Image, 0), // image_sample_c_b_cl
+    R(0x3ec000, 0x356815, 0x0, 0xf0f80000, 168, F0, Image, 0), R(0xf, 0x356815, 0x0, 0xf0f80000, 169, F0, Image, 0), R(0xf0, 0x356815, 0x0, 0xf12c0000, 169, F0, Image, 0), R(0x300, 0x356815, 0x0, 0xe412c000, 159, F0, Image, 0), R(0x3000, 0x356815, 0x0, 0xf0f80000, 156, F0, Image, 0), // image_sample_c_b_cl_o
+    R(0x3ec00f, 0x357d12, 0x0, 0xf0f40000, 168, F0, Image, 0), R(0xf0, 0x357d12, 0x0, 0xf0b40000, 168, F0, Image, 0), R(0x300, 0x357d12, 0x0, 0xe40b4000, 159, F0, Image, 0), R(0x3000, 0x357d12, 0x0, 0xf0f40000, 156, F0, Image, 0), // image_sample_c_b_o
+    R(0x3ec000, 0x358f11, 0x0, 0xf1a80000, 167, F0, Image, 0), R(0xf, 0x358f11, 0x0, 0xf1a80000, 168, F0, Image, 0), R(0x3000, 0x358f11, 0x0, 0xf1a80000, 170, F0, Image, 0), // image_sample_c_cd
+    R(0x3ec000, 0x35a014, 0x0, 0xf1ac0000, 167, F0, Image, 0), R(0xf, 0x35a014, 0x0, 0xf1ac0000, 169, F0, Image, 0), R(0x3000, 0x35a014, 0x0, 0xf1ac0000, 171, F0, Image, 0), // image_sample_c_cd_cl
+    R(0xf, 0x35b418, 0x0, 0xf1ac0001, 169, F0, Image, 0), // image_sample_c_cd_cl_g16
+    R(0x3ec000, 0x35cc16, 0x0, 0xf1bc0000, 168, F0, Image, 0), R(0xf, 0x35cc16, 0x0, 0xf1bc0000, 172, F0, Image, 0), R(0x3000, 0x35cc16, 0x0, 0xf1bc0000, 173, F0, Image, 0), // image_sample_c_cd_cl_o
+    R(0xf, 0x35e21a, 0x0, 0xf1bc0001, 172, F0, Image, 0), // image_sample_c_cd_cl_o_g16
+    R(0xf, 0x35fc15, 0x0, 0xf1a80001, 168, F0, Image, 0), // image_sample_c_cd_g16
+    R(0x3ec000, 0x361113, 0x0, 0xf1b80000, 168, F0, Image, 0), R(0xf, 0x361113, 0x0, 0xf1b80000, 169, F0, Image, 0), R(0x3000, 0x361113, 0x0, 0xf1b80000, 171, F0, Image, 0), // image_sample_c_cd_o
+    R(0xf, 0x362417, 0x0, 0xf1b80001, 169, F0, Image, 0), // image_sample_c_cd_o_g16
+    R(0x3ec000, 0x363b11, 0x0, 0xf0a40000, 166, F0, Image, 0), R(0xf, 0x363b11, 0x0, 0xf0a40000, 167, F0, Image, 0), R(0xf0, 0x363b11, 0x0, 0xf10c0000, 167, F0, Image, 0), R(0x300, 0x363b11, 0x0, 0xe410c000, 159, F0, Image, 0), R(0x3000, 0x363b11, 0x0, 0xf0a40000, 156, F0, Image, 0), // image_sample_c_cl
+    R(0x3ec000, 0x364c13, 0x0, 0xf0e40000, 167, F0, Image, 0), R(0xf, 0x364c13, 0x0, 0xf0e40000, 168, F0, Image, 0), R(0xf0, 0x364c13, 0x0, 0xf1240000, 168, F0, Image, 0), R(0x300, 0x364c13, 0x0, 0xe4124000, 159, F0, Image, 0), R(0x3000, 0x364c13, 0x0, 0xf0e40000, 156, F0, Image, 0), // image_sample_c_cl_o
+    R(0x3ec000, 0x365f10, 0x0, 0xf0a80000, 167, F0, Image, 0), R(0xf0, 0x365f10, 0x0, 0xf0840000, 168, F0, Image, 0), R(0xf, 0x365f10, 0x0, 0xf0a80000, 168, F0, Image, 0), R(0x300, 0x365f10, 0x0, 0xe4084000, 159, F0, Image, 0), R(0x3000, 0x365f10, 0x0, 0xf0a80000, 170, F0, Image, 0), // image_sample_c_d
+    R(0x3ec000, 0x366f13, 0x0, 0xf0ac0000, 167, F0, Image, 0), R(0xf, 0x366f13, 0x0, 0xf0ac0000, 169, F0, Image, 0), R(0xf0, 0x366f13, 0x0, 0xf1100000, 169, F0, Image, 0), R(0x300, 0x366f13, 0x0, 0xe4110000, 159, F0, Image, 0), R(0x3000, 0x366f13, 0x0, 0xf0ac0000, 171, F0, Image, 0), // image_sample_c_d_cl
+    R(0xf, 0x368217, 0x0, 0xf0ac0001, 169, F0, Image, 0), R(0xf0, 0x368217, 0x0, 0xf1500000, 169, F0, Image, 0), R(0x300, 0x368217, 0x0, 0xe4150000, 159, F0, Image, 0), // image_sample_c_d_cl_g16
+    R(0x3ec000, 0x369915, 0x0, 0xf0ec0000, 168, F0, Image, 0), R(0xf, 0x369915, 0x0, 0xf0ec0000, 172, F0, Image, 0), R(0xf0, 0x369915, 0x0, 0xf1280000, 172, F0, Image, 0), R(0x300, 0x369915, 0x0, 0xe4128000, 159, F0, Image, 0), R(0x3000, 0x369915, 0x0, 0xf0ec0000, 173, F0, Image, 0), // image_sample_c_d_cl_o
+    R(0xf, 0x36ae19, 0x0, 0xf0ec0001, 172, F0, Image, 0), R(0xf0, 0x36ae19, 0x0, 0xf1580000, 172, F0, Image, 0), R(0x300, 0x36ae19, 0x0, 0xe4158000, 159, F0, Image, 0), // image_sample_c_d_cl_o_g16
+    R(0xf, 0x36c714, 0x0, 0xf0a80001, 168, F0, Image, 0), R(0xf0, 0x36c714, 0x0, 0xf0e80000, 168, F0, Image, 0), R(0x300, 0x36c714, 0x0, 0xe40e8000, 159, F0, Image, 0), // image_sample_c_d_g16
+    R(0x3ec000, 0x36db12, 0x0, 0xf0e80000, 168, F0, Image, 0), R(0xf0, 0x36db12, 0x0, 0xf0ac0000, 169, F0, Image, 0), R(0xf, 0x36db12, 0x0, 0xf0e80000, 169, F0, Image, 0), R(0x300, 0x36db12, 0x0, 0xe40ac000, 159, F0, Image, 0), R(0x3000, 0x36db12, 0x0, 0xf0e80000, 171, F0, Image, 0), // image_sample_c_d_o
+    R(0xf, 0x36ed16, 0x0, 0xf0e80001, 169, F0, Image, 0), R(0xf0, 0x36ed16, 0x0, 0xf0f00000, 169, F0, Image, 0), R(0x300, 0x36ed16, 0x0, 0xe40f0000, 159, F0, Image, 0), // image_sample_c_d_o_g16
+    R(0x3ec000, 0x370310, 0x0, 0xf0b00000, 166, F0, Image, 0), R(0xf0, 0x370310, 0x0, 0xf0880000, 167, F0, Image, 0), R(0xf, 0x370310, 0x0, 0xf0b00000, 167, F0, Image, 0), R(0x300, 0x370310, 0x0, 0xe4088000, 159, F0, Image, 0), R(0x3000, 0x370310, 0x0, 0xf0b00000, 156, F0, Image, 0), // image_sample_c_l
+    R(0x3ec000, 0x371312, 0x0, 0xf0f00000, 167, F0, Image, 0), R(0xf0, 0x371312, 0x0, 0xf0b00000, 168, F0, Image, 0), R(0xf, 0x371312, 0x0, 0xf0f00000, 168, F0, Image, 0), R(0x300, 0x371312, 0x0, 0xe40b0000, 159, F0, Image, 0), R(0x3000, 0x371312, 0x0, 0xf0f00000, 156, F0, Image, 0), // image_sample_c_l_o
+    R(0x3ec00f, 0x372511, 0x0, 0xf0bc0000, 166, F0, Image, 0), R(0xf0, 0x372511, 0x0, 0xf0900000, 166, F0, Image, 0), R(0x300, 0x372511, 0x0, 0xe4090000, 159, F0, Image, 0), R(0x3000, 0x372511, 0x0, 0xf0bc0000, 153, F0, Image, 0), // image_sample_c_lz
+    R(0x3ec00f, 0x373613, 0x0, 0xf0fc0000, 167, F0, Image, 0), R(0xf0, 0x373613, 0x0, 0xf0b80000, 167, F0, Image, 0), R(0x300, 0x373613, 0x0, 0xe40b8000, 159, F0, Image, 0), R(0x3000, 0x373613, 0x0, 0xf0fc0000, 156, F0, Image, 0), // image_sample_c_lz_o
+    R(0x3ec00f, 0x374910, 0x0, 0xf0e00000, 167, F0, Image, 0), R(0xf0, 0x374910, 0x0, 0xf0a80000, 167, F0, Image, 0), R(0x300, 0x374910, 0x0, 0xe40a8000, 159, F0, Image, 0), R(0x3000, 0x374910, 0x0, 0xf0e00000, 156, F0, Image, 0), // image_sample_c_o
+    R(0x3ec000, 0x37590f, 0x0, 0xf1a00000, 166, F0, Image, 0), R(0xf, 0x37590f, 0x0, 0xf1a00000, 167, F0, Image, 0), R(0x3000, 0x37590f, 0x0, 0xf1a00000, 174, F0, Image, 0), // image_sample_cd
+    R(0x3ec000, 0x376812, 0x0, 0xf1a40000, 166, F0, Image, 0), R(0xf, 0x376812, 0x0, 0xf1a40000, 168, F0, Image, 0), R(0x3000, 0x376812, 0x0, 0xf1a40000, 170, F0, Image, 0), // image_sample_cd_cl
+    R(0xf, 0x377a16, 0x0, 0xf1a40001, 168, F0, Image, 0), // image_sample_cd_cl_g16
+    R(0x3ec000, 0x379014, 0x0, 0xf1b40000, 167, F0, Image, 0), R(0xf, 0x379014, 0x0, 0xf1b40000, 169, F0, Image, 0), R(0x3000, 0x379014, 0x0, 0xf1b40000, 171, F0, Image, 0), // image_sample_cd_cl_o
+    R(0xf, 0x37a418, 0x0, 0xf1b40001, 169, F0, Image, 0), // image_sample_cd_cl_o_g16
+    R(0xf, 0x37bc13, 0x0, 0xf1a00001, 167, F0, Image, 0), // image_sample_cd_g16
+    R(0x3ec000, 0x37cf11, 0x0, 0xf1b00000, 167, F0, Image, 0), R(0xf, 0x37cf11, 0x0, 0xf1b00000, 168, F0, Image, 0), R(0x3000, 0x37cf11, 0x0, 0xf1b00000, 170, F0, Image, 0), // image_sample_cd_o
+    R(0xf, 0x37e015, 0x0, 0xf1b00001, 168, F0, Image, 0), // image_sample_cd_o_g16
+    R(0x3ec000, 0x37f50f, 0x0, 0xf0840000, 159, F0, Image, 0), R(0xf, 0x37f50f, 0x0, 0xf0840000, 166, F0, Image, 0), R(0xf0, 0x37f50f, 0x0, 0xf1000000, 166, F0, Image, 0), R(0x300, 0x37f50f, 0x0, 0xe4100000, 159, F0, Image, 0), R(0x3000, 0x37f50f, 0x0, 0xf0840000, 153, F0, Image, 0), // image_sample_cl
+    R(0x3ec000, 0x380411, 0x0, 0xf0c40000, 166, F0, Image, 0), R(0xf, 0x380411, 0x0, 0xf0c40000, 167, F0, Image, 0), R(0xf0, 0x380411, 0x0, 0xf1180000, 167, F0, Image, 0), R(0x300, 0x380411, 0x0, 0xe4118000, 159, F0, Image, 0), R(0x3000, 0x380411, 0x0, 0xf0c40000, 156, F0, Image, 0), // image_sample_cl_o
+    R(0x3ec000, 0x38150e, 0x0, 0xf0880000, 166, F0, Image, 0), R(0xf0, 0x38150e, 0x0, 0xf0700000, 167, F0, Image, 0), R(0xf, 0x38150e, 0x0, 0xf0880000, 167, F0, Image, 0), R(0x300, 0x38150e, 0x0, 0xe4070000, 159, F0, Image, 0), R(0x3000, 0x38150e, 0x0, 0xf0880000, 174, F0, Image, 0), // image_sample_d
+    R(0x3ec000, 0x382311, 0x0, 0xf08c0000, 166, F0, Image, 0), R(0xf, 0x382311, 0x0, 0xf08c0000, 168, F0, Image, 0), R(0xf0, 0x382311, 0x0, 0xf1040000, 168, F0, Image, 0), R(0x300, 0x382311, 0x0, 0xe4104000, 159, F0, Image, 0), R(0x3000, 0x382311, 0x0, 0xf08c0000, 170, F0, Image, 0), // image_sample_d_cl
+    R(0xf, 0x383415, 0x0, 0xf08c0001, 168, F0, Image, 0), R(0xf0, 0x383415, 0x0, 0xf17c0000, 168, F0, Image, 0), R(0x300, 0x383415, 0x0, 0xe417c000, 159, F0, Image, 0), // image_sample_d_cl_g16
+    R(0x3ec000, 0x384913, 0x0, 0xf0cc0000, 167, F0, Image, 0), R(0xf, 0x384913, 0x0, 0xf0cc0000, 169, F0, Image, 0), R(0xf0, 0x384913, 0x0, 0xf11c0000, 169, F0, Image, 0), R(0x300, 0x384913, 0x0, 0xe411c000, 159, F0, Image, 0), R(0x3000, 0x384913, 0x0, 0xf0cc0000, 171, F0, Image, 0), // image_sample_d_cl_o
+    R(0xf, 0x385c17, 0x0, 0xf0cc0001, 169, F0, Image, 0), R(0xf0, 0x385c17, 0x0, 0xf1540000, 169, F0, Image, 0), R(0x300, 0x385c17, 0x0, 0xe4154000, 159, F0, Image, 0), // image_sample_d_cl_o_g16
+    R(0xf, 0x387312, 0x0, 0xf0880001, 167, F0, Image, 0), R(0xf0, 0x387312, 0x0, 0xf0e40000, 167, F0, Image, 0), R(0x300, 0x387312, 0x0, 0xe40e4000, 159, F0, Image, 0), // image_sample_d_g16
+    R(0x3ec000, 0x388510, 0x0, 0xf0c80000, 167, F0, Image, 0), R(0xf0, 0x388510, 0x0, 0xf0980000, 168, F0, Image, 0), R(0xf, 0x388510, 0x0, 0xf0c80000, 168, F0, Image, 0), R(0x300, 0x388510, 0x0, 0xe4098000, 159, F0, Image, 0), R(0x3000, 0x388510, 0x0, 0xf0c80000, 170, F0, Image, 0), // image_sample_d_o
+    R(0xf, 0x389514, 0x0, 0xf0c80001, 168, F0, Image, 0), R(0xf0, 0x389514, 0x0, 0xf0ec0000, 168, F0, Image, 0), R(0x300, 0x389514, 0x0, 0xe40ec000, 159, F0, Image, 0), // image_sample_d_o_g16
+    R(0x3ec000, 0x38a90e, 0x0, 0xf0900000, 159, F0, Image, 0), R(0xf0, 0x38a90e, 0x0, 0xf0740000, 166, F0, Image, 0), R(0xf, 0x38a90e, 0x0, 0xf0900000, 166, F0, Image, 0), R(0x300, 0x38a90e, 0x0, 0xe4074000, 159, F0, Image, 0), R(0x3000, 0x38a90e, 0x0, 0xf0900000, 153, F0, Image, 0), // image_sample_l
+    R(0x3ec000, 0x38b710, 0x0, 0xf0d00000, 166, F0, Image, 0), R(0xf0, 0x38b710, 0x0, 0xf09c0000, 167, F0, Image, 0), R(0xf, 0x38b710, 0x0, 0xf0d00000, 167, F0, Image, 0), R(0x300, 0x38b710, 0x0, 0xe409c000, 159, F0, Image, 0), R(0x3000, 0x38b710, 0x0, 0xf0d00000, 156, F0, Image, 0), // image_sample_l_o
+    R(0x3ec00f, 0x38c70f, 0x0, 0xf09c0000, 159, F0, Image, 0), R(0xf0, 0x38c70f, 0x0, 0xf07c0000, 159, F0, Image, 0), R(0x300, 0x38c70f, 0x0, 0xe407c000, 159, F0, Image, 0), R(0x3000, 0x38c70f, 0x0, 0xf09c0000, 153, F0, Image, 0), // image_sample_lz
+    R(0x3ec00f, 0x38d611, 0x0, 0xf0dc0000, 166, F0, Image, 0), R(0xf0, 0x38d611, 0x0, 0xf0a40000, 166, F0, Image, 0), R(0x300, 0x38d611, 0x0, 0xe40a4000, 159, F0, Image, 0), R(0x3000, 0x38d611, 0x0, 0xf0dc0000, 153, F0, Image, 0), // image_sample_lz_o
+    R(0x3ec00f, 0x38e70e, 0x0, 0xf0c00000, 166, F0, Image, 0), R(0xf0, 0x38e70e, 0x0, 0xf0940000, 166, F0, Image, 0), R(0x300, 0x38e70e, 0x0, 0xe4094000, 159, F0, Image, 0), R(0x3000, 0x38e70e, 0x0, 0xf0c00000, 153, F0, Image, 0), // image_sample_o
+    R(0x3ec00f, 0x38f50b, 0x0, 0xf0200000, 175, F0, Image, 0), R(0xf0, 0x38f50b, 0x0, 0xf0180000, 175, F0, Image, 0), R(0x300, 0x38f50b, 0x0, 0xd0018000, 175, F0, Image, 0), R(0x3000, 0x38f50b, 0x0, 0xf0200000, 176, F0, Image, 0), R(0x400000, 0x38f50b, 0x0, 0xf0200000, 177, F0, Image, 0), // image_store
+    R(0x3ec000, 0x39000f, 0x0, 0xf0240000, 175, F0, Image, 0), R(0xf0, 0x39000f, 0x0, 0xf01c0000, 178, F0, Image, 0), R(0xf, 0x39000f, 0x0, 0xf0240000, 178, F0, Image, 0), R(0x300, 0x39000f, 0x0, 0xd001c000, 175, F0, Image, 0), R(0x3000, 0x39000f, 0x0, 0xf0240000, 176, F0, Image, 0), R(0x400000, 0x39000f, 0x0, 0xf0240000, 177, F0, Image, 0), // image_store_mip
+    R(0x3ec000, 0x390f13, 0x0, 0xf02c0000, 175, F0, Image, 0), R(0xf0, 0x390f13, 0x0, 0xf0240000, 178, F0, Image, 0), R(0xf, 0x390f13, 0x0, 0xf02c0000, 178, F0, Image, 0), R(0x300, 0x390f13, 0x0, 0xd0024000, 175, F0, Image, 0), R(0x3000, 0x390f13, 0x0, 0xf02c0000, 176, F0, Image, 0), R(0x400000, 0x390f13, 0x0, 0xf02c0000, 177, F0, Image, 0), // image_store_mip_pck
+    R(0x3ec00f, 0x39220f, 0x0, 0xf0280000, 175, F0, Image, 0), R(0xf0, 0x39220f, 0x0, 0xf0200000, 175, F0, Image, 0), R(0x300, 0x39220f, 0x0, 0xd0020000, 175, F0, Image, 0), R(0x3000, 0x39220f, 0x0, 0xf0280000, 176, F0, Image, 0), R(0x400000, 0x39220f, 0x0, 0xf0280000, 177, F0, Image, 0), // image_store_pck
     R(0xf0, 0x39310f, 0x0, 0xce100000, 52, F0, Ldsdir, 0), R(0x300, 0x39400e, 0x0, 0xce100000, 52, F0, Ldsdir, 0), // lds_direct_load
     R(0xf0, 0x394e0e, 0x0, 0xce000000, 52, F3, Ldsdir, 0), R(0x300, 0x395c0d, 0x0, 0xce000000, 52, F3, Ldsdir, 0), // lds_param_load
-    R(0x1ffc000, 0x396909, 0x0, 0xbe803000, 171, F0, Sop1, 0), R(0xff0, 0x396909, 0x0, 0xbe801500, 171, F0, Sop1, 0), R(0x300f, 0x396909, 0x0, 0xbe803400, 171, F0, Sop1, 0), // s_abs_i32
-    R(0x1ffc000, 0x39720d, 0x0, 0x95000000, 172, F0, Sop2, 0), R(0xff0, 0x39720d, 0x0, 0x83000000, 172, F0, Sop2, 0), R(0x300f, 0x39720d, 0x0, 0x96000000, 172, F0, Sop2, 0), // s_absdiff_i32
-    R(0xfc0, 0x397f09, 0x0, 0xa4800000, 173, F0, Sop2, 0), // s_add_f16
-    R(0xfc0, 0x398809, 0x0, 0xa0000000, 174, F0, Sop2, 0), // s_add_f32
-    R(0x1fff0ff, 0x399109, 0x0, 0x81000000, 172, F0, Sop2, 0), R(0xf00, 0x399a0c, 0x0, 0x81000000, 172, F0, Sop2, 0), // s_add_i32
-    R(0xf00, 0x39a60c, 0x0, 0xa9800000, 175, F0, Sop2, 0), // s_add_nc_u64
-    R(0xc00, 0x39b20c, 0x0, 0xbe804b00, 176, F0, Sop1, 0), // s_add_pc_i64
-    R(0x1fff0ff, 0x39be09, 0x0, 0x80000000, 172, F0, Sop2, 0), R(0xf00, 0x39c70c, 0x0, 0x80000000, 172, F0, Sop2, 0), // s_add_u32
-    R(0x1fff0ff, 0x39d30a, 0x0, 0x82000000, 172, F0, Sop2, 0), R(0xf00, 0x39dd0f, 0x0, 0x82000000, 172, F0, Sop2, 0), // s_addc_u32
-    R(0x1ffc000, 0x39ec0a, 0x0, 0xb7000000, 177, F4, Sopk, 0), R(0x30ff, 0x39ec0a, 0x0, 0xb7800000, 177, F4, Sopk, 0), R(0xf00, 0x39f60d, 0x0, 0xb7800000, 177, F4, Sopk, 0), // s_addk_i32
-    R(0xf00, 0x3a030c, 0x0, 0xbe805300, 178, F0, Sop1, 0), // s_alloc_vgpr
-    R(0x1ffc000, 0x3a0f09, 0x0, 0x86000000, 172, F0, Sop2, 0), R(0xff0, 0x3a0f09, 0x0, 0x8b000000, 172, F0, Sop2, 0), R(0x300f, 0x3a0f09, 0x0, 0x87000000, 172, F0, Sop2, 0), // s_and_b32
-    R(0x1ffc000, 0x3a1809, 0x0, 0x86800000, 175, F0, Sop2, 0), R(0xff0, 0x3a1809, 0x0, 0x8b800000, 175, F0, Sop2, 0), R(0x300f, 0x3a1809, 0x0, 0x87800000, 175, F0, Sop2, 0), // s_and_b64
-    R(0xff0, 0x3a2117, 0x0, 0xbe802c00, 171, F0, Sop1, 0), R(0xf, 0x3a3814, 0x0, 0xbe804400, 171, F0, Sop1, 0), // s_and_not0_saveexec_b32
-    R(0x1ff0000, 0x3a6314, 0x0, 0xbe803300, 179, F0, Sop1, 0), R(0xff0, 0x3a4c17, 0x0, 0xbe802d00, 179, F0, Sop1, 0), R(0xf, 0x3a6314, 0x0, 0xbe803700, 179, F0, Sop1, 0), // s_and_not0_saveexec_b64
-    R(0xff0, 0x3a7715, 0x0, 0xbe803400, 171, F0, Sop1, 0), R(0xf, 0x3a8c12, 0x0, 0xbe804600, 171, F0, Sop1, 0), // s_and_not0_wrexec_b32
-    R(0x1ff0000, 0x3ab312, 0x0, 0xbe803500, 179, F0, Sop1, 0), R(0xff0, 0x3a9e15, 0x0, 0xbe803500, 179, F0, Sop1, 0), R(0xf, 0x3ab312, 0x0, 0xbe803900, 179, F0, Sop1, 0), // s_and_not0_wrexec_b64
-    R(0x1ffc000, 0x3ad30b, 0x0, 0x89000000, 172, F0, Sop2, 0), R(0xff0, 0x3ac50e, 0x0, 0x91000000, 172, F0, Sop2, 0), R(0x300f, 0x3ad30b, 0x0, 0x8a000000, 172, F0, Sop2, 0), // s_and_not1_b32
-    R(0x1ffc000, 0x3aec0b, 0x0, 0x89800000, 175, F0, Sop2, 0), R(0xff0, 0x3ade0e, 0x0, 0x91800000, 175, F0, Sop2, 0), R(0x300f, 0x3aec0b, 0x0, 0x8a800000, 175, F0, Sop2, 0), // s_and_not1_b64
-    R(0xff0, 0x3af717, 0x0, 0xbe803000, 171, F0, Sop1, 0), R(0xf, 0x3b0e14, 0x0, 0xbe803f00, 171, F0, Sop1, 0), // s_and_not1_saveexec_b32
-    R(0x1ffc000, 0x3b3914, 0x0, 0xbe802300, 179, F0, Sop1, 0), R(0xff0, 0x3b2217, 0x0, 0xbe803100, 179, F0, Sop1, 0), R(0x300f, 0x3b3914, 0x0, 0xbe802700, 179, F0, Sop1, 0), // s_and_not1_saveexec_b64
-    R(0xff0, 0x3b4d15, 0x0, 0xbe803600, 171, F0, Sop1, 0), R(0xf, 0x3b6212, 0x0, 0xbe804700, 171, F0, Sop1, 0), // s_and_not1_wrexec_b32
-    R(0x1ff0000, 0x3b8912, 0x0, 0xbe803600, 179, F0, Sop1, 0), R(0xff0, 0x3b7415, 0x0, 0xbe803700, 179, F0, Sop1, 0), R(0xf, 0x3b8912, 0x0, 0xbe803a00, 179, F0, Sop1, 0), // s_and_not1_wrexec_b64
-    R(0xff0, 0x3b9b12, 0x0, 0xbe802000, 171, F0, Sop1, 0), R(0xf, 0x3b9b12, 0x0, 0xbe803c00, 171, F0, Sop1, 0), // s_and_saveexec_b32
-    R(0x1ffc000, 0x3bad12, 0x0, 0xbe802000, 179, F0, Sop1, 0), R(0xff0, 0x3bad12, 0x0, 0xbe802100, 179, F0, Sop1, 0), R(0x300f, 0x3bad12, 0x0, 0xbe802400, 179, F0, Sop1, 0), // s_and_saveexec_b64
-    R(0x1ffc000, 0x3bbf0a, 0x0, 0x90000000, 172, F0, Sop2, 0), R(0xff0, 0x3bbf0a, 0x0, 0x86000000, 172, F0, Sop2, 0), R(0x300f, 0x3bbf0a, 0x0, 0x91000000, 172, F0, Sop2, 0), // s_ashr_i32
-    R(0x1ffc000, 0x3bc90a, 0x0, 0x90800000, 180, F0, Sop2, 0), R(0xff0, 0x3bc90a, 0x0, 0x86800000, 180, F0, Sop2, 0), R(0x300f, 0x3bc90a, 0x0, 0x91800000, 180, F0, Sop2, 0), // s_ashr_i64
-    R(0x1ffc000, 0x3bd30b, 0x0, 0xc09a0000, 181, F0, Smem, 0), R(0xf0, 0x3bd30b, 0x0, 0xf4880000, 181, F0, Smem, 0), R(0xf, 0x3bd30b, 0x0, 0xf4980000, 181, F0, Smem, 0), R(0xf00, 0x3bd30b, 0x0, 0xf8000000f4044000, 181, F0, Smem, 0), // s_atc_probe
-    R(0x1ffc000, 0x3bde12, 0x0, 0xc09e0000, 182, F0, Smem, 0), R(0xf0, 0x3bde12, 0x0, 0xf48c0000, 182, F0, Smem, 0), R(0xf, 0x3bde12, 0x0, 0xf49c0000, 182, F0, Smem, 0), R(0xf00, 0x3bde12, 0x0, 0xf8000000f4046000, 182, F0, Smem, 0), // s_atc_probe_buffer
-    R(0x1ff0000, 0x3bf00c, 0x0, 0xc20b0000, 183, F0, Smem, 0), R(0xd, 0x3bf00c, 0x0, 0xf6090000, 183, F0, Smem, 0), // s_atomic_add
-    R(0x1ff0000, 0x3bfc0f, 0x0, 0xc28b0000, 184, F0, Smem, 0), R(0xd, 0x3bfc0f, 0x0, 0xf6890000, 184, F0, Smem, 0), // s_atomic_add_x2
-    R(0x1ff0000, 0x3c0b0c, 0x0, 0xc2230000, 183, F0, Smem, 0), R(0xd, 0x3c0b0c, 0x0, 0xf6210000, 183, F0, Smem, 0), // s_atomic_and
-    R(0x1ff0000, 0x3c170f, 0x0, 0xc2a30000, 184, F0, Smem, 0), R(0xd, 0x3c170f, 0x0, 0xf6a10000, 184, F0, Smem, 0), // s_atomic_and_x2
-    R(0x1ff0000, 0x3c2610, 0x0, 0xc2070000, 184, F0, Smem, 0), R(0xd, 0x3c2610, 0x0, 0xf6050000, 184, F0, Smem, 0), // s_atomic_cmpswap
-    R(0x1ff0000, 0x3c3613, 0x0, 0xc2870000, 185, F0, Smem, 0), R(0xd, 0x3c3613, 0x0, 0xf6850000, 185, F0, Smem, 0), // s_atomic_cmpswap_x2
-    R(0x1ff0000, 0x3c490c, 0x0, 0xc2330000, 183, F0, Smem, 0), R(0xd, 0x3c490c, 0x0, 0xf6310000, 183, F0, Smem, 0), // s_atomic_dec
-    R(0x1ff0000, 0x3c550f, 0x0, 0xc2b30000, 184, F0, Smem, 0), R(0xd, 0x3c550f, 0x0, 0xf6b10000, 184, F0, Smem, 0), // s_atomic_dec_x2
-    R(0x1ff0000, 0x3c640c, 0x0, 0xc22f0000, 183, F0, Smem, 0), R(0xd, 0x3c640c, 0x0, 0xf62d0000, 183, F0, Smem, 0), // s_atomic_inc
-    R(0x1ff0000, 0x3c700f, 0x0, 0xc2af0000, 184, F0, Smem, 0), R(0xd, 0x3c700f, 0x0, 0xf6ad0000, 184, F0, Smem, 0), // s_atomic_inc_x2
-    R(0x1ff0000, 0x3c7f0b, 0x0, 0xc2270000, 183, F0, Smem, 0), R(0xd, 0x3c7f0b, 0x0, 0xf6250000, 183, F0, Smem, 0), // s_atomic_or
-    R(0x1ff0000, 0x3c8a0e, 0x0, 0xc2a70000, 184, F0, Smem, 0), R(0xd, 0x3c8a0e, 0x0, 0xf6a50000, 184, F0, Smem, 0), // s_atomic_or_x2
-    R(0x1ff0000, 0x3c980d, 0x0, 0xc21b0000, 183, F0, Smem, 0), R(0xd, 0x3c980d, 0x0, 0xf6190000, 183, F0, Smem, 0), // s_atomic_smax
-    R(0x1ff0000, 0x3ca510, 0x0, 0xc29b0000, 184, F0, Smem, 0), R(0xd, 0x3ca510, 0x0, 0xf6990000, 184, F0, Smem, 0), // s_atomic_smax_x2
-    R(0x1ff0000, 0x3cb50d, 0x0, 0xc2130000, 183, F0, Smem, 0), R(0xd, 0x3cb50d, 0x0, 0xf6110000, 183, F0, Smem, 0), // s_atomic_smin
-    R(0x1ff0000, 0x3cc210, 0x0, 0xc2930000, 184, F0, Smem, 0), R(0xd, 0x3cc210, 0x0, 0xf6910000, 184, F0, Smem, 0), // s_atomic_smin_x2
-    R(0x1ff0000, 0x3cd20c, 0x0, 0xc20f0000, 183, F0, Smem, 0), R(0xd, 0x3cd20c, 0x0, 0xf60d0000, 183, F0, Smem, 0), // s_atomic_sub
-    R(0x1ff0000, 0x3cde0f, 0x0, 0xc28f0000, 184, F0, Smem, 0), R(0xd, 0x3cde0f, 0x0, 0xf68d0000, 184, F0, Smem, 0), // s_atomic_sub_x2
-    R(0x1ff0000, 0x3ced0d, 0x0, 0xc2030000, 183, F0, Smem, 0), R(0xd, 0x3ced0d, 0x0, 0xf6010000, 183, F0, Smem, 0), // s_atomic_swap
-    R(0x1ff0000, 0x3cfa10, 0x0, 0xc2830000, 184, F0, Smem, 0), R(0xd, 0x3cfa10, 0x0, 0xf6810000, 184, F0, Smem, 0), // s_atomic_swap_x2
-    R(0x1ff0000, 0x3d0a0d, 0x0, 0xc21f0000, 183, F0, Smem, 0), R(0xd, 0x3d0a0d, 0x0, 0xf61d0000, 183, F0, Smem, 0), // s_atomic_umax
-    R(0x1ff0000, 0x3d1710, 0x0, 0xc29f0000, 184, F0, Smem, 0), R(0xd, 0x3d1710, 0x0, 0xf69d0000, 184, F0, Smem, 0), // s_atomic_umax_x2
-    R(0x1ff0000, 0x3d270d, 0x0, 0xc2170000, 183, F0, Smem, 0), R(0xd, 0x3d270d, 0x0, 0xf6150000, 183, F0, Smem, 0), // s_atomic_umin
-    R(0x1ff0000, 0x3d3410, 0x0, 0xc2970000, 184, F0, Smem, 0), R(0xd, 0x3d3410, 0x0, 0xf6950000, 184, F0, Smem, 0), // s_atomic_umin_x2
-    R(0x1ff0000, 0x3d440c, 0x0, 0xc22b0000, 183, F0, Smem, 0), R(0xd, 0x3d440c, 0x0, 0xf6290000, 183, F0, Smem, 0), // s_atomic_xor
-    R(0x1ff0000, 0x3d500f, 0x0, 0xc2ab0000, 184, F0, Smem, 0), R(0xd, 0x3d500f, 0x0, 0xf6a90000, 184, F0, Smem, 0), // s_atomic_xor_x2
+    R(0x1ffc000, 0x396909, 0x0, 0xbe803000, 179, F0, Sop1, 0), R(0xff0, 0x396909, 0x0, 0xbe801500, 179, F0, Sop1, 0), R(0x300f, 0x396909, 0x0, 0xbe803400, 179, F0, Sop1, 0), // s_abs_i32
+    R(0x1ffc000, 0x39720d, 0x0, 0x95000000, 180, F0, Sop2, 0), R(0xff0, 0x39720d, 0x0, 0x83000000, 180, F0, Sop2, 0), R(0x300f, 0x39720d, 0x0, 0x96000000, 180, F0, Sop2, 0), // s_absdiff_i32
+    R(0xfc0, 0x397f09, 0x0, 0xa4800000, 181, F0, Sop2, 0), // s_add_f16
+    R(0xfc0, 0x398809, 0x0, 0xa0000000, 182, F0, Sop2, 0), // s_add_f32
+    R(0x1fff0ff, 0x399109, 0x0, 0x81000000, 180, F0, Sop2, 0), R(0xf00, 0x399a0c, 0x0, 0x81000000, 180, F0, Sop2, 0), // s_add_i32
+    R(0xf00, 0x39a60c, 0x0, 0xa9800000, 183, F0, Sop2, 0), // s_add_nc_u64
+    R(0xc00, 0x39b20c, 0x0, 0xbe804b00, 184, F0, Sop1, 0), // s_add_pc_i64
+    R(0x1fff0ff, 0x39be09, 0x0, 0x80000000, 180, F0, Sop2, 0), R(0xf00, 0x39c70c, 0x0, 0x80000000, 180, F0, Sop2, 0), // s_add_u32
+    R(0x1fff0ff, 0x39d30a, 0x0, 0x82000000, 180, F0, Sop2, 0), R(0xf00, 0x39dd0f, 0x0, 0x82000000, 180, F0, Sop2, 0), // s_addc_u32
+    R(0x1ffc000, 0x39ec0a, 0x0, 0xb7000000, 185, F4, Sopk, 0), R(0x30ff, 0x39ec0a, 0x0, 0xb7800000, 185, F4, Sopk, 0), R(0xf00, 0x39f60d, 0x0, 0xb7800000, 185, F4, Sopk, 0), // s_addk_i32
+    R(0xf00, 0x3a030c, 0x0, 0xbe805300, 186, F0, Sop1, 0), // s_alloc_vgpr
+    R(0x1ffc000, 0x3a0f09, 0x0, 0x86000000, 180, F0, Sop2, 0), R(0xff0, 0x3a0f09, 0x0, 0x8b000000, 180, F0, Sop2, 0), R(0x300f, 0x3a0f09, 0x0, 0x87000000, 180, F0, Sop2, 0), // s_and_b32
+    R(0x1ffc000, 0x3a1809, 0x0, 0x86800000, 183, F0, Sop2, 0), R(0xff0, 0x3a1809, 0x0, 0x8b800000, 183, F0, Sop2, 0), R(0x300f, 0x3a1809, 0x0, 0x87800000, 183, F0, Sop2, 0), // s_and_b64
+    R(0xff0, 0x3a2117, 0x0, 0xbe802c00, 179, F0, Sop1, 0), R(0xf, 0x3a3814, 0x0, 0xbe804400, 179, F0, Sop1, 0), // s_and_not0_saveexec_b32
+    R(0x1ff0000, 0x3a6314, 0x0, 0xbe803300, 187, F0, Sop1, 0), R(0xff0, 0x3a4c17, 0x0, 0xbe802d00, 187, F0, Sop1, 0), R(0xf, 0x3a6314, 0x0, 0xbe803700, 187, F0, Sop1, 0), // s_and_not0_saveexec_b64
+    R(0xff0, 0x3a7715, 0x0, 0xbe803400, 179, F0, Sop1, 0), R(0xf, 0x3a8c12, 0x0, 0xbe804600, 179, F0, Sop1, 0), // s_and_not0_wrexec_b32
+    R(0x1ff0000, 0x3ab312, 0x0, 0xbe803500, 187, F0, Sop1, 0), R(0xff0, 0x3a9e15, 0x0, 0xbe803500, 187, F0, Sop1, 0), R(0xf, 0x3ab312, 0x0, 0xbe803900, 187, F0, Sop1, 0), // s_and_not0_wrexec_b64
+    R(0x1ffc000, 0x3ad30b, 0x0, 0x89000000, 180, F0, Sop2, 0), R(0xff0, 0x3ac50e, 0x0, 0x91000000, 180, F0, Sop2, 0), R(0x300f, 0x3ad30b, 0x0, 0x8a000000, 180, F0, Sop2, 0), // s_and_not1_b32
+    R(0x1ffc000, 0x3aec0b, 0x0, 0x89800000, 183, F0, Sop2, 0), R(0xff0, 0x3ade0e, 0x0, 0x91800000, 183, F0, Sop2, 0), R(0x300f, 0x3aec0b, 0x0, 0x8a800000, 183, F0, Sop2, 0), // s_and_not1_b64
+    R(0xff0, 0x3af717, 0x0, 0xbe803000, 179, F0, Sop1, 0), R(0xf, 0x3b0e14, 0x0, 0xbe803f00, 179, F0, Sop1, 0), // s_and_not1_saveexec_b32
+    R(0x1ffc000, 0x3b3914, 0x0, 0xbe802300, 187, F0, Sop1, 0), R(0xff0, 0x3b2217, 0x0, 0xbe803100, 187, F0, Sop1, 0), R(0x300f, 0x3b3914, 0x0, 0xbe802700, 187, F0, Sop1, 0), // s_and_not1_saveexec_b64
+    R(0xff0, 0x3b4d15, 0x0, 0xbe803600, 179, F0, Sop1, 0), R(0xf, 0x3b6212, 0x0, 0xbe804700, 179, F0, Sop1, 0), // s_and_not1_wrexec_b32
+    R(0x1ff0000, 0x3b8912, 0x0, 0xbe803600, 187, F0, Sop1, 0), R(0xff0, 0x3b7415, 0x0, 0xbe803700, 187, F0, Sop1, 0), R(0xf, 0x3b8912, 0x0, 0xbe803a00, 187, F0, Sop1, 0), // s_and_not1_wrexec_b64
+    R(0xff0, 0x3b9b12, 0x0, 0xbe802000, 179, F0, Sop1, 0), R(0xf, 0x3b9b12, 0x0, 0xbe803c00, 179, F0, Sop1, 0), // s_and_saveexec_b32
+    R(0x1ffc000, 0x3bad12, 0x0, 0xbe802000, 187, F0, Sop1, 0), R(0xff0, 0x3bad12, 0x0, 0xbe802100, 187, F0, Sop1, 0), R(0x300f, 0x3bad12, 0x0, 0xbe802400, 187, F0, Sop1, 0), // s_and_saveexec_b64
+    R(0x1ffc000, 0x3bbf0a, 0x0, 0x90000000, 180, F0, Sop2, 0), R(0xff0, 0x3bbf0a, 0x0, 0x86000000, 180, F0, Sop2, 0), R(0x300f, 0x3bbf0a, 0x0, 0x91000000, 180, F0, Sop2, 0), // s_ashr_i32
+    R(0x1ffc000, 0x3bc90a, 0x0, 0x90800000, 188, F0, Sop2, 0), R(0xff0, 0x3bc90a, 0x0, 0x86800000, 188, F0, Sop2, 0), R(0x300f, 0x3bc90a, 0x0, 0x91800000, 188, F0, Sop2, 0), // s_ashr_i64
+    R(0x1ffc000, 0x3bd30b, 0x0, 0xc09a0000, 189, F0, Smem, 0), R(0xf0, 0x3bd30b, 0x0, 0xf4880000, 189, F0, Smem, 0), R(0xf, 0x3bd30b, 0x0, 0xf4980000, 189, F0, Smem, 0), R(0xf00, 0x3bd30b, 0x0, 0xf8000000f4044000, 189, F0, Smem, 0), // s_atc_probe
+    R(0x1ffc000, 0x3bde12, 0x0, 0xc09e0000, 190, F0, Smem, 0), R(0xf0, 0x3bde12, 0x0, 0xf48c0000, 190, F0, Smem, 0), R(0xf, 0x3bde12, 0x0, 0xf49c0000, 190, F0, Smem, 0), R(0xf00, 0x3bde12, 0x0, 0xf8000000f4046000, 190, F0, Smem, 0), // s_atc_probe_buffer
+    R(0x1ff0000, 0x3bf00c, 0x0, 0xc20b0000, 191, F0, Smem, 0), R(0xd, 0x3bf00c, 0x0, 0xf6090000, 191, F0, Smem, 0), // s_atomic_add
+    R(0x1ff0000, 0x3bfc0f, 0x0, 0xc28b0000, 192, F0, Smem, 0), R(0xd, 0x3bfc0f, 0x0, 0xf6890000, 192, F0, Smem, 0), // s_atomic_add_x2
+    R(0x1ff0000, 0x3c0b0c, 0x0, 0xc2230000, 191, F0, Smem, 0), R(0xd, 0x3c0b0c, 0x0, 0xf6210000, 191, F0, Smem, 0), // s_atomic_and
+    R(0x1ff0000, 0x3c170f, 0x0, 0xc2a30000, 192, F0, Smem, 0), R(0xd, 0x3c170f, 0x0, 0xf6a10000, 192, F0, Smem, 0), // s_atomic_and_x2
+    R(0x1ff0000, 0x3c2610, 0x0, 0xc2070000, 192, F0, Smem, 0), R(0xd, 0x3c2610, 0x0, 0xf6050000, 192, F0, Smem, 0), // s_atomic_cmpswap
+    R(0x1ff0000, 0x3c3613, 0x0, 0xc2870000, 193, F0, Smem, 0), R(0xd, 0x3c3613, 0x0, 0xf6850000, 193, F0, Smem, 0), // s_atomic_cmpswap_x2
+    R(0x1ff0000, 0x3c490c, 0x0, 0xc2330000, 191, F0, Smem, 0), R(0xd, 0x3c490c, 0x0, 0xf6310000, 191, F0, Smem, 0), // s_atomic_dec
+    R(0x1ff0000, 0x3c550f, 0x0, 0xc2b30000, 192, F0, Smem, 0), R(0xd, 0x3c550f, 0x0, 0xf6b10000, 192, F0, Smem, 0), // s_atomic_dec_x2
+    R(0x1ff0000, 0x3c640c, 0x0, 0xc22f0000, 191, F0, Smem, 0), R(0xd, 0x3c640c, 0x0, 0xf62d0000, 191, F0, Smem, 0), // s_atomic_inc
+    R(0x1ff0000, 0x3c700f, 0x0, 0xc2af0000, 192, F0, Smem, 0), R(0xd, 0x3c700f, 0x0, 0xf6ad0000, 192, F0, Smem, 0), // s_atomic_inc_x2
+    R(0x1ff0000, 0x3c7f0b, 0x0, 0xc2270000, 191, F0, Smem, 0), R(0xd, 0x3c7f0b, 0x0, 0xf6250000, 191, F0, Smem, 0), // s_atomic_or
+    R(0x1ff0000, 0x3c8a0e, 0x0, 0xc2a70000, 192, F0, Smem, 0), R(0xd, 0x3c8a0e, 0x0, 0xf6a50000, 192, F0, Smem, 0), // s_atomic_or_x2
+    R(0x1ff0000, 0x3c980d, 0x0, 0xc21b0000, 191, F0, Smem, 0), R(0xd, 0x3c980d, 0x0, 0xf6190000, 191, F0, Smem, 0), // s_atomic_smax
+    R(0x1ff0000, 0x3ca510, 0x0, 0xc29b0000, 192, F0, Smem, 0), R(0xd, 0x3ca510, 0x0, 0xf6990000, 192, F0, Smem, 0), // s_atomic_smax_x2
+    R(0x1ff0000, 0x3cb50d, 0x0, 0xc2130000, 191, F0, Smem, 0), R(0xd, 0x3cb50d, 0x0, 0xf6110000, 191, F0, Smem, 0), // s_atomic_smin
+    R(0x1ff0000, 0x3cc210, 0x0, 0xc2930000, 192, F0, Smem, 0), R(0xd, 0x3cc210, 0x0, 0xf6910000, 192, F0, Smem, 0), // s_atomic_smin_x2
+    R(0x1ff0000, 0x3cd20c, 0x0, 0xc20f0000, 191, F0, Smem, 0), R(0xd, 0x3cd20c, 0x0, 0xf60d0000, 191, F0, Smem, 0), // s_atomic_sub
+    R(0x1ff0000, 0x3cde0f, 0x0, 0xc28f0000, 192, F0, Smem, 0), R(0xd, 0x3cde0f, 0x0, 0xf68d0000, 192, F0, Smem, 0), // s_atomic_sub_x2
+    R(0x1ff0000, 0x3ced0d, 0x0, 0xc2030000, 191, F0, Smem, 0), R(0xd, 0x3ced0d, 0x0, 0xf6010000, 191, F0, Smem, 0), // s_atomic_swap
+    R(0x1ff0000, 0x3cfa10, 0x0, 0xc2830000, 192, F0, Smem, 0), R(0xd, 0x3cfa10, 0x0, 0xf6810000, 192, F0, Smem, 0), // s_atomic_swap_x2
+    R(0x1ff0000, 0x3d0a0d, 0x0, 0xc21f0000, 191, F0, Smem, 0), R(0xd, 0x3d0a0d, 0x0, 0xf61d0000, 191, F0, Smem, 0), // s_atomic_umax
+    R(0x1ff0000, 0x3d1710, 0x0, 0xc29f0000, 192, F0, Smem, 0), R(0xd, 0x3d1710, 0x0, 0xf69d0000, 192, F0, Smem, 0), // s_atomic_umax_x2
+    R(0x1ff0000, 0x3d270d, 0x0, 0xc2170000, 191, F0, Smem, 0), R(0xd, 0x3d270d, 0x0, 0xf6150000, 191, F0, Smem, 0), // s_atomic_umin
+    R(0x1ff0000, 0x3d3410, 0x0, 0xc2970000, 192, F0, Smem, 0), R(0xd, 0x3d3410, 0x0, 0xf6950000, 192, F0, Smem, 0), // s_atomic_umin_x2
+    R(0x1ff0000, 0x3d440c, 0x0, 0xc22b0000, 191, F0, Smem, 0), R(0xd, 0x3d440c, 0x0, 0xf6290000, 191, F0, Smem, 0), // s_atomic_xor
+    R(0x1ff0000, 0x3d500f, 0x0, 0xc2ab0000, 192, F0, Smem, 0), R(0xd, 0x3d500f, 0x0, 0xf6a90000, 192, F0, Smem, 0), // s_atomic_xor_x2
     R(0x1fff00f, 0x3d5f09, 0x0, 0xbf8a0000, 10, F0, Sopp, 0), R(0xf0, 0x3d5f09, 0x0, 0xbfbd0000, 10, F0, Sopp, 0), // s_barrier
-    R(0xf00, 0x3d680e, 0x0, 0xbe805180, 186, F0, Sop1, 0), // s_barrier_init
-    R(0xf00, 0x3d760e, 0x0, 0xbe805280, 186, F0, Sop1, 0), // s_barrier_join
+    R(0xf00, 0x3d680e, 0x0, 0xbe805180, 194, F0, Sop1, 0), // s_barrier_init
+    R(0xf00, 0x3d760e, 0x0, 0xbe805280, 194, F0, Sop1, 0), // s_barrier_join
     R(0xf00, 0x3d840f, 0x0, 0xbf950000, 10, F0, Sopp, 0), // s_barrier_leave
-    R(0xf00, 0x3d9310, 0x0, 0xbe804e80, 186, F0, Sop1, 0), // s_barrier_signal
-    R(0xf00, 0x3da318, 0x0, 0xbe804f80, 186, F0, Sop1, 0), // s_barrier_signal_isfirst
+    R(0xf00, 0x3d9310, 0x0, 0xbe804e80, 194, F0, Sop1, 0), // s_barrier_signal
+    R(0xf00, 0x3da318, 0x0, 0xbe804f80, 194, F0, Sop1, 0), // s_barrier_signal_isfirst
     R(0xf00, 0x3dbb0e, 0x0, 0xbf940000, 10, F4, Sopp, 0), // s_barrier_wait
-    R(0x1ffc000, 0x3dc90f, 0x0, 0xbe800a00, 171, F0, Sop1, 0), R(0xff0, 0x3dc90f, 0x0, 0xbe801600, 171, F0, Sop1, 0), R(0x300f, 0x3dc90f, 0x0, 0xbe800d00, 171, F0, Sop1, 0), // s_bcnt0_i32_b32
-    R(0x1ffc000, 0x3dd80f, 0x0, 0xbe800b00, 187, F0, Sop1, 0), R(0xff0, 0x3dd80f, 0x0, 0xbe801700, 187, F0, Sop1, 0), R(0x300f, 0x3dd80f, 0x0, 0xbe800e00, 187, F0, Sop1, 0), // s_bcnt0_i32_b64
-    R(0x1ffc000, 0x3de70f, 0x0, 0xbe800c00, 171, F0, Sop1, 0), R(0xff0, 0x3de70f, 0x0, 0xbe801800, 171, F0, Sop1, 0), R(0x300f, 0x3de70f, 0x0, 0xbe800f00, 171, F0, Sop1, 0), // s_bcnt1_i32_b32
-    R(0x1ffc000, 0x3df60f, 0x0, 0xbe800d00, 187, F0, Sop1, 0), R(0xff0, 0x3df60f, 0x0, 0xbe801900, 187, F0, Sop1, 0), R(0x300f, 0x3df60f, 0x0, 0xbe801000, 187, F0, Sop1, 0), // s_bcnt1_i32_b64
-    R(0x1ffc000, 0x3e0509, 0x0, 0x93000000, 172, F0, Sop2, 0), R(0xff0, 0x3e0509, 0x0, 0x93800000, 172, F0, Sop2, 0), R(0x300f, 0x3e0509, 0x0, 0x94000000, 172, F0, Sop2, 0), // s_bfe_i32
-    R(0x1ffc000, 0x3e0e09, 0x0, 0x94000000, 180, F0, Sop2, 0), R(0xff0, 0x3e0e09, 0x0, 0x94800000, 180, F0, Sop2, 0), R(0x300f, 0x3e0e09, 0x0, 0x95000000, 180, F0, Sop2, 0), // s_bfe_i64
-    R(0x1ffc000, 0x3e1709, 0x0, 0x92800000, 172, F0, Sop2, 0), R(0xff0, 0x3e1709, 0x0, 0x93000000, 172, F0, Sop2, 0), R(0x300f, 0x3e1709, 0x0, 0x93800000, 172, F0, Sop2, 0), // s_bfe_u32
-    R(0x1ffc000, 0x3e2009, 0x0, 0x93800000, 180, F0, Sop2, 0), R(0xff0, 0x3e2009, 0x0, 0x94000000, 180, F0, Sop2, 0), R(0x300f, 0x3e2009, 0x0, 0x94800000, 180, F0, Sop2, 0), // s_bfe_u64
-    R(0x1ffc000, 0x3e2909, 0x0, 0x91000000, 172, F0, Sop2, 0), R(0xff0, 0x3e2909, 0x0, 0x95000000, 172, F0, Sop2, 0), R(0x300f, 0x3e2909, 0x0, 0x92000000, 172, F0, Sop2, 0), // s_bfm_b32
-    R(0x1ffc000, 0x3e3209, 0x0, 0x91800000, 188, F0, Sop2, 0), R(0xff0, 0x3e3209, 0x0, 0x95800000, 188, F0, Sop2, 0), R(0x300f, 0x3e3209, 0x0, 0x92800000, 188, F0, Sop2, 0), // s_bfm_b64
-    R(0x1ffffff, 0x3e3b0d, 0x0, 0xbf0c0000, 189, F0, Sopc, 0), // s_bitcmp0_b32
-    R(0x1ffffff, 0x3e480d, 0x0, 0xbf0e0000, 190, F0, Sopc, 0), // s_bitcmp0_b64
-    R(0x1ffffff, 0x3e550d, 0x0, 0xbf0d0000, 189, F0, Sopc, 0), // s_bitcmp1_b32
-    R(0x1ffffff, 0x3e620d, 0x0, 0xbf0f0000, 190, F0, Sopc, 0), // s_bitcmp1_b64
-    R(0x1ff0000, 0x3e6f16, 0x0, 0xbe803700, 191, F0, Sop1, 0), R(0xff0, 0x3e6f16, 0x0, 0xbe801400, 191, F0, Sop1, 0), R(0xf, 0x3e6f16, 0x0, 0xbe803b00, 191, F0, Sop1, 0), // s_bitreplicate_b64_b32
-    R(0x1ffc000, 0x3e850d, 0x0, 0xbe801800, 192, F0, Sop1, 0), R(0xff0, 0x3e850d, 0x0, 0xbe801000, 192, F0, Sop1, 0), R(0x300f, 0x3e850d, 0x0, 0xbe801b00, 192, F0, Sop1, 0), // s_bitset0_b32
-    R(0x1ffc000, 0x3e920d, 0x0, 0xbe801900, 193, F0, Sop1, 0), R(0xff0, 0x3e920d, 0x0, 0xbe801100, 193, F0, Sop1, 0), R(0x300f, 0x3e920d, 0x0, 0xbe801c00, 193, F0, Sop1, 0), // s_bitset0_b64
-    R(0x1ffc000, 0x3e9f0d, 0x0, 0xbe801a00, 192, F0, Sop1, 0), R(0xff0, 0x3e9f0d, 0x0, 0xbe801200, 192, F0, Sop1, 0), R(0x300f, 0x3e9f0d, 0x0, 0xbe801d00, 192, F0, Sop1, 0), // s_bitset1_b32
-    R(0x1ffc000, 0x3eac0d, 0x0, 0xbe801b00, 193, F0, Sop1, 0), R(0xff0, 0x3eac0d, 0x0, 0xbe801300, 193, F0, Sop1, 0), R(0x300f, 0x3eac0d, 0x0, 0xbe801e00, 193, F0, Sop1, 0), // s_bitset1_b64
+    R(0x1ffc000, 0x3dc90f, 0x0, 0xbe800a00, 179, F0, Sop1, 0), R(0xff0, 0x3dc90f, 0x0, 0xbe801600, 179, F0, Sop1, 0), R(0x300f, 0x3dc90f, 0x0, 0xbe800d00, 179, F0, Sop1, 0), // s_bcnt0_i32_b32
+    R(0x1ffc000, 0x3dd80f, 0x0, 0xbe800b00, 195, F0, Sop1, 0), R(0xff0, 0x3dd80f, 0x0, 0xbe801700, 195, F0, Sop1, 0), R(0x300f, 0x3dd80f, 0x0, 0xbe800e00, 195, F0, Sop1, 0), // s_bcnt0_i32_b64
+    R(0x1ffc000, 0x3de70f, 0x0, 0xbe800c00, 179, F0, Sop1, 0), R(0xff0, 0x3de70f, 0x0, 0xbe801800, 179, F0, Sop1, 0), R(0x300f, 0x3de70f, 0x0, 0xbe800f00, 179, F0, Sop1, 0), // s_bcnt1_i32_b32
+    R(0x1ffc000, 0x3df60f, 0x0, 0xbe800d00, 195, F0, Sop1, 0), R(0xff0, 0x3df60f, 0x0, 0xbe801900, 195, F0, Sop1, 0), R(0x300f, 0x3df60f, 0x0, 0xbe801000, 195, F0, Sop1, 0), // s_bcnt1_i32_b64
+    R(0x1ffc000, 0x3e0509, 0x0, 0x93000000, 180, F0, Sop2, 0), R(0xff0, 0x3e0509, 0x0, 0x93800000, 180, F0, Sop2, 0), R(0x300f, 0x3e0509, 0x0, 0x94000000, 180, F0, Sop2, 0), // s_bfe_i32
+    R(0x1ffc000, 0x3e0e09, 0x0, 0x94000000, 188, F0, Sop2, 0), R(0xff0, 0x3e0e09, 0x0, 0x94800000, 188, F0, Sop2, 0), R(0x300f, 0x3e0e09, 0x0, 0x95000000, 188, F0, Sop2, 0), // s_bfe_i64
+    R(0x1ffc000, 0x3e1709, 0x0, 0x92800000, 180, F0, Sop2, 0), R(0xff0, 0x3e1709, 0x0, 0x93000000, 180, F0, Sop2, 0), R(0x300f, 0x3e1709, 0x0, 0x93800000, 180, F0, Sop2, 0), // s_bfe_u32
+    R(0x1ffc000, 0x3e2009, 0x0, 0x93800000, 188, F0, Sop2, 0), R(0xff0, 0x3e2009, 0x0, 0x94000000, 188, F0, Sop2, 0), R(0x300f, 0x3e2009, 0x0, 0x94800000, 188, F0, Sop2, 0), // s_bfe_u64
+    R(0x1ffc000, 0x3e2909, 0x0, 0x91000000, 180, F0, Sop2, 0), R(0xff0, 0x3e2909, 0x0, 0x95000000, 180, F0, Sop2, 0), R(0x300f, 0x3e2909, 0x0, 0x92000000, 180, F0, Sop2, 0), // s_bfm_b32
+    R(0x1ffc000, 0x3e3209, 0x0, 0x91800000, 196, F0, Sop2, 0), R(0xff0, 0x3e3209, 0x0, 0x95800000, 196, F0, Sop2, 0), R(0x300f, 0x3e3209, 0x0, 0x92800000, 196, F0, Sop2, 0), // s_bfm_b64
+    R(0x1ffffff, 0x3e3b0d, 0x0, 0xbf0c0000, 197, F0, Sopc, 0), // s_bitcmp0_b32
+    R(0x1ffffff, 0x3e480d, 0x0, 0xbf0e0000, 198, F0, Sopc, 0), // s_bitcmp0_b64
+    R(0x1ffffff, 0x3e550d, 0x0, 0xbf0d0000, 197, F0, Sopc, 0), // s_bitcmp1_b32
+    R(0x1ffffff, 0x3e620d, 0x0, 0xbf0f0000, 198, F0, Sopc, 0), // s_bitcmp1_b64
+    R(0x1ff0000, 0x3e6f16, 0x0, 0xbe803700, 199, F0, Sop1, 0), R(0xff0, 0x3e6f16, 0x0, 0xbe801400, 199, F0, Sop1, 0), R(0xf, 0x3e6f16, 0x0, 0xbe803b00, 199, F0, Sop1, 0), // s_bitreplicate_b64_b32
+    R(0x1ffc000, 0x3e850d, 0x0, 0xbe801800, 200, F0, Sop1, 0), R(0xff0, 0x3e850d, 0x0, 0xbe801000, 200, F0, Sop1, 0), R(0x300f, 0x3e850d, 0x0, 0xbe801b00, 200, F0, Sop1, 0), // s_bitset0_b32
+    R(0x1ffc000, 0x3e920d, 0x0, 0xbe801900, 201, F0, Sop1, 0), R(0xff0, 0x3e920d, 0x0, 0xbe801100, 201, F0, Sop1, 0), R(0x300f, 0x3e920d, 0x0, 0xbe801c00, 201, F0, Sop1, 0), // s_bitset0_b64
+    R(0x1ffc000, 0x3e9f0d, 0x0, 0xbe801a00, 200, F0, Sop1, 0), R(0xff0, 0x3e9f0d, 0x0, 0xbe801200, 200, F0, Sop1, 0), R(0x300f, 0x3e9f0d, 0x0, 0xbe801d00, 200, F0, Sop1, 0), // s_bitset1_b32
+    R(0x1ffc000, 0x3eac0d, 0x0, 0xbe801b00, 201, F0, Sop1, 0), R(0xff0, 0x3eac0d, 0x0, 0xbe801300, 201, F0, Sop1, 0), R(0x300f, 0x3eac0d, 0x0, 0xbe801e00, 201, F0, Sop1, 0), // s_bitset1_b64
     R(0x1fff00f, 0x3eb908, 0x0, 0xbf820000, 10, F4, Sopp, 0), R(0xff0, 0x3eb908, 0x0, 0xbfa00000, 10, F4, Sopp, 0), // s_branch
-    R(0x1ffc000, 0x3ec10a, 0x0, 0xbe800800, 171, F0, Sop1, 0), R(0xff0, 0x3ec10a, 0x0, 0xbe800400, 171, F0, Sop1, 0), R(0x300f, 0x3ec10a, 0x0, 0xbe800b00, 171, F0, Sop1, 0), // s_brev_b32
-    R(0x1ffc000, 0x3ecb0a, 0x0, 0xbe800900, 179, F0, Sop1, 0), R(0xff0, 0x3ecb0a, 0x0, 0xbe800500, 179, F0, Sop1, 0), R(0x300f, 0x3ecb0a, 0x0, 0xbe800c00, 179, F0, Sop1, 0), // s_brev_b64
-    R(0x1ff0000, 0x3ed513, 0x0, 0xc10b0000, 194, F0, Smem, 0), R(0xd, 0x3ed513, 0x0, 0xf5090000, 194, F0, Smem, 0), // s_buffer_atomic_add
-    R(0x1ff0000, 0x3ee816, 0x0, 0xc18b0000, 195, F0, Smem, 0), R(0xd, 0x3ee816, 0x0, 0xf5890000, 195, F0, Smem, 0), // s_buffer_atomic_add_x2
-    R(0x1ff0000, 0x3efe13, 0x0, 0xc1230000, 194, F0, Smem, 0), R(0xd, 0x3efe13, 0x0, 0xf5210000, 194, F0, Smem, 0), // s_buffer_atomic_and
-    R(0x1ff0000, 0x3f1116, 0x0, 0xc1a30000, 195, F0, Smem, 0), R(0xd, 0x3f1116, 0x0, 0xf5a10000, 195, F0, Smem, 0), // s_buffer_atomic_and_x2
-    R(0x1ff0000, 0x3f2717, 0x0, 0xc1070000, 195, F0, Smem, 0), R(0xd, 0x3f2717, 0x0, 0xf5050000, 195, F0, Smem, 0), // s_buffer_atomic_cmpswap
-    R(0x1ff0000, 0x3f3e1a, 0x0, 0xc1870000, 196, F0, Smem, 0), R(0xd, 0x3f3e1a, 0x0, 0xf5850000, 196, F0, Smem, 0), // s_buffer_atomic_cmpswap_x2
-    R(0x1ff0000, 0x3f5813, 0x0, 0xc1330000, 194, F0, Smem, 0), R(0xd, 0x3f5813, 0x0, 0xf5310000, 194, F0, Smem, 0), // s_buffer_atomic_dec
-    R(0x1ff0000, 0x3f6b16, 0x0, 0xc1b30000, 195, F0, Smem, 0), R(0xd, 0x3f6b16, 0x0, 0xf5b10000, 195, F0, Smem, 0), // s_buffer_atomic_dec_x2
-    R(0x1ff0000, 0x3f8113, 0x0, 0xc12f0000, 194, F0, Smem, 0), R(0xd, 0x3f8113, 0x0, 0xf52d0000, 194, F0, Smem, 0), // s_buffer_atomic_inc
-    R(0x1ff0000, 0x3f9416, 0x0, 0xc1af0000, 195, F0, Smem, 0), R(0xd, 0x3f9416, 0x0, 0xf5ad0000, 195, F0, Smem, 0), // s_buffer_atomic_inc_x2
-    R(0x1ff0000, 0x3faa12, 0x0, 0xc1270000, 194, F0, Smem, 0), R(0xd, 0x3faa12, 0x0, 0xf5250000, 194, F0, Smem, 0), // s_buffer_atomic_or
-    R(0x1ff0000, 0x3fbc15, 0x0, 0xc1a70000, 195, F0, Smem, 0), R(0xd, 0x3fbc15, 0x0, 0xf5a50000, 195, F0, Smem, 0), // s_buffer_atomic_or_x2
-    R(0x1ff0000, 0x3fd114, 0x0, 0xc11b0000, 194, F0, Smem, 0), R(0xd, 0x3fd114, 0x0, 0xf5190000, 194, F0, Smem, 0), // s_buffer_atomic_smax
-    R(0x1ff0000, 0x3fe517, 0x0, 0xc19b0000, 195, F0, Smem, 0), R(0xd, 0x3fe517, 0x0, 0xf5990000, 195, F0, Smem, 0), // s_buffer_atomic_smax_x2
-    R(0x1ff0000, 0x3ffc14, 0x0, 0xc1130000, 194, F0, Smem, 0), R(0xd, 0x3ffc14, 0x0, 0xf5110000, 194, F0, Smem, 0), // s_buffer_atomic_smin
-    R(0x1ff0000, 0x401017, 0x0, 0xc1930000, 195, F0, Smem, 0), R(0xd, 0x401017, 0x0, 0xf5910000, 195, F0, Smem, 0), // s_buffer_atomic_smin_x2
-    R(0x1ff0000, 0x402713, 0x0, 0xc10f0000, 194, F0, Smem, 0), R(0xd, 0x402713, 0x0, 0xf50d0000, 194, F0, Smem, 0), // s_buffer_atomic_sub
-    R(0x1ff0000, 0x403a16, 0x0, 0xc18f0000, 195, F0, Smem, 0), R(0xd, 0x403a16, 0x0, 0xf58d0000, 195, F0, Smem, 0), // s_buffer_atomic_sub_x2
-    R(0x1ff0000, 0x405014, 0x0, 0xc1030000, 194, F0, Smem, 0), R(0xd, 0x405014, 0x0, 0xf5010000, 194, F0, Smem, 0), // s_buffer_atomic_swap
-    R(0x1ff0000, 0x406417, 0x0, 0xc1830000, 195, F0, Smem, 0), R(0xd, 0x406417, 0x0, 0xf5810000, 195, F0, Smem, 0), // s_buffer_atomic_swap_x2
-    R(0x1ff0000, 0x407b14, 0x0, 0xc11f0000, 194, F0, Smem, 0), R(0xd, 0x407b14, 0x0, 0xf51d0000, 194, F0, Smem, 0), // s_buffer_atomic_umax
-    R(0x1ff0000, 0x408f17, 0x0, 0xc19f0000, 195, F0, Smem, 0), R(0xd, 0x408f17, 0x0, 0xf59d0000, 195, F0, Smem, 0), // s_buffer_atomic_umax_x2
-    R(0x1ff0000, 0x40a614, 0x0, 0xc1170000, 194, F0, Smem, 0), R(0xd, 0x40a614, 0x0, 0xf5150000, 194, F0, Smem, 0), // s_buffer_atomic_umin
-    R(0x1ff0000, 0x40ba17, 0x0, 0xc1970000, 195, F0, Smem, 0), R(0xd, 0x40ba17, 0x0, 0xf5950000, 195, F0, Smem, 0), // s_buffer_atomic_umin_x2
-    R(0x1ff0000, 0x40d113, 0x0, 0xc12b0000, 194, F0, Smem, 0), R(0xd, 0x40d113, 0x0, 0xf5290000, 194, F0, Smem, 0), // s_buffer_atomic_xor
-    R(0x1ff0000, 0x40e416, 0x0, 0xc1ab0000, 195, F0, Smem, 0), R(0xd, 0x40e416, 0x0, 0xf5a90000, 195, F0, Smem, 0), // s_buffer_atomic_xor_x2
-    R(0x1ffc000, 0x410c15, 0x0, 0xc02a0000, 197, F0, Smem, 0), R(0xf0, 0x40fa12, 0x0, 0xf4280000, 197, F0, Smem, 0), R(0xf00, 0x40fa12, 0x0, 0xf8000000f4024000, 197, F0, Smem, 0), R(0xf, 0x410c15, 0x0, 0xf4280000, 197, F0, Smem, 0), R(0x3000, 0x410c15, 0x0, 0xc2800100, 197, F0, Smem, 0), // s_buffer_load_b128
-    R(0x1ffc000, 0x413315, 0x0, 0xc02e0000, 198, F0, Smem, 0), R(0xf0, 0x412112, 0x0, 0xf42c0000, 198, F0, Smem, 0), R(0xf00, 0x412112, 0x0, 0xf8000000f4026000, 198, F0, Smem, 0), R(0xf, 0x413315, 0x0, 0xf42c0000, 198, F0, Smem, 0), R(0x3000, 0x413315, 0x0, 0xc2c00100, 198, F0, Smem, 0), // s_buffer_load_b256
-    R(0x1ffc000, 0x415913, 0x0, 0xc0220000, 199, F0, Smem, 0), R(0xf0, 0x414811, 0x0, 0xf4200000, 199, F0, Smem, 0), R(0xf00, 0x414811, 0x0, 0xf8000000f4020000, 199, F0, Smem, 0), R(0xf, 0x415913, 0x0, 0xf4200000, 199, F0, Smem, 0), R(0x3000, 0x415913, 0x0, 0xc2000100, 199, F0, Smem, 0), // s_buffer_load_b32
-    R(0x1ffc000, 0x417e16, 0x0, 0xc0320000, 200, F0, Smem, 0), R(0xf0, 0x416c12, 0x0, 0xf4300000, 200, F0, Smem, 0), R(0xf00, 0x416c12, 0x0, 0xf8000000f4028000, 200, F0, Smem, 0), R(0xf, 0x417e16, 0x0, 0xf4300000, 200, F0, Smem, 0), R(0x3000, 0x417e16, 0x0, 0xc3000100, 200, F0, Smem, 0), // s_buffer_load_b512
-    R(0x1ffc000, 0x41a515, 0x0, 0xc0260000, 201, F0, Smem, 0), R(0xf0, 0x419411, 0x0, 0xf4240000, 201, F0, Smem, 0), R(0xf00, 0x419411, 0x0, 0xf8000000f4022000, 201, F0, Smem, 0), R(0xf, 0x41a515, 0x0, 0xf4240000, 201, F0, Smem, 0), R(0x3000, 0x41a515, 0x0, 0xc2400100, 201, F0, Smem, 0), // s_buffer_load_b64
-    R(0xf00, 0x41ba11, 0x0, 0xf8000000f402a000, 202, F0, Smem, 0), // s_buffer_load_b96
-    R(0xf00, 0x41cb11, 0x0, 0xf8000000f4034000, 199, F0, Smem, 0), // s_buffer_load_i16
-    R(0xf00, 0x41dc10, 0x0, 0xf8000000f4030000, 199, F0, Smem, 0), // s_buffer_load_i8
-    R(0xf00, 0x41ec11, 0x0, 0xf8000000f4036000, 199, F0, Smem, 0), // s_buffer_load_u16
-    R(0xf00, 0x41fd10, 0x0, 0xf8000000f4032000, 199, F0, Smem, 0), // s_buffer_load_u8
-    R(0xf00, 0x420d16, 0x0, 0xf404e000, 182, F0, Smem, 0), // s_buffer_prefetch_data
-    R(0x1ffc000, 0x422314, 0x0, 0xc0620000, 203, F0, Smem, 0), R(0xd, 0x422314, 0x0, 0xf4600000, 203, F0, Smem, 0), // s_buffer_store_dword
-    R(0x1ffc000, 0x423716, 0x0, 0xc0660000, 204, F0, Smem, 0), R(0xd, 0x423716, 0x0, 0xf4640000, 204, F0, Smem, 0), // s_buffer_store_dwordx2
-    R(0x1ffc000, 0x424d16, 0x0, 0xc06a0000, 205, F0, Smem, 0), R(0xd, 0x424d16, 0x0, 0xf4680000, 205, F0, Smem, 0), // s_buffer_store_dwordx4
-    R(0x1ff0000, 0x42630a, 0x0, 0xba800000, 206, F4, Sopk, 0), R(0x3f0, 0x42630a, 0x0, 0xba000000, 206, F4, Sopk, 0), R(0xf, 0x42630a, 0x0, 0xbb000000, 206, F4, Sopk, 0), R(0xc00, 0x426d0a, 0x0, 0xba000000, 206, F4, Sopk, 0), // s_call_b64
+    R(0x1ffc000, 0x3ec10a, 0x0, 0xbe800800, 179, F0, Sop1, 0), R(0xff0, 0x3ec10a, 0x0, 0xbe800400, 179, F0, Sop1, 0), R(0x300f, 0x3ec10a, 0x0, 0xbe800b00, 179, F0, Sop1, 0), // s_brev_b32
+    R(0x1ffc000, 0x3ecb0a, 0x0, 0xbe800900, 187, F0, Sop1, 0), R(0xff0, 0x3ecb0a, 0x0, 0xbe800500, 187, F0, Sop1, 0), R(0x300f, 0x3ecb0a, 0x0, 0xbe800c00, 187, F0, Sop1, 0), // s_brev_b64
+    R(0x1ff0000, 0x3ed513, 0x0, 0xc10b0000, 202, F0, Smem, 0), R(0xd, 0x3ed513, 0x0, 0xf5090000, 202, F0, Smem, 0), // s_buffer_atomic_add
+    R(0x1ff0000, 0x3ee816, 0x0, 0xc18b0000, 203, F0, Smem, 0), R(0xd, 0x3ee816, 0x0, 0xf5890000, 203, F0, Smem, 0), // s_buffer_atomic_add_x2
+    R(0x1ff0000, 0x3efe13, 0x0, 0xc1230000, 202, F0, Smem, 0), R(0xd, 0x3efe13, 0x0, 0xf5210000, 202, F0, Smem, 0), // s_buffer_atomic_and
+    R(0x1ff0000, 0x3f1116, 0x0, 0xc1a30000, 203, F0, Smem, 0), R(0xd, 0x3f1116, 0x0, 0xf5a10000, 203, F0, Smem, 0), // s_buffer_atomic_and_x2
+    R(0x1ff0000, 0x3f2717, 0x0, 0xc1070000, 203, F0, Smem, 0), R(0xd, 0x3f2717, 0x0, 0xf5050000, 203, F0, Smem, 0), // s_buffer_atomic_cmpswap
+    R(0x1ff0000, 0x3f3e1a, 0x0, 0xc1870000, 204, F0, Smem, 0), R(0xd, 0x3f3e1a, 0x0, 0xf5850000, 204, F0, Smem, 0), // s_buffer_atomic_cmpswap_x2
+    R(0x1ff0000, 0x3f5813, 0x0, 0xc1330000, 202, F0, Smem, 0), R(0xd, 0x3f5813, 0x0, 0xf5310000, 202, F0, Smem, 0), // s_buffer_atomic_dec
+    R(0x1ff0000, 0x3f6b16, 0x0, 0xc1b30000, 203, F0, Smem, 0), R(0xd, 0x3f6b16, 0x0, 0xf5b10000, 203, F0, Smem, 0), // s_buffer_atomic_dec_x2
+    R(0x1ff0000, 0x3f8113, 0x0, 0xc12f0000, 202, F0, Smem, 0), R(0xd, 0x3f8113, 0x0, 0xf52d0000, 202, F0, Smem, 0), // s_buffer_atomic_inc
+    R(0x1ff0000, 0x3f9416, 0x0, 0xc1af0000, 203, F0, Smem, 0), R(0xd, 0x3f9416, 0x0, 0xf5ad0000, 203, F0, Smem, 0), // s_buffer_atomic_inc_x2
+    R(0x1ff0000, 0x3faa12, 0x0, 0xc1270000, 202, F0, Smem, 0), R(0xd, 0x3faa12, 0x0, 0xf5250000, 202, F0, Smem, 0), // s_buffer_atomic_or
+    R(0x1ff0000, 0x3fbc15, 0x0, 0xc1a70000, 203, F0, Smem, 0), R(0xd, 0x3fbc15, 0x0, 0xf5a50000, 203, F0, Smem, 0), // s_buffer_atomic_or_x2
+    R(0x1ff0000, 0x3fd114, 0x0, 0xc11b0000, 202, F0, Smem, 0), R(0xd, 0x3fd114, 0x0, 0xf5190000, 202, F0, Smem, 0), // s_buffer_atomic_smax
+    R(0x1ff0000, 0x3fe517, 0x0, 0xc19b0000, 203, F0, Smem, 0), R(0xd, 0x3fe517, 0x0, 0xf5990000, 203, F0, Smem, 0), // s_buffer_atomic_smax_x2
+    R(0x1ff0000, 0x3ffc14, 0x0, 0xc1130000, 202, F0, Smem, 0), R(0xd, 0x3ffc14, 0x0, 0xf5110000, 202, F0, Smem, 0), // s_buffer_atomic_smin
+    R(0x1ff0000, 0x401017, 0x0, 0xc1930000, 203, F0, Smem, 0), R(0xd, 0x401017, 0x0, 0xf5910000, 203, F0, Smem, 0), // s_buffer_atomic_smin_x2
+    R(0x1ff0000, 0x402713, 0x0, 0xc10f0000, 202, F0, Smem, 0), R(0xd, 0x402713, 0x0, 0xf50d0000, 202, F0, Smem, 0), // s_buffer_atomic_sub
+    R(0x1ff0000, 0x403a16, 0x0, 0xc18f0000, 203, F0, Smem, 0), R(0xd, 0x403a16, 0x0, 0xf58d0000, 203, F0, Smem, 0), // s_buffer_atomic_sub_x2
+    R(0x1ff0000, 0x405014, 0x0, 0xc1030000, 202, F0, Smem, 0), R(0xd, 0x405014, 0x0, 0xf5010000, 202, F0, Smem, 0), // s_buffer_atomic_swap
+    R(0x1ff0000, 0x406417, 0x0, 0xc1830000, 203, F0, Smem, 0), R(0xd, 0x406417, 0x0, 0xf5810000, 203, F0, Smem, 0), // s_buffer_atomic_swap_x2
+    R(0x1ff0000, 0x407b14, 0x0, 0xc11f0000, 202, F0, Smem, 0), R(0xd, 0x407b14, 0x0, 0xf51d0000, 202, F0, Smem, 0), // s_buffer_atomic_umax
+    R(0x1ff0000, 0x408f17, 0x0, 0xc19f0000, 203, F0, Smem, 0), R(0xd, 0x408f17, 0x0, 0xf59d0000, 203, F0, Smem, 0), // s_buffer_atomic_umax_x2
+    R(0x1ff0000, 0x40a614, 0x0, 0xc1170000, 202, F0, Smem, 0), R(0xd, 0x40a614, 0x0, 0xf5150000, 202, F0, Smem, 0), // s_buffer_atomic_umin
+    R(0x1ff0000, 0x40ba17, 0x0, 0xc1970000, 203, F0, Smem, 0), R(0xd, 0x40ba17, 0x0, 0xf5950000, 203, F0, Smem, 0), // s_buffer_atomic_umin_x2
+    R(0x1ff0000, 0x40d113, 0x0, 0xc12b0000, 202, F0, Smem, 0), R(0xd, 0x40d113, 0x0, 0xf5290000, 202, F0, Smem, 0), // s_buffer_atomic_xor
+    R(0x1ff0000, 0x40e416, 0x0, 0xc1ab0000, 203, F0, Smem, 0), R(0xd, 0x40e416, 0x0, 0xf5a90000, 203, F0, Smem, 0), // s_buffer_atomic_xor_x2
+    R(0x1ffc000, 0x410c15, 0x0, 0xc02a0000, 205, F0, Smem, 0), R(0xf0, 0x40fa12, 0x0, 0xf4280000, 205, F0, Smem, 0), R(0xf00, 0x40fa12, 0x0, 0xf8000000f4024000, 205, F0, Smem, 0), R(0xf, 0x410c15, 0x0, 0xf4280000, 205, F0, Smem, 0), R(0x3000, 0x410c15, 0x0, 0xc2800100, 205, F0, Smem, 0), // s_buffer_load_b128
+    R(0x1ffc000, 0x413315, 0x0, 0xc02e0000, 206, F0, Smem, 0), R(0xf0, 0x412112, 0x0, 0xf42c0000, 206, F0, Smem, 0), R(0xf00, 0x412112, 0x0, 0xf8000000f4026000, 206, F0, Smem, 0), R(0xf, 0x413315, 0x0, 0xf42c0000, 206, F0, Smem, 0), R(0x3000, 0x413315, 0x0, 0xc2c00100, 206, F0, Smem, 0), // s_buffer_load_b256
+    R(0x1ffc000, 0x415913, 0x0, 0xc0220000, 207, F0, Smem, 0), R(0xf0, 0x414811, 0x0, 0xf4200000, 207, F0, Smem, 0), R(0xf00, 0x414811, 0x0, 0xf8000000f4020000, 207, F0, Smem, 0), R(0xf, 0x415913, 0x0, 0xf4200000, 207, F0, Smem, 0), R(0x3000, 0x415913, 0x0, 0xc2000100, 207, F0, Smem, 0), // s_buffer_load_b32
+    R(0x1ffc000, 0x417e16, 0x0, 0xc0320000, 208, F0, Smem, 0), R(0xf0, 0x416c12, 0x0, 0xf4300000, 208, F0, Smem, 0), R(0xf00, 0x416c12, 0x0, 0xf8000000f4028000, 208, F0, Smem, 0), R(0xf, 0x417e16, 0x0, 0xf4300000, 208, F0, Smem, 0), R(0x3000, 0x417e16, 0x0, 0xc3000100, 208, F0, Smem, 0), // s_buffer_load_b512
+    R(0x1ffc000, 0x41a515, 0x0, 0xc0260000, 209, F0, Smem, 0), R(0xf0, 0x419411, 0x0, 0xf4240000, 209, F0, Smem, 0), R(0xf00, 0x419411, 0x0, 0xf8000000f4022000, 209, F0, Smem, 0), R(0xf, 0x41a515, 0x0, 0xf4240000, 209, F0, Smem, 0), R(0x3000, 0x41a515, 0x0, 0xc2400100, 209, F0, Smem, 0), // s_buffer_load_b64
+    R(0xf00, 0x41ba11, 0x0, 0xf8000000f402a000, 210, F0, Smem, 0), // s_buffer_load_b96
+    R(0xf00, 0x41cb11, 0x0, 0xf8000000f4034000, 207, F0, Smem, 0), // s_buffer_load_i16
+    R(0xf00, 0x41dc10, 0x0, 0xf8000000f4030000, 207, F0, Smem, 0), // s_buffer_load_i8
+    R(0xf00, 0x41ec11, 0x0, 0xf8000000f4036000, 207, F0, Smem, 0), // s_buffer_load_u16
+    R(0xf00, 0x41fd10, 0x0, 0xf8000000f4032000, 207, F0, Smem, 0), // s_buffer_load_u8
+    R(0xf00, 0x420d16, 0x0, 0xf404e000, 190, F0, Smem, 0), // s_buffer_prefetch_data
+    R(0x1ffc000, 0x422314, 0x0, 0xc0620000, 211, F0, Smem, 0), R(0xd, 0x422314, 0x0, 0xf4600000, 211, F0, Smem, 0), // s_buffer_store_dword
+    R(0x1ffc000, 0x423716, 0x0, 0xc0660000, 212, F0, Smem, 0), R(0xd, 0x423716, 0x0, 0xf4640000, 212, F0, Smem, 0), // s_buffer_store_dwordx2
+    R(0x1ffc000, 0x424d16, 0x0, 0xc06a0000, 213, F0, Smem, 0), R(0xd, 0x424d16, 0x0, 0xf4680000, 213, F0, Smem, 0), // s_buffer_store_dwordx4
+    R(0x1ff0000, 0x42630a, 0x0, 0xba800000, 214, F4, Sopk, 0), R(0x3f0, 0x42630a, 0x0, 0xba000000, 214, F4, Sopk, 0), R(0xf, 0x42630a, 0x0, 0xbb000000, 214, F4, Sopk, 0), R(0xc00, 0x426d0a, 0x0, 0xba000000, 214, F4, Sopk, 0), // s_call_b64
     R(0x1fff00f, 0x427711, 0x0, 0xbf970000, 10, F4, Sopp, 0), R(0xf0, 0x427711, 0x0, 0xbfa70000, 10, F4, Sopp, 0), // s_cbranch_cdbgsys
     R(0x1fff00f, 0x42881a, 0x0, 0xbf9a0000, 10, F4, Sopp, 0), R(0xf0, 0x42881a, 0x0, 0xbfaa0000, 10, F4, Sopp, 0), // s_cbranch_cdbgsys_and_user
     R(0x1fff00f, 0x42a219, 0x0, 0xbf990000, 10, F4, Sopp, 0), R(0xf0, 0x42a219, 0x0, 0xbfa90000, 10, F4, Sopp, 0), // s_cbranch_cdbgsys_or_user
     R(0x1fff00f, 0x42bb12, 0x0, 0xbf980000, 10, F4, Sopp, 0), R(0xf0, 0x42bb12, 0x0, 0xbfa80000, 10, F4, Sopp, 0), // s_cbranch_cdbguser
     R(0x1fff00f, 0x42cd10, 0x0, 0xbf890000, 10, F4, Sopp, 0), R(0xff0, 0x42cd10, 0x0, 0xbfa60000, 10, F4, Sopp, 0), // s_cbranch_execnz
     R(0x1fff00f, 0x42dd0f, 0x0, 0xbf880000, 10, F4, Sopp, 0), R(0xff0, 0x42dd0f, 0x0, 0xbfa50000, 10, F4, Sopp, 0), // s_cbranch_execz
-    R(0x1ffc000, 0x42ec10, 0x0, 0x94800000, 207, F0, Sop2, 0), R(0x3000, 0x42ec10, 0x0, 0x95800000, 207, F0, Sop2, 0), // s_cbranch_g_fork
-    R(0x1ffc000, 0x42fc10, 0x0, 0xb8000000, 208, F4, Sopk, 0), R(0x3000, 0x42fc10, 0x0, 0xb8800000, 208, F4, Sopk, 0), // s_cbranch_i_fork
-    R(0x1ffc000, 0x430c0e, 0x0, 0xbe802e00, 209, F0, Sop1, 0), R(0x3000, 0x430c0e, 0x0, 0xbe803200, 209, F0, Sop1, 0), // s_cbranch_join
+    R(0x1ffc000, 0x42ec10, 0x0, 0x94800000, 215, F0, Sop2, 0), R(0x3000, 0x42ec10, 0x0, 0x95800000, 215, F0, Sop2, 0), // s_cbranch_g_fork
+    R(0x1ffc000, 0x42fc10, 0x0, 0xb8000000, 216, F4, Sopk, 0), R(0x3000, 0x42fc10, 0x0, 0xb8800000, 216, F4, Sopk, 0), // s_cbranch_i_fork
+    R(0x1ffc000, 0x430c0e, 0x0, 0xbe802e00, 217, F0, Sop1, 0), R(0x3000, 0x430c0e, 0x0, 0xbe803200, 217, F0, Sop1, 0), // s_cbranch_join
     R(0x1fff00f, 0x431a0e, 0x0, 0xbf840000, 10, F4, Sopp, 0), R(0xff0, 0x431a0e, 0x0, 0xbfa10000, 10, F4, Sopp, 0), // s_cbranch_scc0
     R(0x1fff00f, 0x43280e, 0x0, 0xbf850000, 10, F4, Sopp, 0), R(0xff0, 0x43280e, 0x0, 0xbfa20000, 10, F4, Sopp, 0), // s_cbranch_scc1
     R(0x1fff00f, 0x43360f, 0x0, 0xbf870000, 10, F4, Sopp, 0), R(0xff0, 0x43360f, 0x0, 0xbfa40000, 10, F4, Sopp, 0), // s_cbranch_vccnz
     R(0x1fff00f, 0x43450e, 0x0, 0xbf860000, 10, F4, Sopp, 0), R(0xff0, 0x43450e, 0x0, 0xbfa30000, 10, F4, Sopp, 0), // s_cbranch_vccz
-    R(0xfc0, 0x43530a, 0x0, 0xbe806b00, 171, F0, Sop1, 0), // s_ceil_f16
-    R(0xfc0, 0x435d0a, 0x0, 0xbe806000, 171, F0, Sop1, 0), // s_ceil_f32
+    R(0xfc0, 0x43530a, 0x0, 0xbe806b00, 179, F0, Sop1, 0), // s_ceil_f16
+    R(0xfc0, 0x435d0a, 0x0, 0xbe806000, 179, F0, Sop1, 0), // s_ceil_f32
     R(0xff0, 0x436708, 0x0, 0xbf850000, 10, F4, Sopp, 0), R(0xf, 0x436708, 0x0, 0xbfa10000, 10, F4, Sopp, 0), // s_clause
-    R(0x1ffc000, 0x43780b, 0x0, 0xbe801400, 171, F0, Sop1, 0), R(0xff0, 0x436f09, 0x0, 0xbe800c00, 171, F0, Sop1, 0), R(0x300f, 0x43780b, 0x0, 0xbe801700, 171, F0, Sop1, 0), // s_cls_i32
-    R(0x1ffc000, 0x43900f, 0x0, 0xbe801500, 187, F0, Sop1, 0), R(0xff0, 0x43830d, 0x0, 0xbe800d00, 187, F0, Sop1, 0), R(0x300f, 0x43900f, 0x0, 0xbe801800, 187, F0, Sop1, 0), // s_cls_i32_i64
-    R(0x1ffc000, 0x43ac0f, 0x0, 0xbe801200, 171, F0, Sop1, 0), R(0xff0, 0x439f0d, 0x0, 0xbe800a00, 171, F0, Sop1, 0), R(0x300f, 0x43ac0f, 0x0, 0xbe801500, 171, F0, Sop1, 0), // s_clz_i32_u32
-    R(0x1ffc000, 0x43c80f, 0x0, 0xbe801300, 187, F0, Sop1, 0), R(0xff0, 0x43bb0d, 0x0, 0xbe800b00, 187, F0, Sop1, 0), R(0x300f, 0x43c80f, 0x0, 0xbe801600, 187, F0, Sop1, 0), // s_clz_i32_u64
-    R(0x1ffcff0, 0x43d70a, 0x0, 0xbe800200, 171, F0, Sop1, 0), R(0x300f, 0x43d70a, 0x0, 0xbe800500, 171, F0, Sop1, 0), // s_cmov_b32
-    R(0x1ffcff0, 0x43e10a, 0x0, 0xbe800300, 179, F0, Sop1, 0), R(0x300f, 0x43e10a, 0x0, 0xbe800600, 179, F0, Sop1, 0), // s_cmov_b64
-    R(0x3fff, 0x43eb0b, 0x0, 0xb1000000, 210, F4, Sopk, 0), R(0x1ffc000, 0x43eb0b, 0x0, 0xb0800000, 210, F4, Sopk, 0), // s_cmovk_i32
-    R(0xfc0, 0x43f60c, 0x0, 0xbf520000, 211, F0, Sopc, 0), // s_cmp_eq_f16
-    R(0xfc0, 0x44020c, 0x0, 0xbf420000, 189, F0, Sopc, 0), // s_cmp_eq_f32
-    R(0x1ffffff, 0x440e0c, 0x0, 0xbf000000, 189, F0, Sopc, 0), // s_cmp_eq_i32
-    R(0x1ffffff, 0x441a0c, 0x0, 0xbf060000, 189, F0, Sopc, 0), // s_cmp_eq_u32
-    R(0x1ffc00f, 0x44260c, 0x0, 0xbf120000, 212, F0, Sopc, 0), R(0xff0, 0x44260c, 0x0, 0xbf100000, 212, F0, Sopc, 0), // s_cmp_eq_u64
-    R(0xfc0, 0x44320c, 0x0, 0xbf560000, 211, F0, Sopc, 0), // s_cmp_ge_f16
-    R(0xfc0, 0x443e0c, 0x0, 0xbf460000, 189, F0, Sopc, 0), // s_cmp_ge_f32
-    R(0x1ffffff, 0x444a0c, 0x0, 0xbf030000, 189, F0, Sopc, 0), // s_cmp_ge_i32
-    R(0x1ffffff, 0x44560c, 0x0, 0xbf090000, 189, F0, Sopc, 0), // s_cmp_ge_u32
-    R(0xfc0, 0x44620c, 0x0, 0xbf540000, 211, F0, Sopc, 0), // s_cmp_gt_f16
-    R(0xfc0, 0x446e0c, 0x0, 0xbf440000, 189, F0, Sopc, 0), // s_cmp_gt_f32
-    R(0x1ffffff, 0x447a0c, 0x0, 0xbf020000, 189, F0, Sopc, 0), // s_cmp_gt_i32
-    R(0x1ffffff, 0x44860c, 0x0, 0xbf080000, 189, F0, Sopc, 0), // s_cmp_gt_u32
-    R(0xfc0, 0x44920c, 0x0, 0xbf530000, 211, F0, Sopc, 0), // s_cmp_le_f16
-    R(0xfc0, 0x449e0c, 0x0, 0xbf430000, 189, F0, Sopc, 0), // s_cmp_le_f32
-    R(0x1ffffff, 0x44aa0c, 0x0, 0xbf050000, 189, F0, Sopc, 0), // s_cmp_le_i32
-    R(0x1ffffff, 0x44b60c, 0x0, 0xbf0b0000, 189, F0, Sopc, 0), // s_cmp_le_u32
-    R(0xfc0, 0x44c20c, 0x0, 0xbf550000, 211, F0, Sopc, 0), // s_cmp_lg_f16
-    R(0xfc0, 0x44ce0c, 0x0, 0xbf450000, 189, F0, Sopc, 0), // s_cmp_lg_f32
-    R(0x1ffffff, 0x44da0c, 0x0, 0xbf010000, 189, F0, Sopc, 0), // s_cmp_lg_i32
-    R(0x1ffffff, 0x44e60c, 0x0, 0xbf070000, 189, F0, Sopc, 0), // s_cmp_lg_u32
-    R(0x1ffc00f, 0x44f20c, 0x0, 0xbf130000, 212, F0, Sopc, 0), R(0xff0, 0x44f20c, 0x0, 0xbf110000, 212, F0, Sopc, 0), // s_cmp_lg_u64
-    R(0xfc0, 0x44fe0c, 0x0, 0xbf510000, 211, F0, Sopc, 0), // s_cmp_lt_f16
-    R(0xfc0, 0x450a0c, 0x0, 0xbf410000, 189, F0, Sopc, 0), // s_cmp_lt_f32
-    R(0x1ffffff, 0x45160c, 0x0, 0xbf040000, 189, F0, Sopc, 0), // s_cmp_lt_i32
-    R(0x1ffffff, 0x45220c, 0x0, 0xbf0a0000, 189, F0, Sopc, 0), // s_cmp_lt_u32
-    R(0xfc0, 0x452e0d, 0x0, 0xbf5d0000, 211, F0, Sopc, 0), // s_cmp_neq_f16
-    R(0xfc0, 0x453b0d, 0x0, 0xbf4d0000, 189, F0, Sopc, 0), // s_cmp_neq_f32
-    R(0xfc0, 0x45480d, 0x0, 0xbf590000, 211, F0, Sopc, 0), // s_cmp_nge_f16
-    R(0xfc0, 0x45550d, 0x0, 0xbf490000, 189, F0, Sopc, 0), // s_cmp_nge_f32
-    R(0xfc0, 0x45620d, 0x0, 0xbf5b0000, 211, F0, Sopc, 0), // s_cmp_ngt_f16
-    R(0xfc0, 0x456f0d, 0x0, 0xbf4b0000, 189, F0, Sopc, 0), // s_cmp_ngt_f32
-    R(0xfc0, 0x457c0d, 0x0, 0xbf5c0000, 211, F0, Sopc, 0), // s_cmp_nle_f16
-    R(0xfc0, 0x45890d, 0x0, 0xbf4c0000, 189, F0, Sopc, 0), // s_cmp_nle_f32
-    R(0xfc0, 0x45960d, 0x0, 0xbf5a0000, 211, F0, Sopc, 0), // s_cmp_nlg_f16
-    R(0xfc0, 0x45a30d, 0x0, 0xbf4a0000, 189, F0, Sopc, 0), // s_cmp_nlg_f32
-    R(0xfc0, 0x45b00d, 0x0, 0xbf5e0000, 211, F0, Sopc, 0), // s_cmp_nlt_f16
-    R(0xfc0, 0x45bd0d, 0x0, 0xbf4e0000, 189, F0, Sopc, 0), // s_cmp_nlt_f32
-    R(0xfc0, 0x45ca0b, 0x0, 0xbf570000, 211, F0, Sopc, 0), // s_cmp_o_f16
-    R(0xfc0, 0x45d50b, 0x0, 0xbf470000, 189, F0, Sopc, 0), // s_cmp_o_f32
-    R(0xfc0, 0x45e00b, 0x0, 0xbf580000, 211, F0, Sopc, 0), // s_cmp_u_f16
-    R(0xfc0, 0x45eb0b, 0x0, 0xbf480000, 189, F0, Sopc, 0), // s_cmp_u_f32
-    R(0x1ffc000, 0x45f60d, 0x0, 0xb1000000, 209, F4, Sopk, 0), R(0x30ff, 0x45f60d, 0x0, 0xb1800000, 209, F4, Sopk, 0), // s_cmpk_eq_i32
-    R(0x1ffc000, 0x46030d, 0x0, 0xb4000000, 209, F4, Sopk, 0), R(0x30ff, 0x46030d, 0x0, 0xb4800000, 209, F4, Sopk, 0), // s_cmpk_eq_u32
-    R(0x1ffc000, 0x46100d, 0x0, 0xb2800000, 209, F4, Sopk, 0), R(0x30ff, 0x46100d, 0x0, 0xb3000000, 209, F4, Sopk, 0), // s_cmpk_ge_i32
-    R(0x1ffc000, 0x461d0d, 0x0, 0xb5800000, 209, F4, Sopk, 0), R(0x30ff, 0x461d0d, 0x0, 0xb6000000, 209, F4, Sopk, 0), // s_cmpk_ge_u32
-    R(0x1ffc000, 0x462a0d, 0x0, 0xb2000000, 209, F4, Sopk, 0), R(0x30ff, 0x462a0d, 0x0, 0xb2800000, 209, F4, Sopk, 0), // s_cmpk_gt_i32
-    R(0x1ffc000, 0x46370d, 0x0, 0xb5000000, 209, F4, Sopk, 0), R(0x30ff, 0x46370d, 0x0, 0xb5800000, 209, F4, Sopk, 0), // s_cmpk_gt_u32
-    R(0x1ffc000, 0x46440d, 0x0, 0xb3800000, 209, F4, Sopk, 0), R(0x30ff, 0x46440d, 0x0, 0xb4000000, 209, F4, Sopk, 0), // s_cmpk_le_i32
-    R(0x1ffc000, 0x46510d, 0x0, 0xb6800000, 209, F4, Sopk, 0), R(0x30ff, 0x46510d, 0x0, 0xb7000000, 209, F4, Sopk, 0), // s_cmpk_le_u32
-    R(0x1ffc000, 0x465e0d, 0x0, 0xb1800000, 209, F4, Sopk, 0), R(0x30ff, 0x465e0d, 0x0, 0xb2000000, 209, F4, Sopk, 0), // s_cmpk_lg_i32
-    R(0x1ffc000, 0x466b0d, 0x0, 0xb4800000, 209, F4, Sopk, 0), R(0x30ff, 0x466b0d, 0x0, 0xb5000000, 209, F4, Sopk, 0), // s_cmpk_lg_u32
-    R(0x1ffc000, 0x46780d, 0x0, 0xb3000000, 209, F4, Sopk, 0), R(0x30ff, 0x46780d, 0x0, 0xb3800000, 209, F4, Sopk, 0), // s_cmpk_lt_i32
-    R(0x1ffc000, 0x46850d, 0x0, 0xb6000000, 209, F4, Sopk, 0), R(0x30ff, 0x46850d, 0x0, 0xb6800000, 209, F4, Sopk, 0), // s_cmpk_lt_u32
+    R(0x1ffc000, 0x43780b, 0x0, 0xbe801400, 179, F0, Sop1, 0), R(0xff0, 0x436f09, 0x0, 0xbe800c00, 179, F0, Sop1, 0), R(0x300f, 0x43780b, 0x0, 0xbe801700, 179, F0, Sop1, 0), // s_cls_i32
+    R(0x1ffc000, 0x43900f, 0x0, 0xbe801500, 195, F0, Sop1, 0), R(0xff0, 0x43830d, 0x0, 0xbe800d00, 195, F0, Sop1, 0), R(0x300f, 0x43900f, 0x0, 0xbe801800, 195, F0, Sop1, 0), // s_cls_i32_i64
+    R(0x1ffc000, 0x43ac0f, 0x0, 0xbe801200, 179, F0, Sop1, 0), R(0xff0, 0x439f0d, 0x0, 0xbe800a00, 179, F0, Sop1, 0), R(0x300f, 0x43ac0f, 0x0, 0xbe801500, 179, F0, Sop1, 0), // s_clz_i32_u32
+    R(0x1ffc000, 0x43c80f, 0x0, 0xbe801300, 195, F0, Sop1, 0), R(0xff0, 0x43bb0d, 0x0, 0xbe800b00, 195, F0, Sop1, 0), R(0x300f, 0x43c80f, 0x0, 0xbe801600, 195, F0, Sop1, 0), // s_clz_i32_u64
+    R(0x1ffcff0, 0x43d70a, 0x0, 0xbe800200, 179, F0, Sop1, 0), R(0x300f, 0x43d70a, 0x0, 0xbe800500, 179, F0, Sop1, 0), // s_cmov_b32
+    R(0x1ffcff0, 0x43e10a, 0x0, 0xbe800300, 187, F0, Sop1, 0), R(0x300f, 0x43e10a, 0x0, 0xbe800600, 187, F0, Sop1, 0), // s_cmov_b64
+    R(0x3fff, 0x43eb0b, 0x0, 0xb1000000, 218, F4, Sopk, 0), R(0x1ffc000, 0x43eb0b, 0x0, 0xb0800000, 218, F4, Sopk, 0), // s_cmovk_i32
+    R(0xfc0, 0x43f60c, 0x0, 0xbf520000, 219, F0, Sopc, 0), // s_cmp_eq_f16
+    R(0xfc0, 0x44020c, 0x0, 0xbf420000, 197, F0, Sopc, 0), // s_cmp_eq_f32
+    R(0x1ffffff, 0x440e0c, 0x0, 0xbf000000, 197, F0, Sopc, 0), // s_cmp_eq_i32
+    R(0x1ffffff, 0x441a0c, 0x0, 0xbf060000, 197, F0, Sopc, 0), // s_cmp_eq_u32
+    R(0x1ffc00f, 0x44260c, 0x0, 0xbf120000, 220, F0, Sopc, 0), R(0xff0, 0x44260c, 0x0, 0xbf100000, 220, F0, Sopc, 0), // s_cmp_eq_u64
+    R(0xfc0, 0x44320c, 0x0, 0xbf560000, 219, F0, Sopc, 0), // s_cmp_ge_f16
+    R(0xfc0, 0x443e0c, 0x0, 0xbf460000, 197, F0, Sopc, 0), // s_cmp_ge_f32
+    R(0x1ffffff, 0x444a0c, 0x0, 0xbf030000, 197, F0, Sopc, 0), // s_cmp_ge_i32
+    R(0x1ffffff, 0x44560c, 0x0, 0xbf090000, 197, F0, Sopc, 0), // s_cmp_ge_u32
+    R(0xfc0, 0x44620c, 0x0, 0xbf540000, 219, F0, Sopc, 0), // s_cmp_gt_f16
+    R(0xfc0, 0x446e0c, 0x0, 0xbf440000, 197, F0, Sopc, 0), // s_cmp_gt_f32
+    R(0x1ffffff, 0x447a0c, 0x0, 0xbf020000, 197, F0, Sopc, 0), // s_cmp_gt_i32
+    R(0x1ffffff, 0x44860c, 0x0, 0xbf080000, 197, F0, Sopc, 0), // s_cmp_gt_u32
+    R(0xfc0, 0x44920c, 0x0, 0xbf530000, 219, F0, Sopc, 0), // s_cmp_le_f16
+    R(0xfc0, 0x449e0c, 0x0, 0xbf430000, 197, F0, Sopc, 0), // s_cmp_le_f32
+    R(0x1ffffff, 0x44aa0c, 0x0, 0xbf050000, 197, F0, Sopc, 0), // s_cmp_le_i32
+    R(0x1ffffff, 0x44b60c, 0x0, 0xbf0b0000, 197, F0, Sopc, 0), // s_cmp_le_u32
+    R(0xfc0, 0x44c20c, 0x0, 0xbf550000, 219, F0, Sopc, 0), // s_cmp_lg_f16
+    R(0xfc0, 0x44ce0c, 0x0, 0xbf450000, 197, F0, Sopc, 0), // s_cmp_lg_f32
+    R(0x1ffffff, 0x44da0c, 0x0, 0xbf010000, 197, F0, Sopc, 0), // s_cmp_lg_i32
+    R(0x1ffffff, 0x44e60c, 0x0, 0xbf070000, 197, F0, Sopc, 0), // s_cmp_lg_u32
+    R(0x1ffc00f, 0x44f20c, 0x0, 0xbf130000, 220, F0, Sopc, 0), R(0xff0, 0x44f20c, 0x0, 0xbf110000, 220, F0, Sopc, 0), // s_cmp_lg_u64
+    R(0xfc0, 0x44fe0c, 0x0, 0xbf510000, 219, F0, Sopc, 0), // s_cmp_lt_f16
+    R(0xfc0, 0x450a0c, 0x0, 0xbf410000, 197, F0, Sopc, 0), // s_cmp_lt_f32
+    R(0x1ffffff, 0x45160c, 0x0, 0xbf040000, 197, F0, Sopc, 0), // s_cmp_lt_i32
+    R(0x1ffffff, 0x45220c, 0x0, 0xbf0a0000, 197, F0, Sopc, 0), // s_cmp_lt_u32
+    R(0xfc0, 0x452e0d, 0x0, 0xbf5d0000, 219, F0, Sopc, 0), // s_cmp_neq_f16
+    R(0xfc0, 0x453b0d, 0x0, 0xbf4d0000, 197, F0, Sopc, 0), // s_cmp_neq_f32
+    R(0xfc0, 0x45480d, 0x0, 0xbf590000, 219, F0, Sopc, 0), // s_cmp_nge_f16
+    R(0xfc0, 0x45550d, 0x0, 0xbf490000, 197, F0, Sopc, 0), // s_cmp_nge_f32
+    R(0xfc0, 0x45620d, 0x0, 0xbf5b0000, 219, F0, Sopc, 0), // s_cmp_ngt_f16
+    R(0xfc0, 0x456f0d, 0x0, 0xbf4b0000, 197, F0, Sopc, 0), // s_cmp_ngt_f32
+    R(0xfc0, 0x457c0d, 0x0, 0xbf5c0000, 219, F0, Sopc, 0), // s_cmp_nle_f16
+    R(0xfc0, 0x45890d, 0x0, 0xbf4c0000, 197, F0, Sopc, 0), // s_cmp_nle_f32
+    R(0xfc0, 0x45960d, 0x0, 0xbf5a0000, 219, F0, Sopc, 0), // s_cmp_nlg_f16
+    R(0xfc0, 0x45a30d, 0x0, 0xbf4a0000, 197, F0, Sopc, 0), // s_cmp_nlg_f32
+    R(0xfc0, 0x45b00d, 0x0, 0xbf5e0000, 219, F0, Sopc, 0), // s_cmp_nlt_f16
+    R(0xfc0, 0x45bd0d, 0x0, 0xbf4e0000, 197, F0, Sopc, 0), // s_cmp_nlt_f32
+    R(0xfc0, 0x45ca0b, 0x0, 0xbf570000, 219, F0, Sopc, 0), // s_cmp_o_f16
+    R(0xfc0, 0x45d50b, 0x0, 0xbf470000, 197, F0, Sopc, 0), // s_cmp_o_f32
+    R(0xfc0, 0x45e00b, 0x0, 0xbf580000, 219, F0, Sopc, 0), // s_cmp_u_f16
+    R(0xfc0, 0x45eb0b, 0x0, 0xbf480000, 197, F0, Sopc, 0), // s_cmp_u_f32
+    R(0x1ffc000, 0x45f60d, 0x0, 0xb1000000, 217, F4, Sopk, 0), R(0x30ff, 0x45f60d, 0x0, 0xb1800000, 217, F4, Sopk, 0), // s_cmpk_eq_i32
+    R(0x1ffc000, 0x46030d, 0x0, 0xb4000000, 217, F4, Sopk, 0), R(0x30ff, 0x46030d, 0x0, 0xb4800000, 217, F4, Sopk, 0), // s_cmpk_eq_u32
+    R(0x1ffc000, 0x46100d, 0x0, 0xb2800000, 217, F4, Sopk, 0), R(0x30ff, 0x46100d, 0x0, 0xb3000000, 217, F4, Sopk, 0), // s_cmpk_ge_i32
+    R(0x1ffc000, 0x461d0d, 0x0, 0xb5800000, 217, F4, Sopk, 0), R(0x30ff, 0x461d0d, 0x0, 0xb6000000, 217, F4, Sopk, 0), // s_cmpk_ge_u32
+    R(0x1ffc000, 0x462a0d, 0x0, 0xb2000000, 217, F4, Sopk, 0), R(0x30ff, 0x462a0d, 0x0, 0xb2800000, 217, F4, Sopk, 0), // s_cmpk_gt_i32
+    R(0x1ffc000, 0x46370d, 0x0, 0xb5000000, 217, F4, Sopk, 0), R(0x30ff, 0x46370d, 0x0, 0xb5800000, 217, F4, Sopk, 0), // s_cmpk_gt_u32
+    R(0x1ffc000, 0x46440d, 0x0, 0xb3800000, 217, F4, Sopk, 0), R(0x30ff, 0x46440d, 0x0, 0xb4000000, 217, F4, Sopk, 0), // s_cmpk_le_i32
+    R(0x1ffc000, 0x46510d, 0x0, 0xb6800000, 217, F4, Sopk, 0), R(0x30ff, 0x46510d, 0x0, 0xb7000000, 217, F4, Sopk, 0), // s_cmpk_le_u32
+    R(0x1ffc000, 0x465e0d, 0x0, 0xb1800000, 217, F4, Sopk, 0), R(0x30ff, 0x465e0d, 0x0, 0xb2000000, 217, F4, Sopk, 0), // s_cmpk_lg_i32
+    R(0x1ffc000, 0x466b0d, 0x0, 0xb4800000, 217, F4, Sopk, 0), R(0x30ff, 0x466b0d, 0x0, 0xb5000000, 217, F4, Sopk, 0), // s_cmpk_lg_u32
+    R(0x1ffc000, 0x46780d, 0x0, 0xb3000000, 217, F4, Sopk, 0), R(0x30ff, 0x46780d, 0x0, 0xb3800000, 217, F4, Sopk, 0), // s_cmpk_lt_i32
+    R(0x1ffc000, 0x46850d, 0x0, 0xb6000000, 217, F4, Sopk, 0), R(0x30ff, 0x46850d, 0x0, 0xb6800000, 217, F4, Sopk, 0), // s_cmpk_lt_u32
     R(0xfff, 0x46920a, 0x0, 0xbf9f0000, 10, F0, Sopp, 0), // s_code_end
-    R(0x1fff00f, 0x469c0d, 0x0, 0x85000000, 172, F0, Sop2, 0), R(0xff0, 0x469c0d, 0x0, 0x98000000, 172, F0, Sop2, 0), // s_cselect_b32
-    R(0x1fff00f, 0x46a90d, 0x0, 0x85800000, 175, F0, Sop2, 0), R(0xff0, 0x46a90d, 0x0, 0x98800000, 175, F0, Sop2, 0), // s_cselect_b64
-    R(0x1ffc000, 0x46c30d, 0x0, 0xbe801000, 171, F0, Sop1, 0), R(0xff0, 0x46b60d, 0x0, 0xbe800800, 171, F0, Sop1, 0), R(0x300f, 0x46c30d, 0x0, 0xbe801300, 171, F0, Sop1, 0), // s_ctz_i32_b32
-    R(0x1ffc000, 0x46dd0d, 0x0, 0xbe801100, 187, F0, Sop1, 0), R(0xff0, 0x46d00d, 0x0, 0xbe800900, 187, F0, Sop1, 0), R(0x300f, 0x46dd0d, 0x0, 0xbe801400, 187, F0, Sop1, 0), // s_ctz_i32_b64
-    R(0xfc0, 0x46ea0d, 0x0, 0xbe806800, 171, F0, Sop1, 0), // s_cvt_f16_f32
-    R(0xfc0, 0x46f70d, 0x0, 0xbe806900, 171, F0, Sop1, 0), // s_cvt_f32_f16
-    R(0xfc0, 0x47040d, 0x0, 0xbe806400, 171, F0, Sop1, 0), // s_cvt_f32_i32
-    R(0xfc0, 0x47110d, 0x0, 0xbe806500, 171, F0, Sop1, 0), // s_cvt_f32_u32
-    R(0xfc0, 0x471e10, 0x0, 0xbe806a00, 171, F0, Sop1, 0), // s_cvt_hi_f32_f16
-    R(0xfc0, 0x472e0d, 0x0, 0xbe806600, 171, F0, Sop1, 0), // s_cvt_i32_f32
-    R(0xfc0, 0x473b14, 0x0, 0xa4000000, 174, F0, Sop2, 0), // s_cvt_pk_rtz_f16_f32
-    R(0xfc0, 0x474f0d, 0x0, 0xbe806700, 171, F0, Sop1, 0), // s_cvt_u32_f32
-    R(0x1ff0000, 0x475c10, 0x0, 0xc0a20000, 213, F0, Smem, 0), R(0xd, 0x475c10, 0x0, 0xf4a00000, 213, F0, Smem, 0), // s_dcache_discard
-    R(0x1ff0000, 0x476c13, 0x0, 0xc0a60000, 213, F0, Smem, 0), R(0xd, 0x476c13, 0x0, 0xf4a40000, 213, F0, Smem, 0), // s_dcache_discard_x2
+    R(0x1fff00f, 0x469c0d, 0x0, 0x85000000, 180, F0, Sop2, 0), R(0xff0, 0x469c0d, 0x0, 0x98000000, 180, F0, Sop2, 0), // s_cselect_b32
+    R(0x1fff00f, 0x46a90d, 0x0, 0x85800000, 183, F0, Sop2, 0), R(0xff0, 0x46a90d, 0x0, 0x98800000, 183, F0, Sop2, 0), // s_cselect_b64
+    R(0x1ffc000, 0x46c30d, 0x0, 0xbe801000, 179, F0, Sop1, 0), R(0xff0, 0x46b60d, 0x0, 0xbe800800, 179, F0, Sop1, 0), R(0x300f, 0x46c30d, 0x0, 0xbe801300, 179, F0, Sop1, 0), // s_ctz_i32_b32
+    R(0x1ffc000, 0x46dd0d, 0x0, 0xbe801100, 195, F0, Sop1, 0), R(0xff0, 0x46d00d, 0x0, 0xbe800900, 195, F0, Sop1, 0), R(0x300f, 0x46dd0d, 0x0, 0xbe801400, 195, F0, Sop1, 0), // s_ctz_i32_b64
+    R(0xfc0, 0x46ea0d, 0x0, 0xbe806800, 179, F0, Sop1, 0), // s_cvt_f16_f32
+    R(0xfc0, 0x46f70d, 0x0, 0xbe806900, 179, F0, Sop1, 0), // s_cvt_f32_f16
+    R(0xfc0, 0x47040d, 0x0, 0xbe806400, 179, F0, Sop1, 0), // s_cvt_f32_i32
+    R(0xfc0, 0x47110d, 0x0, 0xbe806500, 179, F0, Sop1, 0), // s_cvt_f32_u32
+    R(0xfc0, 0x471e10, 0x0, 0xbe806a00, 179, F0, Sop1, 0), // s_cvt_hi_f32_f16
+    R(0xfc0, 0x472e0d, 0x0, 0xbe806600, 179, F0, Sop1, 0), // s_cvt_i32_f32
+    R(0xfc0, 0x473b14, 0x0, 0xa4000000, 182, F0, Sop2, 0), // s_cvt_pk_rtz_f16_f32
+    R(0xfc0, 0x474f0d, 0x0, 0xbe806700, 179, F0, Sop1, 0), // s_cvt_u32_f32
+    R(0x1ff0000, 0x475c10, 0x0, 0xc0a20000, 221, F0, Smem, 0), R(0xd, 0x475c10, 0x0, 0xf4a00000, 221, F0, Smem, 0), // s_dcache_discard
+    R(0x1ff0000, 0x476c13, 0x0, 0xc0a60000, 221, F0, Smem, 0), R(0xd, 0x476c13, 0x0, 0xf4a40000, 221, F0, Smem, 0), // s_dcache_discard_x2
     R(0x1ffc000, 0x477f0c, 0x0, 0xc0800000, 10, F0, Smem, 0), R(0xf00, 0x477f0c, 0x0, 0xf4042000, 10, F0, Smem, 0), R(0xf, 0x477f0c, 0x0, 0xf4800000, 10, F0, Smem, 0), R(0xf0, 0x477f0c, 0x0, 0xf4840000, 10, F0, Smem, 0), R(0x3000, 0x477f0c, 0x0, 0xc7c00000, 10, F0, Smem, 0), // s_dcache_inv
     R(0x1ffc000, 0x478b10, 0x0, 0xc0880000, 10, F0, Smem, 0), R(0x2000, 0x478b10, 0x0, 0xc7400000, 10, F0, Smem, 0), // s_dcache_inv_vol
     R(0x1ffc000, 0x479b0b, 0x0, 0xc0840000, 10, F0, Smem, 0), R(0xd, 0x479b0b, 0x0, 0xf4840000, 10, F0, Smem, 0), // s_dcache_wb
@@ -2835,149 +2835,149 @@ pub static ROWS: [R; 5440] = [
     R(0x1fff00f, 0x47db08, 0x0, 0xbf810000, 10, F4, Sopp, 0), R(0xff0, 0x47db08, 0x0, 0xbfb00000, 10, F4, Sopp, 0), // s_endpgm
     R(0x1ff000f, 0x47e318, 0x0, 0xbf9e0000, 10, F0, Sopp, 0), R(0xf0, 0x47e318, 0x0, 0xbfb20000, 10, F0, Sopp, 0), // s_endpgm_ordered_ps_done
     R(0x1ffc00f, 0x47fb0e, 0x0, 0xbf9b0000, 10, F0, Sopp, 0), R(0xff0, 0x47fb0e, 0x0, 0xbfb10000, 10, F0, Sopp, 0), // s_endpgm_saved
-    R(0x1ffc000, 0x48090d, 0x0, 0xbe800e00, 171, F0, Sop1, 0), R(0x300f, 0x48090d, 0x0, 0xbe801100, 171, F0, Sop1, 0), // s_ff0_i32_b32
-    R(0x1ffc000, 0x48160d, 0x0, 0xbe800f00, 187, F0, Sop1, 0), R(0x300f, 0x48160d, 0x0, 0xbe801200, 187, F0, Sop1, 0), // s_ff0_i32_b64
-    R(0xfc0, 0x48230b, 0x0, 0xbe806c00, 171, F0, Sop1, 0), // s_floor_f16
-    R(0xfc0, 0x482e0b, 0x0, 0xbe806100, 171, F0, Sop1, 0), // s_floor_f32
-    R(0xfc0, 0x48390b, 0x0, 0xa2800000, 214, F0, Sop2, 0), // s_fmaak_f32
-    R(0xfc0, 0x48440a, 0x0, 0xa7000000, 215, F0, Sop2, 0), // s_fmac_f16
-    R(0xfc0, 0x484e0a, 0x0, 0xa3800000, 216, F0, Sop2, 0), // s_fmac_f32
-    R(0xfc0, 0x48580b, 0x0, 0xa3000000, 217, F0, Sop2, 0), // s_fmamk_f32
-    R(0xf00, 0x486313, 0x0, 0xbe805080, 218, F0, Sop1, 0), // s_get_barrier_state
-    R(0xc00, 0x487617, 0x0, 0xbe800600, 206, F0, Sop1, 0), // s_get_shader_cycles_u64
-    R(0xd, 0x488d19, 0x0, 0xf4a80000, 210, F0, Smem, 0), // s_get_waveid_in_workgroup
-    R(0x1ffc000, 0x48a60b, 0x0, 0xbe801c00, 206, F0, Sop1, 0), R(0x300f, 0x48a60b, 0x0, 0xbe801f00, 206, F0, Sop1, 0), R(0x3f0, 0x48a60b, 0x0, 0xbe804700, 206, F0, Sop1, 0), R(0xc00, 0x48b10c, 0x0, 0xbe804700, 206, F0, Sop1, 0), // s_getpc_b64
-    R(0x1ffcff0, 0x48bd0c, 0x0, 0xb8800000, 210, F4, Sopk, 0), R(0x300f, 0x48bd0c, 0x0, 0xb9000000, 210, F4, Sopk, 0), // s_getreg_b32
+    R(0x1ffc000, 0x48090d, 0x0, 0xbe800e00, 179, F0, Sop1, 0), R(0x300f, 0x48090d, 0x0, 0xbe801100, 179, F0, Sop1, 0), // s_ff0_i32_b32
+    R(0x1ffc000, 0x48160d, 0x0, 0xbe800f00, 195, F0, Sop1, 0), R(0x300f, 0x48160d, 0x0, 0xbe801200, 195, F0, Sop1, 0), // s_ff0_i32_b64
+    R(0xfc0, 0x48230b, 0x0, 0xbe806c00, 179, F0, Sop1, 0), // s_floor_f16
+    R(0xfc0, 0x482e0b, 0x0, 0xbe806100, 179, F0, Sop1, 0), // s_floor_f32
+    R(0xfc0, 0x48390b, 0x0, 0xa2800000, 222, F0, Sop2, 0), // s_fmaak_f32
+    R(0xfc0, 0x48440a, 0x0, 0xa7000000, 223, F0, Sop2, 0), // s_fmac_f16
+    R(0xfc0, 0x484e0a, 0x0, 0xa3800000, 224, F0, Sop2, 0), // s_fmac_f32
+    R(0xfc0, 0x48580b, 0x0, 0xa3000000, 225, F0, Sop2, 0), // s_fmamk_f32
+    R(0xf00, 0x486313, 0x0, 0xbe805080, 226, F0, Sop1, 0), // s_get_barrier_state
+    R(0xc00, 0x487617, 0x0, 0xbe800600, 214, F0, Sop1, 0), // s_get_shader_cycles_u64
+    R(0xd, 0x488d19, 0x0, 0xf4a80000, 218, F0, Smem, 0), // s_get_waveid_in_workgroup
+    R(0x1ffc000, 0x48a60b, 0x0, 0xbe801c00, 214, F0, Sop1, 0), R(0x300f, 0x48a60b, 0x0, 0xbe801f00, 214, F0, Sop1, 0), R(0x3f0, 0x48a60b, 0x0, 0xbe804700, 214, F0, Sop1, 0), R(0xc00, 0x48b10c, 0x0, 0xbe804700, 214, F0, Sop1, 0), // s_getpc_b64
+    R(0x1ffcff0, 0x48bd0c, 0x0, 0xb8800000, 218, F4, Sopk, 0), R(0x300f, 0x48bd0c, 0x0, 0xb9000000, 218, F4, Sopk, 0), // s_getreg_b32
     R(0xf, 0x48c909, 0x0, 0xf47c0000, 10, F0, Smem, 0), R(0xf0, 0x48c909, 0x0, 0xf4800000, 10, F0, Smem, 0), // s_gl1_inv
     R(0x1fff00f, 0x48d20c, 0x0, 0xbf930000, 10, F0, Sopp, 0), R(0xff0, 0x48d20c, 0x0, 0xbfbc0000, 10, F0, Sopp, 0), // s_icache_inv
     R(0x1fff00f, 0x48de0e, 0x0, 0xbf940000, 10, F4, Sopp, 0), R(0xff0, 0x48de0e, 0x0, 0xbfb80000, 10, F4, Sopp, 0), // s_incperflevel
-    R(0x1ffc000, 0x48f70e, 0x0, 0xc00a0000, 219, F0, Smem, 0), R(0xf0, 0x48ec0b, 0x0, 0xf4080000, 219, F0, Smem, 0), R(0xf00, 0x48ec0b, 0x0, 0xf8000000f4004000, 219, F0, Smem, 0), R(0xf, 0x48f70e, 0x0, 0xf4080000, 219, F0, Smem, 0), R(0x3000, 0x48f70e, 0x0, 0xc0800100, 219, F0, Smem, 0), // s_load_b128
-    R(0x1ffc000, 0x49100e, 0x0, 0xc00e0000, 220, F0, Smem, 0), R(0xf0, 0x49050b, 0x0, 0xf40c0000, 220, F0, Smem, 0), R(0xf00, 0x49050b, 0x0, 0xf8000000f4006000, 220, F0, Smem, 0), R(0xf, 0x49100e, 0x0, 0xf40c0000, 220, F0, Smem, 0), R(0x3000, 0x49100e, 0x0, 0xc0c00100, 220, F0, Smem, 0), // s_load_b256
-    R(0x1ffc000, 0x49280c, 0x0, 0xc0020000, 221, F0, Smem, 0), R(0xf0, 0x491e0a, 0x0, 0xf4000000, 221, F0, Smem, 0), R(0xf00, 0x491e0a, 0x0, 0xf8000000f4000000, 221, F0, Smem, 0), R(0xf, 0x49280c, 0x0, 0xf4000000, 221, F0, Smem, 0), R(0x3000, 0x49280c, 0x0, 0xc0000100, 221, F0, Smem, 0), // s_load_b32
-    R(0x1ffc000, 0x493f0f, 0x0, 0xc0120000, 222, F0, Smem, 0), R(0xf0, 0x49340b, 0x0, 0xf4100000, 222, F0, Smem, 0), R(0xf00, 0x49340b, 0x0, 0xf8000000f4008000, 222, F0, Smem, 0), R(0xf, 0x493f0f, 0x0, 0xf4100000, 222, F0, Smem, 0), R(0x3000, 0x493f0f, 0x0, 0xc1000100, 222, F0, Smem, 0), // s_load_b512
-    R(0x1ffc000, 0x49580e, 0x0, 0xc0060000, 223, F0, Smem, 0), R(0xf0, 0x494e0a, 0x0, 0xf4040000, 223, F0, Smem, 0), R(0xf00, 0x494e0a, 0x0, 0xf8000000f4002000, 223, F0, Smem, 0), R(0xf, 0x49580e, 0x0, 0xf4040000, 223, F0, Smem, 0), R(0x3000, 0x49580e, 0x0, 0xc0400100, 223, F0, Smem, 0), // s_load_b64
-    R(0xf00, 0x49660a, 0x0, 0xf8000000f400a000, 224, F0, Smem, 0), // s_load_b96
-    R(0xf00, 0x49700a, 0x0, 0xf8000000f4014000, 221, F0, Smem, 0), // s_load_i16
-    R(0xf00, 0x497a09, 0x0, 0xf8000000f4010000, 221, F0, Smem, 0), // s_load_i8
-    R(0xf00, 0x49830a, 0x0, 0xf8000000f4016000, 221, F0, Smem, 0), // s_load_u16
-    R(0xf00, 0x498d09, 0x0, 0xf8000000f4012000, 221, F0, Smem, 0), // s_load_u8
-    R(0x1ff000f, 0x49960f, 0x0, 0x97000000, 172, F0, Sop2, 0), R(0xff0, 0x49960f, 0x0, 0x87000000, 172, F0, Sop2, 0), // s_lshl1_add_u32
-    R(0x1ff000f, 0x49a50f, 0x0, 0x97800000, 172, F0, Sop2, 0), R(0xff0, 0x49a50f, 0x0, 0x87800000, 172, F0, Sop2, 0), // s_lshl2_add_u32
-    R(0x1ff000f, 0x49b40f, 0x0, 0x98000000, 172, F0, Sop2, 0), R(0xff0, 0x49b40f, 0x0, 0x88000000, 172, F0, Sop2, 0), // s_lshl3_add_u32
-    R(0x1ff000f, 0x49c30f, 0x0, 0x98800000, 172, F0, Sop2, 0), R(0xff0, 0x49c30f, 0x0, 0x88800000, 172, F0, Sop2, 0), // s_lshl4_add_u32
-    R(0x1ffc000, 0x49d20a, 0x0, 0x8e000000, 172, F0, Sop2, 0), R(0xff0, 0x49d20a, 0x0, 0x84000000, 172, F0, Sop2, 0), R(0x300f, 0x49d20a, 0x0, 0x8f000000, 172, F0, Sop2, 0), // s_lshl_b32
-    R(0x1ffc000, 0x49dc0a, 0x0, 0x8e800000, 180, F0, Sop2, 0), R(0xff0, 0x49dc0a, 0x0, 0x84800000, 180, F0, Sop2, 0), R(0x300f, 0x49dc0a, 0x0, 0x8f800000, 180, F0, Sop2, 0), // s_lshl_b64
-    R(0x1ffc000, 0x49e60a, 0x0, 0x8f000000, 172, F0, Sop2, 0), R(0xff0, 0x49e60a, 0x0, 0x85000000, 172, F0, Sop2, 0), R(0x300f, 0x49e60a, 0x0, 0x90000000, 172, F0, Sop2, 0), // s_lshr_b32
-    R(0x1ffc000, 0x49f00a, 0x0, 0x8f800000, 180, F0, Sop2, 0), R(0xff0, 0x49f00a, 0x0, 0x85800000, 180, F0, Sop2, 0), R(0x300f, 0x49f00a, 0x0, 0x90800000, 180, F0, Sop2, 0), // s_lshr_b64
-    R(0xf00, 0x4a030d, 0x0, 0xa6000000, 173, F0, Sop2, 0), R(0xc0, 0x49fa09, 0x0, 0xa6000000, 173, F0, Sop2, 0), // s_max_f16
-    R(0xf00, 0x4a190d, 0x0, 0xa1800000, 174, F0, Sop2, 0), R(0xc0, 0x4a1009, 0x0, 0xa1800000, 174, F0, Sop2, 0), // s_max_f32
-    R(0x1fff00f, 0x4a2609, 0x0, 0x84000000, 172, F0, Sop2, 0), R(0xff0, 0x4a2609, 0x0, 0x8a000000, 172, F0, Sop2, 0), // s_max_i32
-    R(0x1fff00f, 0x4a2f09, 0x0, 0x84800000, 172, F0, Sop2, 0), R(0xff0, 0x4a2f09, 0x0, 0x8a800000, 172, F0, Sop2, 0), // s_max_u32
-    R(0xf00, 0x4a380d, 0x0, 0xa9000000, 173, F0, Sop2, 0), // s_maximum_f16
-    R(0xf00, 0x4a450d, 0x0, 0xa8000000, 174, F0, Sop2, 0), // s_maximum_f32
-    R(0x1ffc000, 0x4a520d, 0x0, 0xc0940000, 206, F0, Smem, 0), R(0xf, 0x4a520d, 0x0, 0xf4940000, 206, F0, Smem, 0), // s_memrealtime
-    R(0x1ffc000, 0x4a5f09, 0x0, 0xc0900000, 206, F0, Smem, 0), R(0xf, 0x4a5f09, 0x0, 0xf4900000, 206, F0, Smem, 0), R(0x3000, 0x4a5f09, 0x0, 0xc7800000, 206, F0, Smem, 0), // s_memtime
-    R(0xf00, 0x4a710d, 0x0, 0xa5800000, 173, F0, Sop2, 0), R(0xc0, 0x4a6809, 0x0, 0xa5800000, 173, F0, Sop2, 0), // s_min_f16
-    R(0xf00, 0x4a870d, 0x0, 0xa1000000, 174, F0, Sop2, 0), R(0xc0, 0x4a7e09, 0x0, 0xa1000000, 174, F0, Sop2, 0), // s_min_f32
-    R(0x1fff00f, 0x4a9409, 0x0, 0x83000000, 172, F0, Sop2, 0), R(0xff0, 0x4a9409, 0x0, 0x89000000, 172, F0, Sop2, 0), // s_min_i32
-    R(0x1fff00f, 0x4a9d09, 0x0, 0x83800000, 172, F0, Sop2, 0), R(0xff0, 0x4a9d09, 0x0, 0x89800000, 172, F0, Sop2, 0), // s_min_u32
-    R(0xf00, 0x4aa60d, 0x0, 0xa8800000, 173, F0, Sop2, 0), // s_minimum_f16
-    R(0xf00, 0x4ab30d, 0x0, 0xa7800000, 174, F0, Sop2, 0), // s_minimum_f32
+    R(0x1ffc000, 0x48f70e, 0x0, 0xc00a0000, 227, F0, Smem, 0), R(0xf0, 0x48ec0b, 0x0, 0xf4080000, 227, F0, Smem, 0), R(0xf00, 0x48ec0b, 0x0, 0xf8000000f4004000, 227, F0, Smem, 0), R(0xf, 0x48f70e, 0x0, 0xf4080000, 227, F0, Smem, 0), R(0x3000, 0x48f70e, 0x0, 0xc0800100, 227, F0, Smem, 0), // s_load_b128
+    R(0x1ffc000, 0x49100e, 0x0, 0xc00e0000, 228, F0, Smem, 0), R(0xf0, 0x49050b, 0x0, 0xf40c0000, 228, F0, Smem, 0), R(0xf00, 0x49050b, 0x0, 0xf8000000f4006000, 228, F0, Smem, 0), R(0xf, 0x49100e, 0x0, 0xf40c0000, 228, F0, Smem, 0), R(0x3000, 0x49100e, 0x0, 0xc0c00100, 228, F0, Smem, 0), // s_load_b256
+    R(0x1ffc000, 0x49280c, 0x0, 0xc0020000, 229, F0, Smem, 0), R(0xf0, 0x491e0a, 0x0, 0xf4000000, 229, F0, Smem, 0), R(0xf00, 0x491e0a, 0x0, 0xf8000000f4000000, 229, F0, Smem, 0), R(0xf, 0x49280c, 0x0, 0xf4000000, 229, F0, Smem, 0), R(0x3000, 0x49280c, 0x0, 0xc0000100, 229, F0, Smem, 0), // s_load_b32
+    R(0x1ffc000, 0x493f0f, 0x0, 0xc0120000, 230, F0, Smem, 0), R(0xf0, 0x49340b, 0x0, 0xf4100000, 230, F0, Smem, 0), R(0xf00, 0x49340b, 0x0, 0xf8000000f4008000, 230, F0, Smem, 0), R(0xf, 0x493f0f, 0x0, 0xf4100000, 230, F0, Smem, 0), R(0x3000, 0x493f0f, 0x0, 0xc1000100, 230, F0, Smem, 0), // s_load_b512
+    R(0x1ffc000, 0x49580e, 0x0, 0xc0060000, 231, F0, Smem, 0), R(0xf0, 0x494e0a, 0x0, 0xf4040000, 231, F0, Smem, 0), R(0xf00, 0x494e0a, 0x0, 0xf8000000f4002000, 231, F0, Smem, 0), R(0xf, 0x49580e, 0x0, 0xf4040000, 231, F0, Smem, 0), R(0x3000, 0x49580e, 0x0, 0xc0400100, 231, F0, Smem, 0), // s_load_b64
+    R(0xf00, 0x49660a, 0x0, 0xf8000000f400a000, 232, F0, Smem, 0), // s_load_b96
+    R(0xf00, 0x49700a, 0x0, 0xf8000000f4014000, 229, F0, Smem, 0), // s_load_i16
+    R(0xf00, 0x497a09, 0x0, 0xf8000000f4010000, 229, F0, Smem, 0), // s_load_i8
+    R(0xf00, 0x49830a, 0x0, 0xf8000000f4016000, 229, F0, Smem, 0), // s_load_u16
+    R(0xf00, 0x498d09, 0x0, 0xf8000000f4012000, 229, F0, Smem, 0), // s_load_u8
+    R(0x1ff000f, 0x49960f, 0x0, 0x97000000, 180, F0, Sop2, 0), R(0xff0, 0x49960f, 0x0, 0x87000000, 180, F0, Sop2, 0), // s_lshl1_add_u32
+    R(0x1ff000f, 0x49a50f, 0x0, 0x97800000, 180, F0, Sop2, 0), R(0xff0, 0x49a50f, 0x0, 0x87800000, 180, F0, Sop2, 0), // s_lshl2_add_u32
+    R(0x1ff000f, 0x49b40f, 0x0, 0x98000000, 180, F0, Sop2, 0), R(0xff0, 0x49b40f, 0x0, 0x88000000, 180, F0, Sop2, 0), // s_lshl3_add_u32
+    R(0x1ff000f, 0x49c30f, 0x0, 0x98800000, 180, F0, Sop2, 0), R(0xff0, 0x49c30f, 0x0, 0x88800000, 180, F0, Sop2, 0), // s_lshl4_add_u32
+    R(0x1ffc000, 0x49d20a, 0x0, 0x8e000000, 180, F0, Sop2, 0), R(0xff0, 0x49d20a, 0x0, 0x84000000, 180, F0, Sop2, 0), R(0x300f, 0x49d20a, 0x0, 0x8f000000, 180, F0, Sop2, 0), // s_lshl_b32
+    R(0x1ffc000, 0x49dc0a, 0x0, 0x8e800000, 188, F0, Sop2, 0), R(0xff0, 0x49dc0a, 0x0, 0x84800000, 188, F0, Sop2, 0), R(0x300f, 0x49dc0a, 0x0, 0x8f800000, 188, F0, Sop2, 0), // s_lshl_b64
+    R(0x1ffc000, 0x49e60a, 0x0, 0x8f000000, 180, F0, Sop2, 0), R(0xff0, 0x49e60a, 0x0, 0x85000000, 180, F0, Sop2, 0), R(0x300f, 0x49e60a, 0x0, 0x90000000, 180, F0, Sop2, 0), // s_lshr_b32
+    R(0x1ffc000, 0x49f00a, 0x0, 0x8f800000, 188, F0, Sop2, 0), R(0xff0, 0x49f00a, 0x0, 0x85800000, 188, F0, Sop2, 0), R(0x300f, 0x49f00a, 0x0, 0x90800000, 188, F0, Sop2, 0), // s_lshr_b64
+    R(0xf00, 0x4a030d, 0x0, 0xa6000000, 181, F0, Sop2, 0), R(0xc0, 0x49fa09, 0x0, 0xa6000000, 181, F0, Sop2, 0), // s_max_f16
+    R(0xf00, 0x4a190d, 0x0, 0xa1800000, 182, F0, Sop2, 0), R(0xc0, 0x4a1009, 0x0, 0xa1800000, 182, F0, Sop2, 0), // s_max_f32
+    R(0x1fff00f, 0x4a2609, 0x0, 0x84000000, 180, F0, Sop2, 0), R(0xff0, 0x4a2609, 0x0, 0x8a000000, 180, F0, Sop2, 0), // s_max_i32
+    R(0x1fff00f, 0x4a2f09, 0x0, 0x84800000, 180, F0, Sop2, 0), R(0xff0, 0x4a2f09, 0x0, 0x8a800000, 180, F0, Sop2, 0), // s_max_u32
+    R(0xf00, 0x4a380d, 0x0, 0xa9000000, 181, F0, Sop2, 0), // s_maximum_f16
+    R(0xf00, 0x4a450d, 0x0, 0xa8000000, 182, F0, Sop2, 0), // s_maximum_f32
+    R(0x1ffc000, 0x4a520d, 0x0, 0xc0940000, 214, F0, Smem, 0), R(0xf, 0x4a520d, 0x0, 0xf4940000, 214, F0, Smem, 0), // s_memrealtime
+    R(0x1ffc000, 0x4a5f09, 0x0, 0xc0900000, 214, F0, Smem, 0), R(0xf, 0x4a5f09, 0x0, 0xf4900000, 214, F0, Smem, 0), R(0x3000, 0x4a5f09, 0x0, 0xc7800000, 214, F0, Smem, 0), // s_memtime
+    R(0xf00, 0x4a710d, 0x0, 0xa5800000, 181, F0, Sop2, 0), R(0xc0, 0x4a6809, 0x0, 0xa5800000, 181, F0, Sop2, 0), // s_min_f16
+    R(0xf00, 0x4a870d, 0x0, 0xa1000000, 182, F0, Sop2, 0), R(0xc0, 0x4a7e09, 0x0, 0xa1000000, 182, F0, Sop2, 0), // s_min_f32
+    R(0x1fff00f, 0x4a9409, 0x0, 0x83000000, 180, F0, Sop2, 0), R(0xff0, 0x4a9409, 0x0, 0x89000000, 180, F0, Sop2, 0), // s_min_i32
+    R(0x1fff00f, 0x4a9d09, 0x0, 0x83800000, 180, F0, Sop2, 0), R(0xff0, 0x4a9d09, 0x0, 0x89800000, 180, F0, Sop2, 0), // s_min_u32
+    R(0xf00, 0x4aa60d, 0x0, 0xa8800000, 181, F0, Sop2, 0), // s_minimum_f16
+    R(0xf00, 0x4ab30d, 0x0, 0xa7800000, 182, F0, Sop2, 0), // s_minimum_f32
     R(0xc00, 0x4ac00f, 0x0, 0xbf840000, 10, F4, Sopp, 0), // s_monitor_sleep
-    R(0x1ffcff0, 0x4acf09, 0x0, 0xbe800000, 171, F0, Sop1, 0), R(0x300f, 0x4acf09, 0x0, 0xbe800300, 171, F0, Sop1, 0), // s_mov_b32
-    R(0x1ffcff0, 0x4ad809, 0x0, 0xbe800100, 179, F0, Sop1, 0), R(0x300f, 0x4ad809, 0x0, 0xbe800400, 179, F0, Sop1, 0), // s_mov_b64
-    R(0x1ffffff, 0x4ae10a, 0x0, 0xb0000000, 210, F4, Sopk, 0), // s_movk_i32
-    R(0x1ffc000, 0x4aeb0d, 0x0, 0xbe802c00, 171, F0, Sop1, 0), R(0xff0, 0x4aeb0d, 0x0, 0xbe804200, 171, F0, Sop1, 0), R(0x300f, 0x4aeb0d, 0x0, 0xbe803000, 171, F0, Sop1, 0), // s_movreld_b32
-    R(0x1ffc000, 0x4af80d, 0x0, 0xbe802d00, 179, F0, Sop1, 0), R(0xff0, 0x4af80d, 0x0, 0xbe804300, 179, F0, Sop1, 0), R(0x300f, 0x4af80d, 0x0, 0xbe803100, 179, F0, Sop1, 0), // s_movreld_b64
-    R(0x1ffc000, 0x4b050d, 0x0, 0xbe802a00, 225, F0, Sop1, 0), R(0xff0, 0x4b050d, 0x0, 0xbe804000, 225, F0, Sop1, 0), R(0x300f, 0x4b050d, 0x0, 0xbe802e00, 225, F0, Sop1, 0), // s_movrels_b32
-    R(0x1ffc000, 0x4b120d, 0x0, 0xbe802b00, 226, F0, Sop1, 0), R(0xff0, 0x4b120d, 0x0, 0xbe804100, 226, F0, Sop1, 0), R(0x300f, 0x4b120d, 0x0, 0xbe802f00, 226, F0, Sop1, 0), // s_movrels_b64
-    R(0xff0, 0x4b1f10, 0x0, 0xbe804400, 171, F0, Sop1, 0), R(0xf, 0x4b1f10, 0x0, 0xbe804900, 171, F0, Sop1, 0), // s_movrelsd_2_b32
-    R(0xfc0, 0x4b2f09, 0x0, 0xa6800000, 173, F0, Sop2, 0), // s_mul_f16
-    R(0xfc0, 0x4b3809, 0x0, 0xa2000000, 174, F0, Sop2, 0), // s_mul_f32
-    R(0x1ff0000, 0x4b410c, 0x0, 0x96800000, 172, F0, Sop2, 0), R(0xff0, 0x4b410c, 0x0, 0x97000000, 172, F0, Sop2, 0), R(0xf, 0x4b410c, 0x0, 0x9b000000, 172, F0, Sop2, 0), // s_mul_hi_i32
-    R(0x1ff0000, 0x4b4d0c, 0x0, 0x96000000, 172, F0, Sop2, 0), R(0xff0, 0x4b4d0c, 0x0, 0x96800000, 172, F0, Sop2, 0), R(0xf, 0x4b4d0c, 0x0, 0x9a800000, 172, F0, Sop2, 0), // s_mul_hi_u32
-    R(0x1ffc000, 0x4b5909, 0x0, 0x92000000, 172, F0, Sop2, 0), R(0xff0, 0x4b5909, 0x0, 0x96000000, 172, F0, Sop2, 0), R(0x300f, 0x4b5909, 0x0, 0x93000000, 172, F0, Sop2, 0), // s_mul_i32
-    R(0xf00, 0x4b6209, 0x0, 0xaa800000, 175, F0, Sop2, 0), // s_mul_u64
-    R(0x3fff, 0x4b6b0a, 0x0, 0xb8000000, 177, F4, Sopk, 0), R(0x1ffc000, 0x4b6b0a, 0x0, 0xb7800000, 177, F4, Sopk, 0), // s_mulk_i32
-    R(0x1ffc000, 0x4b750a, 0x0, 0x8b000000, 172, F0, Sop2, 0), R(0xff0, 0x4b750a, 0x0, 0x8e000000, 172, F0, Sop2, 0), R(0x300f, 0x4b750a, 0x0, 0x8c000000, 172, F0, Sop2, 0), // s_nand_b32
-    R(0x1ffc000, 0x4b7f0a, 0x0, 0x8b800000, 175, F0, Sop2, 0), R(0xff0, 0x4b7f0a, 0x0, 0x8e800000, 175, F0, Sop2, 0), R(0x300f, 0x4b7f0a, 0x0, 0x8c800000, 175, F0, Sop2, 0), // s_nand_b64
-    R(0xff0, 0x4b8913, 0x0, 0xbe802600, 171, F0, Sop1, 0), R(0xf, 0x4b8913, 0x0, 0xbe804100, 171, F0, Sop1, 0), // s_nand_saveexec_b32
-    R(0x1ffc000, 0x4b9c13, 0x0, 0xbe802500, 179, F0, Sop1, 0), R(0xff0, 0x4b9c13, 0x0, 0xbe802700, 179, F0, Sop1, 0), R(0x300f, 0x4b9c13, 0x0, 0xbe802900, 179, F0, Sop1, 0), // s_nand_saveexec_b64
+    R(0x1ffcff0, 0x4acf09, 0x0, 0xbe800000, 179, F0, Sop1, 0), R(0x300f, 0x4acf09, 0x0, 0xbe800300, 179, F0, Sop1, 0), // s_mov_b32
+    R(0x1ffcff0, 0x4ad809, 0x0, 0xbe800100, 187, F0, Sop1, 0), R(0x300f, 0x4ad809, 0x0, 0xbe800400, 187, F0, Sop1, 0), // s_mov_b64
+    R(0x1ffffff, 0x4ae10a, 0x0, 0xb0000000, 218, F4, Sopk, 0), // s_movk_i32
+    R(0x1ffc000, 0x4aeb0d, 0x0, 0xbe802c00, 179, F0, Sop1, 0), R(0xff0, 0x4aeb0d, 0x0, 0xbe804200, 179, F0, Sop1, 0), R(0x300f, 0x4aeb0d, 0x0, 0xbe803000, 179, F0, Sop1, 0), // s_movreld_b32
+    R(0x1ffc000, 0x4af80d, 0x0, 0xbe802d00, 187, F0, Sop1, 0), R(0xff0, 0x4af80d, 0x0, 0xbe804300, 187, F0, Sop1, 0), R(0x300f, 0x4af80d, 0x0, 0xbe803100, 187, F0, Sop1, 0), // s_movreld_b64
+    R(0x1ffc000, 0x4b050d, 0x0, 0xbe802a00, 233, F0, Sop1, 0), R(0xff0, 0x4b050d, 0x0, 0xbe804000, 233, F0, Sop1, 0), R(0x300f, 0x4b050d, 0x0, 0xbe802e00, 233, F0, Sop1, 0), // s_movrels_b32
+    R(0x1ffc000, 0x4b120d, 0x0, 0xbe802b00, 234, F0, Sop1, 0), R(0xff0, 0x4b120d, 0x0, 0xbe804100, 234, F0, Sop1, 0), R(0x300f, 0x4b120d, 0x0, 0xbe802f00, 234, F0, Sop1, 0), // s_movrels_b64
+    R(0xff0, 0x4b1f10, 0x0, 0xbe804400, 179, F0, Sop1, 0), R(0xf, 0x4b1f10, 0x0, 0xbe804900, 179, F0, Sop1, 0), // s_movrelsd_2_b32
+    R(0xfc0, 0x4b2f09, 0x0, 0xa6800000, 181, F0, Sop2, 0), // s_mul_f16
+    R(0xfc0, 0x4b3809, 0x0, 0xa2000000, 182, F0, Sop2, 0), // s_mul_f32
+    R(0x1ff0000, 0x4b410c, 0x0, 0x96800000, 180, F0, Sop2, 0), R(0xff0, 0x4b410c, 0x0, 0x97000000, 180, F0, Sop2, 0), R(0xf, 0x4b410c, 0x0, 0x9b000000, 180, F0, Sop2, 0), // s_mul_hi_i32
+    R(0x1ff0000, 0x4b4d0c, 0x0, 0x96000000, 180, F0, Sop2, 0), R(0xff0, 0x4b4d0c, 0x0, 0x96800000, 180, F0, Sop2, 0), R(0xf, 0x4b4d0c, 0x0, 0x9a800000, 180, F0, Sop2, 0), // s_mul_hi_u32
+    R(0x1ffc000, 0x4b5909, 0x0, 0x92000000, 180, F0, Sop2, 0), R(0xff0, 0x4b5909, 0x0, 0x96000000, 180, F0, Sop2, 0), R(0x300f, 0x4b5909, 0x0, 0x93000000, 180, F0, Sop2, 0), // s_mul_i32
+    R(0xf00, 0x4b6209, 0x0, 0xaa800000, 183, F0, Sop2, 0), // s_mul_u64
+    R(0x3fff, 0x4b6b0a, 0x0, 0xb8000000, 185, F4, Sopk, 0), R(0x1ffc000, 0x4b6b0a, 0x0, 0xb7800000, 185, F4, Sopk, 0), // s_mulk_i32
+    R(0x1ffc000, 0x4b750a, 0x0, 0x8b000000, 180, F0, Sop2, 0), R(0xff0, 0x4b750a, 0x0, 0x8e000000, 180, F0, Sop2, 0), R(0x300f, 0x4b750a, 0x0, 0x8c000000, 180, F0, Sop2, 0), // s_nand_b32
+    R(0x1ffc000, 0x4b7f0a, 0x0, 0x8b800000, 183, F0, Sop2, 0), R(0xff0, 0x4b7f0a, 0x0, 0x8e800000, 183, F0, Sop2, 0), R(0x300f, 0x4b7f0a, 0x0, 0x8c800000, 183, F0, Sop2, 0), // s_nand_b64
+    R(0xff0, 0x4b8913, 0x0, 0xbe802600, 179, F0, Sop1, 0), R(0xf, 0x4b8913, 0x0, 0xbe804100, 179, F0, Sop1, 0), // s_nand_saveexec_b32
+    R(0x1ffc000, 0x4b9c13, 0x0, 0xbe802500, 187, F0, Sop1, 0), R(0xff0, 0x4b9c13, 0x0, 0xbe802700, 187, F0, Sop1, 0), R(0x300f, 0x4b9c13, 0x0, 0xbe802900, 187, F0, Sop1, 0), // s_nand_saveexec_b64
     R(0x1ffffff, 0x4baf05, 0x0, 0xbf800000, 10, F4, Sopp, 0), // s_nop
-    R(0x1ffc000, 0x4bb409, 0x0, 0x8c000000, 172, F0, Sop2, 0), R(0xff0, 0x4bb409, 0x0, 0x8f000000, 172, F0, Sop2, 0), R(0x300f, 0x4bb409, 0x0, 0x8d000000, 172, F0, Sop2, 0), // s_nor_b32
-    R(0x1ffc000, 0x4bbd09, 0x0, 0x8c800000, 175, F0, Sop2, 0), R(0xff0, 0x4bbd09, 0x0, 0x8f800000, 175, F0, Sop2, 0), R(0x300f, 0x4bbd09, 0x0, 0x8d800000, 175, F0, Sop2, 0), // s_nor_b64
-    R(0xff0, 0x4bc612, 0x0, 0xbe802800, 171, F0, Sop1, 0), R(0xf, 0x4bc612, 0x0, 0xbe804200, 171, F0, Sop1, 0), // s_nor_saveexec_b32
-    R(0x1ffc000, 0x4bd812, 0x0, 0xbe802600, 179, F0, Sop1, 0), R(0xff0, 0x4bd812, 0x0, 0xbe802900, 179, F0, Sop1, 0), R(0x300f, 0x4bd812, 0x0, 0xbe802a00, 179, F0, Sop1, 0), // s_nor_saveexec_b64
-    R(0x1ffc000, 0x4bea09, 0x0, 0xbe800400, 171, F0, Sop1, 0), R(0xff0, 0x4bea09, 0x0, 0xbe801e00, 171, F0, Sop1, 0), R(0x300f, 0x4bea09, 0x0, 0xbe800700, 171, F0, Sop1, 0), // s_not_b32
-    R(0x1ffc000, 0x4bf309, 0x0, 0xbe800500, 179, F0, Sop1, 0), R(0xff0, 0x4bf309, 0x0, 0xbe801f00, 179, F0, Sop1, 0), R(0x300f, 0x4bf309, 0x0, 0xbe800800, 179, F0, Sop1, 0), // s_not_b64
-    R(0x1ffc000, 0x4bfc08, 0x0, 0x87000000, 172, F0, Sop2, 0), R(0xff0, 0x4bfc08, 0x0, 0x8c000000, 172, F0, Sop2, 0), R(0x300f, 0x4bfc08, 0x0, 0x88000000, 172, F0, Sop2, 0), // s_or_b32
-    R(0x1ffc000, 0x4c0408, 0x0, 0x87800000, 175, F0, Sop2, 0), R(0xff0, 0x4c0408, 0x0, 0x8c800000, 175, F0, Sop2, 0), R(0x300f, 0x4c0408, 0x0, 0x88800000, 175, F0, Sop2, 0), // s_or_b64
-    R(0xff0, 0x4c0c16, 0x0, 0xbe802e00, 171, F0, Sop1, 0), R(0xf, 0x4c2213, 0x0, 0xbe804500, 171, F0, Sop1, 0), // s_or_not0_saveexec_b32
-    R(0x1ff0000, 0x4c4b13, 0x0, 0xbe803400, 179, F0, Sop1, 0), R(0xff0, 0x4c3516, 0x0, 0xbe802f00, 179, F0, Sop1, 0), R(0xf, 0x4c4b13, 0x0, 0xbe803800, 179, F0, Sop1, 0), // s_or_not0_saveexec_b64
-    R(0x1ffc000, 0x4c6b0a, 0x0, 0x8a000000, 172, F0, Sop2, 0), R(0xff0, 0x4c5e0d, 0x0, 0x92000000, 172, F0, Sop2, 0), R(0x300f, 0x4c6b0a, 0x0, 0x8b000000, 172, F0, Sop2, 0), // s_or_not1_b32
-    R(0x1ffc000, 0x4c820a, 0x0, 0x8a800000, 175, F0, Sop2, 0), R(0xff0, 0x4c750d, 0x0, 0x92800000, 175, F0, Sop2, 0), R(0x300f, 0x4c820a, 0x0, 0x8b800000, 175, F0, Sop2, 0), // s_or_not1_b64
-    R(0xff0, 0x4c8c16, 0x0, 0xbe803200, 171, F0, Sop1, 0), R(0xf, 0x4ca213, 0x0, 0xbe804000, 171, F0, Sop1, 0), // s_or_not1_saveexec_b32
-    R(0x1ffc000, 0x4ccb13, 0x0, 0xbe802400, 179, F0, Sop1, 0), R(0xff0, 0x4cb516, 0x0, 0xbe803300, 179, F0, Sop1, 0), R(0x300f, 0x4ccb13, 0x0, 0xbe802800, 179, F0, Sop1, 0), // s_or_not1_saveexec_b64
-    R(0xff0, 0x4cde11, 0x0, 0xbe802200, 171, F0, Sop1, 0), R(0xf, 0x4cde11, 0x0, 0xbe803d00, 171, F0, Sop1, 0), // s_or_saveexec_b32
-    R(0x1ffc000, 0x4cef11, 0x0, 0xbe802100, 179, F0, Sop1, 0), R(0xff0, 0x4cef11, 0x0, 0xbe802300, 179, F0, Sop1, 0), R(0x300f, 0x4cef11, 0x0, 0xbe802500, 179, F0, Sop1, 0), // s_or_saveexec_b64
-    R(0x1ff0fff, 0x4d0011, 0x0, 0x9a000000, 172, F0, Sop2, 0), // s_pack_hh_b32_b16
-    R(0xff0, 0x4d1111, 0x0, 0x9a800000, 172, F0, Sop2, 0), // s_pack_hl_b32_b16
-    R(0x1ff0fff, 0x4d2211, 0x0, 0x99800000, 172, F0, Sop2, 0), // s_pack_lh_b32_b16
-    R(0x1ff0fff, 0x4d3311, 0x0, 0x99000000, 172, F0, Sop2, 0), // s_pack_ll_b32_b16
-    R(0xf00, 0x4d440f, 0x0, 0xf404c000, 181, F0, Smem, 0), // s_prefetch_data
-    R(0xf00, 0x4d5316, 0x0, 0xf4050000, 227, F0, Smem, 0), // s_prefetch_data_pc_rel
-    R(0xf00, 0x4d690f, 0x0, 0xf4048000, 181, F0, Smem, 0), // s_prefetch_inst
-    R(0xf00, 0x4d7816, 0x0, 0xf404a000, 227, F0, Smem, 0), // s_prefetch_inst_pc_rel
-    R(0x1ffc000, 0x4d8e0e, 0x0, 0xbe802800, 171, F0, Sop1, 0), R(0xff0, 0x4d8e0e, 0x0, 0xbe801a00, 171, F0, Sop1, 0), R(0x300f, 0x4d8e0e, 0x0, 0xbe802c00, 171, F0, Sop1, 0), // s_quadmask_b32
-    R(0x1ffc000, 0x4d9c0e, 0x0, 0xbe802900, 179, F0, Sop1, 0), R(0xff0, 0x4d9c0e, 0x0, 0xbe801b00, 179, F0, Sop1, 0), R(0x300f, 0x4d9c0e, 0x0, 0xbe802d00, 179, F0, Sop1, 0), // s_quadmask_b64
-    R(0x1ffc000, 0x4daa09, 0x0, 0xbe801f00, 208, F0, Sop1, 0), R(0x300f, 0x4daa09, 0x0, 0xbe802200, 208, F0, Sop1, 0), R(0x3f0, 0x4daa09, 0x0, 0xbe804a00, 208, F0, Sop1, 0), R(0xc00, 0x4db309, 0x0, 0xbe804a00, 208, F0, Sop1, 0), // s_rfe_b64
-    R(0x1ffc000, 0x4dbc11, 0x0, 0x95800000, 190, F0, Sop2, 0), // s_rfe_restore_b64
-    R(0xfc0, 0x4dcd0b, 0x0, 0xbe806e00, 171, F0, Sop1, 0), // s_rndne_f16
-    R(0xfc0, 0x4dd80b, 0x0, 0xbe806300, 171, F0, Sop1, 0), // s_rndne_f32
+    R(0x1ffc000, 0x4bb409, 0x0, 0x8c000000, 180, F0, Sop2, 0), R(0xff0, 0x4bb409, 0x0, 0x8f000000, 180, F0, Sop2, 0), R(0x300f, 0x4bb409, 0x0, 0x8d000000, 180, F0, Sop2, 0), // s_nor_b32
+    R(0x1ffc000, 0x4bbd09, 0x0, 0x8c800000, 183, F0, Sop2, 0), R(0xff0, 0x4bbd09, 0x0, 0x8f800000, 183, F0, Sop2, 0), R(0x300f, 0x4bbd09, 0x0, 0x8d800000, 183, F0, Sop2, 0), // s_nor_b64
+    R(0xff0, 0x4bc612, 0x0, 0xbe802800, 179, F0, Sop1, 0), R(0xf, 0x4bc612, 0x0, 0xbe804200, 179, F0, Sop1, 0), // s_nor_saveexec_b32
+    R(0x1ffc000, 0x4bd812, 0x0, 0xbe802600, 187, F0, Sop1, 0), R(0xff0, 0x4bd812, 0x0, 0xbe802900, 187, F0, Sop1, 0), R(0x300f, 0x4bd812, 0x0, 0xbe802a00, 187, F0, Sop1, 0), // s_nor_saveexec_b64
+    R(0x1ffc000, 0x4bea09, 0x0, 0xbe800400, 179, F0, Sop1, 0), R(0xff0, 0x4bea09, 0x0, 0xbe801e00, 179, F0, Sop1, 0), R(0x300f, 0x4bea09, 0x0, 0xbe800700, 179, F0, Sop1, 0), // s_not_b32
+    R(0x1ffc000, 0x4bf309, 0x0, 0xbe800500, 187, F0, Sop1, 0), R(0xff0, 0x4bf309, 0x0, 0xbe801f00, 187, F0, Sop1, 0), R(0x300f, 0x4bf309, 0x0, 0xbe800800, 187, F0, Sop1, 0), // s_not_b64
+    R(0x1ffc000, 0x4bfc08, 0x0, 0x87000000, 180, F0, Sop2, 0), R(0xff0, 0x4bfc08, 0x0, 0x8c000000, 180, F0, Sop2, 0), R(0x300f, 0x4bfc08, 0x0, 0x88000000, 180, F0, Sop2, 0), // s_or_b32
+    R(0x1ffc000, 0x4c0408, 0x0, 0x87800000, 183, F0, Sop2, 0), R(0xff0, 0x4c0408, 0x0, 0x8c800000, 183, F0, Sop2, 0), R(0x300f, 0x4c0408, 0x0, 0x88800000, 183, F0, Sop2, 0), // s_or_b64
+    R(0xff0, 0x4c0c16, 0x0, 0xbe802e00, 179, F0, Sop1, 0), R(0xf, 0x4c2213, 0x0, 0xbe804500, 179, F0, Sop1, 0), // s_or_not0_saveexec_b32
+    R(0x1ff0000, 0x4c4b13, 0x0, 0xbe803400, 187, F0, Sop1, 0), R(0xff0, 0x4c3516, 0x0, 0xbe802f00, 187, F0, Sop1, 0), R(0xf, 0x4c4b13, 0x0, 0xbe803800, 187, F0, Sop1, 0), // s_or_not0_saveexec_b64
+    R(0x1ffc000, 0x4c6b0a, 0x0, 0x8a000000, 180, F0, Sop2, 0), R(0xff0, 0x4c5e0d, 0x0, 0x92000000, 180, F0, Sop2, 0), R(0x300f, 0x4c6b0a, 0x0, 0x8b000000, 180, F0, Sop2, 0), // s_or_not1_b32
+    R(0x1ffc000, 0x4c820a, 0x0, 0x8a800000, 183, F0, Sop2, 0), R(0xff0, 0x4c750d, 0x0, 0x92800000, 183, F0, Sop2, 0), R(0x300f, 0x4c820a, 0x0, 0x8b800000, 183, F0, Sop2, 0), // s_or_not1_b64
+    R(0xff0, 0x4c8c16, 0x0, 0xbe803200, 179, F0, Sop1, 0), R(0xf, 0x4ca213, 0x0, 0xbe804000, 179, F0, Sop1, 0), // s_or_not1_saveexec_b32
+    R(0x1ffc000, 0x4ccb13, 0x0, 0xbe802400, 187, F0, Sop1, 0), R(0xff0, 0x4cb516, 0x0, 0xbe803300, 187, F0, Sop1, 0), R(0x300f, 0x4ccb13, 0x0, 0xbe802800, 187, F0, Sop1, 0), // s_or_not1_saveexec_b64
+    R(0xff0, 0x4cde11, 0x0, 0xbe802200, 179, F0, Sop1, 0), R(0xf, 0x4cde11, 0x0, 0xbe803d00, 179, F0, Sop1, 0), // s_or_saveexec_b32
+    R(0x1ffc000, 0x4cef11, 0x0, 0xbe802100, 187, F0, Sop1, 0), R(0xff0, 0x4cef11, 0x0, 0xbe802300, 187, F0, Sop1, 0), R(0x300f, 0x4cef11, 0x0, 0xbe802500, 187, F0, Sop1, 0), // s_or_saveexec_b64
+    R(0x1ff0fff, 0x4d0011, 0x0, 0x9a000000, 180, F0, Sop2, 0), // s_pack_hh_b32_b16
+    R(0xff0, 0x4d1111, 0x0, 0x9a800000, 180, F0, Sop2, 0), // s_pack_hl_b32_b16
+    R(0x1ff0fff, 0x4d2211, 0x0, 0x99800000, 180, F0, Sop2, 0), // s_pack_lh_b32_b16
+    R(0x1ff0fff, 0x4d3311, 0x0, 0x99000000, 180, F0, Sop2, 0), // s_pack_ll_b32_b16
+    R(0xf00, 0x4d440f, 0x0, 0xf404c000, 189, F0, Smem, 0), // s_prefetch_data
+    R(0xf00, 0x4d5316, 0x0, 0xf4050000, 235, F0, Smem, 0), // s_prefetch_data_pc_rel
+    R(0xf00, 0x4d690f, 0x0, 0xf4048000, 189, F0, Smem, 0), // s_prefetch_inst
+    R(0xf00, 0x4d7816, 0x0, 0xf404a000, 235, F0, Smem, 0), // s_prefetch_inst_pc_rel
+    R(0x1ffc000, 0x4d8e0e, 0x0, 0xbe802800, 179, F0, Sop1, 0), R(0xff0, 0x4d8e0e, 0x0, 0xbe801a00, 179, F0, Sop1, 0), R(0x300f, 0x4d8e0e, 0x0, 0xbe802c00, 179, F0, Sop1, 0), // s_quadmask_b32
+    R(0x1ffc000, 0x4d9c0e, 0x0, 0xbe802900, 187, F0, Sop1, 0), R(0xff0, 0x4d9c0e, 0x0, 0xbe801b00, 187, F0, Sop1, 0), R(0x300f, 0x4d9c0e, 0x0, 0xbe802d00, 187, F0, Sop1, 0), // s_quadmask_b64
+    R(0x1ffc000, 0x4daa09, 0x0, 0xbe801f00, 216, F0, Sop1, 0), R(0x300f, 0x4daa09, 0x0, 0xbe802200, 216, F0, Sop1, 0), R(0x3f0, 0x4daa09, 0x0, 0xbe804a00, 216, F0, Sop1, 0), R(0xc00, 0x4db309, 0x0, 0xbe804a00, 216, F0, Sop1, 0), // s_rfe_b64
+    R(0x1ffc000, 0x4dbc11, 0x0, 0x95800000, 198, F0, Sop2, 0), // s_rfe_restore_b64
+    R(0xfc0, 0x4dcd0b, 0x0, 0xbe806e00, 179, F0, Sop1, 0), // s_rndne_f16
+    R(0xfc0, 0x4dd80b, 0x0, 0xbe806300, 179, F0, Sop1, 0), // s_rndne_f32
     R(0xff0, 0x4de30c, 0x0, 0xbf910000, 10, F4, Sopp, 0), R(0xf, 0x4de30c, 0x0, 0xbfa40000, 10, F4, Sopp, 0), // s_round_mode
-    R(0x1ff0000, 0x4def14, 0x0, 0xc0160000, 221, F0, Smem, 0), R(0xd, 0x4def14, 0x0, 0xf4140000, 221, F0, Smem, 0), // s_scratch_load_dword
-    R(0x1ff0000, 0x4e0316, 0x0, 0xc01a0000, 223, F0, Smem, 0), R(0xd, 0x4e0316, 0x0, 0xf4180000, 223, F0, Smem, 0), // s_scratch_load_dwordx2
-    R(0x1ff0000, 0x4e1916, 0x0, 0xc01e0000, 219, F0, Smem, 0), R(0xd, 0x4e1916, 0x0, 0xf41c0000, 219, F0, Smem, 0), // s_scratch_load_dwordx4
-    R(0x1ff0000, 0x4e2f15, 0x0, 0xc0560000, 228, F0, Smem, 0), R(0xd, 0x4e2f15, 0x0, 0xf4540000, 228, F0, Smem, 0), // s_scratch_store_dword
-    R(0x1ff0000, 0x4e4417, 0x0, 0xc05a0000, 229, F0, Smem, 0), R(0xd, 0x4e4417, 0x0, 0xf4580000, 229, F0, Smem, 0), // s_scratch_store_dwordx2
-    R(0x1ff0000, 0x4e5b17, 0x0, 0xc05e0000, 230, F0, Smem, 0), R(0xd, 0x4e5b17, 0x0, 0xf45c0000, 230, F0, Smem, 0), // s_scratch_store_dwordx4
+    R(0x1ff0000, 0x4def14, 0x0, 0xc0160000, 229, F0, Smem, 0), R(0xd, 0x4def14, 0x0, 0xf4140000, 229, F0, Smem, 0), // s_scratch_load_dword
+    R(0x1ff0000, 0x4e0316, 0x0, 0xc01a0000, 231, F0, Smem, 0), R(0xd, 0x4e0316, 0x0, 0xf4180000, 231, F0, Smem, 0), // s_scratch_load_dwordx2
+    R(0x1ff0000, 0x4e1916, 0x0, 0xc01e0000, 227, F0, Smem, 0), R(0xd, 0x4e1916, 0x0, 0xf41c0000, 227, F0, Smem, 0), // s_scratch_load_dwordx4
+    R(0x1ff0000, 0x4e2f15, 0x0, 0xc0560000, 236, F0, Smem, 0), R(0xd, 0x4e2f15, 0x0, 0xf4540000, 236, F0, Smem, 0), // s_scratch_store_dword
+    R(0x1ff0000, 0x4e4417, 0x0, 0xc05a0000, 237, F0, Smem, 0), R(0xd, 0x4e4417, 0x0, 0xf4580000, 237, F0, Smem, 0), // s_scratch_store_dwordx2
+    R(0x1ff0000, 0x4e5b17, 0x0, 0xc05e0000, 238, F0, Smem, 0), R(0xd, 0x4e5b17, 0x0, 0xf45c0000, 238, F0, Smem, 0), // s_scratch_store_dwordx4
     R(0x1fff00f, 0x4e7209, 0x0, 0xbf900000, 10, F4, Sopp, 0), R(0xff0, 0x4e7209, 0x0, 0xbfb60000, 10, F4, Sopp, 0), // s_sendmsg
-    R(0xff0, 0x4e7b11, 0x0, 0xbe804c00, 210, F4, Sop1, 0), // s_sendmsg_rtn_b32
-    R(0xff0, 0x4e8c11, 0x0, 0xbe804d00, 206, F4, Sop1, 0), // s_sendmsg_rtn_b64
+    R(0xff0, 0x4e7b11, 0x0, 0xbe804c00, 218, F4, Sop1, 0), // s_sendmsg_rtn_b32
+    R(0xff0, 0x4e8c11, 0x0, 0xbe804d00, 214, F4, Sop1, 0), // s_sendmsg_rtn_b64
     R(0x1fff00f, 0x4e9d0d, 0x0, 0xbf910000, 10, F4, Sopp, 0), R(0xff0, 0x4e9d0d, 0x0, 0xbfb70000, 10, F4, Sopp, 0), // s_sendmsghalt
-    R(0x1ffc000, 0x4eaa11, 0x0, 0xbe803200, 178, F0, Sop1, 0), // s_set_gpr_idx_idx
+    R(0x1ffc000, 0x4eaa11, 0x0, 0xbe803200, 186, F0, Sop1, 0), // s_set_gpr_idx_idx
     R(0x1ffc000, 0x4ebb12, 0x0, 0xbf9d0000, 10, F4, Sopp, 0), // s_set_gpr_idx_mode
     R(0x1ffc000, 0x4ecd11, 0x0, 0xbf9c0000, 10, F0, Sopp, 0), // s_set_gpr_idx_off
-    R(0x1ffc000, 0x4ede10, 0x0, 0xbf110000, 178, F4, Sopc, 0), // s_set_gpr_idx_on
+    R(0x1ffc000, 0x4ede10, 0x0, 0xbf110000, 186, F4, Sopc, 0), // s_set_gpr_idx_on
     R(0xf, 0x4f0a0f, 0x0, 0xbfa00000, 10, F4, Sopp, 0), R(0xf0, 0x4eee1c, 0x0, 0xbf840000, 10, F4, Sopp, 0), // s_set_inst_prefetch_distance
     R(0xc00, 0x4f190e, 0x0, 0xbf860000, 10, F4, Sopp, 0), // s_set_vgpr_msb
     R(0x1fff00f, 0x4f2709, 0x0, 0xbf8d0000, 10, F4, Sopp, 0), R(0xff0, 0x4f2709, 0x0, 0xbf820000, 10, F4, Sopp, 0), // s_sethalt
     R(0x1fff00f, 0x4f3009, 0x0, 0xbf8b0000, 10, F4, Sopp, 0), R(0x3f0, 0x4f3009, 0x0, 0xbf810000, 10, F4, Sopp, 0), // s_setkill
-    R(0x1ffc000, 0x4f390b, 0x0, 0xbe801d00, 208, F0, Sop1, 0), R(0x300f, 0x4f390b, 0x0, 0xbe802000, 208, F0, Sop1, 0), R(0x3f0, 0x4f390b, 0x0, 0xbe804800, 208, F0, Sop1, 0), R(0xc00, 0x4f440c, 0x0, 0xbe804800, 208, F0, Sop1, 0), // s_setpc_b64
+    R(0x1ffc000, 0x4f390b, 0x0, 0xbe801d00, 216, F0, Sop1, 0), R(0x300f, 0x4f390b, 0x0, 0xbe802000, 216, F0, Sop1, 0), R(0x3f0, 0x4f390b, 0x0, 0xbe804800, 216, F0, Sop1, 0), R(0xc00, 0x4f440c, 0x0, 0xbe804800, 216, F0, Sop1, 0), // s_setpc_b64
     R(0x1fff00f, 0x4f5009, 0x0, 0xbf8f0000, 10, F4, Sopp, 0), R(0xff0, 0x4f5009, 0x0, 0xbfb50000, 10, F4, Sopp, 0), // s_setprio
     R(0xc00, 0x4f5910, 0x0, 0xbfbe0000, 10, F4, Sopp, 0), // s_setprio_inc_wg
-    R(0x1ffcff0, 0x4f690c, 0x0, 0xb9000000, 209, F4, Sopk, 0), R(0x300f, 0x4f690c, 0x0, 0xb9800000, 209, F4, Sopk, 0), // s_setreg_b32
-    R(0x1ffc000, 0x4f7512, 0x0, 0xba000000, 231, F4, Sopk, 0), R(0xff0, 0x4f7512, 0x0, 0xb9800000, 231, F4, Sopk, 0), R(0x300f, 0x4f7512, 0x0, 0xba800000, 231, F4, Sopk, 0), // s_setreg_imm32_b32
-    R(0x1fff000, 0x4f870a, 0x0, 0xbf100000, 189, F0, Sopc, 0), // s_setvskip
-    R(0x1ffc000, 0x4f910e, 0x0, 0xbe801700, 171, F0, Sop1, 0), R(0xff0, 0x4f910e, 0x0, 0xbe800f00, 171, F0, Sop1, 0), R(0x300f, 0x4f910e, 0x0, 0xbe801a00, 171, F0, Sop1, 0), // s_sext_i32_i16
-    R(0x1ffc000, 0x4f9f0d, 0x0, 0xbe801600, 171, F0, Sop1, 0), R(0xff0, 0x4f9f0d, 0x0, 0xbe800e00, 171, F0, Sop1, 0), R(0x300f, 0x4f9f0d, 0x0, 0xbe801900, 171, F0, Sop1, 0), // s_sext_i32_i8
+    R(0x1ffcff0, 0x4f690c, 0x0, 0xb9000000, 217, F4, Sopk, 0), R(0x300f, 0x4f690c, 0x0, 0xb9800000, 217, F4, Sopk, 0), // s_setreg_b32
+    R(0x1ffc000, 0x4f7512, 0x0, 0xba000000, 239, F4, Sopk, 0), R(0xff0, 0x4f7512, 0x0, 0xb9800000, 239, F4, Sopk, 0), R(0x300f, 0x4f7512, 0x0, 0xba800000, 239, F4, Sopk, 0), // s_setreg_imm32_b32
+    R(0x1fff000, 0x4f870a, 0x0, 0xbf100000, 197, F0, Sopc, 0), // s_setvskip
+    R(0x1ffc000, 0x4f910e, 0x0, 0xbe801700, 179, F0, Sop1, 0), R(0xff0, 0x4f910e, 0x0, 0xbe800f00, 179, F0, Sop1, 0), R(0x300f, 0x4f910e, 0x0, 0xbe801a00, 179, F0, Sop1, 0), // s_sext_i32_i16
+    R(0x1ffc000, 0x4f9f0d, 0x0, 0xbe801600, 179, F0, Sop1, 0), R(0xff0, 0x4f9f0d, 0x0, 0xbe800e00, 179, F0, Sop1, 0), R(0x300f, 0x4f9f0d, 0x0, 0xbe801900, 179, F0, Sop1, 0), // s_sext_i32_i8
     R(0x1fff00f, 0x4fac07, 0x0, 0xbf8e0000, 10, F4, Sopp, 0), R(0xff0, 0x4fac07, 0x0, 0xbf830000, 10, F4, Sopp, 0), // s_sleep
-    R(0xf00, 0x4fb30b, 0x0, 0xbe805800, 178, F0, Sop1, 0), // s_sleep_var
-    R(0x1ffc000, 0x4fbe0d, 0x0, 0xc0420000, 228, F0, Smem, 0), R(0xd, 0x4fbe0d, 0x0, 0xf4400000, 228, F0, Smem, 0), // s_store_dword
-    R(0x1ffc000, 0x4fcb0f, 0x0, 0xc0460000, 229, F0, Smem, 0), R(0xd, 0x4fcb0f, 0x0, 0xf4440000, 229, F0, Smem, 0), // s_store_dwordx2
-    R(0x1ffc000, 0x4fda0f, 0x0, 0xc04a0000, 230, F0, Smem, 0), R(0xd, 0x4fda0f, 0x0, 0xf4480000, 230, F0, Smem, 0), // s_store_dwordx4
-    R(0xfc0, 0x4fe909, 0x0, 0xa5000000, 173, F0, Sop2, 0), // s_sub_f16
-    R(0xfc0, 0x4ff209, 0x0, 0xa0800000, 174, F0, Sop2, 0), // s_sub_f32
-    R(0x1fff0ff, 0x4ffb09, 0x0, 0x81800000, 172, F0, Sop2, 0), R(0xf00, 0x50040c, 0x0, 0x81800000, 172, F0, Sop2, 0), // s_sub_i32
-    R(0xf00, 0x50100c, 0x0, 0xaa000000, 175, F0, Sop2, 0), // s_sub_nc_u64
-    R(0x1fff0ff, 0x501c09, 0x0, 0x80800000, 172, F0, Sop2, 0), R(0xf00, 0x50250c, 0x0, 0x80800000, 172, F0, Sop2, 0), // s_sub_u32
-    R(0x1fff0ff, 0x50310a, 0x0, 0x82800000, 172, F0, Sop2, 0), R(0xf00, 0x503b0f, 0x0, 0x82800000, 172, F0, Sop2, 0), // s_subb_u32
-    R(0xf0, 0x504a16, 0x0, 0xbb000000, 209, F4, Sopk, 0), R(0xf, 0x504a16, 0x0, 0xbd800000, 209, F4, Sopk, 0), // s_subvector_loop_begin
-    R(0xf0, 0x506014, 0x0, 0xbb800000, 209, F4, Sopk, 0), R(0xf, 0x506014, 0x0, 0xbe000000, 209, F4, Sopk, 0), // s_subvector_loop_end
-    R(0x1ffc000, 0x50740c, 0x0, 0xbe801e00, 179, F0, Sop1, 0), R(0x300f, 0x50740c, 0x0, 0xbe802100, 179, F0, Sop1, 0), R(0x3f0, 0x50740c, 0x0, 0xbe804900, 179, F0, Sop1, 0), R(0xc00, 0x50800d, 0x0, 0xbe804900, 179, F0, Sop1, 0), // s_swappc_b64
+    R(0xf00, 0x4fb30b, 0x0, 0xbe805800, 186, F0, Sop1, 0), // s_sleep_var
+    R(0x1ffc000, 0x4fbe0d, 0x0, 0xc0420000, 236, F0, Smem, 0), R(0xd, 0x4fbe0d, 0x0, 0xf4400000, 236, F0, Smem, 0), // s_store_dword
+    R(0x1ffc000, 0x4fcb0f, 0x0, 0xc0460000, 237, F0, Smem, 0), R(0xd, 0x4fcb0f, 0x0, 0xf4440000, 237, F0, Smem, 0), // s_store_dwordx2
+    R(0x1ffc000, 0x4fda0f, 0x0, 0xc04a0000, 238, F0, Smem, 0), R(0xd, 0x4fda0f, 0x0, 0xf4480000, 238, F0, Smem, 0), // s_store_dwordx4
+    R(0xfc0, 0x4fe909, 0x0, 0xa5000000, 181, F0, Sop2, 0), // s_sub_f16
+    R(0xfc0, 0x4ff209, 0x0, 0xa0800000, 182, F0, Sop2, 0), // s_sub_f32
+    R(0x1fff0ff, 0x4ffb09, 0x0, 0x81800000, 180, F0, Sop2, 0), R(0xf00, 0x50040c, 0x0, 0x81800000, 180, F0, Sop2, 0), // s_sub_i32
+    R(0xf00, 0x50100c, 0x0, 0xaa000000, 183, F0, Sop2, 0), // s_sub_nc_u64
+    R(0x1fff0ff, 0x501c09, 0x0, 0x80800000, 180, F0, Sop2, 0), R(0xf00, 0x50250c, 0x0, 0x80800000, 180, F0, Sop2, 0), // s_sub_u32
+    R(0x1fff0ff, 0x50310a, 0x0, 0x82800000, 180, F0, Sop2, 0), R(0xf00, 0x503b0f, 0x0, 0x82800000, 180, F0, Sop2, 0), // s_subb_u32
+    R(0xf0, 0x504a16, 0x0, 0xbb000000, 217, F4, Sopk, 0), R(0xf, 0x504a16, 0x0, 0xbd800000, 217, F4, Sopk, 0), // s_subvector_loop_begin
+    R(0xf0, 0x506014, 0x0, 0xbb800000, 217, F4, Sopk, 0), R(0xf, 0x506014, 0x0, 0xbe000000, 217, F4, Sopk, 0), // s_subvector_loop_end
+    R(0x1ffc000, 0x50740c, 0x0, 0xbe801e00, 187, F0, Sop1, 0), R(0x300f, 0x50740c, 0x0, 0xbe802100, 187, F0, Sop1, 0), R(0x3f0, 0x50740c, 0x0, 0xbe804900, 187, F0, Sop1, 0), R(0xc00, 0x50800d, 0x0, 0xbe804900, 187, F0, Sop1, 0), // s_swappc_b64
     R(0x1fff00f, 0x508d06, 0x0, 0xbf920000, 10, F4, Sopp, 0), R(0xff0, 0x508d06, 0x0, 0xbf900000, 10, F4, Sopp, 0), // s_trap
-    R(0xfc0, 0x50930b, 0x0, 0xbe806d00, 171, F0, Sop1, 0), // s_trunc_f16
-    R(0xfc0, 0x509e0b, 0x0, 0xbe806200, 171, F0, Sop1, 0), // s_trunc_f32
+    R(0xfc0, 0x50930b, 0x0, 0xbe806d00, 179, F0, Sop1, 0), // s_trunc_f16
+    R(0xfc0, 0x509e0b, 0x0, 0xbe806200, 179, F0, Sop1, 0), // s_trunc_f32
     R(0x1fff00f, 0x50a90c, 0x0, 0xbf960000, 10, F0, Sopp, 0), R(0xff0, 0x50a90c, 0x0, 0xbfba0000, 10, F0, Sopp, 0), // s_ttracedata
     R(0xff0, 0x50b510, 0x0, 0xbfbb0000, 10, F4, Sopp, 0), R(0xf, 0x50b510, 0x0, 0xbfa80000, 10, F4, Sopp, 0), // s_ttracedata_imm
     R(0xfff, 0x50c509, 0x0, 0xb0800000, 10, F4, Sopk, 0), // s_version
@@ -2997,51 +2997,51 @@ pub static ROWS: [R; 5440] = [
     R(0xc00, 0x518c0b, 0x0, 0xbfc50000, 10, F4, Sopp, 0), // s_wait_xcnt
     R(0x1fff00f, 0x519709, 0x0, 0xbf8c0000, 10, F4, Sopp, 0), R(0x3f0, 0x519709, 0x0, 0xbf890000, 10, F4, Sopp, 0), // s_waitcnt
     R(0xf00, 0x51b00a, 0x0, 0xbf880000, 10, F4, Sopp, 0), R(0xf0, 0x51a010, 0x0, 0xbf880000, 10, F4, Sopp, 0), R(0xf, 0x51a010, 0x0, 0xbfa30000, 10, F4, Sopp, 0), // s_waitcnt_depctr
-    R(0xf, 0x51ba10, 0x0, 0xbc800000, 209, F4, Sopk, 0), R(0xf0, 0x51ba10, 0x0, 0xbd000000, 209, F4, Sopk, 0), // s_waitcnt_expcnt
-    R(0xf, 0x51ca11, 0x0, 0xbd000000, 209, F4, Sopk, 0), R(0xf0, 0x51ca11, 0x0, 0xbd800000, 209, F4, Sopk, 0), // s_waitcnt_lgkmcnt
-    R(0xf, 0x51db0f, 0x0, 0xbc000000, 209, F4, Sopk, 0), R(0xf0, 0x51db0f, 0x0, 0xbc800000, 209, F4, Sopk, 0), // s_waitcnt_vmcnt
-    R(0xf, 0x51ea0f, 0x0, 0xbb800000, 209, F4, Sopk, 0), R(0xf0, 0x51ea0f, 0x0, 0xbc000000, 209, F4, Sopk, 0), // s_waitcnt_vscnt
+    R(0xf, 0x51ba10, 0x0, 0xbc800000, 217, F4, Sopk, 0), R(0xf0, 0x51ba10, 0x0, 0xbd000000, 217, F4, Sopk, 0), // s_waitcnt_expcnt
+    R(0xf, 0x51ca11, 0x0, 0xbd000000, 217, F4, Sopk, 0), R(0xf0, 0x51ca11, 0x0, 0xbd800000, 217, F4, Sopk, 0), // s_waitcnt_lgkmcnt
+    R(0xf, 0x51db0f, 0x0, 0xbc000000, 217, F4, Sopk, 0), R(0xf0, 0x51db0f, 0x0, 0xbc800000, 217, F4, Sopk, 0), // s_waitcnt_vmcnt
+    R(0xf, 0x51ea0f, 0x0, 0xbb800000, 217, F4, Sopk, 0), R(0xf0, 0x51ea0f, 0x0, 0xbc000000, 217, F4, Sopk, 0), // s_waitcnt_vscnt
     R(0x1ffc00f, 0x51f908, 0x0, 0xbf830000, 10, F0, Sopp, 0), R(0xff0, 0x51f908, 0x0, 0xbfb40000, 10, F0, Sopp, 0), // s_wakeup
-    R(0xc00, 0x520110, 0x0, 0xbe805780, 186, F0, Sop1, 0), // s_wakeup_barrier
-    R(0x1ffc000, 0x521109, 0x0, 0xbe800600, 171, F0, Sop1, 0), R(0xff0, 0x521109, 0x0, 0xbe801c00, 171, F0, Sop1, 0), R(0x300f, 0x521109, 0x0, 0xbe800900, 171, F0, Sop1, 0), // s_wqm_b32
-    R(0x1ffc000, 0x521a09, 0x0, 0xbe800700, 179, F0, Sop1, 0), R(0xff0, 0x521a09, 0x0, 0xbe801d00, 179, F0, Sop1, 0), R(0x300f, 0x521a09, 0x0, 0xbe800a00, 179, F0, Sop1, 0), // s_wqm_b64
-    R(0x1ffc000, 0x52230a, 0x0, 0x8d000000, 172, F0, Sop2, 0), R(0xff0, 0x52230a, 0x0, 0x90000000, 172, F0, Sop2, 0), R(0x300f, 0x52230a, 0x0, 0x8e000000, 172, F0, Sop2, 0), // s_xnor_b32
-    R(0x1ffc000, 0x522d0a, 0x0, 0x8d800000, 175, F0, Sop2, 0), R(0xff0, 0x522d0a, 0x0, 0x90800000, 175, F0, Sop2, 0), R(0x300f, 0x522d0a, 0x0, 0x8e800000, 175, F0, Sop2, 0), // s_xnor_b64
-    R(0xff0, 0x523713, 0x0, 0xbe802a00, 171, F0, Sop1, 0), R(0xf, 0x523713, 0x0, 0xbe804300, 171, F0, Sop1, 0), // s_xnor_saveexec_b32
-    R(0x3fff, 0x524a13, 0x0, 0xbe802b00, 179, F0, Sop1, 0), R(0x1ffc000, 0x524a13, 0x0, 0xbe802700, 179, F0, Sop1, 0), // s_xnor_saveexec_b64
-    R(0x1ffc000, 0x525d09, 0x0, 0x88000000, 172, F0, Sop2, 0), R(0xff0, 0x525d09, 0x0, 0x8d000000, 172, F0, Sop2, 0), R(0x300f, 0x525d09, 0x0, 0x89000000, 172, F0, Sop2, 0), // s_xor_b32
-    R(0x1ffc000, 0x526609, 0x0, 0x88800000, 175, F0, Sop2, 0), R(0xff0, 0x526609, 0x0, 0x8d800000, 175, F0, Sop2, 0), R(0x300f, 0x526609, 0x0, 0x89800000, 175, F0, Sop2, 0), // s_xor_b64
-    R(0xff0, 0x526f12, 0x0, 0xbe802400, 171, F0, Sop1, 0), R(0xf, 0x526f12, 0x0, 0xbe803e00, 171, F0, Sop1, 0), // s_xor_saveexec_b32
-    R(0x1ffc000, 0x528112, 0x0, 0xbe802200, 179, F0, Sop1, 0), R(0xff0, 0x528112, 0x0, 0xbe802500, 179, F0, Sop1, 0), R(0x300f, 0x528112, 0x0, 0xbe802600, 179, F0, Sop1, 0), // s_xor_saveexec_b64
-    R(0x3e0000, 0x52a414, 0x0, 0xdc5c4000, 232, F0, Scratch, 0), R(0xf0, 0x529311, 0x0, 0xdc5d0000, 232, F0, Scratch, 0), R(0xf00, 0x529311, 0x0, 0xed05c000, 232, F0, Scratch, 0), R(0xf, 0x52a414, 0x0, 0xdc384000, 232, F0, Scratch, 0), R(0x1c10000, 0x52a414, 0x0, 0xdc5c4000, 233, F0, Scratch, 0), // scratch_load_b128
-    R(0x3e0000, 0x52c812, 0x0, 0xdc504000, 234, F0, Scratch, 0), R(0xf0, 0x52b810, 0x0, 0xdc510000, 234, F0, Scratch, 0), R(0xf00, 0x52b810, 0x0, 0xed050000, 234, F0, Scratch, 0), R(0xf, 0x52c812, 0x0, 0xdc304000, 234, F0, Scratch, 0), R(0x1c10000, 0x52c812, 0x0, 0xdc504000, 235, F0, Scratch, 0), // scratch_load_b32
-    R(0x3e0000, 0x52ea14, 0x0, 0xdc544000, 236, F0, Scratch, 0), R(0xf0, 0x52da10, 0x0, 0xdc550000, 236, F0, Scratch, 0), R(0xf00, 0x52da10, 0x0, 0xed054000, 236, F0, Scratch, 0), R(0xf, 0x52ea14, 0x0, 0xdc344000, 236, F0, Scratch, 0), R(0x1c10000, 0x52ea14, 0x0, 0xdc544000, 237, F0, Scratch, 0), // scratch_load_b64
-    R(0x3e0000, 0x530e14, 0x0, 0xdc584000, 238, F0, Scratch, 0), R(0xf0, 0x52fe10, 0x0, 0xdc590000, 238, F0, Scratch, 0), R(0xf00, 0x52fe10, 0x0, 0xed058000, 238, F0, Scratch, 0), R(0xf, 0x530e14, 0x0, 0xdc3c4000, 238, F0, Scratch, 0), R(0x1c10000, 0x530e14, 0x0, 0xdc584000, 239, F0, Scratch, 0), // scratch_load_b96
-    R(0xf00, 0x532212, 0x0, 0xed14c000, 240, F0, Scratch, 0), // scratch_load_block
-    R(0x3e000f, 0x534816, 0x0, 0xdc904000, 241, F0, Scratch, 0), R(0xf0, 0x533414, 0x0, 0xdc810000, 241, F0, Scratch, 0), R(0xf00, 0x533414, 0x0, 0xed080000, 241, F0, Scratch, 0), R(0x1c10000, 0x534816, 0x0, 0xdc904000, 242, F0, Scratch, 0), // scratch_load_d16_b16
-    R(0x3e000f, 0x537519, 0x0, 0xdc944000, 241, F0, Scratch, 0), R(0xf0, 0x535e17, 0x0, 0xdc8d0000, 241, F0, Scratch, 0), R(0xf00, 0x535e17, 0x0, 0xed08c000, 241, F0, Scratch, 0), R(0x1c10000, 0x537519, 0x0, 0xdc944000, 242, F0, Scratch, 0), // scratch_load_d16_hi_b16
-    R(0x3e000f, 0x53a419, 0x0, 0xdc8c4000, 241, F0, Scratch, 0), R(0xf0, 0x538e16, 0x0, 0xdc890000, 241, F0, Scratch, 0), R(0xf00, 0x538e16, 0x0, 0xed088000, 241, F0, Scratch, 0), R(0x1c10000, 0x53a419, 0x0, 0xdc8c4000, 242, F0, Scratch, 0), // scratch_load_d16_hi_i8
-    R(0x3e000f, 0x53d319, 0x0, 0xdc844000, 241, F0, Scratch, 0), R(0xf0, 0x53bd16, 0x0, 0xdc850000, 241, F0, Scratch, 0), R(0xf00, 0x53bd16, 0x0, 0xed084000, 241, F0, Scratch, 0), R(0x1c10000, 0x53d319, 0x0, 0xdc844000, 242, F0, Scratch, 0), // scratch_load_d16_hi_u8
-    R(0x3e000f, 0x53ff16, 0x0, 0xdc884000, 241, F0, Scratch, 0), R(0xf0, 0x53ec13, 0x0, 0xdc7d0000, 241, F0, Scratch, 0), R(0xf00, 0x53ec13, 0x0, 0xed07c000, 241, F0, Scratch, 0), R(0x1c10000, 0x53ff16, 0x0, 0xdc884000, 242, F0, Scratch, 0), // scratch_load_d16_i8
-    R(0x3e000f, 0x542816, 0x0, 0xdc804000, 241, F0, Scratch, 0), R(0xf0, 0x541513, 0x0, 0xdc790000, 241, F0, Scratch, 0), R(0xf00, 0x541513, 0x0, 0xed078000, 241, F0, Scratch, 0), R(0x1c10000, 0x542816, 0x0, 0xdc804000, 242, F0, Scratch, 0), // scratch_load_d16_u8
-    R(0x3e0000, 0x544e13, 0x0, 0xdc4c4000, 234, F0, Scratch, 0), R(0xf0, 0x543e10, 0x0, 0xdc4d0000, 234, F0, Scratch, 0), R(0xf00, 0x543e10, 0x0, 0xed04c000, 234, F0, Scratch, 0), R(0xf, 0x544e13, 0x0, 0xdc2c4000, 234, F0, Scratch, 0), R(0x1c10000, 0x544e13, 0x0, 0xdc4c4000, 235, F0, Scratch, 0), // scratch_load_i16
-    R(0x3e0000, 0x547012, 0x0, 0xdc444000, 234, F0, Scratch, 0), R(0xf0, 0x54610f, 0x0, 0xdc450000, 234, F0, Scratch, 0), R(0xf00, 0x54610f, 0x0, 0xed044000, 234, F0, Scratch, 0), R(0xf, 0x547012, 0x0, 0xdc244000, 234, F0, Scratch, 0), R(0x1c10000, 0x547012, 0x0, 0xdc444000, 235, F0, Scratch, 0), // scratch_load_i8
-    R(0x7e0000, 0x52c812, 0x0, 0xdc506000, 243, F0, Scratch, 0), R(0xf, 0x52c812, 0x0, 0xdc306000, 243, F0, Scratch, 0), R(0x1810000, 0x548216, 0x0, 0xdca84000, 243, F0, Scratch, 0), // scratch_load_lds_dword
-    R(0x7e0000, 0x547012, 0x0, 0xdc446000, 243, F0, Scratch, 0), R(0xf, 0x547012, 0x0, 0xdc246000, 243, F0, Scratch, 0), R(0x1810000, 0x549816, 0x0, 0xdc9c4000, 243, F0, Scratch, 0), // scratch_load_lds_sbyte
-    R(0x7e0000, 0x544e13, 0x0, 0xdc4c6000, 243, F0, Scratch, 0), R(0xf, 0x544e13, 0x0, 0xdc2c6000, 243, F0, Scratch, 0), R(0x1810000, 0x54ae17, 0x0, 0xdca44000, 243, F0, Scratch, 0), // scratch_load_lds_sshort
-    R(0x7e0000, 0x54db12, 0x0, 0xdc406000, 243, F0, Scratch, 0), R(0xf, 0x54db12, 0x0, 0xdc206000, 243, F0, Scratch, 0), R(0x1810000, 0x54c516, 0x0, 0xdc984000, 243, F0, Scratch, 0), // scratch_load_lds_ubyte
-    R(0x7e0000, 0x550413, 0x0, 0xdc486000, 243, F0, Scratch, 0), R(0xf, 0x550413, 0x0, 0xdc286000, 243, F0, Scratch, 0), R(0x1810000, 0x54ed17, 0x0, 0xdca04000, 243, F0, Scratch, 0), // scratch_load_lds_ushort
-    R(0x3e0000, 0x550413, 0x0, 0xdc484000, 234, F0, Scratch, 0), R(0xf0, 0x551710, 0x0, 0xdc490000, 234, F0, Scratch, 0), R(0xf00, 0x551710, 0x0, 0xed048000, 234, F0, Scratch, 0), R(0xf, 0x550413, 0x0, 0xdc284000, 234, F0, Scratch, 0), R(0x1c10000, 0x550413, 0x0, 0xdc484000, 235, F0, Scratch, 0), // scratch_load_u16
-    R(0x3e0000, 0x54db12, 0x0, 0xdc404000, 234, F0, Scratch, 0), R(0xf0, 0x55270f, 0x0, 0xdc410000, 234, F0, Scratch, 0), R(0xf00, 0x55270f, 0x0, 0xed040000, 234, F0, Scratch, 0), R(0xf, 0x54db12, 0x0, 0xdc204000, 234, F0, Scratch, 0), R(0x1c10000, 0x54db12, 0x0, 0xdc404000, 235, F0, Scratch, 0), // scratch_load_u8
-    R(0x3e0000, 0x554815, 0x0, 0xdc7c4000, 244, F0, Scratch, 0), R(0xf0, 0x553612, 0x0, 0xdc750000, 244, F0, Scratch, 0), R(0xf00, 0x553612, 0x0, 0xed074000, 244, F0, Scratch, 0), R(0xf, 0x554815, 0x0, 0xdc784000, 244, F0, Scratch, 0), R(0x1c10000, 0x554815, 0x0, 0xdc7c4000, 245, F0, Scratch, 0), // scratch_store_b128
-    R(0x3e000f, 0x556e13, 0x0, 0xdc684000, 246, F0, Scratch, 0), R(0xf0, 0x555d11, 0x0, 0xdc650000, 246, F0, Scratch, 0), R(0xf00, 0x555d11, 0x0, 0xed064000, 246, F0, Scratch, 0), R(0x1c10000, 0x556e13, 0x0, 0xdc684000, 247, F0, Scratch, 0), // scratch_store_b16
-    R(0x3e000f, 0x559213, 0x0, 0xdc704000, 246, F0, Scratch, 0), R(0xf0, 0x558111, 0x0, 0xdc690000, 246, F0, Scratch, 0), R(0xf00, 0x558111, 0x0, 0xed068000, 246, F0, Scratch, 0), R(0x1c10000, 0x559213, 0x0, 0xdc704000, 247, F0, Scratch, 0), // scratch_store_b32
-    R(0x3e000f, 0x55b615, 0x0, 0xdc744000, 248, F0, Scratch, 0), R(0xf0, 0x55a511, 0x0, 0xdc6d0000, 248, F0, Scratch, 0), R(0xf00, 0x55a511, 0x0, 0xed06c000, 248, F0, Scratch, 0), R(0x1c10000, 0x55b615, 0x0, 0xdc744000, 249, F0, Scratch, 0), // scratch_store_b64
-    R(0x3e000f, 0x55db12, 0x0, 0xdc604000, 246, F0, Scratch, 0), R(0xf0, 0x55cb10, 0x0, 0xdc610000, 246, F0, Scratch, 0), R(0xf00, 0x55cb10, 0x0, 0xed060000, 246, F0, Scratch, 0), R(0x1c10000, 0x55db12, 0x0, 0xdc604000, 247, F0, Scratch, 0), // scratch_store_b8
-    R(0x3e0000, 0x55fe15, 0x0, 0xdc784000, 250, F0, Scratch, 0), R(0xf0, 0x55ed11, 0x0, 0xdc710000, 250, F0, Scratch, 0), R(0xf00, 0x55ed11, 0x0, 0xed070000, 250, F0, Scratch, 0), R(0x1c10000, 0x55fe15, 0x0, 0xdc784000, 251, F0, Scratch, 0), R(0xf, 0x55fe15, 0x0, 0xdc7c4000, 250, F0, Scratch, 0), // scratch_store_b96
-    R(0xf00, 0x561313, 0x0, 0xed150000, 252, F0, Scratch, 0), // scratch_store_block
-    R(0x3e000f, 0x563e1a, 0x0, 0xdc6c4000, 246, F0, Scratch, 0), R(0xf0, 0x562618, 0x0, 0xdc950000, 246, F0, Scratch, 0), R(0xf00, 0x562618, 0x0, 0xed094000, 246, F0, Scratch, 0), R(0x1c10000, 0x563e1a, 0x0, 0xdc6c4000, 247, F0, Scratch, 0), // scratch_store_d16_hi_b16
-    R(0x3e000f, 0x566f19, 0x0, 0xdc644000, 246, F0, Scratch, 0), R(0x1c10000, 0x566f19, 0x0, 0xdc644000, 247, F0, Scratch, 0), R(0xf0, 0x565817, 0x0, 0xdc910000, 246, F0, Scratch, 0), R(0xf00, 0x565817, 0x0, 0xed090000, 246, F0, Scratch, 0), // scratch_store_d16_hi_b8
+    R(0xc00, 0x520110, 0x0, 0xbe805780, 194, F0, Sop1, 0), // s_wakeup_barrier
+    R(0x1ffc000, 0x521109, 0x0, 0xbe800600, 179, F0, Sop1, 0), R(0xff0, 0x521109, 0x0, 0xbe801c00, 179, F0, Sop1, 0), R(0x300f, 0x521109, 0x0, 0xbe800900, 179, F0, Sop1, 0), // s_wqm_b32
+    R(0x1ffc000, 0x521a09, 0x0, 0xbe800700, 187, F0, Sop1, 0), R(0xff0, 0x521a09, 0x0, 0xbe801d00, 187, F0, Sop1, 0), R(0x300f, 0x521a09, 0x0, 0xbe800a00, 187, F0, Sop1, 0), // s_wqm_b64
+    R(0x1ffc000, 0x52230a, 0x0, 0x8d000000, 180, F0, Sop2, 0), R(0xff0, 0x52230a, 0x0, 0x90000000, 180, F0, Sop2, 0), R(0x300f, 0x52230a, 0x0, 0x8e000000, 180, F0, Sop2, 0), // s_xnor_b32
+    R(0x1ffc000, 0x522d0a, 0x0, 0x8d800000, 183, F0, Sop2, 0), R(0xff0, 0x522d0a, 0x0, 0x90800000, 183, F0, Sop2, 0), R(0x300f, 0x522d0a, 0x0, 0x8e800000, 183, F0, Sop2, 0), // s_xnor_b64
+    R(0xff0, 0x523713, 0x0, 0xbe802a00, 179, F0, Sop1, 0), R(0xf, 0x523713, 0x0, 0xbe804300, 179, F0, Sop1, 0), // s_xnor_saveexec_b32
+    R(0x3fff, 0x524a13, 0x0, 0xbe802b00, 187, F0, Sop1, 0), R(0x1ffc000, 0x524a13, 0x0, 0xbe802700, 187, F0, Sop1, 0), // s_xnor_saveexec_b64
+    R(0x1ffc000, 0x525d09, 0x0, 0x88000000, 180, F0, Sop2, 0), R(0xff0, 0x525d09, 0x0, 0x8d000000, 180, F0, Sop2, 0), R(0x300f, 0x525d09, 0x0, 0x89000000, 180, F0, Sop2, 0), // s_xor_b32
+    R(0x1ffc000, 0x526609, 0x0, 0x88800000, 183, F0, Sop2, 0), R(0xff0, 0x526609, 0x0, 0x8d800000, 183, F0, Sop2, 0), R(0x300f, 0x526609, 0x0, 0x89800000, 183, F0, Sop2, 0), // s_xor_b64
+    R(0xff0, 0x526f12, 0x0, 0xbe802400, 179, F0, Sop1, 0), R(0xf, 0x526f12, 0x0, 0xbe803e00, 179, F0, Sop1, 0), // s_xor_saveexec_b32
+    R(0x1ffc000, 0x528112, 0x0, 0xbe802200, 187, F0, Sop1, 0), R(0xff0, 0x528112, 0x0, 0xbe802500, 187, F0, Sop1, 0), R(0x300f, 0x528112, 0x0, 0xbe802600, 187, F0, Sop1, 0), // s_xor_saveexec_b64
+    R(0x3e0000, 0x52a414, 0x0, 0xdc5c4000, 240, F0, Scratch, 0), R(0xf0, 0x529311, 0x0, 0xdc5d0000, 240, F0, Scratch, 0), R(0xf00, 0x529311, 0x0, 0xed05c000, 240, F0, Scratch, 0), R(0xf, 0x52a414, 0x0, 0xdc384000, 240, F0, Scratch, 0), R(0x1c10000, 0x52a414, 0x0, 0xdc5c4000, 241, F0, Scratch, 0), // scratch_load_b128
+    R(0x3e0000, 0x52c812, 0x0, 0xdc504000, 242, F0, Scratch, 0), R(0xf0, 0x52b810, 0x0, 0xdc510000, 242, F0, Scratch, 0), R(0xf00, 0x52b810, 0x0, 0xed050000, 242, F0, Scratch, 0), R(0xf, 0x52c812, 0x0, 0xdc304000, 242, F0, Scratch, 0), R(0x1c10000, 0x52c812, 0x0, 0xdc504000, 243, F0, Scratch, 0), // scratch_load_b32
+    R(0x3e0000, 0x52ea14, 0x0, 0xdc544000, 244, F0, Scratch, 0), R(0xf0, 0x52da10, 0x0, 0xdc550000, 244, F0, Scratch, 0), R(0xf00, 0x52da10, 0x0, 0xed054000, 244, F0, Scratch, 0), R(0xf, 0x52ea14, 0x0, 0xdc344000, 244, F0, Scratch, 0), R(0x1c10000, 0x52ea14, 0x0, 0xdc544000, 245, F0, Scratch, 0), // scratch_load_b64
+    R(0x3e0000, 0x530e14, 0x0, 0xdc584000, 246, F0, Scratch, 0), R(0xf0, 0x52fe10, 0x0, 0xdc590000, 246, F0, Scratch, 0), R(0xf00, 0x52fe10, 0x0, 0xed058000, 246, F0, Scratch, 0), R(0xf, 0x530e14, 0x0, 0xdc3c4000, 246, F0, Scratch, 0), R(0x1c10000, 0x530e14, 0x0, 0xdc584000, 247, F0, Scratch, 0), // scratch_load_b96
+    R(0xf00, 0x532212, 0x0, 0xed14c000, 248, F0, Scratch, 0), // scratch_load_block
+    R(0x3e000f, 0x534816, 0x0, 0xdc904000, 249, F0, Scratch, 0), R(0xf0, 0x533414, 0x0, 0xdc810000, 249, F0, Scratch, 0), R(0xf00, 0x533414, 0x0, 0xed080000, 249, F0, Scratch, 0), R(0x1c10000, 0x534816, 0x0, 0xdc904000, 250, F0, Scratch, 0), // scratch_load_d16_b16
+    R(0x3e000f, 0x537519, 0x0, 0xdc944000, 249, F0, Scratch, 0), R(0xf0, 0x535e17, 0x0, 0xdc8d0000, 249, F0, Scratch, 0), R(0xf00, 0x535e17, 0x0, 0xed08c000, 249, F0, Scratch, 0), R(0x1c10000, 0x537519, 0x0, 0xdc944000, 250, F0, Scratch, 0), // scratch_load_d16_hi_b16
+    R(0x3e000f, 0x53a419, 0x0, 0xdc8c4000, 249, F0, Scratch, 0), R(0xf0, 0x538e16, 0x0, 0xdc890000, 249, F0, Scratch, 0), R(0xf00, 0x538e16, 0x0, 0xed088000, 249, F0, Scratch, 0), R(0x1c10000, 0x53a419, 0x0, 0xdc8c4000, 250, F0, Scratch, 0), // scratch_load_d16_hi_i8
+    R(0x3e000f, 0x53d319, 0x0, 0xdc844000, 249, F0, Scratch, 0), R(0xf0, 0x53bd16, 0x0, 0xdc850000, 249, F0, Scratch, 0), R(0xf00, 0x53bd16, 0x0, 0xed084000, 249, F0, Scratch, 0), R(0x1c10000, 0x53d319, 0x0, 0xdc844000, 250, F0, Scratch, 0), // scratch_load_d16_hi_u8
+    R(0x3e000f, 0x53ff16, 0x0, 0xdc884000, 249, F0, Scratch, 0), R(0xf0, 0x53ec13, 0x0, 0xdc7d0000, 249, F0, Scratch, 0), R(0xf00, 0x53ec13, 0x0, 0xed07c000, 249, F0, Scratch, 0), R(0x1c10000, 0x53ff16, 0x0, 0xdc884000, 250, F0, Scratch, 0), // scratch_load_d16_i8
+    R(0x3e000f, 0x542816, 0x0, 0xdc804000, 249, F0, Scratch, 0), R(0xf0, 0x541513, 0x0, 0xdc790000, 249, F0, Scratch, 0), R(0xf00, 0x541513, 0x0, 0xed078000, 249, F0, Scratch, 0), R(0x1c10000, 0x542816, 0x0, 0xdc804000, 250, F0, Scratch, 0), // scratch_load_d16_u8
+    R(0x3e0000, 0x544e13, 0x0, 0xdc4c4000, 242, F0, Scratch, 0), R(0xf0, 0x543e10, 0x0, 0xdc4d0000, 242, F0, Scratch, 0), R(0xf00, 0x543e10, 0x0, 0xed04c000, 242, F0, Scratch, 0), R(0xf, 0x544e13, 0x0, 0xdc2c4000, 242, F0, Scratch, 0), R(0x1c10000, 0x544e13, 0x0, 0xdc4c4000, 243, F0, Scratch, 0), // scratch_load_i16
+    R(0x3e0000, 0x547012, 0x0, 0xdc444000, 242, F0, Scratch, 0), R(0xf0, 0x54610f, 0x0, 0xdc450000, 242, F0, Scratch, 0), R(0xf00, 0x54610f, 0x0, 0xed044000, 242, F0, Scratch, 0), R(0xf, 0x547012, 0x0, 0xdc244000, 242, F0, Scratch, 0), R(0x1c10000, 0x547012, 0x0, 0xdc444000, 243, F0, Scratch, 0), // scratch_load_i8
+    R(0x7e0000, 0x52c812, 0x0, 0xdc506000, 251, F0, Scratch, 0), R(0xf, 0x52c812, 0x0, 0xdc306000, 251, F0, Scratch, 0), R(0x1810000, 0x548216, 0x0, 0xdca84000, 251, F0, Scratch, 0), // scratch_load_lds_dword
+    R(0x7e0000, 0x547012, 0x0, 0xdc446000, 251, F0, Scratch, 0), R(0xf, 0x547012, 0x0, 0xdc246000, 251, F0, Scratch, 0), R(0x1810000, 0x549816, 0x0, 0xdc9c4000, 251, F0, Scratch, 0), // scratch_load_lds_sbyte
+    R(0x7e0000, 0x544e13, 0x0, 0xdc4c6000, 251, F0, Scratch, 0), R(0xf, 0x544e13, 0x0, 0xdc2c6000, 251, F0, Scratch, 0), R(0x1810000, 0x54ae17, 0x0, 0xdca44000, 251, F0, Scratch, 0), // scratch_load_lds_sshort
+    R(0x7e0000, 0x54db12, 0x0, 0xdc406000, 251, F0, Scratch, 0), R(0xf, 0x54db12, 0x0, 0xdc206000, 251, F0, Scratch, 0), R(0x1810000, 0x54c516, 0x0, 0xdc984000, 251, F0, Scratch, 0), // scratch_load_lds_ubyte
+    R(0x7e0000, 0x550413, 0x0, 0xdc486000, 251, F0, Scratch, 0), R(0xf, 0x550413, 0x0, 0xdc286000, 251, F0, Scratch, 0), R(0x1810000, 0x54ed17, 0x0, 0xdca04000, 251, F0, Scratch, 0), // scratch_load_lds_ushort
+    R(0x3e0000, 0x550413, 0x0, 0xdc484000, 242, F0, Scratch, 0), R(0xf0, 0x551710, 0x0, 0xdc490000, 242, F0, Scratch, 0), R(0xf00, 0x551710, 0x0, 0xed048000, 242, F0, Scratch, 0), R(0xf, 0x550413, 0x0, 0xdc284000, 242, F0, Scratch, 0), R(0x1c10000, 0x550413, 0x0, 0xdc484000, 243, F0, Scratch, 0), // scratch_load_u16
+    R(0x3e0000, 0x54db12, 0x0, 0xdc404000, 242, F0, Scratch, 0), R(0xf0, 0x55270f, 0x0, 0xdc410000, 242, F0, Scratch, 0), R(0xf00, 0x55270f, 0x0, 0xed040000, 242, F0, Scratch, 0), R(0xf, 0x54db12, 0x0, 0xdc204000, 242, F0, Scratch, 0), R(0x1c10000, 0x54db12, 0x0, 0xdc404000, 243, F0, Scratch, 0), // scratch_load_u8
+    R(0x3e0000, 0x554815, 0x0, 0xdc7c4000, 252, F0, Scratch, 0), R(0xf0, 0x553612, 0x0, 0xdc750000, 252, F0, Scratch, 0), R(0xf00, 0x553612, 0x0, 0xed074000, 252, F0, Scratch, 0), R(0xf, 0x554815, 0x0, 0xdc784000, 252, F0, Scratch, 0), R(0x1c10000, 0x554815, 0x0, 0xdc7c4000, 253, F0, Scratch, 0), // scratch_store_b128
+    R(0x3e000f, 0x556e13, 0x0, 0xdc684000, 254, F0, Scratch, 0), R(0xf0, 0x555d11, 0x0, 0xdc650000, 254, F0, Scratch, 0), R(0xf00, 0x555d11, 0x0, 0xed064000, 254, F0, Scratch, 0), R(0x1c10000, 0x556e13, 0x0, 0xdc684000, 255, F0, Scratch, 0), // scratch_store_b16
+    R(0x3e000f, 0x559213, 0x0, 0xdc704000, 254, F0, Scratch, 0), R(0xf0, 0x558111, 0x0, 0xdc690000, 254, F0, Scratch, 0), R(0xf00, 0x558111, 0x0, 0xed068000, 254, F0, Scratch, 0), R(0x1c10000, 0x559213, 0x0, 0xdc704000, 255, F0, Scratch, 0), // scratch_store_b32
+    R(0x3e000f, 0x55b615, 0x0, 0xdc744000, 256, F0, Scratch, 0), R(0xf0, 0x55a511, 0x0, 0xdc6d0000, 256, F0, Scratch, 0), R(0xf00, 0x55a511, 0x0, 0xed06c000, 256, F0, Scratch, 0), R(0x1c10000, 0x55b615, 0x0, 0xdc744000, 257, F0, Scratch, 0), // scratch_store_b64
+    R(0x3e000f, 0x55db12, 0x0, 0xdc604000, 254, F0, Scratch, 0), R(0xf0, 0x55cb10, 0x0, 0xdc610000, 254, F0, Scratch, 0), R(0xf00, 0x55cb10, 0x0, 0xed060000, 254, F0, Scratch, 0), R(0x1c10000, 0x55db12, 0x0, 0xdc604000, 255, F0, Scratch, 0), // scratch_store_b8
+    R(0x3e0000, 0x55fe15, 0x0, 0xdc784000, 258, F0, Scratch, 0), R(0xf0, 0x55ed11, 0x0, 0xdc710000, 258, F0, Scratch, 0), R(0xf00, 0x55ed11, 0x0, 0xed070000, 258, F0, Scratch, 0), R(0x1c10000, 0x55fe15, 0x0, 0xdc784000, 259, F0, Scratch, 0), R(0xf, 0x55fe15, 0x0, 0xdc7c4000, 258, F0, Scratch, 0), // scratch_store_b96
+    R(0xf00, 0x561313, 0x0, 0xed150000, 260, F0, Scratch, 0), // scratch_store_block
+    R(0x3e000f, 0x563e1a, 0x0, 0xdc6c4000, 254, F0, Scratch, 0), R(0xf0, 0x562618, 0x0, 0xdc950000, 254, F0, Scratch, 0), R(0xf00, 0x562618, 0x0, 0xed094000, 254, F0, Scratch, 0), R(0x1c10000, 0x563e1a, 0x0, 0xdc6c4000, 255, F0, Scratch, 0), // scratch_store_d16_hi_b16
+    R(0x3e000f, 0x566f19, 0x0, 0xdc644000, 254, F0, Scratch, 0), R(0x1c10000, 0x566f19, 0x0, 0xdc644000, 255, F0, Scratch, 0), R(0xf0, 0x565817, 0x0, 0xdc910000, 254, F0, Scratch, 0), R(0xf00, 0x565817, 0x0, 0xed090000, 254, F0, Scratch, 0), // scratch_store_d16_hi_b8
     R(0x3ec000, 0x56a119, 0x0, 0xe8043000, 14, F0, TypedBuffer, 0), R(0xf0, 0x568819, 0x0, 0xc00000e8040000, 14, F0, TypedBuffer, 0), R(0x1c10000, 0x56a119, 0x0, 0xe8043000, 16, F0, TypedBuffer, 0), R(0xf, 0x56a119, 0x0, 0x200000e8003000, 14, F0, TypedBuffer, 0), R(0x300, 0x568819, 0x0, 0xc0000000c4220000, 15, F0, TypedBuffer, 0), // tbuffer_load_d16_format_x
     R(0x3e8000, 0x56d41a, 0x0, 0xe804b000, 14, F0, TypedBuffer, 0), R(0xf0, 0x56ba1a, 0x0, 0xc00000e8048000, 14, F0, TypedBuffer, 0), R(0x1c10000, 0x56d41a, 0x0, 0xe804b000, 16, F0, TypedBuffer, 0), R(0xf, 0x56d41a, 0x0, 0x200000e8013000, 14, F0, TypedBuffer, 0), R(0x300, 0x56ba1a, 0x0, 0xc0000000c4224000, 15, F0, TypedBuffer, 0), R(0x4000, 0x56d41a, 0x0, 0xe804b000, 17, F0, TypedBuffer, 0), // tbuffer_load_d16_format_xy
     R(0x3e8000, 0x57091b, 0x0, 0xe8053000, 17, F0, TypedBuffer, 0), R(0xf0, 0x56ee1b, 0x0, 0xc00000e8050000, 17, F0, TypedBuffer, 0), R(0x1c10000, 0x57091b, 0x0, 0xe8053000, 19, F0, TypedBuffer, 0), R(0xf, 0x57091b, 0x0, 0x200000e8023000, 17, F0, TypedBuffer, 0), R(0x300, 0x56ee1b, 0x0, 0xc0000000c4228000, 18, F0, TypedBuffer, 0), R(0x4000, 0x57091b, 0x0, 0xe8053000, 20, F0, TypedBuffer, 0), // tbuffer_load_d16_format_xyz
@@ -3058,980 +3058,980 @@ pub static ROWS: [R; 5440] = [
     R(0x3ec000, 0x58a817, 0x0, 0xe802b000, 31, F0, TypedBuffer, 0), R(0x1c10000, 0x58a817, 0x0, 0xe802b000, 33, F0, TypedBuffer, 0), R(0xf, 0x58a817, 0x0, 0xe8053000, 31, F0, TypedBuffer, 0), R(0xf0, 0x58a817, 0x0, 0xc00000e8028000, 31, F0, TypedBuffer, 0), R(0x3000, 0x58a817, 0x0, 0xe8058000, 31, F0, TypedBuffer, 0), R(0x300, 0x58a817, 0x0, 0xc0000000c4214000, 32, F0, TypedBuffer, 0), // tbuffer_store_format_xy
     R(0x3ec000, 0x58bf18, 0x0, 0xe8033000, 34, F0, TypedBuffer, 0), R(0x1c10000, 0x58bf18, 0x0, 0xe8033000, 36, F0, TypedBuffer, 0), R(0xf, 0x58bf18, 0x0, 0xe8063000, 34, F0, TypedBuffer, 0), R(0xf0, 0x58bf18, 0x0, 0xc00000e8030000, 34, F0, TypedBuffer, 0), R(0x3000, 0x58bf18, 0x0, 0xe8068000, 34, F0, TypedBuffer, 0), R(0x300, 0x58bf18, 0x0, 0xc0000000c4218000, 35, F0, TypedBuffer, 0), // tbuffer_store_format_xyz
     R(0x3ec000, 0x58d719, 0x0, 0xe803b000, 26, F0, TypedBuffer, 0), R(0x1c10000, 0x58d719, 0x0, 0xe803b000, 28, F0, TypedBuffer, 0), R(0xf, 0x58d719, 0x0, 0xe8073000, 26, F0, TypedBuffer, 0), R(0xf0, 0x58d719, 0x0, 0xc00000e8038000, 26, F0, TypedBuffer, 0), R(0x3000, 0x58d719, 0x0, 0xe8078000, 26, F0, TypedBuffer, 0), R(0x300, 0x58d719, 0x0, 0xc0000000c421c000, 27, F0, TypedBuffer, 0), // tbuffer_store_format_xyzw
-    R(0xc00, 0x58f012, 0x0, 0x7c000000d0710001, 253, F0, Tensor, 0), // tensor_load_to_lds
-    R(0xc00, 0x59020b, 0x0, 0xee1b8000, 254, F0, Global, 0), // tensor_save
+    R(0xc00, 0x58f012, 0x0, 0x7c000000d0710001, 261, F0, Tensor, 0), // tensor_load_to_lds
+    R(0xc00, 0x59020b, 0x0, 0xee1b8000, 262, F0, Global, 0), // tensor_save
     R(0xc00, 0x590d0b, 0x0, 0xee1bc07c, 10, F0, Global, 0), // tensor_stop
-    R(0xc00, 0x591815, 0x0, 0x7c000000d0714001, 253, F0, Tensor, 0), // tensor_store_from_lds
-    R(0x1c10000, 0x592d11, 0x7e00a500, 0x0, 255, F5, Vop1, 0), // v_accvgpr_mov_b32
-    R(0x1e10000, 0x593e12, 0x0, 0x18000100d3d84000, 256, F0, Vop3p, 0), // v_accvgpr_read_b32
-    R(0x1c10000, 0x595013, 0x0, 0x18000100d3d94000, 257, F0, Vop3p, 0), R(0x200000, 0x595013, 0x0, 0x18000100d3d94000, 258, F0, Vop3p, 0), // v_accvgpr_write_b32
-    R(0x1ff0000, 0x59630a, 0x0, 0x4020100d1ff0000, 259, F0, Vop3, 0), R(0xff0, 0x59630a, 0x0, 0x4020100d6550000, 259, F6, Vop3, 0), R(0xf, 0x59630a, 0x0, 0x4020100d76d0000, 259, F0, Vop3, 0), // v_add3_u32
-    R(0x1ff0000, 0x597c0d, 0x38000100, 0x20100d11c0000, 260, F7, Vop2, 0), R(0xff0, 0x596d0f, 0x40000100, 0x20100d5200000, 260, F8, Vop2, 0), R(0xf, 0x596d0f, 0x50000100, 0x20100d5280000, 260, F7, Vop2, 0), R(0xc000, 0x59890a, 0x38000100, 0x20100d11c0000, 260, F7, Vop2, 0), R(0x3000, 0x59890a, 0x50000100, 0x20100d2500000, 260, F9, Vop2, 0), // v_add_co_ci_u32
-    R(0x1ff0000, 0x59930c, 0x32000100, 0x20100d1190000, 261, F7, Vop2, 0), R(0xff0, 0x59930c, 0x0, 0x20100d7000000, 261, F10, Vop3, 0), R(0xf, 0x59930c, 0x0, 0x20100d70f0000, 261, F11, Vop3, 0), R(0x3000, 0x599f09, 0x4a000100, 0x20100d24a0000, 261, F9, Vop2, 0), R(0xc000, 0x59a809, 0x32000100, 0x20100d1190000, 261, F7, Vop2, 0), // v_add_co_u32
-    R(0x1ffc000, 0x59b109, 0x3e000100, 0x20100d11f0000, 263, F12, Vop2, 0), R(0xf00, 0x59b109, 0x64000100, 0x20100d5320000, 264, F13, Vop2, 0), R(0xf0, 0x59b109, 0x64000100, 0x20100d5320000, 262, F14, Vop2, 0), R(0xf, 0x59b109, 0x64000100, 0x20100d5320000, 263, F12, Vop2, 0), // v_add_f16
-    R(0x1ffc000, 0x59ba09, 0x2000100, 0x20100d1010000, 265, F12, Vop2, 0), R(0xff0, 0x59ba09, 0x6000100, 0x20100d5030000, 265, F13, Vop2, 0), R(0xf, 0x59ba09, 0x6000100, 0x20100d5030000, 265, F12, Vop2, 0), R(0x3000, 0x59ba09, 0x6000100, 0x20100d2060000, 265, F15, Vop2, 0), // v_add_f32
-    R(0x1ffc000, 0x59c309, 0x0, 0x20100d2800000, 266, F16, Vop3, 0), R(0xf, 0x59c309, 0x0, 0x20100d5640000, 266, F16, Vop3, 0), R(0xf0, 0x59c309, 0x0, 0x20100d7270000, 266, F16, Vop3, 0), R(0x700, 0x59c309, 0x4000100, 0x20100d5020000, 266, F15, Vop2, 0), R(0x3000, 0x59c309, 0x0, 0x20100d2c80000, 266, F16, Vop3, 0), R(0x800, 0x59c309, 0x4000100, 0x20100d5020000, 266, F13, Vop2, 0), // v_add_f64
-    R(0x1ff0000, 0x59cc0e, 0x0, 0x4020100d1fe0000, 259, F0, Vop3, 0), R(0xff0, 0x59cc0e, 0x0, 0x4020100d6470000, 259, F6, Vop3, 0), R(0xf, 0x59cc0e, 0x0, 0x4020100d7470000, 259, F0, Vop3, 0), // v_add_lshl_u32
-    R(0xc00, 0x59da0d, 0x0, 0x4020100d65e0000, 259, F10, Vop3, 0), // v_add_max_i32
-    R(0xc00, 0x59e70d, 0x0, 0x4020100d65f0000, 259, F10, Vop3, 0), // v_add_max_u32
-    R(0xc00, 0x59f40d, 0x0, 0x4020100d6600000, 259, F10, Vop3, 0), // v_add_min_i32
-    R(0xc00, 0x5a010d, 0x0, 0x4020100d6610000, 259, F10, Vop3, 0), // v_add_min_u32
-    R(0x1ff0000, 0x5a1a09, 0x0, 0x20100d29e0000, 268, F17, Vop3, 0), R(0xf, 0x5a0e0c, 0x0, 0x20100d70d0000, 268, F17, Vop3, 0), R(0xf0, 0x5a0e0c, 0x0, 0x20100d70d0000, 267, F18, Vop3, 0), R(0xf00, 0x5a0e0c, 0x0, 0x20100d70d0000, 268, F18, Vop3, 0), // v_add_nc_i16
-    R(0x1ff0000, 0x599f09, 0x0, 0x20100d29c0000, 269, F11, Vop3, 0), R(0xff0, 0x5a230c, 0x0, 0x20100d7260000, 269, F10, Vop3, 0), R(0xf, 0x5a230c, 0x0, 0x20100d77f0000, 269, F11, Vop3, 0), // v_add_nc_i32
-    R(0x1ffc000, 0x5a3b09, 0x4c000100, 0x20100d1260000, 268, F7, Vop2, 0), R(0xf, 0x5a2f0c, 0x0, 0x20100d7030000, 268, F17, Vop3, 0), R(0xf0, 0x5a2f0c, 0x0, 0x20100d7030000, 267, F18, Vop3, 0), R(0xf00, 0x5a2f0c, 0x0, 0x20100d7030000, 268, F18, Vop3, 0), // v_add_nc_u16
-    R(0x1ff0000, 0x59a809, 0x68000100, 0x20100d1340000, 269, F7, Vop2, 0), R(0xff0, 0x5a440c, 0x4a000100, 0x20100d5250000, 269, F8, Vop2, 0), R(0xf, 0x5a440c, 0x4a000100, 0x20100d5250000, 269, F7, Vop2, 0), // v_add_nc_u32
-    R(0x400, 0x5a500c, 0x50000100, 0x20100d5280000, 270, F19, Vop2, 0), R(0x800, 0x5a500c, 0x50000100, 0x20100d5280000, 270, F8, Vop2, 0), // v_add_nc_u64
-    R(0x1ff0000, 0x5a5c0e, 0x0, 0x4020100d1ce0000, 259, F17, Vop3, 0), R(0xf, 0x5a5c0e, 0x0, 0x4020100d54e0000, 259, F17, Vop3, 0), R(0xf0, 0x5a5c0e, 0x0, 0x4020100d6160000, 271, F18, Vop3, 0), R(0xf00, 0x5a5c0e, 0x0, 0x4020100d6160000, 272, F18, Vop3, 0), R(0xc000, 0x5a5c0e, 0x0, 0x4020100d1ce0000, 259, F0, Vop3, 0), R(0x3000, 0x5a5c0e, 0x0, 0x4020100d29c0000, 259, F0, Vop3, 0), // v_alignbit_b32
-    R(0x1ff0000, 0x5a6a0f, 0x0, 0x4020100d1cf0000, 259, F17, Vop3, 0), R(0xf, 0x5a6a0f, 0x0, 0x4020100d54f0000, 259, F17, Vop3, 0), R(0xf0, 0x5a6a0f, 0x0, 0x4020100d6170000, 271, F18, Vop3, 0), R(0xf00, 0x5a6a0f, 0x0, 0x4020100d6170000, 272, F18, Vop3, 0), R(0xc000, 0x5a6a0f, 0x0, 0x4020100d1cf0000, 259, F0, Vop3, 0), R(0x3000, 0x5a6a0f, 0x0, 0x4020100d29e0000, 259, F0, Vop3, 0), // v_alignbyte_b32
-    R(0xf00, 0x5a7909, 0x0, 0x20100d7620000, 268, F6, Vop3, 0), R(0xf0, 0x5a7909, 0x0, 0x20100d7620000, 267, F20, Vop3, 0), // v_and_b16
-    R(0x1ffc000, 0x5a8209, 0x26000100, 0x20100d1130000, 269, F21, Vop2, 0), R(0xff0, 0x5a8209, 0x36000100, 0x20100d51b0000, 269, F22, Vop2, 0), R(0xf, 0x5a8209, 0x36000100, 0x20100d51b0000, 269, F21, Vop2, 0), R(0x3000, 0x5a8209, 0x36000100, 0x20100d2360000, 269, F9, Vop2, 0), // v_and_b32
-    R(0x1ff0000, 0x5a8b0c, 0x0, 0x4020100d2010000, 259, F0, Vop3, 0), R(0xff0, 0x5a8b0c, 0x0, 0x4020100d6570000, 259, F6, Vop3, 0), R(0xf, 0x5a8b0c, 0x0, 0x4020100d7710000, 259, F0, Vop3, 0), // v_and_or_b32
-    R(0x3000, 0x5a970a, 0x2e000100, 0x20100d22e0000, 269, F9, Vop2, 0), // v_ashr_i32
-    R(0x3000, 0x5aa10a, 0x0, 0x20100d2c60000, 273, F0, Vop3, 0), // v_ashr_i64
-    R(0xc00, 0x5aab10, 0x0, 0x4020100d6900000, 259, F20, Vop3, 0), R(0x1000000, 0x5aab10, 0x0, 0x4020100d2650000, 259, F23, Vop3, 0), // v_ashr_pk_i8_i32
-    R(0xc00, 0x5abb10, 0x0, 0x4020100d6910000, 259, F20, Vop3, 0), R(0x1000000, 0x5abb10, 0x0, 0x4020100d2660000, 259, F23, Vop3, 0), // v_ashr_pk_u8_i32
-    R(0x1ffc000, 0x5acb0d, 0x58000100, 0x20100d12c0000, 268, F21, Vop2, 0), R(0xf, 0x5acb0d, 0x0, 0x20100d7080000, 268, F17, Vop3, 0), R(0xf00, 0x5acb0d, 0x0, 0x20100d73a0000, 268, F6, Vop3, 0), R(0xf0, 0x5acb0d, 0x0, 0x20100d73a0000, 267, F20, Vop3, 0), // v_ashrrev_i16
-    R(0x1ffc000, 0x5ad80d, 0x22000100, 0x20100d1110000, 269, F21, Vop2, 0), R(0xff0, 0x5ad80d, 0x34000100, 0x20100d51a0000, 269, F22, Vop2, 0), R(0xf, 0x5ad80d, 0x30000100, 0x20100d5180000, 269, F21, Vop2, 0), R(0x3000, 0x5ad80d, 0x30000100, 0x20100d2300000, 269, F9, Vop2, 0), // v_ashrrev_i32
-    R(0x1ffc000, 0x5ae50d, 0x0, 0x20100d2910000, 274, F0, Vop3, 0), R(0x7f0, 0x5ae50d, 0x0, 0x20100d73e0000, 274, F0, Vop3, 0), R(0xf, 0x5ae50d, 0x0, 0x20100d7010000, 274, F0, Vop3, 0), R(0x800, 0x5ae50d, 0x0, 0x20100d73e0000, 274, F6, Vop3, 0), // v_ashrrev_i64
-    R(0x1ffc000, 0x5af20e, 0x0, 0x20100d28b0000, 269, F0, Vop3, 0), R(0xff0, 0x5af20e, 0x0, 0x20100d71e0000, 269, F6, Vop3, 0), R(0xf, 0x5af20e, 0x0, 0x20100d7640000, 269, F0, Vop3, 0), R(0x3000, 0x5af20e, 0x44000100, 0x20100d2440000, 269, F9, Vop2, 0), // v_bcnt_u32_b32
-    R(0x1ffc000, 0x5b0009, 0x0, 0x4020100d1c90000, 259, F0, Vop3, 0), R(0xff0, 0x5b0009, 0x0, 0x4020100d6110000, 259, F6, Vop3, 0), R(0xf, 0x5b0009, 0x0, 0x4020100d5490000, 259, F0, Vop3, 0), R(0x3000, 0x5b0009, 0x0, 0x4020100d2920000, 259, F0, Vop3, 0), // v_bfe_i32
-    R(0x1ffc000, 0x5b0909, 0x0, 0x4020100d1c80000, 259, F0, Vop3, 0), R(0xff0, 0x5b0909, 0x0, 0x4020100d6100000, 259, F6, Vop3, 0), R(0xf, 0x5b0909, 0x0, 0x4020100d5480000, 259, F0, Vop3, 0), R(0x3000, 0x5b0909, 0x0, 0x4020100d2900000, 259, F0, Vop3, 0), // v_bfe_u32
-    R(0x1ffc000, 0x5b1209, 0x0, 0x4020100d1ca0000, 259, F0, Vop3, 0), R(0xff0, 0x5b1209, 0x0, 0x4020100d6120000, 259, F6, Vop3, 0), R(0xf, 0x5b1209, 0x0, 0x4020100d54a0000, 259, F0, Vop3, 0), R(0x3000, 0x5b1209, 0x0, 0x4020100d2940000, 259, F0, Vop3, 0), // v_bfi_b32
-    R(0x1ffc000, 0x5b1b09, 0x0, 0x20100d2930000, 269, F0, Vop3, 0), R(0xff0, 0x5b1b09, 0x0, 0x20100d71d0000, 269, F6, Vop3, 0), R(0xf, 0x5b1b09, 0x0, 0x20100d7630000, 269, F0, Vop3, 0), R(0x3000, 0x5b1b09, 0x3c000100, 0x20100d23c0000, 269, F9, Vop2, 0), // v_bfm_b32
-    R(0x1ffc000, 0x5b240b, 0x7e005900, 0x100d16c0000, 275, F21, Vop1, 0), R(0xff0, 0x5b240b, 0x7e007100, 0x100d5b80000, 275, F22, Vop1, 0), R(0xf, 0x5b240b, 0x7e007100, 0x100d5b80000, 275, F21, Vop1, 0), R(0x3000, 0x5b240b, 0x7e007100, 0x100d3700000, 275, F9, Vop1, 0), // v_bfrev_b32
-    R(0xc00, 0x5b2f0c, 0x0, 0x4020100d6330000, 276, F24, Vop3, 0), R(0x1000000, 0x5b2f0c, 0x0, 0x4020100d2330000, 276, F25, Vop3, 0), // v_bitop3_b16
-    R(0xc00, 0x5b3b0c, 0x0, 0x4020100d6340000, 259, F26, Vop3, 0), R(0x1000000, 0x5b3b0c, 0x0, 0x4020100d2340000, 259, F27, Vop3, 0), // v_bitop3_b32
-    R(0x1ffc000, 0x5b470a, 0x7e008b00, 0x100d1850000, 278, F12, Vop1, 0), R(0xf00, 0x5b470a, 0x7e00b900, 0x100d5dc0000, 279, F13, Vop1, 0), R(0xf0, 0x5b470a, 0x7e00b900, 0x100d5dc0000, 277, F14, Vop1, 0), R(0xf, 0x5b470a, 0x7e00b900, 0x100d5dc0000, 278, F12, Vop1, 0), // v_ceil_f16
-    R(0x1ffc000, 0x5b510a, 0x7e003b00, 0x100d15d0000, 280, F12, Vop1, 0), R(0xff0, 0x5b510a, 0x7e004500, 0x100d5a20000, 280, F13, Vop1, 0), R(0xf, 0x5b510a, 0x7e004500, 0x100d5a20000, 280, F12, Vop1, 0), R(0x3000, 0x5b510a, 0x7e004500, 0x100d3440000, 280, F15, Vop1, 0), // v_ceil_f32
-    R(0x1ffc000, 0x5b5b0a, 0x7e003100, 0x100d1580000, 281, F28, Vop1, 0), R(0x7ff, 0x5b5b0a, 0x7e003100, 0x100d5980000, 281, F15, Vop1, 0), R(0x2000, 0x5b5b0a, 0x7e003100, 0x100d3300000, 281, F15, Vop1, 0), R(0x800, 0x5b5b0a, 0x7e003100, 0x100d5980000, 281, F13, Vop1, 0), // v_ceil_f64
+    R(0xc00, 0x591815, 0x0, 0x7c000000d0714001, 261, F0, Tensor, 0), // tensor_store_from_lds
+    R(0x1c10000, 0x592d11, 0x7e00a500, 0x0, 263, F5, Vop1, 0), // v_accvgpr_mov_b32
+    R(0x1e10000, 0x593e12, 0x0, 0x18000100d3d84000, 264, F0, Vop3p, 0), // v_accvgpr_read_b32
+    R(0x1c10000, 0x595013, 0x0, 0x18000100d3d94000, 265, F0, Vop3p, 0), R(0x200000, 0x595013, 0x0, 0x18000100d3d94000, 266, F0, Vop3p, 0), // v_accvgpr_write_b32
+    R(0x1ff0000, 0x59630a, 0x0, 0x4020100d1ff0000, 267, F0, Vop3, 0), R(0xff0, 0x59630a, 0x0, 0x4020100d6550000, 267, F6, Vop3, 0), R(0xf, 0x59630a, 0x0, 0x4020100d76d0000, 267, F0, Vop3, 0), // v_add3_u32
+    R(0x1ff0000, 0x597c0d, 0x38000100, 0x20100d11c0000, 268, F7, Vop2, 0), R(0xff0, 0x596d0f, 0x40000100, 0x20100d5200000, 268, F8, Vop2, 0), R(0xf, 0x596d0f, 0x50000100, 0x20100d5280000, 268, F7, Vop2, 0), R(0xc000, 0x59890a, 0x38000100, 0x20100d11c0000, 268, F7, Vop2, 0), R(0x3000, 0x59890a, 0x50000100, 0x20100d2500000, 268, F9, Vop2, 0), // v_add_co_ci_u32
+    R(0x1ff0000, 0x59930c, 0x32000100, 0x20100d1190000, 269, F7, Vop2, 0), R(0xff0, 0x59930c, 0x0, 0x20100d7000000, 269, F10, Vop3, 0), R(0xf, 0x59930c, 0x0, 0x20100d70f0000, 269, F11, Vop3, 0), R(0x3000, 0x599f09, 0x4a000100, 0x20100d24a0000, 269, F9, Vop2, 0), R(0xc000, 0x59a809, 0x32000100, 0x20100d1190000, 269, F7, Vop2, 0), // v_add_co_u32
+    R(0x1ffc000, 0x59b109, 0x3e000100, 0x20100d11f0000, 271, F12, Vop2, 0), R(0xf00, 0x59b109, 0x64000100, 0x20100d5320000, 272, F13, Vop2, 0), R(0xf0, 0x59b109, 0x64000100, 0x20100d5320000, 270, F14, Vop2, 0), R(0xf, 0x59b109, 0x64000100, 0x20100d5320000, 271, F12, Vop2, 0), // v_add_f16
+    R(0x1ffc000, 0x59ba09, 0x2000100, 0x20100d1010000, 273, F12, Vop2, 0), R(0xff0, 0x59ba09, 0x6000100, 0x20100d5030000, 273, F13, Vop2, 0), R(0xf, 0x59ba09, 0x6000100, 0x20100d5030000, 273, F12, Vop2, 0), R(0x3000, 0x59ba09, 0x6000100, 0x20100d2060000, 273, F15, Vop2, 0), // v_add_f32
+    R(0x1ffc000, 0x59c309, 0x0, 0x20100d2800000, 274, F16, Vop3, 0), R(0xf, 0x59c309, 0x0, 0x20100d5640000, 274, F16, Vop3, 0), R(0xf0, 0x59c309, 0x0, 0x20100d7270000, 274, F16, Vop3, 0), R(0x700, 0x59c309, 0x4000100, 0x20100d5020000, 274, F15, Vop2, 0), R(0x3000, 0x59c309, 0x0, 0x20100d2c80000, 274, F16, Vop3, 0), R(0x800, 0x59c309, 0x4000100, 0x20100d5020000, 274, F13, Vop2, 0), // v_add_f64
+    R(0x1ff0000, 0x59cc0e, 0x0, 0x4020100d1fe0000, 267, F0, Vop3, 0), R(0xff0, 0x59cc0e, 0x0, 0x4020100d6470000, 267, F6, Vop3, 0), R(0xf, 0x59cc0e, 0x0, 0x4020100d7470000, 267, F0, Vop3, 0), // v_add_lshl_u32
+    R(0xc00, 0x59da0d, 0x0, 0x4020100d65e0000, 267, F10, Vop3, 0), // v_add_max_i32
+    R(0xc00, 0x59e70d, 0x0, 0x4020100d65f0000, 267, F10, Vop3, 0), // v_add_max_u32
+    R(0xc00, 0x59f40d, 0x0, 0x4020100d6600000, 267, F10, Vop3, 0), // v_add_min_i32
+    R(0xc00, 0x5a010d, 0x0, 0x4020100d6610000, 267, F10, Vop3, 0), // v_add_min_u32
+    R(0x1ff0000, 0x5a1a09, 0x0, 0x20100d29e0000, 276, F17, Vop3, 0), R(0xf, 0x5a0e0c, 0x0, 0x20100d70d0000, 276, F17, Vop3, 0), R(0xf0, 0x5a0e0c, 0x0, 0x20100d70d0000, 275, F18, Vop3, 0), R(0xf00, 0x5a0e0c, 0x0, 0x20100d70d0000, 276, F18, Vop3, 0), // v_add_nc_i16
+    R(0x1ff0000, 0x599f09, 0x0, 0x20100d29c0000, 277, F11, Vop3, 0), R(0xff0, 0x5a230c, 0x0, 0x20100d7260000, 277, F10, Vop3, 0), R(0xf, 0x5a230c, 0x0, 0x20100d77f0000, 277, F11, Vop3, 0), // v_add_nc_i32
+    R(0x1ffc000, 0x5a3b09, 0x4c000100, 0x20100d1260000, 276, F7, Vop2, 0), R(0xf, 0x5a2f0c, 0x0, 0x20100d7030000, 276, F17, Vop3, 0), R(0xf0, 0x5a2f0c, 0x0, 0x20100d7030000, 275, F18, Vop3, 0), R(0xf00, 0x5a2f0c, 0x0, 0x20100d7030000, 276, F18, Vop3, 0), // v_add_nc_u16
+    R(0x1ff0000, 0x59a809, 0x68000100, 0x20100d1340000, 277, F7, Vop2, 0), R(0xff0, 0x5a440c, 0x4a000100, 0x20100d5250000, 277, F8, Vop2, 0), R(0xf, 0x5a440c, 0x4a000100, 0x20100d5250000, 277, F7, Vop2, 0), // v_add_nc_u32
+    R(0x400, 0x5a500c, 0x50000100, 0x20100d5280000, 278, F19, Vop2, 0), R(0x800, 0x5a500c, 0x50000100, 0x20100d5280000, 278, F8, Vop2, 0), // v_add_nc_u64
+    R(0x1ff0000, 0x5a5c0e, 0x0, 0x4020100d1ce0000, 267, F17, Vop3, 0), R(0xf, 0x5a5c0e, 0x0, 0x4020100d54e0000, 267, F17, Vop3, 0), R(0xf0, 0x5a5c0e, 0x0, 0x4020100d6160000, 279, F18, Vop3, 0), R(0xf00, 0x5a5c0e, 0x0, 0x4020100d6160000, 280, F18, Vop3, 0), R(0xc000, 0x5a5c0e, 0x0, 0x4020100d1ce0000, 267, F0, Vop3, 0), R(0x3000, 0x5a5c0e, 0x0, 0x4020100d29c0000, 267, F0, Vop3, 0), // v_alignbit_b32
+    R(0x1ff0000, 0x5a6a0f, 0x0, 0x4020100d1cf0000, 267, F17, Vop3, 0), R(0xf, 0x5a6a0f, 0x0, 0x4020100d54f0000, 267, F17, Vop3, 0), R(0xf0, 0x5a6a0f, 0x0, 0x4020100d6170000, 279, F18, Vop3, 0), R(0xf00, 0x5a6a0f, 0x0, 0x4020100d6170000, 280, F18, Vop3, 0), R(0xc000, 0x5a6a0f, 0x0, 0x4020100d1cf0000, 267, F0, Vop3, 0), R(0x3000, 0x5a6a0f, 0x0, 0x4020100d29e0000, 267, F0, Vop3, 0), // v_alignbyte_b32
+    R(0xf00, 0x5a7909, 0x0, 0x20100d7620000, 276, F6, Vop3, 0), R(0xf0, 0x5a7909, 0x0, 0x20100d7620000, 275, F20, Vop3, 0), // v_and_b16
+    R(0x1ffc000, 0x5a8209, 0x26000100, 0x20100d1130000, 277, F21, Vop2, 0), R(0xff0, 0x5a8209, 0x36000100, 0x20100d51b0000, 277, F22, Vop2, 0), R(0xf, 0x5a8209, 0x36000100, 0x20100d51b0000, 277, F21, Vop2, 0), R(0x3000, 0x5a8209, 0x36000100, 0x20100d2360000, 277, F9, Vop2, 0), // v_and_b32
+    R(0x1ff0000, 0x5a8b0c, 0x0, 0x4020100d2010000, 267, F0, Vop3, 0), R(0xff0, 0x5a8b0c, 0x0, 0x4020100d6570000, 267, F6, Vop3, 0), R(0xf, 0x5a8b0c, 0x0, 0x4020100d7710000, 267, F0, Vop3, 0), // v_and_or_b32
+    R(0x3000, 0x5a970a, 0x2e000100, 0x20100d22e0000, 277, F9, Vop2, 0), // v_ashr_i32
+    R(0x3000, 0x5aa10a, 0x0, 0x20100d2c60000, 281, F0, Vop3, 0), // v_ashr_i64
+    R(0xc00, 0x5aab10, 0x0, 0x4020100d6900000, 267, F20, Vop3, 0), R(0x1000000, 0x5aab10, 0x0, 0x4020100d2650000, 267, F23, Vop3, 0), // v_ashr_pk_i8_i32
+    R(0xc00, 0x5abb10, 0x0, 0x4020100d6910000, 267, F20, Vop3, 0), R(0x1000000, 0x5abb10, 0x0, 0x4020100d2660000, 267, F23, Vop3, 0), // v_ashr_pk_u8_i32
+    R(0x1ffc000, 0x5acb0d, 0x58000100, 0x20100d12c0000, 276, F21, Vop2, 0), R(0xf, 0x5acb0d, 0x0, 0x20100d7080000, 276, F17, Vop3, 0), R(0xf00, 0x5acb0d, 0x0, 0x20100d73a0000, 276, F6, Vop3, 0), R(0xf0, 0x5acb0d, 0x0, 0x20100d73a0000, 275, F20, Vop3, 0), // v_ashrrev_i16
+    R(0x1ffc000, 0x5ad80d, 0x22000100, 0x20100d1110000, 277, F21, Vop2, 0), R(0xff0, 0x5ad80d, 0x34000100, 0x20100d51a0000, 277, F22, Vop2, 0), R(0xf, 0x5ad80d, 0x30000100, 0x20100d5180000, 277, F21, Vop2, 0), R(0x3000, 0x5ad80d, 0x30000100, 0x20100d2300000, 277, F9, Vop2, 0), // v_ashrrev_i32
+    R(0x1ffc000, 0x5ae50d, 0x0, 0x20100d2910000, 282, F0, Vop3, 0), R(0x7f0, 0x5ae50d, 0x0, 0x20100d73e0000, 282, F0, Vop3, 0), R(0xf, 0x5ae50d, 0x0, 0x20100d7010000, 282, F0, Vop3, 0), R(0x800, 0x5ae50d, 0x0, 0x20100d73e0000, 282, F6, Vop3, 0), // v_ashrrev_i64
+    R(0x1ffc000, 0x5af20e, 0x0, 0x20100d28b0000, 277, F0, Vop3, 0), R(0xff0, 0x5af20e, 0x0, 0x20100d71e0000, 277, F6, Vop3, 0), R(0xf, 0x5af20e, 0x0, 0x20100d7640000, 277, F0, Vop3, 0), R(0x3000, 0x5af20e, 0x44000100, 0x20100d2440000, 277, F9, Vop2, 0), // v_bcnt_u32_b32
+    R(0x1ffc000, 0x5b0009, 0x0, 0x4020100d1c90000, 267, F0, Vop3, 0), R(0xff0, 0x5b0009, 0x0, 0x4020100d6110000, 267, F6, Vop3, 0), R(0xf, 0x5b0009, 0x0, 0x4020100d5490000, 267, F0, Vop3, 0), R(0x3000, 0x5b0009, 0x0, 0x4020100d2920000, 267, F0, Vop3, 0), // v_bfe_i32
+    R(0x1ffc000, 0x5b0909, 0x0, 0x4020100d1c80000, 267, F0, Vop3, 0), R(0xff0, 0x5b0909, 0x0, 0x4020100d6100000, 267, F6, Vop3, 0), R(0xf, 0x5b0909, 0x0, 0x4020100d5480000, 267, F0, Vop3, 0), R(0x3000, 0x5b0909, 0x0, 0x4020100d2900000, 267, F0, Vop3, 0), // v_bfe_u32
+    R(0x1ffc000, 0x5b1209, 0x0, 0x4020100d1ca0000, 267, F0, Vop3, 0), R(0xff0, 0x5b1209, 0x0, 0x4020100d6120000, 267, F6, Vop3, 0), R(0xf, 0x5b1209, 0x0, 0x4020100d54a0000, 267, F0, Vop3, 0), R(0x3000, 0x5b1209, 0x0, 0x4020100d2940000, 267, F0, Vop3, 0), // v_bfi_b32
+    R(0x1ffc000, 0x5b1b09, 0x0, 0x20100d2930000, 277, F0, Vop3, 0), R(0xff0, 0x5b1b09, 0x0, 0x20100d71d0000, 277, F6, Vop3, 0), R(0xf, 0x5b1b09, 0x0, 0x20100d7630000, 277, F0, Vop3, 0), R(0x3000, 0x5b1b09, 0x3c000100, 0x20100d23c0000, 277, F9, Vop2, 0), // v_bfm_b32
+    R(0x1ffc000, 0x5b240b, 0x7e005900, 0x100d16c0000, 283, F21, Vop1, 0), R(0xff0, 0x5b240b, 0x7e007100, 0x100d5b80000, 283, F22, Vop1, 0), R(0xf, 0x5b240b, 0x7e007100, 0x100d5b80000, 283, F21, Vop1, 0), R(0x3000, 0x5b240b, 0x7e007100, 0x100d3700000, 283, F9, Vop1, 0), // v_bfrev_b32
+    R(0xc00, 0x5b2f0c, 0x0, 0x4020100d6330000, 284, F24, Vop3, 0), R(0x1000000, 0x5b2f0c, 0x0, 0x4020100d2330000, 284, F25, Vop3, 0), // v_bitop3_b16
+    R(0xc00, 0x5b3b0c, 0x0, 0x4020100d6340000, 267, F26, Vop3, 0), R(0x1000000, 0x5b3b0c, 0x0, 0x4020100d2340000, 267, F27, Vop3, 0), // v_bitop3_b32
+    R(0x1ffc000, 0x5b470a, 0x7e008b00, 0x100d1850000, 286, F12, Vop1, 0), R(0xf00, 0x5b470a, 0x7e00b900, 0x100d5dc0000, 287, F13, Vop1, 0), R(0xf0, 0x5b470a, 0x7e00b900, 0x100d5dc0000, 285, F14, Vop1, 0), R(0xf, 0x5b470a, 0x7e00b900, 0x100d5dc0000, 286, F12, Vop1, 0), // v_ceil_f16
+    R(0x1ffc000, 0x5b510a, 0x7e003b00, 0x100d15d0000, 288, F12, Vop1, 0), R(0xff0, 0x5b510a, 0x7e004500, 0x100d5a20000, 288, F13, Vop1, 0), R(0xf, 0x5b510a, 0x7e004500, 0x100d5a20000, 288, F12, Vop1, 0), R(0x3000, 0x5b510a, 0x7e004500, 0x100d3440000, 288, F15, Vop1, 0), // v_ceil_f32
+    R(0x1ffc000, 0x5b5b0a, 0x7e003100, 0x100d1580000, 289, F28, Vop1, 0), R(0x7ff, 0x5b5b0a, 0x7e003100, 0x100d5980000, 289, F15, Vop1, 0), R(0x2000, 0x5b5b0a, 0x7e003100, 0x100d3300000, 289, F15, Vop1, 0), R(0x800, 0x5b5b0a, 0x7e003100, 0x100d5980000, 289, F13, Vop1, 0), // v_ceil_f64
     R(0x1ffc000, 0x5b6509, 0x7e006a00, 0xd1750000, 10, F9, Vop1, 0), R(0xf, 0x5b6509, 0x7e008200, 0xd5c10000, 10, F9, Vop1, 0), R(0x3000, 0x5b6509, 0x7e008200, 0xd3820000, 10, F9, Vop1, 0), // v_clrexcp
-    R(0x1ffc000, 0x5b770a, 0x7e005f00, 0x100d16f0000, 275, F21, Vop1, 0), R(0xff0, 0x5b6e09, 0x7e007700, 0x100d5bb0000, 275, F22, Vop1, 0), R(0xf, 0x5b770a, 0x7e007700, 0x100d5bb0000, 275, F21, Vop1, 0), R(0x3000, 0x5b770a, 0x7e007700, 0x100d3760000, 275, F9, Vop1, 0), // v_cls_i32
-    R(0x1ffc000, 0x5b8e0a, 0x7e005b00, 0x100d16d0000, 275, F21, Vop1, 0), R(0xff0, 0x5b810d, 0x7e007300, 0x100d5b90000, 275, F22, Vop1, 0), R(0xf, 0x5b8e0a, 0x7e007300, 0x100d5b90000, 275, F21, Vop1, 0), R(0x3000, 0x5b8e0a, 0x7e007300, 0x100d3720000, 275, F9, Vop1, 0), // v_clz_i32_u32
-    R(0x1ffc000, 0x5b980f, 0x7c280100, 0x20100d0140000, 283, F29, Vopc, 0), R(0xf00, 0x5b980f, 0x7cfa0100, 0x20100d47d0000, 284, F22, Vopc, 0), R(0xf0, 0x5b980f, 0x7cfa0100, 0x20100d47d0000, 282, F30, Vopc, 0), R(0xf, 0x5b980f, 0x7d1e0100, 0x20100d48f0000, 283, F29, Vopc, 0), // v_cmp_class_f16
-    R(0x1ffc000, 0x5ba70f, 0x7c200100, 0x20100d0100000, 285, F29, Vopc, 0), R(0xff0, 0x5ba70f, 0x7cfc0100, 0x20100d47e0000, 285, F22, Vopc, 0), R(0xf, 0x5ba70f, 0x7d100100, 0x20100d4880000, 285, F29, Vopc, 0), R(0x3000, 0x5ba70f, 0x7d100100, 0x20100d1100000, 285, F9, Vopc, 0), // v_cmp_class_f32
-    R(0x1ffc000, 0x5bb60f, 0x7c240100, 0x20100d0120000, 286, F9, Vopc, 0), R(0xff0, 0x5bb60f, 0x7cfe0100, 0x20100d47f0000, 286, F9, Vopc, 0), R(0xf, 0x5bb60f, 0x7d500100, 0x20100d4a80000, 286, F9, Vopc, 0), R(0x3000, 0x5bb60f, 0x7d500100, 0x20100d1500000, 286, F9, Vopc, 0), // v_cmp_class_f64
-    R(0x1ffc000, 0x5bc50c, 0x7c440100, 0x20100d0220000, 287, F31, Vopc, 0), R(0xf00, 0x5bc50c, 0x7c040100, 0x20100d4020000, 284, F8, Vopc, 0), R(0xf0, 0x5bc50c, 0x7c040100, 0x20100d4020000, 282, F32, Vopc, 0), R(0xf, 0x5bc50c, 0x7d940100, 0x20100d4ca0000, 287, F31, Vopc, 0), // v_cmp_eq_f16
-    R(0x1ffc000, 0x5bd10c, 0x7c840100, 0x20100d0420000, 288, F31, Vopc, 0), R(0xff0, 0x5bd10c, 0x7c240100, 0x20100d4120000, 288, F8, Vopc, 0), R(0xf, 0x5bd10c, 0x7c040100, 0x20100d4020000, 288, F31, Vopc, 0), R(0x3000, 0x5bd10c, 0x7c040100, 0x20100d0040000, 288, F9, Vopc, 0), // v_cmp_eq_f32
-    R(0xfff, 0x5bdd0c, 0x7c440100, 0x20100d4220000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5bdd0c, 0x7cc40100, 0x20100d0620000, 289, F19, Vopc, 0), R(0x3000, 0x5bdd0c, 0x7c440100, 0x20100d0440000, 289, F9, Vopc, 0), // v_cmp_eq_f64
-    R(0x1ffc000, 0x5be90c, 0x7d440100, 0x20100d0a20000, 291, F29, Vopc, 0), R(0xf00, 0x5be90c, 0x7c640100, 0x20100d4320000, 292, F22, Vopc, 0), R(0xf0, 0x5be90c, 0x7c640100, 0x20100d4320000, 290, F30, Vopc, 0), R(0xf, 0x5be90c, 0x7d140100, 0x20100d48a0000, 291, F29, Vopc, 0), // v_cmp_eq_i16
-    R(0x1ffc000, 0x5bf50c, 0x7d840100, 0x20100d0c20000, 293, F29, Vopc, 0), R(0xff0, 0x5bf50c, 0x7c840100, 0x20100d4420000, 293, F22, Vopc, 0), R(0xf, 0x5bf50c, 0x7d040100, 0x20100d4820000, 293, F29, Vopc, 0), R(0x3000, 0x5bf50c, 0x7d040100, 0x20100d1040000, 293, F9, Vopc, 0), // v_cmp_eq_i32
-    R(0x1ffc000, 0x5c010c, 0x7dc40100, 0x20100d0e20000, 294, F9, Vopc, 0), R(0xff0, 0x5c010c, 0x7ca40100, 0x20100d4520000, 294, F9, Vopc, 0), R(0xf, 0x5c010c, 0x7d440100, 0x20100d4a20000, 294, F9, Vopc, 0), R(0x3000, 0x5c010c, 0x7d440100, 0x20100d1440000, 294, F9, Vopc, 0), // v_cmp_eq_i64
-    R(0x1ffc000, 0x5c0d0c, 0x7d540100, 0x20100d0aa0000, 291, F29, Vopc, 0), R(0xf00, 0x5c0d0c, 0x7c740100, 0x20100d43a0000, 292, F22, Vopc, 0), R(0xf0, 0x5c0d0c, 0x7c740100, 0x20100d43a0000, 290, F30, Vopc, 0), R(0xf, 0x5c0d0c, 0x7d540100, 0x20100d4aa0000, 291, F29, Vopc, 0), // v_cmp_eq_u16
-    R(0x1ffc000, 0x5c190c, 0x7d940100, 0x20100d0ca0000, 293, F29, Vopc, 0), R(0xff0, 0x5c190c, 0x7c940100, 0x20100d44a0000, 293, F22, Vopc, 0), R(0xf, 0x5c190c, 0x7d840100, 0x20100d4c20000, 293, F29, Vopc, 0), R(0x3000, 0x5c190c, 0x7d840100, 0x20100d1840000, 293, F9, Vopc, 0), // v_cmp_eq_u32
-    R(0x1ffc000, 0x5c250c, 0x7dd40100, 0x20100d0ea0000, 294, F9, Vopc, 0), R(0xff0, 0x5c250c, 0x7cb40100, 0x20100d45a0000, 294, F9, Vopc, 0), R(0xf, 0x5c250c, 0x7dc40100, 0x20100d4e20000, 294, F9, Vopc, 0), R(0x3000, 0x5c250c, 0x7dc40100, 0x20100d1c40000, 294, F9, Vopc, 0), // v_cmp_eq_u64
-    R(0x1ffc000, 0x5c310b, 0x7c400100, 0x20100d0200000, 287, F31, Vopc, 0), R(0xf0, 0x5c310b, 0x7c000100, 0x20100d4000000, 282, F32, Vopc, 0), R(0xf, 0x5c310b, 0x7d900100, 0x20100d4c80000, 287, F31, Vopc, 0), // v_cmp_f_f16
-    R(0x1ffc000, 0x5c3c0b, 0x7c800100, 0x20100d0400000, 288, F31, Vopc, 0), R(0xf, 0x5c3c0b, 0x7c000100, 0x20100d4000000, 288, F31, Vopc, 0), R(0xf0, 0x5c3c0b, 0x7c200100, 0x20100d4100000, 288, F8, Vopc, 0), R(0x3000, 0x5c3c0b, 0x7c000100, 0x20100d0000000, 288, F9, Vopc, 0), // v_cmp_f_f32
-    R(0x1ffc000, 0x5c470b, 0x7cc00100, 0x20100d0600000, 289, F19, Vopc, 0), R(0xff, 0x5c470b, 0x7c400100, 0x20100d4200000, 289, F19, Vopc, 0), R(0x3000, 0x5c470b, 0x7c400100, 0x20100d0400000, 289, F9, Vopc, 0), // v_cmp_f_f64
-    R(0x1ffc000, 0x5c520b, 0x7d400100, 0x20100d0a00000, 291, F29, Vopc, 0), // v_cmp_f_i16
-    R(0x1ffc000, 0x5c5d0b, 0x7d800100, 0x20100d0c00000, 293, F29, Vopc, 0), R(0xf0, 0x5c5d0b, 0x7c800100, 0x20100d4400000, 293, F22, Vopc, 0), R(0xf, 0x5c5d0b, 0x7d000100, 0x20100d4800000, 293, F29, Vopc, 0), R(0x3000, 0x5c5d0b, 0x7d000100, 0x20100d1000000, 293, F9, Vopc, 0), // v_cmp_f_i32
-    R(0x1ffc000, 0x5c680b, 0x7dc00100, 0x20100d0e00000, 294, F9, Vopc, 0), R(0xf0, 0x5c680b, 0x7ca00100, 0x20100d4500000, 294, F9, Vopc, 0), R(0xf, 0x5c680b, 0x7d400100, 0x20100d4a00000, 294, F9, Vopc, 0), R(0x3000, 0x5c680b, 0x7d400100, 0x20100d1400000, 294, F9, Vopc, 0), // v_cmp_f_i64
-    R(0x1ffc000, 0x5c730b, 0x7d500100, 0x20100d0a80000, 291, F29, Vopc, 0), // v_cmp_f_u16
-    R(0x1ffc000, 0x5c7e0b, 0x7d900100, 0x20100d0c80000, 293, F29, Vopc, 0), R(0xf0, 0x5c7e0b, 0x7c900100, 0x20100d4480000, 293, F22, Vopc, 0), R(0xf, 0x5c7e0b, 0x7d800100, 0x20100d4c00000, 293, F29, Vopc, 0), R(0x3000, 0x5c7e0b, 0x7d800100, 0x20100d1800000, 293, F9, Vopc, 0), // v_cmp_f_u32
-    R(0x1ffc000, 0x5c890b, 0x7dd00100, 0x20100d0e80000, 294, F9, Vopc, 0), R(0xf0, 0x5c890b, 0x7cb00100, 0x20100d4580000, 294, F9, Vopc, 0), R(0xf, 0x5c890b, 0x7dc00100, 0x20100d4e00000, 294, F9, Vopc, 0), R(0x3000, 0x5c890b, 0x7dc00100, 0x20100d1c00000, 294, F9, Vopc, 0), // v_cmp_f_u64
-    R(0x1ffc000, 0x5c940c, 0x7c4c0100, 0x20100d0260000, 287, F31, Vopc, 0), R(0xf00, 0x5c940c, 0x7c0c0100, 0x20100d4060000, 284, F8, Vopc, 0), R(0xf0, 0x5c940c, 0x7c0c0100, 0x20100d4060000, 282, F32, Vopc, 0), R(0xf, 0x5c940c, 0x7d9c0100, 0x20100d4ce0000, 287, F31, Vopc, 0), // v_cmp_ge_f16
-    R(0x1ffc000, 0x5ca00c, 0x7c8c0100, 0x20100d0460000, 288, F31, Vopc, 0), R(0xff0, 0x5ca00c, 0x7c2c0100, 0x20100d4160000, 288, F8, Vopc, 0), R(0xf, 0x5ca00c, 0x7c0c0100, 0x20100d4060000, 288, F31, Vopc, 0), R(0x3000, 0x5ca00c, 0x7c0c0100, 0x20100d00c0000, 288, F9, Vopc, 0), // v_cmp_ge_f32
-    R(0xfff, 0x5cac0c, 0x7c4c0100, 0x20100d4260000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5cac0c, 0x7ccc0100, 0x20100d0660000, 289, F19, Vopc, 0), R(0x3000, 0x5cac0c, 0x7c4c0100, 0x20100d04c0000, 289, F9, Vopc, 0), // v_cmp_ge_f64
-    R(0x1ffc000, 0x5cb80c, 0x7d4c0100, 0x20100d0a60000, 291, F29, Vopc, 0), R(0xf00, 0x5cb80c, 0x7c6c0100, 0x20100d4360000, 292, F22, Vopc, 0), R(0xf0, 0x5cb80c, 0x7c6c0100, 0x20100d4360000, 290, F30, Vopc, 0), R(0xf, 0x5cb80c, 0x7d1c0100, 0x20100d48e0000, 291, F29, Vopc, 0), // v_cmp_ge_i16
-    R(0x1ffc000, 0x5cc40c, 0x7d8c0100, 0x20100d0c60000, 293, F29, Vopc, 0), R(0xff0, 0x5cc40c, 0x7c8c0100, 0x20100d4460000, 293, F22, Vopc, 0), R(0xf, 0x5cc40c, 0x7d0c0100, 0x20100d4860000, 293, F29, Vopc, 0), R(0x3000, 0x5cc40c, 0x7d0c0100, 0x20100d10c0000, 293, F9, Vopc, 0), // v_cmp_ge_i32
-    R(0x1ffc000, 0x5cd00c, 0x7dcc0100, 0x20100d0e60000, 294, F9, Vopc, 0), R(0xff0, 0x5cd00c, 0x7cac0100, 0x20100d4560000, 294, F9, Vopc, 0), R(0xf, 0x5cd00c, 0x7d4c0100, 0x20100d4a60000, 294, F9, Vopc, 0), R(0x3000, 0x5cd00c, 0x7d4c0100, 0x20100d14c0000, 294, F9, Vopc, 0), // v_cmp_ge_i64
-    R(0x1ffc000, 0x5cdc0c, 0x7d5c0100, 0x20100d0ae0000, 291, F29, Vopc, 0), R(0xf00, 0x5cdc0c, 0x7c7c0100, 0x20100d43e0000, 292, F22, Vopc, 0), R(0xf0, 0x5cdc0c, 0x7c7c0100, 0x20100d43e0000, 290, F30, Vopc, 0), R(0xf, 0x5cdc0c, 0x7d5c0100, 0x20100d4ae0000, 291, F29, Vopc, 0), // v_cmp_ge_u16
-    R(0x1ffc000, 0x5ce80c, 0x7d9c0100, 0x20100d0ce0000, 293, F29, Vopc, 0), R(0xff0, 0x5ce80c, 0x7c9c0100, 0x20100d44e0000, 293, F22, Vopc, 0), R(0xf, 0x5ce80c, 0x7d8c0100, 0x20100d4c60000, 293, F29, Vopc, 0), R(0x3000, 0x5ce80c, 0x7d8c0100, 0x20100d18c0000, 293, F9, Vopc, 0), // v_cmp_ge_u32
-    R(0x1ffc000, 0x5cf40c, 0x7ddc0100, 0x20100d0ee0000, 294, F9, Vopc, 0), R(0xff0, 0x5cf40c, 0x7cbc0100, 0x20100d45e0000, 294, F9, Vopc, 0), R(0xf, 0x5cf40c, 0x7dcc0100, 0x20100d4e60000, 294, F9, Vopc, 0), R(0x3000, 0x5cf40c, 0x7dcc0100, 0x20100d1cc0000, 294, F9, Vopc, 0), // v_cmp_ge_u64
-    R(0x1ffc000, 0x5d000c, 0x7c480100, 0x20100d0240000, 287, F31, Vopc, 0), R(0xf00, 0x5d000c, 0x7c080100, 0x20100d4040000, 284, F8, Vopc, 0), R(0xf0, 0x5d000c, 0x7c080100, 0x20100d4040000, 282, F32, Vopc, 0), R(0xf, 0x5d000c, 0x7d980100, 0x20100d4cc0000, 287, F31, Vopc, 0), // v_cmp_gt_f16
-    R(0x1ffc000, 0x5d0c0c, 0x7c880100, 0x20100d0440000, 288, F31, Vopc, 0), R(0xff0, 0x5d0c0c, 0x7c280100, 0x20100d4140000, 288, F8, Vopc, 0), R(0xf, 0x5d0c0c, 0x7c080100, 0x20100d4040000, 288, F31, Vopc, 0), R(0x3000, 0x5d0c0c, 0x7c080100, 0x20100d0080000, 288, F9, Vopc, 0), // v_cmp_gt_f32
-    R(0xfff, 0x5d180c, 0x7c480100, 0x20100d4240000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5d180c, 0x7cc80100, 0x20100d0640000, 289, F19, Vopc, 0), R(0x3000, 0x5d180c, 0x7c480100, 0x20100d0480000, 289, F9, Vopc, 0), // v_cmp_gt_f64
-    R(0x1ffc000, 0x5d240c, 0x7d480100, 0x20100d0a40000, 291, F29, Vopc, 0), R(0xf00, 0x5d240c, 0x7c680100, 0x20100d4340000, 292, F22, Vopc, 0), R(0xf0, 0x5d240c, 0x7c680100, 0x20100d4340000, 290, F30, Vopc, 0), R(0xf, 0x5d240c, 0x7d180100, 0x20100d48c0000, 291, F29, Vopc, 0), // v_cmp_gt_i16
-    R(0x1ffc000, 0x5d300c, 0x7d880100, 0x20100d0c40000, 293, F29, Vopc, 0), R(0xff0, 0x5d300c, 0x7c880100, 0x20100d4440000, 293, F22, Vopc, 0), R(0xf, 0x5d300c, 0x7d080100, 0x20100d4840000, 293, F29, Vopc, 0), R(0x3000, 0x5d300c, 0x7d080100, 0x20100d1080000, 293, F9, Vopc, 0), // v_cmp_gt_i32
-    R(0x1ffc000, 0x5d3c0c, 0x7dc80100, 0x20100d0e40000, 294, F9, Vopc, 0), R(0xff0, 0x5d3c0c, 0x7ca80100, 0x20100d4540000, 294, F9, Vopc, 0), R(0xf, 0x5d3c0c, 0x7d480100, 0x20100d4a40000, 294, F9, Vopc, 0), R(0x3000, 0x5d3c0c, 0x7d480100, 0x20100d1480000, 294, F9, Vopc, 0), // v_cmp_gt_i64
-    R(0x1ffc000, 0x5d480c, 0x7d580100, 0x20100d0ac0000, 291, F29, Vopc, 0), R(0xf00, 0x5d480c, 0x7c780100, 0x20100d43c0000, 292, F22, Vopc, 0), R(0xf0, 0x5d480c, 0x7c780100, 0x20100d43c0000, 290, F30, Vopc, 0), R(0xf, 0x5d480c, 0x7d580100, 0x20100d4ac0000, 291, F29, Vopc, 0), // v_cmp_gt_u16
-    R(0x1ffc000, 0x5d540c, 0x7d980100, 0x20100d0cc0000, 293, F29, Vopc, 0), R(0xff0, 0x5d540c, 0x7c980100, 0x20100d44c0000, 293, F22, Vopc, 0), R(0xf, 0x5d540c, 0x7d880100, 0x20100d4c40000, 293, F29, Vopc, 0), R(0x3000, 0x5d540c, 0x7d880100, 0x20100d1880000, 293, F9, Vopc, 0), // v_cmp_gt_u32
-    R(0x1ffc000, 0x5d600c, 0x7dd80100, 0x20100d0ec0000, 294, F9, Vopc, 0), R(0xff0, 0x5d600c, 0x7cb80100, 0x20100d45c0000, 294, F9, Vopc, 0), R(0xf, 0x5d600c, 0x7dc80100, 0x20100d4e40000, 294, F9, Vopc, 0), R(0x3000, 0x5d600c, 0x7dc80100, 0x20100d1c80000, 294, F9, Vopc, 0), // v_cmp_gt_u64
-    R(0x1ffc000, 0x5d6c0c, 0x7c460100, 0x20100d0230000, 287, F31, Vopc, 0), R(0xf00, 0x5d6c0c, 0x7c060100, 0x20100d4030000, 284, F8, Vopc, 0), R(0xf0, 0x5d6c0c, 0x7c060100, 0x20100d4030000, 282, F32, Vopc, 0), R(0xf, 0x5d6c0c, 0x7d960100, 0x20100d4cb0000, 287, F31, Vopc, 0), // v_cmp_le_f16
-    R(0x1ffc000, 0x5d780c, 0x7c860100, 0x20100d0430000, 288, F31, Vopc, 0), R(0xff0, 0x5d780c, 0x7c260100, 0x20100d4130000, 288, F8, Vopc, 0), R(0xf, 0x5d780c, 0x7c060100, 0x20100d4030000, 288, F31, Vopc, 0), R(0x3000, 0x5d780c, 0x7c060100, 0x20100d0060000, 288, F9, Vopc, 0), // v_cmp_le_f32
-    R(0xfff, 0x5d840c, 0x7c460100, 0x20100d4230000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5d840c, 0x7cc60100, 0x20100d0630000, 289, F19, Vopc, 0), R(0x3000, 0x5d840c, 0x7c460100, 0x20100d0460000, 289, F9, Vopc, 0), // v_cmp_le_f64
-    R(0x1ffc000, 0x5d900c, 0x7d460100, 0x20100d0a30000, 291, F29, Vopc, 0), R(0xf00, 0x5d900c, 0x7c660100, 0x20100d4330000, 292, F22, Vopc, 0), R(0xf0, 0x5d900c, 0x7c660100, 0x20100d4330000, 290, F30, Vopc, 0), R(0xf, 0x5d900c, 0x7d160100, 0x20100d48b0000, 291, F29, Vopc, 0), // v_cmp_le_i16
-    R(0x1ffc000, 0x5d9c0c, 0x7d860100, 0x20100d0c30000, 293, F29, Vopc, 0), R(0xff0, 0x5d9c0c, 0x7c860100, 0x20100d4430000, 293, F22, Vopc, 0), R(0xf, 0x5d9c0c, 0x7d060100, 0x20100d4830000, 293, F29, Vopc, 0), R(0x3000, 0x5d9c0c, 0x7d060100, 0x20100d1060000, 293, F9, Vopc, 0), // v_cmp_le_i32
-    R(0x1ffc000, 0x5da80c, 0x7dc60100, 0x20100d0e30000, 294, F9, Vopc, 0), R(0xff0, 0x5da80c, 0x7ca60100, 0x20100d4530000, 294, F9, Vopc, 0), R(0xf, 0x5da80c, 0x7d460100, 0x20100d4a30000, 294, F9, Vopc, 0), R(0x3000, 0x5da80c, 0x7d460100, 0x20100d1460000, 294, F9, Vopc, 0), // v_cmp_le_i64
-    R(0x1ffc000, 0x5db40c, 0x7d560100, 0x20100d0ab0000, 291, F29, Vopc, 0), R(0xf00, 0x5db40c, 0x7c760100, 0x20100d43b0000, 292, F22, Vopc, 0), R(0xf0, 0x5db40c, 0x7c760100, 0x20100d43b0000, 290, F30, Vopc, 0), R(0xf, 0x5db40c, 0x7d560100, 0x20100d4ab0000, 291, F29, Vopc, 0), // v_cmp_le_u16
-    R(0x1ffc000, 0x5dc00c, 0x7d960100, 0x20100d0cb0000, 293, F29, Vopc, 0), R(0xff0, 0x5dc00c, 0x7c960100, 0x20100d44b0000, 293, F22, Vopc, 0), R(0xf, 0x5dc00c, 0x7d860100, 0x20100d4c30000, 293, F29, Vopc, 0), R(0x3000, 0x5dc00c, 0x7d860100, 0x20100d1860000, 293, F9, Vopc, 0), // v_cmp_le_u32
-    R(0x1ffc000, 0x5dcc0c, 0x7dd60100, 0x20100d0eb0000, 294, F9, Vopc, 0), R(0xff0, 0x5dcc0c, 0x7cb60100, 0x20100d45b0000, 294, F9, Vopc, 0), R(0xf, 0x5dcc0c, 0x7dc60100, 0x20100d4e30000, 294, F9, Vopc, 0), R(0x3000, 0x5dcc0c, 0x7dc60100, 0x20100d1c60000, 294, F9, Vopc, 0), // v_cmp_le_u64
-    R(0x1ffc000, 0x5dd80c, 0x7c4a0100, 0x20100d0250000, 287, F31, Vopc, 0), R(0xf00, 0x5dd80c, 0x7c0a0100, 0x20100d4050000, 284, F8, Vopc, 0), R(0xf0, 0x5dd80c, 0x7c0a0100, 0x20100d4050000, 282, F32, Vopc, 0), R(0xf, 0x5dd80c, 0x7d9a0100, 0x20100d4cd0000, 287, F31, Vopc, 0), // v_cmp_lg_f16
-    R(0x1ffc000, 0x5de40c, 0x7c8a0100, 0x20100d0450000, 288, F31, Vopc, 0), R(0xff0, 0x5de40c, 0x7c2a0100, 0x20100d4150000, 288, F8, Vopc, 0), R(0xf, 0x5de40c, 0x7c0a0100, 0x20100d4050000, 288, F31, Vopc, 0), R(0x3000, 0x5de40c, 0x7c0a0100, 0x20100d00a0000, 288, F9, Vopc, 0), // v_cmp_lg_f32
-    R(0xfff, 0x5df00c, 0x7c4a0100, 0x20100d4250000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5df00c, 0x7cca0100, 0x20100d0650000, 289, F19, Vopc, 0), R(0x3000, 0x5df00c, 0x7c4a0100, 0x20100d04a0000, 289, F9, Vopc, 0), // v_cmp_lg_f64
-    R(0x1ffc000, 0x5dfc0c, 0x7c420100, 0x20100d0210000, 287, F31, Vopc, 0), R(0xf00, 0x5dfc0c, 0x7c020100, 0x20100d4010000, 284, F8, Vopc, 0), R(0xf0, 0x5dfc0c, 0x7c020100, 0x20100d4010000, 282, F32, Vopc, 0), R(0xf, 0x5dfc0c, 0x7d920100, 0x20100d4c90000, 287, F31, Vopc, 0), // v_cmp_lt_f16
-    R(0x1ffc000, 0x5e080c, 0x7c820100, 0x20100d0410000, 288, F31, Vopc, 0), R(0xff0, 0x5e080c, 0x7c220100, 0x20100d4110000, 288, F8, Vopc, 0), R(0xf, 0x5e080c, 0x7c020100, 0x20100d4010000, 288, F31, Vopc, 0), R(0x3000, 0x5e080c, 0x7c020100, 0x20100d0020000, 288, F9, Vopc, 0), // v_cmp_lt_f32
-    R(0xfff, 0x5e140c, 0x7c420100, 0x20100d4210000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5e140c, 0x7cc20100, 0x20100d0610000, 289, F19, Vopc, 0), R(0x3000, 0x5e140c, 0x7c420100, 0x20100d0420000, 289, F9, Vopc, 0), // v_cmp_lt_f64
-    R(0x1ffc000, 0x5e200c, 0x7d420100, 0x20100d0a10000, 291, F29, Vopc, 0), R(0xf00, 0x5e200c, 0x7c620100, 0x20100d4310000, 292, F22, Vopc, 0), R(0xf0, 0x5e200c, 0x7c620100, 0x20100d4310000, 290, F30, Vopc, 0), R(0xf, 0x5e200c, 0x7d120100, 0x20100d4890000, 291, F29, Vopc, 0), // v_cmp_lt_i16
-    R(0x1ffc000, 0x5e2c0c, 0x7d820100, 0x20100d0c10000, 293, F29, Vopc, 0), R(0xff0, 0x5e2c0c, 0x7c820100, 0x20100d4410000, 293, F22, Vopc, 0), R(0xf, 0x5e2c0c, 0x7d020100, 0x20100d4810000, 293, F29, Vopc, 0), R(0x3000, 0x5e2c0c, 0x7d020100, 0x20100d1020000, 293, F9, Vopc, 0), // v_cmp_lt_i32
-    R(0x1ffc000, 0x5e380c, 0x7dc20100, 0x20100d0e10000, 294, F9, Vopc, 0), R(0xff0, 0x5e380c, 0x7ca20100, 0x20100d4510000, 294, F9, Vopc, 0), R(0xf, 0x5e380c, 0x7d420100, 0x20100d4a10000, 294, F9, Vopc, 0), R(0x3000, 0x5e380c, 0x7d420100, 0x20100d1420000, 294, F9, Vopc, 0), // v_cmp_lt_i64
-    R(0x1ffc000, 0x5e440c, 0x7d520100, 0x20100d0a90000, 291, F29, Vopc, 0), R(0xf00, 0x5e440c, 0x7c720100, 0x20100d4390000, 292, F22, Vopc, 0), R(0xf0, 0x5e440c, 0x7c720100, 0x20100d4390000, 290, F30, Vopc, 0), R(0xf, 0x5e440c, 0x7d520100, 0x20100d4a90000, 291, F29, Vopc, 0), // v_cmp_lt_u16
-    R(0x1ffc000, 0x5e500c, 0x7d920100, 0x20100d0c90000, 293, F29, Vopc, 0), R(0xff0, 0x5e500c, 0x7c920100, 0x20100d4490000, 293, F22, Vopc, 0), R(0xf, 0x5e500c, 0x7d820100, 0x20100d4c10000, 293, F29, Vopc, 0), R(0x3000, 0x5e500c, 0x7d820100, 0x20100d1820000, 293, F9, Vopc, 0), // v_cmp_lt_u32
-    R(0x1ffc000, 0x5e5c0c, 0x7dd20100, 0x20100d0e90000, 294, F9, Vopc, 0), R(0xff0, 0x5e5c0c, 0x7cb20100, 0x20100d4590000, 294, F9, Vopc, 0), R(0xf, 0x5e5c0c, 0x7dc20100, 0x20100d4e10000, 294, F9, Vopc, 0), R(0x3000, 0x5e5c0c, 0x7dc20100, 0x20100d1c20000, 294, F9, Vopc, 0), // v_cmp_lt_u64
-    R(0x1ffc000, 0x5e680c, 0x7d4a0100, 0x20100d0a50000, 291, F29, Vopc, 0), R(0xf00, 0x5e680c, 0x7c6a0100, 0x20100d4350000, 292, F22, Vopc, 0), R(0xf0, 0x5e680c, 0x7c6a0100, 0x20100d4350000, 290, F30, Vopc, 0), R(0xf, 0x5e680c, 0x7d1a0100, 0x20100d48d0000, 291, F29, Vopc, 0), // v_cmp_ne_i16
-    R(0x1ffc000, 0x5e740c, 0x7d8a0100, 0x20100d0c50000, 293, F29, Vopc, 0), R(0xff0, 0x5e740c, 0x7c8a0100, 0x20100d4450000, 293, F22, Vopc, 0), R(0xf, 0x5e740c, 0x7d0a0100, 0x20100d4850000, 293, F29, Vopc, 0), R(0x3000, 0x5e740c, 0x7d0a0100, 0x20100d10a0000, 293, F9, Vopc, 0), // v_cmp_ne_i32
-    R(0x1ffc000, 0x5e800c, 0x7dca0100, 0x20100d0e50000, 294, F9, Vopc, 0), R(0xff0, 0x5e800c, 0x7caa0100, 0x20100d4550000, 294, F9, Vopc, 0), R(0xf, 0x5e800c, 0x7d4a0100, 0x20100d4a50000, 294, F9, Vopc, 0), R(0x3000, 0x5e800c, 0x7d4a0100, 0x20100d14a0000, 294, F9, Vopc, 0), // v_cmp_ne_i64
-    R(0x1ffc000, 0x5e8c0c, 0x7d5a0100, 0x20100d0ad0000, 291, F29, Vopc, 0), R(0xf00, 0x5e8c0c, 0x7c7a0100, 0x20100d43d0000, 292, F22, Vopc, 0), R(0xf0, 0x5e8c0c, 0x7c7a0100, 0x20100d43d0000, 290, F30, Vopc, 0), R(0xf, 0x5e8c0c, 0x7d5a0100, 0x20100d4ad0000, 291, F29, Vopc, 0), // v_cmp_ne_u16
-    R(0x1ffc000, 0x5e980c, 0x7d9a0100, 0x20100d0cd0000, 293, F29, Vopc, 0), R(0xff0, 0x5e980c, 0x7c9a0100, 0x20100d44d0000, 293, F22, Vopc, 0), R(0xf, 0x5e980c, 0x7d8a0100, 0x20100d4c50000, 293, F29, Vopc, 0), R(0x3000, 0x5e980c, 0x7d8a0100, 0x20100d18a0000, 293, F9, Vopc, 0), // v_cmp_ne_u32
-    R(0x1ffc000, 0x5ea40c, 0x7dda0100, 0x20100d0ed0000, 294, F9, Vopc, 0), R(0xff0, 0x5ea40c, 0x7cba0100, 0x20100d45d0000, 294, F9, Vopc, 0), R(0xf, 0x5ea40c, 0x7dca0100, 0x20100d4e50000, 294, F9, Vopc, 0), R(0x3000, 0x5ea40c, 0x7dca0100, 0x20100d1ca0000, 294, F9, Vopc, 0), // v_cmp_ne_u64
-    R(0x1ffc000, 0x5eb00d, 0x7c5a0100, 0x20100d02d0000, 287, F31, Vopc, 0), R(0xf00, 0x5eb00d, 0x7c1a0100, 0x20100d40d0000, 284, F8, Vopc, 0), R(0xf0, 0x5eb00d, 0x7c1a0100, 0x20100d40d0000, 282, F32, Vopc, 0), R(0xf, 0x5eb00d, 0x7dda0100, 0x20100d4ed0000, 287, F31, Vopc, 0), // v_cmp_neq_f16
-    R(0x1ffc000, 0x5ebd0d, 0x7c9a0100, 0x20100d04d0000, 288, F31, Vopc, 0), R(0xff0, 0x5ebd0d, 0x7c3a0100, 0x20100d41d0000, 288, F8, Vopc, 0), R(0xf, 0x5ebd0d, 0x7c1a0100, 0x20100d40d0000, 288, F31, Vopc, 0), R(0x3000, 0x5ebd0d, 0x7c1a0100, 0x20100d01a0000, 288, F9, Vopc, 0), // v_cmp_neq_f32
-    R(0xfff, 0x5eca0d, 0x7c5a0100, 0x20100d42d0000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5eca0d, 0x7cda0100, 0x20100d06d0000, 289, F19, Vopc, 0), R(0x3000, 0x5eca0d, 0x7c5a0100, 0x20100d05a0000, 289, F9, Vopc, 0), // v_cmp_neq_f64
-    R(0x1ffc000, 0x5ed70d, 0x7c520100, 0x20100d0290000, 287, F31, Vopc, 0), R(0xf00, 0x5ed70d, 0x7c120100, 0x20100d4090000, 284, F8, Vopc, 0), R(0xf0, 0x5ed70d, 0x7c120100, 0x20100d4090000, 282, F32, Vopc, 0), R(0xf, 0x5ed70d, 0x7dd20100, 0x20100d4e90000, 287, F31, Vopc, 0), // v_cmp_nge_f16
-    R(0x1ffc000, 0x5ee40d, 0x7c920100, 0x20100d0490000, 288, F31, Vopc, 0), R(0xff0, 0x5ee40d, 0x7c320100, 0x20100d4190000, 288, F8, Vopc, 0), R(0xf, 0x5ee40d, 0x7c120100, 0x20100d4090000, 288, F31, Vopc, 0), R(0x3000, 0x5ee40d, 0x7c120100, 0x20100d0120000, 288, F9, Vopc, 0), // v_cmp_nge_f32
-    R(0xfff, 0x5ef10d, 0x7c520100, 0x20100d4290000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5ef10d, 0x7cd20100, 0x20100d0690000, 289, F19, Vopc, 0), R(0x3000, 0x5ef10d, 0x7c520100, 0x20100d0520000, 289, F9, Vopc, 0), // v_cmp_nge_f64
-    R(0x1ffc000, 0x5efe0d, 0x7c560100, 0x20100d02b0000, 287, F31, Vopc, 0), R(0xf00, 0x5efe0d, 0x7c160100, 0x20100d40b0000, 284, F8, Vopc, 0), R(0xf0, 0x5efe0d, 0x7c160100, 0x20100d40b0000, 282, F32, Vopc, 0), R(0xf, 0x5efe0d, 0x7dd60100, 0x20100d4eb0000, 287, F31, Vopc, 0), // v_cmp_ngt_f16
-    R(0x1ffc000, 0x5f0b0d, 0x7c960100, 0x20100d04b0000, 288, F31, Vopc, 0), R(0xff0, 0x5f0b0d, 0x7c360100, 0x20100d41b0000, 288, F8, Vopc, 0), R(0xf, 0x5f0b0d, 0x7c160100, 0x20100d40b0000, 288, F31, Vopc, 0), R(0x3000, 0x5f0b0d, 0x7c160100, 0x20100d0160000, 288, F9, Vopc, 0), // v_cmp_ngt_f32
-    R(0xfff, 0x5f180d, 0x7c560100, 0x20100d42b0000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5f180d, 0x7cd60100, 0x20100d06b0000, 289, F19, Vopc, 0), R(0x3000, 0x5f180d, 0x7c560100, 0x20100d0560000, 289, F9, Vopc, 0), // v_cmp_ngt_f64
-    R(0x1ffc000, 0x5f250d, 0x7c580100, 0x20100d02c0000, 287, F31, Vopc, 0), R(0xf00, 0x5f250d, 0x7c180100, 0x20100d40c0000, 284, F8, Vopc, 0), R(0xf0, 0x5f250d, 0x7c180100, 0x20100d40c0000, 282, F32, Vopc, 0), R(0xf, 0x5f250d, 0x7dd80100, 0x20100d4ec0000, 287, F31, Vopc, 0), // v_cmp_nle_f16
-    R(0x1ffc000, 0x5f320d, 0x7c980100, 0x20100d04c0000, 288, F31, Vopc, 0), R(0xff0, 0x5f320d, 0x7c380100, 0x20100d41c0000, 288, F8, Vopc, 0), R(0xf, 0x5f320d, 0x7c180100, 0x20100d40c0000, 288, F31, Vopc, 0), R(0x3000, 0x5f320d, 0x7c180100, 0x20100d0180000, 288, F9, Vopc, 0), // v_cmp_nle_f32
-    R(0xfff, 0x5f3f0d, 0x7c580100, 0x20100d42c0000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5f3f0d, 0x7cd80100, 0x20100d06c0000, 289, F19, Vopc, 0), R(0x3000, 0x5f3f0d, 0x7c580100, 0x20100d0580000, 289, F9, Vopc, 0), // v_cmp_nle_f64
-    R(0x1ffc000, 0x5f4c0d, 0x7c540100, 0x20100d02a0000, 287, F31, Vopc, 0), R(0xf00, 0x5f4c0d, 0x7c140100, 0x20100d40a0000, 284, F8, Vopc, 0), R(0xf0, 0x5f4c0d, 0x7c140100, 0x20100d40a0000, 282, F32, Vopc, 0), R(0xf, 0x5f4c0d, 0x7dd40100, 0x20100d4ea0000, 287, F31, Vopc, 0), // v_cmp_nlg_f16
-    R(0x1ffc000, 0x5f590d, 0x7c940100, 0x20100d04a0000, 288, F31, Vopc, 0), R(0xff0, 0x5f590d, 0x7c340100, 0x20100d41a0000, 288, F8, Vopc, 0), R(0xf, 0x5f590d, 0x7c140100, 0x20100d40a0000, 288, F31, Vopc, 0), R(0x3000, 0x5f590d, 0x7c140100, 0x20100d0140000, 288, F9, Vopc, 0), // v_cmp_nlg_f32
-    R(0xfff, 0x5f660d, 0x7c540100, 0x20100d42a0000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5f660d, 0x7cd40100, 0x20100d06a0000, 289, F19, Vopc, 0), R(0x3000, 0x5f660d, 0x7c540100, 0x20100d0540000, 289, F9, Vopc, 0), // v_cmp_nlg_f64
-    R(0x1ffc000, 0x5f730d, 0x7c5c0100, 0x20100d02e0000, 287, F31, Vopc, 0), R(0xf00, 0x5f730d, 0x7c1c0100, 0x20100d40e0000, 284, F8, Vopc, 0), R(0xf0, 0x5f730d, 0x7c1c0100, 0x20100d40e0000, 282, F32, Vopc, 0), R(0xf, 0x5f730d, 0x7ddc0100, 0x20100d4ee0000, 287, F31, Vopc, 0), // v_cmp_nlt_f16
-    R(0x1ffc000, 0x5f800d, 0x7c9c0100, 0x20100d04e0000, 288, F31, Vopc, 0), R(0xff0, 0x5f800d, 0x7c3c0100, 0x20100d41e0000, 288, F8, Vopc, 0), R(0xf, 0x5f800d, 0x7c1c0100, 0x20100d40e0000, 288, F31, Vopc, 0), R(0x3000, 0x5f800d, 0x7c1c0100, 0x20100d01c0000, 288, F9, Vopc, 0), // v_cmp_nlt_f32
-    R(0xfff, 0x5f8d0d, 0x7c5c0100, 0x20100d42e0000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5f8d0d, 0x7cdc0100, 0x20100d06e0000, 289, F19, Vopc, 0), R(0x3000, 0x5f8d0d, 0x7c5c0100, 0x20100d05c0000, 289, F9, Vopc, 0), // v_cmp_nlt_f64
-    R(0x1ffc000, 0x5f9a0b, 0x7c4e0100, 0x20100d0270000, 287, F31, Vopc, 0), R(0xf00, 0x5f9a0b, 0x7c0e0100, 0x20100d4070000, 284, F8, Vopc, 0), R(0xf0, 0x5f9a0b, 0x7c0e0100, 0x20100d4070000, 282, F32, Vopc, 0), R(0xf, 0x5f9a0b, 0x7d9e0100, 0x20100d4cf0000, 287, F31, Vopc, 0), // v_cmp_o_f16
-    R(0x1ffc000, 0x5fa50b, 0x7c8e0100, 0x20100d0470000, 288, F31, Vopc, 0), R(0xff0, 0x5fa50b, 0x7c2e0100, 0x20100d4170000, 288, F8, Vopc, 0), R(0xf, 0x5fa50b, 0x7c0e0100, 0x20100d4070000, 288, F31, Vopc, 0), R(0x3000, 0x5fa50b, 0x7c0e0100, 0x20100d00e0000, 288, F9, Vopc, 0), // v_cmp_o_f32
-    R(0xfff, 0x5fb00b, 0x7c4e0100, 0x20100d4270000, 289, F19, Vopc, 0), R(0x1ffc000, 0x5fb00b, 0x7cce0100, 0x20100d0670000, 289, F19, Vopc, 0), R(0x3000, 0x5fb00b, 0x7c4e0100, 0x20100d04e0000, 289, F9, Vopc, 0), // v_cmp_o_f64
-    R(0x1ffc000, 0x5fc60d, 0x7c5e0100, 0x20100d02f0000, 287, F31, Vopc, 0), R(0xf0, 0x5fbb0b, 0x7c1e0100, 0x20100d40f0000, 282, F32, Vopc, 0), R(0xf, 0x5fc60d, 0x7dde0100, 0x20100d4ef0000, 287, F31, Vopc, 0), // v_cmp_t_f16
-    R(0x1ffc000, 0x5fde0d, 0x7c9e0100, 0x20100d04f0000, 288, F31, Vopc, 0), R(0xf0, 0x5fd30b, 0x7c3e0100, 0x20100d41f0000, 288, F8, Vopc, 0), R(0xf, 0x5fde0d, 0x7c1e0100, 0x20100d40f0000, 288, F31, Vopc, 0), R(0x3000, 0x5fde0d, 0x7c1e0100, 0x20100d01e0000, 288, F9, Vopc, 0), // v_cmp_t_f32
-    R(0x1ffc000, 0x5ff60d, 0x7cde0100, 0x20100d06f0000, 289, F19, Vopc, 0), R(0xf0, 0x5feb0b, 0x7c5e0100, 0x20100d42f0000, 289, F19, Vopc, 0), R(0xf, 0x5ff60d, 0x7c5e0100, 0x20100d42f0000, 289, F19, Vopc, 0), R(0x3000, 0x5ff60d, 0x7c5e0100, 0x20100d05e0000, 289, F9, Vopc, 0), // v_cmp_t_f64
-    R(0x1ffc000, 0x60030b, 0x7d4e0100, 0x20100d0a70000, 291, F29, Vopc, 0), // v_cmp_t_i16
-    R(0x1ffc000, 0x600e0b, 0x7d8e0100, 0x20100d0c70000, 293, F29, Vopc, 0), R(0xf0, 0x600e0b, 0x7c8e0100, 0x20100d4470000, 293, F22, Vopc, 0), R(0xf, 0x600e0b, 0x7d0e0100, 0x20100d4870000, 293, F29, Vopc, 0), R(0x3000, 0x600e0b, 0x7d0e0100, 0x20100d10e0000, 293, F9, Vopc, 0), // v_cmp_t_i32
-    R(0x1ffc000, 0x60190b, 0x7dce0100, 0x20100d0e70000, 294, F9, Vopc, 0), R(0xf0, 0x60190b, 0x7cae0100, 0x20100d4570000, 294, F9, Vopc, 0), R(0xf, 0x60190b, 0x7d4e0100, 0x20100d4a70000, 294, F9, Vopc, 0), R(0x3000, 0x60190b, 0x7d4e0100, 0x20100d14e0000, 294, F9, Vopc, 0), // v_cmp_t_i64
-    R(0x1ffc000, 0x60240b, 0x7d5e0100, 0x20100d0af0000, 291, F29, Vopc, 0), // v_cmp_t_u16
-    R(0x1ffc000, 0x602f0b, 0x7d9e0100, 0x20100d0cf0000, 293, F29, Vopc, 0), R(0xf0, 0x602f0b, 0x7c9e0100, 0x20100d44f0000, 293, F22, Vopc, 0), R(0xf, 0x602f0b, 0x7d8e0100, 0x20100d4c70000, 293, F29, Vopc, 0), R(0x3000, 0x602f0b, 0x7d8e0100, 0x20100d18e0000, 293, F9, Vopc, 0), // v_cmp_t_u32
-    R(0x1ffc000, 0x603a0b, 0x7dde0100, 0x20100d0ef0000, 294, F9, Vopc, 0), R(0xf0, 0x603a0b, 0x7cbe0100, 0x20100d45f0000, 294, F9, Vopc, 0), R(0xf, 0x603a0b, 0x7dce0100, 0x20100d4e70000, 294, F9, Vopc, 0), R(0x3000, 0x603a0b, 0x7dce0100, 0x20100d1ce0000, 294, F9, Vopc, 0), // v_cmp_t_u64
-    R(0x1ffc000, 0x60450b, 0x7c500100, 0x20100d0280000, 287, F31, Vopc, 0), R(0xf00, 0x60450b, 0x7c100100, 0x20100d4080000, 284, F8, Vopc, 0), R(0xf0, 0x60450b, 0x7c100100, 0x20100d4080000, 282, F32, Vopc, 0), R(0xf, 0x60450b, 0x7dd00100, 0x20100d4e80000, 287, F31, Vopc, 0), // v_cmp_u_f16
-    R(0x1ffc000, 0x60500b, 0x7c900100, 0x20100d0480000, 288, F31, Vopc, 0), R(0xff0, 0x60500b, 0x7c300100, 0x20100d4180000, 288, F8, Vopc, 0), R(0xf, 0x60500b, 0x7c100100, 0x20100d4080000, 288, F31, Vopc, 0), R(0x3000, 0x60500b, 0x7c100100, 0x20100d0100000, 288, F9, Vopc, 0), // v_cmp_u_f32
-    R(0xfff, 0x605b0b, 0x7c500100, 0x20100d4280000, 289, F19, Vopc, 0), R(0x1ffc000, 0x605b0b, 0x7cd00100, 0x20100d0680000, 289, F19, Vopc, 0), R(0x3000, 0x605b0b, 0x7c500100, 0x20100d0500000, 289, F9, Vopc, 0), // v_cmp_u_f64
-    R(0x3000, 0x60660d, 0x7c840100, 0x20100d0840000, 288, F9, Vopc, 0), // v_cmps_eq_f32
-    R(0x3000, 0x60730d, 0x7cc40100, 0x20100d0c40000, 289, F9, Vopc, 0), // v_cmps_eq_f64
-    R(0x3000, 0x60800c, 0x7c800100, 0x20100d0800000, 288, F9, Vopc, 0), // v_cmps_f_f32
-    R(0x3000, 0x608c0c, 0x7cc00100, 0x20100d0c00000, 289, F9, Vopc, 0), // v_cmps_f_f64
-    R(0x3000, 0x60980d, 0x7c8c0100, 0x20100d08c0000, 288, F9, Vopc, 0), // v_cmps_ge_f32
-    R(0x3000, 0x60a50d, 0x7ccc0100, 0x20100d0cc0000, 289, F9, Vopc, 0), // v_cmps_ge_f64
-    R(0x3000, 0x60b20d, 0x7c880100, 0x20100d0880000, 288, F9, Vopc, 0), // v_cmps_gt_f32
-    R(0x3000, 0x60bf0d, 0x7cc80100, 0x20100d0c80000, 289, F9, Vopc, 0), // v_cmps_gt_f64
-    R(0x3000, 0x60cc0d, 0x7c860100, 0x20100d0860000, 288, F9, Vopc, 0), // v_cmps_le_f32
-    R(0x3000, 0x60d90d, 0x7cc60100, 0x20100d0c60000, 289, F9, Vopc, 0), // v_cmps_le_f64
-    R(0x3000, 0x60e60d, 0x7c8a0100, 0x20100d08a0000, 288, F9, Vopc, 0), // v_cmps_lg_f32
-    R(0x3000, 0x60f30d, 0x7cca0100, 0x20100d0ca0000, 289, F9, Vopc, 0), // v_cmps_lg_f64
-    R(0x3000, 0x61000d, 0x7c820100, 0x20100d0820000, 288, F9, Vopc, 0), // v_cmps_lt_f32
-    R(0x3000, 0x610d0d, 0x7cc20100, 0x20100d0c20000, 289, F9, Vopc, 0), // v_cmps_lt_f64
-    R(0x3000, 0x611a0e, 0x7c9a0100, 0x20100d09a0000, 288, F9, Vopc, 0), // v_cmps_neq_f32
-    R(0x3000, 0x61280e, 0x7cda0100, 0x20100d0da0000, 289, F9, Vopc, 0), // v_cmps_neq_f64
-    R(0x3000, 0x61360e, 0x7c920100, 0x20100d0920000, 288, F9, Vopc, 0), // v_cmps_nge_f32
-    R(0x3000, 0x61440e, 0x7cd20100, 0x20100d0d20000, 289, F9, Vopc, 0), // v_cmps_nge_f64
-    R(0x3000, 0x61520e, 0x7c960100, 0x20100d0960000, 288, F9, Vopc, 0), // v_cmps_ngt_f32
-    R(0x3000, 0x61600e, 0x7cd60100, 0x20100d0d60000, 289, F9, Vopc, 0), // v_cmps_ngt_f64
-    R(0x3000, 0x616e0e, 0x7c980100, 0x20100d0980000, 288, F9, Vopc, 0), // v_cmps_nle_f32
-    R(0x3000, 0x617c0e, 0x7cd80100, 0x20100d0d80000, 289, F9, Vopc, 0), // v_cmps_nle_f64
-    R(0x3000, 0x618a0e, 0x7c940100, 0x20100d0940000, 288, F9, Vopc, 0), // v_cmps_nlg_f32
-    R(0x3000, 0x61980e, 0x7cd40100, 0x20100d0d40000, 289, F9, Vopc, 0), // v_cmps_nlg_f64
-    R(0x3000, 0x61a60e, 0x7c9c0100, 0x20100d09c0000, 288, F9, Vopc, 0), // v_cmps_nlt_f32
-    R(0x3000, 0x61b40e, 0x7cdc0100, 0x20100d0dc0000, 289, F9, Vopc, 0), // v_cmps_nlt_f64
-    R(0x3000, 0x61c20c, 0x7c8e0100, 0x20100d08e0000, 288, F9, Vopc, 0), // v_cmps_o_f32
-    R(0x3000, 0x61ce0c, 0x7cce0100, 0x20100d0ce0000, 289, F9, Vopc, 0), // v_cmps_o_f64
-    R(0x3000, 0x61da0e, 0x7c9e0100, 0x20100d09e0000, 288, F9, Vopc, 0), // v_cmps_tru_f32
-    R(0x3000, 0x61e80e, 0x7cde0100, 0x20100d0de0000, 289, F9, Vopc, 0), // v_cmps_tru_f64
-    R(0x3000, 0x61f60c, 0x7c900100, 0x20100d0900000, 288, F9, Vopc, 0), // v_cmps_u_f32
-    R(0x3000, 0x62020c, 0x7cd00100, 0x20100d0d00000, 289, F9, Vopc, 0), // v_cmps_u_f64
-    R(0x3000, 0x620e0e, 0x7ca40100, 0x20100d0a40000, 288, F9, Vopc, 0), // v_cmpsx_eq_f32
-    R(0x3000, 0x621c0e, 0x7ce40100, 0x20100d0e40000, 289, F9, Vopc, 0), // v_cmpsx_eq_f64
-    R(0x3000, 0x622a0d, 0x7ca00100, 0x20100d0a00000, 288, F9, Vopc, 0), // v_cmpsx_f_f32
-    R(0x3000, 0x62370d, 0x7ce00100, 0x20100d0e00000, 289, F9, Vopc, 0), // v_cmpsx_f_f64
-    R(0x3000, 0x62440e, 0x7cac0100, 0x20100d0ac0000, 288, F9, Vopc, 0), // v_cmpsx_ge_f32
-    R(0x3000, 0x62520e, 0x7cec0100, 0x20100d0ec0000, 289, F9, Vopc, 0), // v_cmpsx_ge_f64
-    R(0x3000, 0x62600e, 0x7ca80100, 0x20100d0a80000, 288, F9, Vopc, 0), // v_cmpsx_gt_f32
-    R(0x3000, 0x626e0e, 0x7ce80100, 0x20100d0e80000, 289, F9, Vopc, 0), // v_cmpsx_gt_f64
-    R(0x3000, 0x627c0e, 0x7ca60100, 0x20100d0a60000, 288, F9, Vopc, 0), // v_cmpsx_le_f32
-    R(0x3000, 0x628a0e, 0x7ce60100, 0x20100d0e60000, 289, F9, Vopc, 0), // v_cmpsx_le_f64
-    R(0x3000, 0x62980e, 0x7caa0100, 0x20100d0aa0000, 288, F9, Vopc, 0), // v_cmpsx_lg_f32
-    R(0x3000, 0x62a60e, 0x7cea0100, 0x20100d0ea0000, 289, F9, Vopc, 0), // v_cmpsx_lg_f64
-    R(0x3000, 0x62b40e, 0x7ca20100, 0x20100d0a20000, 288, F9, Vopc, 0), // v_cmpsx_lt_f32
-    R(0x3000, 0x62c20e, 0x7ce20100, 0x20100d0e20000, 289, F9, Vopc, 0), // v_cmpsx_lt_f64
-    R(0x3000, 0x62d00f, 0x7cba0100, 0x20100d0ba0000, 288, F9, Vopc, 0), // v_cmpsx_neq_f32
-    R(0x3000, 0x62df0f, 0x7cfa0100, 0x20100d0fa0000, 289, F9, Vopc, 0), // v_cmpsx_neq_f64
-    R(0x3000, 0x62ee0f, 0x7cb20100, 0x20100d0b20000, 288, F9, Vopc, 0), // v_cmpsx_nge_f32
-    R(0x3000, 0x62fd0f, 0x7cf20100, 0x20100d0f20000, 289, F9, Vopc, 0), // v_cmpsx_nge_f64
-    R(0x3000, 0x630c0f, 0x7cb60100, 0x20100d0b60000, 288, F9, Vopc, 0), // v_cmpsx_ngt_f32
-    R(0x3000, 0x631b0f, 0x7cf60100, 0x20100d0f60000, 289, F9, Vopc, 0), // v_cmpsx_ngt_f64
-    R(0x3000, 0x632a0f, 0x7cb80100, 0x20100d0b80000, 288, F9, Vopc, 0), // v_cmpsx_nle_f32
-    R(0x3000, 0x63390f, 0x7cf80100, 0x20100d0f80000, 289, F9, Vopc, 0), // v_cmpsx_nle_f64
-    R(0x3000, 0x63480f, 0x7cb40100, 0x20100d0b40000, 288, F9, Vopc, 0), // v_cmpsx_nlg_f32
-    R(0x3000, 0x63570f, 0x7cf40100, 0x20100d0f40000, 289, F9, Vopc, 0), // v_cmpsx_nlg_f64
-    R(0x3000, 0x63660f, 0x7cbc0100, 0x20100d0bc0000, 288, F9, Vopc, 0), // v_cmpsx_nlt_f32
-    R(0x3000, 0x63750f, 0x7cfc0100, 0x20100d0fc0000, 289, F9, Vopc, 0), // v_cmpsx_nlt_f64
-    R(0x3000, 0x63840d, 0x7cae0100, 0x20100d0ae0000, 288, F9, Vopc, 0), // v_cmpsx_o_f32
-    R(0x3000, 0x63910d, 0x7cee0100, 0x20100d0ee0000, 289, F9, Vopc, 0), // v_cmpsx_o_f64
-    R(0x3000, 0x639e0f, 0x7cbe0100, 0x20100d0be0000, 288, F9, Vopc, 0), // v_cmpsx_tru_f32
-    R(0x3000, 0x63ad0f, 0x7cfe0100, 0x20100d0fe0000, 289, F9, Vopc, 0), // v_cmpsx_tru_f64
-    R(0x3000, 0x63bc0d, 0x7cb00100, 0x20100d0b00000, 288, F9, Vopc, 0), // v_cmpsx_u_f32
-    R(0x3000, 0x63c90d, 0x7cf00100, 0x20100d0f00000, 289, F9, Vopc, 0), // v_cmpsx_u_f64
-    R(0x1ffc000, 0x63d610, 0x7c2a0100, 0x20100d0150000, 283, F29, Vopc, 0), R(0xf, 0x63d610, 0x7d3e0100, 0x20100d49f007e, 296, F29, Vopc, 0), R(0xf00, 0x63d610, 0x7dfa0100, 0x20100d4fd007e, 297, F22, Vopc, 0), R(0xf0, 0x63d610, 0x7dfa0100, 0x20100d4fd007e, 295, F30, Vopc, 0), // v_cmpx_class_f16
-    R(0x1ffc000, 0x63e610, 0x7c220100, 0x20100d0110000, 285, F29, Vopc, 0), R(0xff0, 0x63e610, 0x7dfc0100, 0x20100d4fe007e, 298, F22, Vopc, 0), R(0xf, 0x63e610, 0x7d300100, 0x20100d498007e, 298, F29, Vopc, 0), R(0x3000, 0x63e610, 0x7d300100, 0x20100d1300000, 285, F9, Vopc, 0), // v_cmpx_class_f32
-    R(0x1ffc000, 0x63f610, 0x7c260100, 0x20100d0130000, 286, F9, Vopc, 0), R(0xff0, 0x63f610, 0x7dfe0100, 0x20100d4ff007e, 299, F9, Vopc, 0), R(0xf, 0x63f610, 0x7d700100, 0x20100d4b8007e, 299, F9, Vopc, 0), R(0x3000, 0x63f610, 0x7d700100, 0x20100d1700000, 286, F9, Vopc, 0), // v_cmpx_class_f64
-    R(0x1ffc000, 0x64060d, 0x7c640100, 0x20100d0320000, 287, F31, Vopc, 0), R(0xf00, 0x64060d, 0x7d040100, 0x20100d482007e, 297, F8, Vopc, 0), R(0xf0, 0x64060d, 0x7d040100, 0x20100d482007e, 295, F32, Vopc, 0), R(0xf, 0x64060d, 0x7db40100, 0x20100d4da007e, 300, F31, Vopc, 0), // v_cmpx_eq_f16
-    R(0x1ffc000, 0x64130d, 0x7ca40100, 0x20100d0520000, 288, F31, Vopc, 0), R(0xff0, 0x64130d, 0x7d240100, 0x20100d492007e, 301, F8, Vopc, 0), R(0xf, 0x64130d, 0x7c240100, 0x20100d412007e, 301, F31, Vopc, 0), R(0x3000, 0x64130d, 0x7c240100, 0x20100d0240000, 288, F9, Vopc, 0), // v_cmpx_eq_f32
-    R(0x1ffc000, 0x64200d, 0x7ce40100, 0x20100d0720000, 289, F19, Vopc, 0), R(0xff0, 0x64200d, 0x7d440100, 0x20100d4a2007e, 302, F19, Vopc, 0), R(0xf, 0x64200d, 0x7c640100, 0x20100d432007e, 302, F19, Vopc, 0), R(0x3000, 0x64200d, 0x7c640100, 0x20100d0640000, 289, F9, Vopc, 0), // v_cmpx_eq_f64
-    R(0x1ffc000, 0x642d0d, 0x7d640100, 0x20100d0b20000, 291, F29, Vopc, 0), R(0xf, 0x642d0d, 0x7d340100, 0x20100d49a007e, 304, F29, Vopc, 0), R(0xf00, 0x642d0d, 0x7d640100, 0x20100d4b2007e, 305, F22, Vopc, 0), R(0xf0, 0x642d0d, 0x7d640100, 0x20100d4b2007e, 303, F30, Vopc, 0), // v_cmpx_eq_i16
-    R(0x1ffc000, 0x643a0d, 0x7da40100, 0x20100d0d20000, 293, F29, Vopc, 0), R(0xff0, 0x643a0d, 0x7d840100, 0x20100d4c2007e, 306, F22, Vopc, 0), R(0xf, 0x643a0d, 0x7d240100, 0x20100d492007e, 306, F29, Vopc, 0), R(0x3000, 0x643a0d, 0x7d240100, 0x20100d1240000, 293, F9, Vopc, 0), // v_cmpx_eq_i32
-    R(0x1ffc000, 0x64470d, 0x7de40100, 0x20100d0f20000, 294, F9, Vopc, 0), R(0xff0, 0x64470d, 0x7da40100, 0x20100d4d2007e, 307, F9, Vopc, 0), R(0xf, 0x64470d, 0x7d640100, 0x20100d4b2007e, 307, F9, Vopc, 0), R(0x3000, 0x64470d, 0x7d640100, 0x20100d1640000, 294, F9, Vopc, 0), // v_cmpx_eq_i64
-    R(0x1ffc000, 0x64540d, 0x7d740100, 0x20100d0ba0000, 291, F29, Vopc, 0), R(0xf00, 0x64540d, 0x7d740100, 0x20100d4ba007e, 305, F22, Vopc, 0), R(0xf0, 0x64540d, 0x7d740100, 0x20100d4ba007e, 303, F30, Vopc, 0), R(0xf, 0x64540d, 0x7d740100, 0x20100d4ba007e, 304, F29, Vopc, 0), // v_cmpx_eq_u16
-    R(0x1ffc000, 0x64610d, 0x7db40100, 0x20100d0da0000, 293, F29, Vopc, 0), R(0xff0, 0x64610d, 0x7d940100, 0x20100d4ca007e, 306, F22, Vopc, 0), R(0xf, 0x64610d, 0x7da40100, 0x20100d4d2007e, 306, F29, Vopc, 0), R(0x3000, 0x64610d, 0x7da40100, 0x20100d1a40000, 293, F9, Vopc, 0), // v_cmpx_eq_u32
-    R(0x1ffc000, 0x646e0d, 0x7df40100, 0x20100d0fa0000, 294, F9, Vopc, 0), R(0xff0, 0x646e0d, 0x7db40100, 0x20100d4da007e, 307, F9, Vopc, 0), R(0xf, 0x646e0d, 0x7de40100, 0x20100d4f2007e, 307, F9, Vopc, 0), R(0x3000, 0x646e0d, 0x7de40100, 0x20100d1e40000, 294, F9, Vopc, 0), // v_cmpx_eq_u64
-    R(0x1ffc000, 0x647b0c, 0x7c600100, 0x20100d0300000, 287, F31, Vopc, 0), R(0xf0, 0x647b0c, 0x7d000100, 0x20100d480007e, 295, F32, Vopc, 0), R(0xf, 0x647b0c, 0x7db00100, 0x20100d4d8007e, 300, F31, Vopc, 0), // v_cmpx_f_f16
-    R(0x1ffc000, 0x64870c, 0x7ca00100, 0x20100d0500000, 288, F31, Vopc, 0), R(0xf, 0x64870c, 0x7c200100, 0x20100d410007e, 301, F31, Vopc, 0), R(0xf0, 0x64870c, 0x7d200100, 0x20100d490007e, 301, F8, Vopc, 0), R(0x3000, 0x64870c, 0x7c200100, 0x20100d0200000, 288, F9, Vopc, 0), // v_cmpx_f_f32
-    R(0x1ffc000, 0x64930c, 0x7ce00100, 0x20100d0700000, 289, F19, Vopc, 0), R(0xf, 0x64930c, 0x7c600100, 0x20100d430007e, 302, F19, Vopc, 0), R(0xf0, 0x64930c, 0x7d400100, 0x20100d4a0007e, 302, F19, Vopc, 0), R(0x3000, 0x64930c, 0x7c600100, 0x20100d0600000, 289, F9, Vopc, 0), // v_cmpx_f_f64
-    R(0x1ffc000, 0x649f0c, 0x7d600100, 0x20100d0b00000, 291, F29, Vopc, 0), // v_cmpx_f_i16
-    R(0x1ffc000, 0x64ab0c, 0x7da00100, 0x20100d0d00000, 293, F29, Vopc, 0), R(0xf, 0x64ab0c, 0x7d200100, 0x20100d490007e, 306, F29, Vopc, 0), R(0xf0, 0x64ab0c, 0x7d800100, 0x20100d4c0007e, 306, F22, Vopc, 0), R(0x3000, 0x64ab0c, 0x7d200100, 0x20100d1200000, 293, F9, Vopc, 0), // v_cmpx_f_i32
-    R(0x1ffc000, 0x64b70c, 0x7de00100, 0x20100d0f00000, 294, F9, Vopc, 0), R(0xf, 0x64b70c, 0x7d600100, 0x20100d4b0007e, 307, F9, Vopc, 0), R(0xf0, 0x64b70c, 0x7da00100, 0x20100d4d0007e, 307, F9, Vopc, 0), R(0x3000, 0x64b70c, 0x7d600100, 0x20100d1600000, 294, F9, Vopc, 0), // v_cmpx_f_i64
-    R(0x1ffc000, 0x64c30c, 0x7d700100, 0x20100d0b80000, 291, F29, Vopc, 0), // v_cmpx_f_u16
-    R(0x1ffc000, 0x64cf0c, 0x7db00100, 0x20100d0d80000, 293, F29, Vopc, 0), R(0xf0, 0x64cf0c, 0x7d900100, 0x20100d4c8007e, 306, F22, Vopc, 0), R(0xf, 0x64cf0c, 0x7da00100, 0x20100d4d0007e, 306, F29, Vopc, 0), R(0x3000, 0x64cf0c, 0x7da00100, 0x20100d1a00000, 293, F9, Vopc, 0), // v_cmpx_f_u32
-    R(0x1ffc000, 0x64db0c, 0x7df00100, 0x20100d0f80000, 294, F9, Vopc, 0), R(0xf0, 0x64db0c, 0x7db00100, 0x20100d4d8007e, 307, F9, Vopc, 0), R(0xf, 0x64db0c, 0x7de00100, 0x20100d4f0007e, 307, F9, Vopc, 0), R(0x3000, 0x64db0c, 0x7de00100, 0x20100d1e00000, 294, F9, Vopc, 0), // v_cmpx_f_u64
-    R(0x1ffc000, 0x64e70d, 0x7c6c0100, 0x20100d0360000, 287, F31, Vopc, 0), R(0xf00, 0x64e70d, 0x7d0c0100, 0x20100d486007e, 297, F8, Vopc, 0), R(0xf0, 0x64e70d, 0x7d0c0100, 0x20100d486007e, 295, F32, Vopc, 0), R(0xf, 0x64e70d, 0x7dbc0100, 0x20100d4de007e, 300, F31, Vopc, 0), // v_cmpx_ge_f16
-    R(0x1ffc000, 0x64f40d, 0x7cac0100, 0x20100d0560000, 288, F31, Vopc, 0), R(0xff0, 0x64f40d, 0x7d2c0100, 0x20100d496007e, 301, F8, Vopc, 0), R(0xf, 0x64f40d, 0x7c2c0100, 0x20100d416007e, 301, F31, Vopc, 0), R(0x3000, 0x64f40d, 0x7c2c0100, 0x20100d02c0000, 288, F9, Vopc, 0), // v_cmpx_ge_f32
-    R(0x1ffc000, 0x65010d, 0x7cec0100, 0x20100d0760000, 289, F19, Vopc, 0), R(0xff0, 0x65010d, 0x7d4c0100, 0x20100d4a6007e, 302, F19, Vopc, 0), R(0xf, 0x65010d, 0x7c6c0100, 0x20100d436007e, 302, F19, Vopc, 0), R(0x3000, 0x65010d, 0x7c6c0100, 0x20100d06c0000, 289, F9, Vopc, 0), // v_cmpx_ge_f64
-    R(0x1ffc000, 0x650e0d, 0x7d6c0100, 0x20100d0b60000, 291, F29, Vopc, 0), R(0xf, 0x650e0d, 0x7d3c0100, 0x20100d49e007e, 304, F29, Vopc, 0), R(0xf00, 0x650e0d, 0x7d6c0100, 0x20100d4b6007e, 305, F22, Vopc, 0), R(0xf0, 0x650e0d, 0x7d6c0100, 0x20100d4b6007e, 303, F30, Vopc, 0), // v_cmpx_ge_i16
-    R(0x1ffc000, 0x651b0d, 0x7dac0100, 0x20100d0d60000, 293, F29, Vopc, 0), R(0xff0, 0x651b0d, 0x7d8c0100, 0x20100d4c6007e, 306, F22, Vopc, 0), R(0xf, 0x651b0d, 0x7d2c0100, 0x20100d496007e, 306, F29, Vopc, 0), R(0x3000, 0x651b0d, 0x7d2c0100, 0x20100d12c0000, 293, F9, Vopc, 0), // v_cmpx_ge_i32
-    R(0x1ffc000, 0x65280d, 0x7dec0100, 0x20100d0f60000, 294, F9, Vopc, 0), R(0xff0, 0x65280d, 0x7dac0100, 0x20100d4d6007e, 307, F9, Vopc, 0), R(0xf, 0x65280d, 0x7d6c0100, 0x20100d4b6007e, 307, F9, Vopc, 0), R(0x3000, 0x65280d, 0x7d6c0100, 0x20100d16c0000, 294, F9, Vopc, 0), // v_cmpx_ge_i64
-    R(0x1ffc000, 0x65350d, 0x7d7c0100, 0x20100d0be0000, 291, F29, Vopc, 0), R(0xf00, 0x65350d, 0x7d7c0100, 0x20100d4be007e, 305, F22, Vopc, 0), R(0xf0, 0x65350d, 0x7d7c0100, 0x20100d4be007e, 303, F30, Vopc, 0), R(0xf, 0x65350d, 0x7d7c0100, 0x20100d4be007e, 304, F29, Vopc, 0), // v_cmpx_ge_u16
-    R(0x1ffc000, 0x65420d, 0x7dbc0100, 0x20100d0de0000, 293, F29, Vopc, 0), R(0xff0, 0x65420d, 0x7d9c0100, 0x20100d4ce007e, 306, F22, Vopc, 0), R(0xf, 0x65420d, 0x7dac0100, 0x20100d4d6007e, 306, F29, Vopc, 0), R(0x3000, 0x65420d, 0x7dac0100, 0x20100d1ac0000, 293, F9, Vopc, 0), // v_cmpx_ge_u32
-    R(0x1ffc000, 0x654f0d, 0x7dfc0100, 0x20100d0fe0000, 294, F9, Vopc, 0), R(0xff0, 0x654f0d, 0x7dbc0100, 0x20100d4de007e, 307, F9, Vopc, 0), R(0xf, 0x654f0d, 0x7dec0100, 0x20100d4f6007e, 307, F9, Vopc, 0), R(0x3000, 0x654f0d, 0x7dec0100, 0x20100d1ec0000, 294, F9, Vopc, 0), // v_cmpx_ge_u64
-    R(0x1ffc000, 0x655c0d, 0x7c680100, 0x20100d0340000, 287, F31, Vopc, 0), R(0xf00, 0x655c0d, 0x7d080100, 0x20100d484007e, 297, F8, Vopc, 0), R(0xf0, 0x655c0d, 0x7d080100, 0x20100d484007e, 295, F32, Vopc, 0), R(0xf, 0x655c0d, 0x7db80100, 0x20100d4dc007e, 300, F31, Vopc, 0), // v_cmpx_gt_f16
-    R(0x1ffc000, 0x65690d, 0x7ca80100, 0x20100d0540000, 288, F31, Vopc, 0), R(0xff0, 0x65690d, 0x7d280100, 0x20100d494007e, 301, F8, Vopc, 0), R(0xf, 0x65690d, 0x7c280100, 0x20100d414007e, 301, F31, Vopc, 0), R(0x3000, 0x65690d, 0x7c280100, 0x20100d0280000, 288, F9, Vopc, 0), // v_cmpx_gt_f32
-    R(0x1ffc000, 0x65760d, 0x7ce80100, 0x20100d0740000, 289, F19, Vopc, 0), R(0xff0, 0x65760d, 0x7d480100, 0x20100d4a4007e, 302, F19, Vopc, 0), R(0xf, 0x65760d, 0x7c680100, 0x20100d434007e, 302, F19, Vopc, 0), R(0x3000, 0x65760d, 0x7c680100, 0x20100d0680000, 289, F9, Vopc, 0), // v_cmpx_gt_f64
-    R(0x1ffc000, 0x65830d, 0x7d680100, 0x20100d0b40000, 291, F29, Vopc, 0), R(0xf, 0x65830d, 0x7d380100, 0x20100d49c007e, 304, F29, Vopc, 0), R(0xf00, 0x65830d, 0x7d680100, 0x20100d4b4007e, 305, F22, Vopc, 0), R(0xf0, 0x65830d, 0x7d680100, 0x20100d4b4007e, 303, F30, Vopc, 0), // v_cmpx_gt_i16
-    R(0x1ffc000, 0x65900d, 0x7da80100, 0x20100d0d40000, 293, F29, Vopc, 0), R(0xff0, 0x65900d, 0x7d880100, 0x20100d4c4007e, 306, F22, Vopc, 0), R(0xf, 0x65900d, 0x7d280100, 0x20100d494007e, 306, F29, Vopc, 0), R(0x3000, 0x65900d, 0x7d280100, 0x20100d1280000, 293, F9, Vopc, 0), // v_cmpx_gt_i32
-    R(0x1ffc000, 0x659d0d, 0x7de80100, 0x20100d0f40000, 294, F9, Vopc, 0), R(0xff0, 0x659d0d, 0x7da80100, 0x20100d4d4007e, 307, F9, Vopc, 0), R(0xf, 0x659d0d, 0x7d680100, 0x20100d4b4007e, 307, F9, Vopc, 0), R(0x3000, 0x659d0d, 0x7d680100, 0x20100d1680000, 294, F9, Vopc, 0), // v_cmpx_gt_i64
-    R(0x1ffc000, 0x65aa0d, 0x7d780100, 0x20100d0bc0000, 291, F29, Vopc, 0), R(0xf00, 0x65aa0d, 0x7d780100, 0x20100d4bc007e, 305, F22, Vopc, 0), R(0xf0, 0x65aa0d, 0x7d780100, 0x20100d4bc007e, 303, F30, Vopc, 0), R(0xf, 0x65aa0d, 0x7d780100, 0x20100d4bc007e, 304, F29, Vopc, 0), // v_cmpx_gt_u16
-    R(0x1ffc000, 0x65b70d, 0x7db80100, 0x20100d0dc0000, 293, F29, Vopc, 0), R(0xff0, 0x65b70d, 0x7d980100, 0x20100d4cc007e, 306, F22, Vopc, 0), R(0xf, 0x65b70d, 0x7da80100, 0x20100d4d4007e, 306, F29, Vopc, 0), R(0x3000, 0x65b70d, 0x7da80100, 0x20100d1a80000, 293, F9, Vopc, 0), // v_cmpx_gt_u32
-    R(0x1ffc000, 0x65c40d, 0x7df80100, 0x20100d0fc0000, 294, F9, Vopc, 0), R(0xff0, 0x65c40d, 0x7db80100, 0x20100d4dc007e, 307, F9, Vopc, 0), R(0xf, 0x65c40d, 0x7de80100, 0x20100d4f4007e, 307, F9, Vopc, 0), R(0x3000, 0x65c40d, 0x7de80100, 0x20100d1e80000, 294, F9, Vopc, 0), // v_cmpx_gt_u64
-    R(0x1ffc000, 0x65d10d, 0x7c660100, 0x20100d0330000, 287, F31, Vopc, 0), R(0xf00, 0x65d10d, 0x7d060100, 0x20100d483007e, 297, F8, Vopc, 0), R(0xf0, 0x65d10d, 0x7d060100, 0x20100d483007e, 295, F32, Vopc, 0), R(0xf, 0x65d10d, 0x7db60100, 0x20100d4db007e, 300, F31, Vopc, 0), // v_cmpx_le_f16
-    R(0x1ffc000, 0x65de0d, 0x7ca60100, 0x20100d0530000, 288, F31, Vopc, 0), R(0xff0, 0x65de0d, 0x7d260100, 0x20100d493007e, 301, F8, Vopc, 0), R(0xf, 0x65de0d, 0x7c260100, 0x20100d413007e, 301, F31, Vopc, 0), R(0x3000, 0x65de0d, 0x7c260100, 0x20100d0260000, 288, F9, Vopc, 0), // v_cmpx_le_f32
-    R(0x1ffc000, 0x65eb0d, 0x7ce60100, 0x20100d0730000, 289, F19, Vopc, 0), R(0xff0, 0x65eb0d, 0x7d460100, 0x20100d4a3007e, 302, F19, Vopc, 0), R(0xf, 0x65eb0d, 0x7c660100, 0x20100d433007e, 302, F19, Vopc, 0), R(0x3000, 0x65eb0d, 0x7c660100, 0x20100d0660000, 289, F9, Vopc, 0), // v_cmpx_le_f64
-    R(0x1ffc000, 0x65f80d, 0x7d660100, 0x20100d0b30000, 291, F29, Vopc, 0), R(0xf, 0x65f80d, 0x7d360100, 0x20100d49b007e, 304, F29, Vopc, 0), R(0xf00, 0x65f80d, 0x7d660100, 0x20100d4b3007e, 305, F22, Vopc, 0), R(0xf0, 0x65f80d, 0x7d660100, 0x20100d4b3007e, 303, F30, Vopc, 0), // v_cmpx_le_i16
-    R(0x1ffc000, 0x66050d, 0x7da60100, 0x20100d0d30000, 293, F29, Vopc, 0), R(0xff0, 0x66050d, 0x7d860100, 0x20100d4c3007e, 306, F22, Vopc, 0), R(0xf, 0x66050d, 0x7d260100, 0x20100d493007e, 306, F29, Vopc, 0), R(0x3000, 0x66050d, 0x7d260100, 0x20100d1260000, 293, F9, Vopc, 0), // v_cmpx_le_i32
-    R(0x1ffc000, 0x66120d, 0x7de60100, 0x20100d0f30000, 294, F9, Vopc, 0), R(0xff0, 0x66120d, 0x7da60100, 0x20100d4d3007e, 307, F9, Vopc, 0), R(0xf, 0x66120d, 0x7d660100, 0x20100d4b3007e, 307, F9, Vopc, 0), R(0x3000, 0x66120d, 0x7d660100, 0x20100d1660000, 294, F9, Vopc, 0), // v_cmpx_le_i64
-    R(0x1ffc000, 0x661f0d, 0x7d760100, 0x20100d0bb0000, 291, F29, Vopc, 0), R(0xf00, 0x661f0d, 0x7d760100, 0x20100d4bb007e, 305, F22, Vopc, 0), R(0xf0, 0x661f0d, 0x7d760100, 0x20100d4bb007e, 303, F30, Vopc, 0), R(0xf, 0x661f0d, 0x7d760100, 0x20100d4bb007e, 304, F29, Vopc, 0), // v_cmpx_le_u16
-    R(0x1ffc000, 0x662c0d, 0x7db60100, 0x20100d0db0000, 293, F29, Vopc, 0), R(0xff0, 0x662c0d, 0x7d960100, 0x20100d4cb007e, 306, F22, Vopc, 0), R(0xf, 0x662c0d, 0x7da60100, 0x20100d4d3007e, 306, F29, Vopc, 0), R(0x3000, 0x662c0d, 0x7da60100, 0x20100d1a60000, 293, F9, Vopc, 0), // v_cmpx_le_u32
-    R(0x1ffc000, 0x66390d, 0x7df60100, 0x20100d0fb0000, 294, F9, Vopc, 0), R(0xff0, 0x66390d, 0x7db60100, 0x20100d4db007e, 307, F9, Vopc, 0), R(0xf, 0x66390d, 0x7de60100, 0x20100d4f3007e, 307, F9, Vopc, 0), R(0x3000, 0x66390d, 0x7de60100, 0x20100d1e60000, 294, F9, Vopc, 0), // v_cmpx_le_u64
-    R(0x1ffc000, 0x66460d, 0x7c6a0100, 0x20100d0350000, 287, F31, Vopc, 0), R(0xf00, 0x66460d, 0x7d0a0100, 0x20100d485007e, 297, F8, Vopc, 0), R(0xf0, 0x66460d, 0x7d0a0100, 0x20100d485007e, 295, F32, Vopc, 0), R(0xf, 0x66460d, 0x7dba0100, 0x20100d4dd007e, 300, F31, Vopc, 0), // v_cmpx_lg_f16
-    R(0x1ffc000, 0x66530d, 0x7caa0100, 0x20100d0550000, 288, F31, Vopc, 0), R(0xff0, 0x66530d, 0x7d2a0100, 0x20100d495007e, 301, F8, Vopc, 0), R(0xf, 0x66530d, 0x7c2a0100, 0x20100d415007e, 301, F31, Vopc, 0), R(0x3000, 0x66530d, 0x7c2a0100, 0x20100d02a0000, 288, F9, Vopc, 0), // v_cmpx_lg_f32
-    R(0x1ffc000, 0x66600d, 0x7cea0100, 0x20100d0750000, 289, F19, Vopc, 0), R(0xff0, 0x66600d, 0x7d4a0100, 0x20100d4a5007e, 302, F19, Vopc, 0), R(0xf, 0x66600d, 0x7c6a0100, 0x20100d435007e, 302, F19, Vopc, 0), R(0x3000, 0x66600d, 0x7c6a0100, 0x20100d06a0000, 289, F9, Vopc, 0), // v_cmpx_lg_f64
-    R(0x1ffc000, 0x666d0d, 0x7c620100, 0x20100d0310000, 287, F31, Vopc, 0), R(0xf00, 0x666d0d, 0x7d020100, 0x20100d481007e, 297, F8, Vopc, 0), R(0xf0, 0x666d0d, 0x7d020100, 0x20100d481007e, 295, F32, Vopc, 0), R(0xf, 0x666d0d, 0x7db20100, 0x20100d4d9007e, 300, F31, Vopc, 0), // v_cmpx_lt_f16
-    R(0x1ffc000, 0x667a0d, 0x7ca20100, 0x20100d0510000, 288, F31, Vopc, 0), R(0xff0, 0x667a0d, 0x7d220100, 0x20100d491007e, 301, F8, Vopc, 0), R(0xf, 0x667a0d, 0x7c220100, 0x20100d411007e, 301, F31, Vopc, 0), R(0x3000, 0x667a0d, 0x7c220100, 0x20100d0220000, 288, F9, Vopc, 0), // v_cmpx_lt_f32
-    R(0x1ffc000, 0x66870d, 0x7ce20100, 0x20100d0710000, 289, F19, Vopc, 0), R(0xff0, 0x66870d, 0x7d420100, 0x20100d4a1007e, 302, F19, Vopc, 0), R(0xf, 0x66870d, 0x7c620100, 0x20100d431007e, 302, F19, Vopc, 0), R(0x3000, 0x66870d, 0x7c620100, 0x20100d0620000, 289, F9, Vopc, 0), // v_cmpx_lt_f64
-    R(0x1ffc000, 0x66940d, 0x7d620100, 0x20100d0b10000, 291, F29, Vopc, 0), R(0xf, 0x66940d, 0x7d320100, 0x20100d499007e, 304, F29, Vopc, 0), R(0xf00, 0x66940d, 0x7d620100, 0x20100d4b1007e, 305, F22, Vopc, 0), R(0xf0, 0x66940d, 0x7d620100, 0x20100d4b1007e, 303, F30, Vopc, 0), // v_cmpx_lt_i16
-    R(0x1ffc000, 0x66a10d, 0x7da20100, 0x20100d0d10000, 293, F29, Vopc, 0), R(0xff0, 0x66a10d, 0x7d820100, 0x20100d4c1007e, 306, F22, Vopc, 0), R(0xf, 0x66a10d, 0x7d220100, 0x20100d491007e, 306, F29, Vopc, 0), R(0x3000, 0x66a10d, 0x7d220100, 0x20100d1220000, 293, F9, Vopc, 0), // v_cmpx_lt_i32
-    R(0x1ffc000, 0x66ae0d, 0x7de20100, 0x20100d0f10000, 294, F9, Vopc, 0), R(0xff0, 0x66ae0d, 0x7da20100, 0x20100d4d1007e, 307, F9, Vopc, 0), R(0xf, 0x66ae0d, 0x7d620100, 0x20100d4b1007e, 307, F9, Vopc, 0), R(0x3000, 0x66ae0d, 0x7d620100, 0x20100d1620000, 294, F9, Vopc, 0), // v_cmpx_lt_i64
-    R(0x1ffc000, 0x66bb0d, 0x7d720100, 0x20100d0b90000, 291, F29, Vopc, 0), R(0xf00, 0x66bb0d, 0x7d720100, 0x20100d4b9007e, 305, F22, Vopc, 0), R(0xf0, 0x66bb0d, 0x7d720100, 0x20100d4b9007e, 303, F30, Vopc, 0), R(0xf, 0x66bb0d, 0x7d720100, 0x20100d4b9007e, 304, F29, Vopc, 0), // v_cmpx_lt_u16
-    R(0x1ffc000, 0x66c80d, 0x7db20100, 0x20100d0d90000, 293, F29, Vopc, 0), R(0xff0, 0x66c80d, 0x7d920100, 0x20100d4c9007e, 306, F22, Vopc, 0), R(0xf, 0x66c80d, 0x7da20100, 0x20100d4d1007e, 306, F29, Vopc, 0), R(0x3000, 0x66c80d, 0x7da20100, 0x20100d1a20000, 293, F9, Vopc, 0), // v_cmpx_lt_u32
-    R(0x1ffc000, 0x66d50d, 0x7df20100, 0x20100d0f90000, 294, F9, Vopc, 0), R(0xff0, 0x66d50d, 0x7db20100, 0x20100d4d9007e, 307, F9, Vopc, 0), R(0xf, 0x66d50d, 0x7de20100, 0x20100d4f1007e, 307, F9, Vopc, 0), R(0x3000, 0x66d50d, 0x7de20100, 0x20100d1e20000, 294, F9, Vopc, 0), // v_cmpx_lt_u64
-    R(0x1ffc000, 0x66e20d, 0x7d6a0100, 0x20100d0b50000, 291, F29, Vopc, 0), R(0xf, 0x66e20d, 0x7d3a0100, 0x20100d49d007e, 304, F29, Vopc, 0), R(0xf00, 0x66e20d, 0x7d6a0100, 0x20100d4b5007e, 305, F22, Vopc, 0), R(0xf0, 0x66e20d, 0x7d6a0100, 0x20100d4b5007e, 303, F30, Vopc, 0), // v_cmpx_ne_i16
-    R(0x1ffc000, 0x66ef0d, 0x7daa0100, 0x20100d0d50000, 293, F29, Vopc, 0), R(0xff0, 0x66ef0d, 0x7d8a0100, 0x20100d4c5007e, 306, F22, Vopc, 0), R(0xf, 0x66ef0d, 0x7d2a0100, 0x20100d495007e, 306, F29, Vopc, 0), R(0x3000, 0x66ef0d, 0x7d2a0100, 0x20100d12a0000, 293, F9, Vopc, 0), // v_cmpx_ne_i32
-    R(0x1ffc000, 0x66fc0d, 0x7dea0100, 0x20100d0f50000, 294, F9, Vopc, 0), R(0xff0, 0x66fc0d, 0x7daa0100, 0x20100d4d5007e, 307, F9, Vopc, 0), R(0xf, 0x66fc0d, 0x7d6a0100, 0x20100d4b5007e, 307, F9, Vopc, 0), R(0x3000, 0x66fc0d, 0x7d6a0100, 0x20100d16a0000, 294, F9, Vopc, 0), // v_cmpx_ne_i64
-    R(0x1ffc000, 0x67090d, 0x7d7a0100, 0x20100d0bd0000, 291, F29, Vopc, 0), R(0xf00, 0x67090d, 0x7d7a0100, 0x20100d4bd007e, 305, F22, Vopc, 0), R(0xf0, 0x67090d, 0x7d7a0100, 0x20100d4bd007e, 303, F30, Vopc, 0), R(0xf, 0x67090d, 0x7d7a0100, 0x20100d4bd007e, 304, F29, Vopc, 0), // v_cmpx_ne_u16
-    R(0x1ffc000, 0x67160d, 0x7dba0100, 0x20100d0dd0000, 293, F29, Vopc, 0), R(0xff0, 0x67160d, 0x7d9a0100, 0x20100d4cd007e, 306, F22, Vopc, 0), R(0xf, 0x67160d, 0x7daa0100, 0x20100d4d5007e, 306, F29, Vopc, 0), R(0x3000, 0x67160d, 0x7daa0100, 0x20100d1aa0000, 293, F9, Vopc, 0), // v_cmpx_ne_u32
-    R(0x1ffc000, 0x67230d, 0x7dfa0100, 0x20100d0fd0000, 294, F9, Vopc, 0), R(0xff0, 0x67230d, 0x7dba0100, 0x20100d4dd007e, 307, F9, Vopc, 0), R(0xf, 0x67230d, 0x7dea0100, 0x20100d4f5007e, 307, F9, Vopc, 0), R(0x3000, 0x67230d, 0x7dea0100, 0x20100d1ea0000, 294, F9, Vopc, 0), // v_cmpx_ne_u64
-    R(0x1ffc000, 0x67300e, 0x7c7a0100, 0x20100d03d0000, 287, F31, Vopc, 0), R(0xf00, 0x67300e, 0x7d1a0100, 0x20100d48d007e, 297, F8, Vopc, 0), R(0xf0, 0x67300e, 0x7d1a0100, 0x20100d48d007e, 295, F32, Vopc, 0), R(0xf, 0x67300e, 0x7dfa0100, 0x20100d4fd007e, 300, F31, Vopc, 0), // v_cmpx_neq_f16
-    R(0x1ffc000, 0x673e0e, 0x7cba0100, 0x20100d05d0000, 288, F31, Vopc, 0), R(0xff0, 0x673e0e, 0x7d3a0100, 0x20100d49d007e, 301, F8, Vopc, 0), R(0xf, 0x673e0e, 0x7c3a0100, 0x20100d41d007e, 301, F31, Vopc, 0), R(0x3000, 0x673e0e, 0x7c3a0100, 0x20100d03a0000, 288, F9, Vopc, 0), // v_cmpx_neq_f32
-    R(0x1ffc000, 0x674c0e, 0x7cfa0100, 0x20100d07d0000, 289, F19, Vopc, 0), R(0xff0, 0x674c0e, 0x7d5a0100, 0x20100d4ad007e, 302, F19, Vopc, 0), R(0xf, 0x674c0e, 0x7c7a0100, 0x20100d43d007e, 302, F19, Vopc, 0), R(0x3000, 0x674c0e, 0x7c7a0100, 0x20100d07a0000, 289, F9, Vopc, 0), // v_cmpx_neq_f64
-    R(0x1ffc000, 0x675a0e, 0x7c720100, 0x20100d0390000, 287, F31, Vopc, 0), R(0xf00, 0x675a0e, 0x7d120100, 0x20100d489007e, 297, F8, Vopc, 0), R(0xf0, 0x675a0e, 0x7d120100, 0x20100d489007e, 295, F32, Vopc, 0), R(0xf, 0x675a0e, 0x7df20100, 0x20100d4f9007e, 300, F31, Vopc, 0), // v_cmpx_nge_f16
-    R(0x1ffc000, 0x67680e, 0x7cb20100, 0x20100d0590000, 288, F31, Vopc, 0), R(0xff0, 0x67680e, 0x7d320100, 0x20100d499007e, 301, F8, Vopc, 0), R(0xf, 0x67680e, 0x7c320100, 0x20100d419007e, 301, F31, Vopc, 0), R(0x3000, 0x67680e, 0x7c320100, 0x20100d0320000, 288, F9, Vopc, 0), // v_cmpx_nge_f32
-    R(0x1ffc000, 0x67760e, 0x7cf20100, 0x20100d0790000, 289, F19, Vopc, 0), R(0xff0, 0x67760e, 0x7d520100, 0x20100d4a9007e, 302, F19, Vopc, 0), R(0xf, 0x67760e, 0x7c720100, 0x20100d439007e, 302, F19, Vopc, 0), R(0x3000, 0x67760e, 0x7c720100, 0x20100d0720000, 289, F9, Vopc, 0), // v_cmpx_nge_f64
-    R(0x1ffc000, 0x67840e, 0x7c760100, 0x20100d03b0000, 287, F31, Vopc, 0), R(0xf00, 0x67840e, 0x7d160100, 0x20100d48b007e, 297, F8, Vopc, 0), R(0xf0, 0x67840e, 0x7d160100, 0x20100d48b007e, 295, F32, Vopc, 0), R(0xf, 0x67840e, 0x7df60100, 0x20100d4fb007e, 300, F31, Vopc, 0), // v_cmpx_ngt_f16
-    R(0x1ffc000, 0x67920e, 0x7cb60100, 0x20100d05b0000, 288, F31, Vopc, 0), R(0xff0, 0x67920e, 0x7d360100, 0x20100d49b007e, 301, F8, Vopc, 0), R(0xf, 0x67920e, 0x7c360100, 0x20100d41b007e, 301, F31, Vopc, 0), R(0x3000, 0x67920e, 0x7c360100, 0x20100d0360000, 288, F9, Vopc, 0), // v_cmpx_ngt_f32
-    R(0x1ffc000, 0x67a00e, 0x7cf60100, 0x20100d07b0000, 289, F19, Vopc, 0), R(0xff0, 0x67a00e, 0x7d560100, 0x20100d4ab007e, 302, F19, Vopc, 0), R(0xf, 0x67a00e, 0x7c760100, 0x20100d43b007e, 302, F19, Vopc, 0), R(0x3000, 0x67a00e, 0x7c760100, 0x20100d0760000, 289, F9, Vopc, 0), // v_cmpx_ngt_f64
-    R(0x1ffc000, 0x67ae0e, 0x7c780100, 0x20100d03c0000, 287, F31, Vopc, 0), R(0xf00, 0x67ae0e, 0x7d180100, 0x20100d48c007e, 297, F8, Vopc, 0), R(0xf0, 0x67ae0e, 0x7d180100, 0x20100d48c007e, 295, F32, Vopc, 0), R(0xf, 0x67ae0e, 0x7df80100, 0x20100d4fc007e, 300, F31, Vopc, 0), // v_cmpx_nle_f16
-    R(0x1ffc000, 0x67bc0e, 0x7cb80100, 0x20100d05c0000, 288, F31, Vopc, 0), R(0xff0, 0x67bc0e, 0x7d380100, 0x20100d49c007e, 301, F8, Vopc, 0), R(0xf, 0x67bc0e, 0x7c380100, 0x20100d41c007e, 301, F31, Vopc, 0), R(0x3000, 0x67bc0e, 0x7c380100, 0x20100d0380000, 288, F9, Vopc, 0), // v_cmpx_nle_f32
-    R(0x1ffc000, 0x67ca0e, 0x7cf80100, 0x20100d07c0000, 289, F19, Vopc, 0), R(0xff0, 0x67ca0e, 0x7d580100, 0x20100d4ac007e, 302, F19, Vopc, 0), R(0xf, 0x67ca0e, 0x7c780100, 0x20100d43c007e, 302, F19, Vopc, 0), R(0x3000, 0x67ca0e, 0x7c780100, 0x20100d0780000, 289, F9, Vopc, 0), // v_cmpx_nle_f64
-    R(0x1ffc000, 0x67d80e, 0x7c740100, 0x20100d03a0000, 287, F31, Vopc, 0), R(0xf00, 0x67d80e, 0x7d140100, 0x20100d48a007e, 297, F8, Vopc, 0), R(0xf0, 0x67d80e, 0x7d140100, 0x20100d48a007e, 295, F32, Vopc, 0), R(0xf, 0x67d80e, 0x7df40100, 0x20100d4fa007e, 300, F31, Vopc, 0), // v_cmpx_nlg_f16
-    R(0x1ffc000, 0x67e60e, 0x7cb40100, 0x20100d05a0000, 288, F31, Vopc, 0), R(0xff0, 0x67e60e, 0x7d340100, 0x20100d49a007e, 301, F8, Vopc, 0), R(0xf, 0x67e60e, 0x7c340100, 0x20100d41a007e, 301, F31, Vopc, 0), R(0x3000, 0x67e60e, 0x7c340100, 0x20100d0340000, 288, F9, Vopc, 0), // v_cmpx_nlg_f32
-    R(0x1ffc000, 0x67f40e, 0x7cf40100, 0x20100d07a0000, 289, F19, Vopc, 0), R(0xff0, 0x67f40e, 0x7d540100, 0x20100d4aa007e, 302, F19, Vopc, 0), R(0xf, 0x67f40e, 0x7c740100, 0x20100d43a007e, 302, F19, Vopc, 0), R(0x3000, 0x67f40e, 0x7c740100, 0x20100d0740000, 289, F9, Vopc, 0), // v_cmpx_nlg_f64
-    R(0x1ffc000, 0x68020e, 0x7c7c0100, 0x20100d03e0000, 287, F31, Vopc, 0), R(0xf00, 0x68020e, 0x7d1c0100, 0x20100d48e007e, 297, F8, Vopc, 0), R(0xf0, 0x68020e, 0x7d1c0100, 0x20100d48e007e, 295, F32, Vopc, 0), R(0xf, 0x68020e, 0x7dfc0100, 0x20100d4fe007e, 300, F31, Vopc, 0), // v_cmpx_nlt_f16
-    R(0x1ffc000, 0x68100e, 0x7cbc0100, 0x20100d05e0000, 288, F31, Vopc, 0), R(0xff0, 0x68100e, 0x7d3c0100, 0x20100d49e007e, 301, F8, Vopc, 0), R(0xf, 0x68100e, 0x7c3c0100, 0x20100d41e007e, 301, F31, Vopc, 0), R(0x3000, 0x68100e, 0x7c3c0100, 0x20100d03c0000, 288, F9, Vopc, 0), // v_cmpx_nlt_f32
-    R(0x1ffc000, 0x681e0e, 0x7cfc0100, 0x20100d07e0000, 289, F19, Vopc, 0), R(0xff0, 0x681e0e, 0x7d5c0100, 0x20100d4ae007e, 302, F19, Vopc, 0), R(0xf, 0x681e0e, 0x7c7c0100, 0x20100d43e007e, 302, F19, Vopc, 0), R(0x3000, 0x681e0e, 0x7c7c0100, 0x20100d07c0000, 289, F9, Vopc, 0), // v_cmpx_nlt_f64
-    R(0x1ffc000, 0x682c0c, 0x7c6e0100, 0x20100d0370000, 287, F31, Vopc, 0), R(0xf00, 0x682c0c, 0x7d0e0100, 0x20100d487007e, 297, F8, Vopc, 0), R(0xf0, 0x682c0c, 0x7d0e0100, 0x20100d487007e, 295, F32, Vopc, 0), R(0xf, 0x682c0c, 0x7dbe0100, 0x20100d4df007e, 300, F31, Vopc, 0), // v_cmpx_o_f16
-    R(0x1ffc000, 0x68380c, 0x7cae0100, 0x20100d0570000, 288, F31, Vopc, 0), R(0xff0, 0x68380c, 0x7d2e0100, 0x20100d497007e, 301, F8, Vopc, 0), R(0xf, 0x68380c, 0x7c2e0100, 0x20100d417007e, 301, F31, Vopc, 0), R(0x3000, 0x68380c, 0x7c2e0100, 0x20100d02e0000, 288, F9, Vopc, 0), // v_cmpx_o_f32
-    R(0x1ffc000, 0x68440c, 0x7cee0100, 0x20100d0770000, 289, F19, Vopc, 0), R(0xff0, 0x68440c, 0x7d4e0100, 0x20100d4a7007e, 302, F19, Vopc, 0), R(0xf, 0x68440c, 0x7c6e0100, 0x20100d437007e, 302, F19, Vopc, 0), R(0x3000, 0x68440c, 0x7c6e0100, 0x20100d06e0000, 289, F9, Vopc, 0), // v_cmpx_o_f64
-    R(0x1ffc000, 0x685c0e, 0x7c7e0100, 0x20100d03f0000, 287, F31, Vopc, 0), R(0xf0, 0x68500c, 0x7d1e0100, 0x20100d48f007e, 295, F32, Vopc, 0), R(0xf, 0x685c0e, 0x7dfe0100, 0x20100d4ff007e, 300, F31, Vopc, 0), // v_cmpx_t_f16
-    R(0x1ffc000, 0x68760e, 0x7cbe0100, 0x20100d05f0000, 288, F31, Vopc, 0), R(0xf0, 0x686a0c, 0x7d3e0100, 0x20100d49f007e, 301, F8, Vopc, 0), R(0xf, 0x68760e, 0x7c3e0100, 0x20100d41f007e, 301, F31, Vopc, 0), R(0x3000, 0x68760e, 0x7c3e0100, 0x20100d03e0000, 288, F9, Vopc, 0), // v_cmpx_t_f32
-    R(0x1ffc000, 0x68900e, 0x7cfe0100, 0x20100d07f0000, 289, F19, Vopc, 0), R(0xf0, 0x68840c, 0x7d5e0100, 0x20100d4af007e, 302, F19, Vopc, 0), R(0xf, 0x68900e, 0x7c7e0100, 0x20100d43f007e, 302, F19, Vopc, 0), R(0x3000, 0x68900e, 0x7c7e0100, 0x20100d07e0000, 289, F9, Vopc, 0), // v_cmpx_t_f64
-    R(0x1ffc000, 0x689e0c, 0x7d6e0100, 0x20100d0b70000, 291, F29, Vopc, 0), // v_cmpx_t_i16
-    R(0x1ffc000, 0x68aa0c, 0x7dae0100, 0x20100d0d70000, 293, F29, Vopc, 0), R(0xf, 0x68aa0c, 0x7d2e0100, 0x20100d497007e, 306, F29, Vopc, 0), R(0xf0, 0x68aa0c, 0x7d8e0100, 0x20100d4c7007e, 306, F22, Vopc, 0), R(0x3000, 0x68aa0c, 0x7d2e0100, 0x20100d12e0000, 293, F9, Vopc, 0), // v_cmpx_t_i32
-    R(0x1ffc000, 0x68b60c, 0x7dee0100, 0x20100d0f70000, 294, F9, Vopc, 0), R(0xf, 0x68b60c, 0x7d6e0100, 0x20100d4b7007e, 307, F9, Vopc, 0), R(0xf0, 0x68b60c, 0x7dae0100, 0x20100d4d7007e, 307, F9, Vopc, 0), R(0x3000, 0x68b60c, 0x7d6e0100, 0x20100d16e0000, 294, F9, Vopc, 0), // v_cmpx_t_i64
-    R(0x1ffc000, 0x68c20c, 0x7d7e0100, 0x20100d0bf0000, 291, F29, Vopc, 0), // v_cmpx_t_u16
-    R(0x1ffc000, 0x68ce0c, 0x7dbe0100, 0x20100d0df0000, 293, F29, Vopc, 0), R(0xf0, 0x68ce0c, 0x7d9e0100, 0x20100d4cf007e, 306, F22, Vopc, 0), R(0xf, 0x68ce0c, 0x7dae0100, 0x20100d4d7007e, 306, F29, Vopc, 0), R(0x3000, 0x68ce0c, 0x7dae0100, 0x20100d1ae0000, 293, F9, Vopc, 0), // v_cmpx_t_u32
-    R(0x1ffc000, 0x68da0c, 0x7dfe0100, 0x20100d0ff0000, 294, F9, Vopc, 0), R(0xf0, 0x68da0c, 0x7dbe0100, 0x20100d4df007e, 307, F9, Vopc, 0), R(0xf, 0x68da0c, 0x7dee0100, 0x20100d4f7007e, 307, F9, Vopc, 0), R(0x3000, 0x68da0c, 0x7dee0100, 0x20100d1ee0000, 294, F9, Vopc, 0), // v_cmpx_t_u64
-    R(0x1ffc000, 0x68e60c, 0x7c700100, 0x20100d0380000, 287, F31, Vopc, 0), R(0xf00, 0x68e60c, 0x7d100100, 0x20100d488007e, 297, F8, Vopc, 0), R(0xf0, 0x68e60c, 0x7d100100, 0x20100d488007e, 295, F32, Vopc, 0), R(0xf, 0x68e60c, 0x7df00100, 0x20100d4f8007e, 300, F31, Vopc, 0), // v_cmpx_u_f16
-    R(0x1ffc000, 0x68f20c, 0x7cb00100, 0x20100d0580000, 288, F31, Vopc, 0), R(0xff0, 0x68f20c, 0x7d300100, 0x20100d498007e, 301, F8, Vopc, 0), R(0xf, 0x68f20c, 0x7c300100, 0x20100d418007e, 301, F31, Vopc, 0), R(0x3000, 0x68f20c, 0x7c300100, 0x20100d0300000, 288, F9, Vopc, 0), // v_cmpx_u_f32
-    R(0x1ffc000, 0x68fe0c, 0x7cf00100, 0x20100d0780000, 289, F19, Vopc, 0), R(0xff0, 0x68fe0c, 0x7d500100, 0x20100d4a8007e, 302, F19, Vopc, 0), R(0xf, 0x68fe0c, 0x7c700100, 0x20100d438007e, 302, F19, Vopc, 0), R(0x3000, 0x68fe0c, 0x7c700100, 0x20100d0700000, 289, F9, Vopc, 0), // v_cmpx_u_f64
-    R(0xf00, 0x690a0d, 0x0, 0x20100d65d0000, 309, F6, Vop3, 0), R(0xf0, 0x690a0d, 0x0, 0x20100d65d0000, 308, F20, Vop3, 0), // v_cndmask_b16
-    R(0x1ffc000, 0x69170d, 0x100, 0x20100d1000000, 310, F21, Vop2, 0), R(0xff0, 0x69170d, 0x2000100, 0x20100d5010000, 310, F22, Vop2, 0), R(0xf, 0x69170d, 0x2000100, 0x20100d5010000, 310, F21, Vop2, 0), R(0x3000, 0x69170d, 0x100, 0x20100d2000000, 310, F9, Vop2, 0), // v_cndmask_b32
-    R(0xc00, 0x69240a, 0x7e00ff00, 0x100d5ff0000, 311, F22, Vop1, 0), // v_cos_bf16
-    R(0x1ffc000, 0x692e09, 0x7e009500, 0x100d18a0000, 278, F12, Vop1, 0), R(0xf00, 0x692e09, 0x7e00c300, 0x100d5e10000, 279, F13, Vop1, 0), R(0xf0, 0x692e09, 0x7e00c300, 0x100d5e10000, 277, F14, Vop1, 0), R(0xf, 0x692e09, 0x7e00c300, 0x100d5e10000, 278, F12, Vop1, 0), // v_cos_f16
-    R(0x1ffc000, 0x693709, 0x7e005500, 0x100d16a0000, 280, F12, Vop1, 0), R(0xff0, 0x693709, 0x7e006d00, 0x100d5b60000, 280, F13, Vop1, 0), R(0xf, 0x693709, 0x7e006d00, 0x100d5b60000, 280, F12, Vop1, 0), R(0x3000, 0x693709, 0x7e006d00, 0x100d36c0000, 280, F15, Vop1, 0), // v_cos_f32
-    R(0x1ffc000, 0x694d0a, 0x7e005d00, 0x100d16e0000, 275, F21, Vop1, 0), R(0xff0, 0x69400d, 0x7e007500, 0x100d5ba0000, 275, F22, Vop1, 0), R(0xf, 0x694d0a, 0x7e007500, 0x100d5ba0000, 275, F21, Vop1, 0), R(0x3000, 0x694d0a, 0x7e007500, 0x100d3740000, 275, F9, Vop1, 0), // v_ctz_i32_b32
-    R(0x1ffc000, 0x69570c, 0x0, 0x4020100d1c40000, 312, F16, Vop3, 0), R(0xff0, 0x69570c, 0x0, 0x4020100d60c0000, 312, F33, Vop3, 0), R(0xf, 0x69570c, 0x0, 0x4020100d5440000, 312, F16, Vop3, 0), R(0x3000, 0x69570c, 0x0, 0x4020100d2880000, 312, F16, Vop3, 0), // v_cubeid_f32
-    R(0x1ffc000, 0x69630c, 0x0, 0x4020100d1c70000, 312, F16, Vop3, 0), R(0xff0, 0x69630c, 0x0, 0x4020100d60f0000, 312, F33, Vop3, 0), R(0xf, 0x69630c, 0x0, 0x4020100d5470000, 312, F16, Vop3, 0), R(0x3000, 0x69630c, 0x0, 0x4020100d28e0000, 312, F16, Vop3, 0), // v_cubema_f32
-    R(0x1ffc000, 0x696f0c, 0x0, 0x4020100d1c50000, 312, F16, Vop3, 0), R(0xff0, 0x696f0c, 0x0, 0x4020100d60d0000, 312, F33, Vop3, 0), R(0xf, 0x696f0c, 0x0, 0x4020100d5450000, 312, F16, Vop3, 0), R(0x3000, 0x696f0c, 0x0, 0x4020100d28a0000, 312, F16, Vop3, 0), // v_cubesc_f32
-    R(0x1ffc000, 0x697b0c, 0x0, 0x4020100d1c60000, 312, F16, Vop3, 0), R(0xff0, 0x697b0c, 0x0, 0x4020100d60e0000, 312, F33, Vop3, 0), R(0xf, 0x697b0c, 0x0, 0x4020100d5460000, 312, F16, Vop3, 0), R(0x3000, 0x697b0c, 0x0, 0x4020100d28c0000, 312, F16, Vop3, 0), // v_cubetc_f32
-    R(0xc00, 0x69870d, 0x7e00f100, 0x100d5f80000, 313, F34, Vop1, 0), // v_cvt_f16_bf8
-    R(0x1ffc000, 0x69940d, 0x7e001500, 0x100d14a0000, 280, F12, Vop1, 0), R(0xf00, 0x69940d, 0x7e001500, 0x100d58a0000, 315, F13, Vop1, 0), R(0xf0, 0x69940d, 0x7e001500, 0x100d58a0000, 314, F14, Vop1, 0), R(0xf, 0x69940d, 0x7e001500, 0x100d58a0000, 280, F12, Vop1, 0), R(0x3000, 0x69940d, 0x7e001500, 0x100d3140000, 280, F15, Vop1, 0), // v_cvt_f16_f32
-    R(0xc00, 0x69a10d, 0x7e00ef00, 0x100d5f70000, 313, F34, Vop1, 0), // v_cvt_f16_fp8
-    R(0x1ffc000, 0x69ae0d, 0x7e007500, 0x100d17a0000, 317, F12, Vop1, 0), R(0xf00, 0x69ae0d, 0x7e00a300, 0x100d5d10000, 318, F13, Vop1, 0), R(0xf0, 0x69ae0d, 0x7e00a300, 0x100d5d10000, 316, F14, Vop1, 0), R(0xf, 0x69ae0d, 0x7e00a300, 0x100d5d10000, 317, F12, Vop1, 0), // v_cvt_f16_i16
-    R(0x1ffc000, 0x69bb0d, 0x7e007300, 0x100d1790000, 317, F12, Vop1, 0), R(0xf00, 0x69bb0d, 0x7e00a100, 0x100d5d00000, 318, F13, Vop1, 0), R(0xf0, 0x69bb0d, 0x7e00a100, 0x100d5d00000, 316, F14, Vop1, 0), R(0xf, 0x69bb0d, 0x7e00a100, 0x100d5d00000, 317, F12, Vop1, 0), // v_cvt_f16_u16
-    R(0xc00, 0x69c80e, 0x7e00e500, 0x100d5f20000, 319, F30, Vop1, 0), R(0x1000000, 0x69c80e, 0x7e00b700, 0x100d19b0000, 320, F12, Vop1, 0), // v_cvt_f32_bf16
-    R(0xf00, 0x69d60d, 0x7e00db00, 0x100d5ed0000, 275, F35, Vop1, 0), R(0x1800000, 0x69d60d, 0x7e00ab00, 0x100d1950000, 275, F12, Vop1, 0), // v_cvt_f32_bf8
-    R(0x1ffc000, 0x69e30d, 0x7e001700, 0x100d14b0000, 278, F12, Vop1, 0), R(0xf00, 0x69e30d, 0x7e001700, 0x100d58b0000, 322, F13, Vop1, 0), R(0xf0, 0x69e30d, 0x7e001700, 0x100d58b0000, 321, F14, Vop1, 0), R(0xf, 0x69e30d, 0x7e001700, 0x100d58b0000, 278, F12, Vop1, 0), R(0x3000, 0x69e30d, 0x7e001700, 0x100d3160000, 278, F15, Vop1, 0), // v_cvt_f32_f16
-    R(0x1ffc000, 0x69f00d, 0x7e001f00, 0x100d14f0000, 323, F28, Vop1, 0), R(0x7ff, 0x69f00d, 0x7e001f00, 0x100d58f0000, 323, F15, Vop1, 0), R(0x3000, 0x69f00d, 0x7e001f00, 0x100d31e0000, 323, F15, Vop1, 0), R(0x800, 0x69f00d, 0x7e001f00, 0x100d58f0000, 323, F13, Vop1, 0), // v_cvt_f32_f64
-    R(0x1800000, 0x69fd0d, 0x7e00a900, 0x100d1940000, 275, F12, Vop1, 0), R(0x300, 0x69fd0d, 0x7e00d900, 0x100d5ec0000, 275, F35, Vop1, 0), R(0xc00, 0x69fd0d, 0x7e00d900, 0x100d5ec0000, 275, F36, Vop1, 0), // v_cvt_f32_fp8
-    R(0x1ffc000, 0x6a0a0d, 0x7e000b00, 0x100d1450000, 275, F12, Vop1, 0), R(0xff0, 0x6a0a0d, 0x7e000b00, 0x100d5850000, 275, F13, Vop1, 0), R(0xf, 0x6a0a0d, 0x7e000b00, 0x100d5850000, 275, F12, Vop1, 0), R(0x3000, 0x6a0a0d, 0x7e000b00, 0x100d30a0000, 275, F15, Vop1, 0), // v_cvt_f32_i32
-    R(0x1ffc000, 0x6a170d, 0x7e000d00, 0x100d1460000, 275, F12, Vop1, 0), R(0xff0, 0x6a170d, 0x7e000d00, 0x100d5860000, 275, F13, Vop1, 0), R(0xf, 0x6a170d, 0x7e000d00, 0x100d5860000, 275, F12, Vop1, 0), R(0x3000, 0x6a170d, 0x7e000d00, 0x100d30c0000, 275, F15, Vop1, 0), // v_cvt_f32_u32
-    R(0x1ffc000, 0x6a2410, 0x7e002300, 0x100d1510000, 275, F12, Vop1, 0), R(0xff0, 0x6a2410, 0x7e002300, 0x100d5910000, 275, F13, Vop1, 0), R(0xf, 0x6a2410, 0x7e002300, 0x100d5910000, 275, F12, Vop1, 0), R(0x3000, 0x6a2410, 0x7e002300, 0x100d3220000, 275, F15, Vop1, 0), // v_cvt_f32_ubyte0
-    R(0x1ffc000, 0x6a3410, 0x7e002500, 0x100d1520000, 275, F12, Vop1, 0), R(0xff0, 0x6a3410, 0x7e002500, 0x100d5920000, 275, F13, Vop1, 0), R(0xf, 0x6a3410, 0x7e002500, 0x100d5920000, 275, F12, Vop1, 0), R(0x3000, 0x6a3410, 0x7e002500, 0x100d3240000, 275, F15, Vop1, 0), // v_cvt_f32_ubyte1
-    R(0x1ffc000, 0x6a4410, 0x7e002700, 0x100d1530000, 275, F12, Vop1, 0), R(0xff0, 0x6a4410, 0x7e002700, 0x100d5930000, 275, F13, Vop1, 0), R(0xf, 0x6a4410, 0x7e002700, 0x100d5930000, 275, F12, Vop1, 0), R(0x3000, 0x6a4410, 0x7e002700, 0x100d3260000, 275, F15, Vop1, 0), // v_cvt_f32_ubyte2
-    R(0x1ffc000, 0x6a5410, 0x7e002900, 0x100d1540000, 275, F12, Vop1, 0), R(0xff0, 0x6a5410, 0x7e002900, 0x100d5940000, 275, F13, Vop1, 0), R(0xf, 0x6a5410, 0x7e002900, 0x100d5940000, 275, F12, Vop1, 0), R(0x3000, 0x6a5410, 0x7e002900, 0x100d3280000, 275, F15, Vop1, 0), // v_cvt_f32_ubyte3
-    R(0x1ffc000, 0x6a640d, 0x7e002100, 0x100d1500000, 324, F28, Vop1, 0), R(0x7ff, 0x6a640d, 0x7e002100, 0x100d5900000, 324, F15, Vop1, 0), R(0x3000, 0x6a640d, 0x7e002100, 0x100d3200000, 324, F15, Vop1, 0), R(0x800, 0x6a640d, 0x7e002100, 0x100d5900000, 324, F13, Vop1, 0), // v_cvt_f64_f32
-    R(0x1ffc000, 0x6a710d, 0x7e000900, 0x100d1440000, 325, F28, Vop1, 0), R(0x7ff, 0x6a710d, 0x7e000900, 0x100d5840000, 325, F15, Vop1, 0), R(0x3000, 0x6a710d, 0x7e000900, 0x100d3080000, 325, F15, Vop1, 0), R(0x800, 0x6a710d, 0x7e000900, 0x100d5840000, 325, F13, Vop1, 0), // v_cvt_f64_i32
-    R(0x1ffc000, 0x6a7e0d, 0x7e002d00, 0x100d1560000, 325, F28, Vop1, 0), R(0x7ff, 0x6a7e0d, 0x7e002d00, 0x100d5960000, 325, F15, Vop1, 0), R(0x3000, 0x6a7e0d, 0x7e002d00, 0x100d32c0000, 325, F15, Vop1, 0), R(0x800, 0x6a7e0d, 0x7e002d00, 0x100d5960000, 325, F13, Vop1, 0), // v_cvt_f64_u32
-    R(0x1ffc000, 0x6a9e11, 0x7e001b00, 0x100d14d0000, 280, F7, Vop1, 0), R(0xff0, 0x6a8b13, 0x7e001b00, 0x100d58d0000, 280, F8, Vop1, 0), R(0xf, 0x6a9e11, 0x7e001b00, 0x100d58d0000, 280, F7, Vop1, 0), R(0x3000, 0x6a9e11, 0x7e001b00, 0x100d31a0000, 280, F9, Vop1, 0), // v_cvt_floor_i32_f32
-    R(0x1ffc000, 0x6aaf0d, 0x7e007900, 0x100d17c0000, 278, F12, Vop1, 0), R(0xf00, 0x6aaf0d, 0x7e00a700, 0x100d5d30000, 279, F13, Vop1, 0), R(0xf0, 0x6aaf0d, 0x7e00a700, 0x100d5d30000, 277, F14, Vop1, 0), R(0xf, 0x6aaf0d, 0x7e00a700, 0x100d5d30000, 278, F12, Vop1, 0), // v_cvt_i16_f16
-    R(0x1ffc000, 0x6abc0d, 0x7e001100, 0x100d1480000, 280, F12, Vop1, 0), R(0xff0, 0x6abc0d, 0x7e001100, 0x100d5880000, 280, F13, Vop1, 0), R(0xf, 0x6abc0d, 0x7e001100, 0x100d5880000, 280, F12, Vop1, 0), R(0x3000, 0x6abc0d, 0x7e001100, 0x100d3100000, 280, F37, Vop1, 0), // v_cvt_i32_f32
-    R(0x1ffc000, 0x6ac90d, 0x7e000700, 0x100d1430000, 323, F28, Vop1, 0), R(0x7ff, 0x6ac90d, 0x7e000700, 0x100d5830000, 323, F15, Vop1, 0), R(0x3000, 0x6ac90d, 0x7e000700, 0x100d3060000, 323, F37, Vop1, 0), R(0x800, 0x6ac90d, 0x7e000700, 0x100d5830000, 323, F13, Vop1, 0), // v_cvt_i32_f64
-    R(0xf00, 0x6ad60d, 0x7e00d500, 0x100d5ea0000, 327, F22, Vop1, 0), R(0xf0, 0x6ad60d, 0x7e00d500, 0x100d5ea0000, 326, F30, Vop1, 0), // v_cvt_i32_i16
-    R(0x1ffc000, 0x6af811, 0x7e001900, 0x100d14c0000, 280, F7, Vop1, 0), R(0xff0, 0x6ae315, 0x7e001900, 0x100d58c0000, 280, F8, Vop1, 0), R(0xf, 0x6af811, 0x7e001900, 0x100d58c0000, 280, F7, Vop1, 0), R(0x3000, 0x6af811, 0x7e001900, 0x100d3180000, 280, F9, Vop1, 0), // v_cvt_nearest_i32_f32
-    R(0x1ff0000, 0x6b0912, 0x7e009b00, 0x100d18d0000, 278, F12, Vop1, 0), R(0xf00, 0x6b0912, 0x7e00c700, 0x100d5e30000, 279, F13, Vop1, 0), R(0xf0, 0x6b0912, 0x7e00c700, 0x100d5e30000, 277, F14, Vop1, 0), R(0xf, 0x6b0912, 0x7e00c700, 0x100d5e30000, 278, F12, Vop1, 0), // v_cvt_norm_i16_f16
-    R(0x1ff0000, 0x6b1b12, 0x7e009d00, 0x100d18e0000, 278, F12, Vop1, 0), R(0xf00, 0x6b1b12, 0x7e00c900, 0x100d5e40000, 279, F13, Vop1, 0), R(0xf0, 0x6b1b12, 0x7e00c900, 0x100d5e40000, 277, F14, Vop1, 0), R(0xf, 0x6b1b12, 0x7e00c900, 0x100d5e40000, 278, F12, Vop1, 0), // v_cvt_norm_u16_f16
-    R(0x1ffc000, 0x6b2d10, 0x7e001d00, 0x100d14e0000, 275, F12, Vop1, 0), R(0xff0, 0x6b2d10, 0x7e001d00, 0x100d58e0000, 275, F13, Vop1, 0), R(0xf, 0x6b2d10, 0x7e001d00, 0x100d58e0000, 275, F12, Vop1, 0), R(0x3000, 0x6b2d10, 0x7e001d00, 0x100d31c0000, 275, F15, Vop1, 0), // v_cvt_off_f32_i4
-    R(0xc00, 0x6b3d11, 0x0, 0x20100d76d0000, 265, F33, Vop3, 0), R(0x1000000, 0x6b3d11, 0x0, 0x20100d2680000, 265, F16, Vop3, 0), // v_cvt_pk_bf16_f32
-    R(0xc00, 0x6b4e10, 0x0, 0x100d7730000, 328, F18, Vop3, 0), // v_cvt_pk_bf8_f16
-    R(0xf00, 0x6b5e10, 0x0, 0x20100d76a0000, 329, F20, Vop3, 0), R(0x1800000, 0x6b5e10, 0x0, 0x20100d2a30000, 329, F23, Vop3, 0), // v_cvt_pk_bf8_f32
-    R(0xc00, 0x6b6e10, 0x7e00ed00, 0x100d5f60000, 327, F30, Vop1, 0), // v_cvt_pk_f16_bf8
-    R(0xc00, 0x6b7e10, 0x0, 0x20100d76f0000, 265, F33, Vop3, 0), R(0x1000000, 0x6b7e10, 0x0, 0x20100d2670000, 265, F16, Vop3, 0), // v_cvt_pk_f16_f32
-    R(0xc00, 0x6b8e10, 0x7e00eb00, 0x100d5f50000, 327, F30, Vop1, 0), // v_cvt_pk_f16_fp8
-    R(0xf00, 0x6b9e10, 0x7e00df00, 0x100d5ef0000, 330, F38, Vop1, 0), R(0x1800000, 0x6b9e10, 0x7e00af00, 0x100d1970000, 325, F12, Vop1, 0), // v_cvt_pk_f32_bf8
-    R(0xf00, 0x6bae10, 0x7e00dd00, 0x100d5ee0000, 330, F38, Vop1, 0), R(0x1800000, 0x6bae10, 0x7e00ad00, 0x100d1960000, 325, F12, Vop1, 0), // v_cvt_pk_f32_fp8
-    R(0xc00, 0x6bbe10, 0x0, 0x100d7720000, 328, F18, Vop3, 0), // v_cvt_pk_fp8_f16
-    R(0x1800000, 0x6bce10, 0x0, 0x20100d2a20000, 329, F23, Vop3, 0), R(0xc00, 0x6bce10, 0x0, 0x20100d7690000, 329, F18, Vop3, 0), R(0x300, 0x6bce10, 0x0, 0x20100d7690000, 329, F20, Vop3, 0), // v_cvt_pk_fp8_f32
-    R(0xff0, 0x6bde10, 0x0, 0x20100d7060000, 265, F10, Vop3, 0), // v_cvt_pk_i16_f32
-    R(0x1ffc000, 0x6bee10, 0x0, 0x20100d2980000, 269, F0, Vop3, 0), R(0xff0, 0x6bee10, 0x0, 0x20100d7240000, 269, F6, Vop3, 0), R(0xf, 0x6bee10, 0x0, 0x20100d76b0000, 269, F0, Vop3, 0), R(0x3000, 0x6bee10, 0x62000100, 0x20100d2620000, 269, F9, Vop2, 0), // v_cvt_pk_i16_i32
-    R(0x1ff0000, 0x6c1314, 0x0, 0x20100d2990000, 263, F17, Vop3, 0), R(0xf0, 0x6bfe15, 0x0, 0x20100d7120000, 331, F18, Vop3, 0), R(0xf00, 0x6bfe15, 0x0, 0x20100d7120000, 263, F18, Vop3, 0), R(0xf, 0x6c1314, 0x0, 0x20100d7120000, 263, F17, Vop3, 0), // v_cvt_pk_norm_i16_f16
-    R(0x1ffc000, 0x6c3c14, 0x0, 0x20100d2940000, 265, F11, Vop3, 0), R(0xff0, 0x6c2715, 0x0, 0x20100d7210000, 265, F10, Vop3, 0), R(0xf, 0x6c3c14, 0x0, 0x20100d7680000, 265, F11, Vop3, 0), R(0x3000, 0x6c3c14, 0x5a000100, 0x20100d25a0000, 265, F9, Vop2, 0), // v_cvt_pk_norm_i16_f32
-    R(0x1ff0000, 0x6c6514, 0x0, 0x20100d29a0000, 263, F17, Vop3, 0), R(0xf0, 0x6c5015, 0x0, 0x20100d7130000, 331, F18, Vop3, 0), R(0xf00, 0x6c5015, 0x0, 0x20100d7130000, 263, F18, Vop3, 0), R(0xf, 0x6c6514, 0x0, 0x20100d7130000, 263, F17, Vop3, 0), // v_cvt_pk_norm_u16_f16
-    R(0x1ffc000, 0x6c8e14, 0x0, 0x20100d2950000, 265, F11, Vop3, 0), R(0xff0, 0x6c7915, 0x0, 0x20100d7220000, 265, F10, Vop3, 0), R(0xf, 0x6c8e14, 0x0, 0x20100d7690000, 265, F11, Vop3, 0), R(0x3000, 0x6c8e14, 0x5c000100, 0x20100d25c0000, 265, F9, Vop2, 0), // v_cvt_pk_norm_u16_f32
-    R(0x1ffc000, 0x6cb613, 0x0, 0x20100d2960000, 265, F16, Vop3, 0), R(0xff0, 0x6ca214, 0x5e000100, 0x20100d52f0000, 265, F13, Vop2, 0), R(0xf, 0x6cb613, 0x5e000100, 0x20100d52f0000, 265, F12, Vop2, 0), R(0x3000, 0x6cb613, 0x5e000100, 0x20100d25e0000, 265, F15, Vop2, 0), // v_cvt_pk_rtz_f16_f32
-    R(0xff0, 0x6cc910, 0x0, 0x20100d7070000, 265, F10, Vop3, 0), // v_cvt_pk_u16_f32
-    R(0x1ffc000, 0x6cd910, 0x0, 0x20100d2970000, 269, F0, Vop3, 0), R(0xff0, 0x6cd910, 0x0, 0x20100d7230000, 269, F6, Vop3, 0), R(0xf, 0x6cd910, 0x0, 0x20100d76a0000, 269, F0, Vop3, 0), R(0x3000, 0x6cd910, 0x60000100, 0x20100d2600000, 269, F9, Vop2, 0), // v_cvt_pk_u16_u32
-    R(0x1ffc000, 0x6ce90f, 0x0, 0x4020100d1dd0000, 332, F11, Vop3, 0), R(0xff0, 0x6ce90f, 0x0, 0x4020100d6260000, 332, F10, Vop3, 0), R(0xf, 0x6ce90f, 0x0, 0x4020100d55e0000, 332, F11, Vop3, 0), R(0x3000, 0x6ce90f, 0x0, 0x4020100d2bc0000, 332, F0, Vop3, 0), // v_cvt_pk_u8_f32
-    R(0x1ffc000, 0x6cf814, 0x0, 0x20100d1f00000, 333, F11, Vop3, 0), R(0x3000, 0x6cf814, 0x58000100, 0x20100d2580000, 333, F9, Vop2, 0), // v_cvt_pkaccum_u8_f32
-    R(0xc00, 0x6d0c19, 0x0, 0x20100d6cb0000, 334, F39, Vop3, 0), // v_cvt_scale_pk16_bf16_bf6
-    R(0xc00, 0x6d2519, 0x0, 0x20100d6c80000, 334, F39, Vop3, 0), // v_cvt_scale_pk16_bf16_fp6
-    R(0xc00, 0x6d3e18, 0x0, 0x20100d6ca0000, 334, F39, Vop3, 0), // v_cvt_scale_pk16_f16_bf6
-    R(0xc00, 0x6d5618, 0x0, 0x20100d6c70000, 334, F39, Vop3, 0), // v_cvt_scale_pk16_f16_fp6
-    R(0xc00, 0x6d6e18, 0x0, 0x20100d6cc0000, 335, F39, Vop3, 0), // v_cvt_scale_pk16_f32_bf6
-    R(0xc00, 0x6d8618, 0x0, 0x20100d6c90000, 335, F39, Vop3, 0), // v_cvt_scale_pk16_f32_fp6
-    R(0xc00, 0x6d9e18, 0x0, 0x20100d6ac0000, 336, F39, Vop3, 0), // v_cvt_scale_pk8_bf16_bf8
-    R(0xc00, 0x6db618, 0x0, 0x20100d6a00000, 337, F39, Vop3, 0), // v_cvt_scale_pk8_bf16_fp4
-    R(0xc00, 0x6dce18, 0x0, 0x20100d6a90000, 336, F39, Vop3, 0), // v_cvt_scale_pk8_bf16_fp8
-    R(0xc00, 0x6de617, 0x0, 0x20100d6ab0000, 336, F39, Vop3, 0), // v_cvt_scale_pk8_f16_bf8
-    R(0xc00, 0x6dfd17, 0x0, 0x20100d69f0000, 337, F39, Vop3, 0), // v_cvt_scale_pk8_f16_fp4
-    R(0xc00, 0x6e1417, 0x0, 0x20100d6a80000, 336, F39, Vop3, 0), // v_cvt_scale_pk8_f16_fp8
-    R(0xc00, 0x6e2b17, 0x0, 0x20100d6ad0000, 338, F39, Vop3, 0), // v_cvt_scale_pk8_f32_bf8
-    R(0xc00, 0x6e4217, 0x0, 0x20100d6a10000, 339, F39, Vop3, 0), // v_cvt_scale_pk8_f32_fp4
-    R(0xc00, 0x6e5917, 0x0, 0x20100d6aa0000, 338, F39, Vop3, 0), // v_cvt_scale_pk8_f32_fp8
-    R(0x1000000, 0x6e701d, 0x0, 0x4020100d2530000, 340, F0, Vop3, 0), // v_cvt_scalef32_2xpk16_bf6_f32
-    R(0x1000000, 0x6e8d1d, 0x0, 0x4020100d2520000, 340, F0, Vop3, 0), // v_cvt_scalef32_2xpk16_fp6_f32
-    R(0x1000000, 0x6eaa16, 0x0, 0x20100d24b0000, 341, F23, Vop3, 0), // v_cvt_scalef32_f16_bf8
-    R(0x1000000, 0x6ec016, 0x0, 0x20100d24a0000, 341, F23, Vop3, 0), // v_cvt_scalef32_f16_fp8
-    R(0x1000000, 0x6ed616, 0x0, 0x20100d23c0000, 342, F23, Vop3, 0), // v_cvt_scalef32_f32_bf8
-    R(0x1000000, 0x6eec16, 0x0, 0x20100d23b0000, 342, F23, Vop3, 0), // v_cvt_scalef32_f32_fp8
-    R(0xc00, 0x6f021c, 0x0, 0x20100d6d20000, 343, F0, Vop3, 0), // v_cvt_scalef32_pk16_bf6_bf16
-    R(0xc00, 0x6f1e1b, 0x0, 0x20100d6d00000, 343, F0, Vop3, 0), // v_cvt_scalef32_pk16_bf6_f16
-    R(0xc00, 0x6f391b, 0x0, 0x20100d6ce0000, 344, F0, Vop3, 0), // v_cvt_scalef32_pk16_bf6_f32
-    R(0xc00, 0x6f541c, 0x0, 0x20100d6d10000, 343, F0, Vop3, 0), // v_cvt_scalef32_pk16_fp6_bf16
-    R(0xc00, 0x6f701b, 0x0, 0x20100d6cf0000, 343, F0, Vop3, 0), // v_cvt_scalef32_pk16_fp6_f16
-    R(0xc00, 0x6f8b1b, 0x0, 0x20100d6cd0000, 344, F0, Vop3, 0), // v_cvt_scalef32_pk16_fp6_f32
-    R(0x1000000, 0x6fa61c, 0x0, 0x20100d2630000, 345, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf16_bf6
-    R(0x1000000, 0x6fc21c, 0x0, 0x20100d2610000, 345, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf16_fp6
-    R(0x1000000, 0x6fde1c, 0x0, 0x20100d25b0000, 346, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf6_bf16
-    R(0x1000000, 0x6ffa1b, 0x0, 0x20100d25a0000, 346, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf6_f16
-    R(0x1000000, 0x70151b, 0x0, 0x20100d2620000, 345, F0, Vop3, 0), // v_cvt_scalef32_pk32_f16_bf6
-    R(0x1000000, 0x70301b, 0x0, 0x20100d2600000, 345, F0, Vop3, 0), // v_cvt_scalef32_pk32_f16_fp6
-    R(0x1000000, 0x704b1b, 0x0, 0x20100d2570000, 347, F0, Vop3, 0), // v_cvt_scalef32_pk32_f32_bf6
-    R(0x1000000, 0x70661b, 0x0, 0x20100d2560000, 347, F0, Vop3, 0), // v_cvt_scalef32_pk32_f32_fp6
-    R(0x1000000, 0x70811c, 0x0, 0x20100d2590000, 346, F0, Vop3, 0), // v_cvt_scalef32_pk32_fp6_bf16
-    R(0x1000000, 0x709d1b, 0x0, 0x20100d2580000, 346, F0, Vop3, 0), // v_cvt_scalef32_pk32_fp6_f16
-    R(0xc00, 0x70b81b, 0x0, 0x20100d6b50000, 348, F0, Vop3, 0), // v_cvt_scalef32_pk8_bf8_bf16
-    R(0xc00, 0x70d31a, 0x0, 0x20100d6c60000, 348, F0, Vop3, 0), // v_cvt_scalef32_pk8_bf8_f16
-    R(0xc00, 0x70ed1a, 0x0, 0x20100d6c50000, 349, F0, Vop3, 0), // v_cvt_scalef32_pk8_bf8_f32
-    R(0xc00, 0x71071b, 0x0, 0x20100d6b80000, 350, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp4_bf16
-    R(0xc00, 0x71221a, 0x0, 0x20100d6b30000, 350, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp4_f16
-    R(0xc00, 0x713c1a, 0x0, 0x20100d6b00000, 351, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp4_f32
-    R(0xc00, 0x71561b, 0x0, 0x20100d6b40000, 348, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp8_bf16
-    R(0xc00, 0x71711a, 0x0, 0x20100d6c40000, 348, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp8_f16
-    R(0xc00, 0x718b1a, 0x0, 0x20100d6c30000, 349, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp8_f32
-    R(0x1000000, 0x71a51a, 0x0, 0x20100d26a0000, 342, F23, Vop3, 0), // v_cvt_scalef32_pk_bf16_bf8
-    R(0x1000000, 0x71bf1a, 0x0, 0x20100d2510000, 342, F23, Vop3, 0), // v_cvt_scalef32_pk_bf16_fp4
-    R(0x1000000, 0x71d91a, 0x0, 0x20100d2690000, 342, F23, Vop3, 0), // v_cvt_scalef32_pk_bf16_fp8
-    R(0x1000000, 0x71f31a, 0x0, 0x20100d2450000, 352, F23, Vop3, 0), // v_cvt_scalef32_pk_bf8_bf16
-    R(0x1000000, 0x720d19, 0x0, 0x20100d2410000, 353, F23, Vop3, 0), // v_cvt_scalef32_pk_bf8_f16
-    R(0x1000000, 0x722619, 0x0, 0x4020100d2360000, 354, F23, Vop3, 0), // v_cvt_scalef32_pk_bf8_f32
-    R(0x1000000, 0x723f19, 0x0, 0x20100d2490000, 342, F23, Vop3, 0), // v_cvt_scalef32_pk_f16_bf8
-    R(0x1000000, 0x725819, 0x0, 0x20100d2500000, 342, F23, Vop3, 0), // v_cvt_scalef32_pk_f16_fp4
-    R(0x1000000, 0x727119, 0x0, 0x20100d2480000, 342, F23, Vop3, 0), // v_cvt_scalef32_pk_f16_fp8
-    R(0x1000000, 0x728a19, 0x0, 0x20100d23a0000, 355, F23, Vop3, 0), // v_cvt_scalef32_pk_f32_bf8
-    R(0x1000000, 0x72a319, 0x0, 0x20100d23f0000, 355, F23, Vop3, 0), // v_cvt_scalef32_pk_f32_fp4
-    R(0x1000000, 0x72bc19, 0x0, 0x20100d2390000, 355, F23, Vop3, 0), // v_cvt_scalef32_pk_f32_fp8
-    R(0x1000000, 0x72d51a, 0x0, 0x20100d24d0000, 356, F23, Vop3, 0), // v_cvt_scalef32_pk_fp4_bf16
-    R(0x1000000, 0x72ef19, 0x0, 0x20100d24c0000, 357, F23, Vop3, 0), // v_cvt_scalef32_pk_fp4_f16
-    R(0x1000000, 0x730819, 0x0, 0x4020100d23d0000, 354, F23, Vop3, 0), // v_cvt_scalef32_pk_fp4_f32
-    R(0x1000000, 0x73211a, 0x0, 0x20100d2440000, 352, F23, Vop3, 0), // v_cvt_scalef32_pk_fp8_bf16
-    R(0x1000000, 0x733b19, 0x0, 0x20100d2400000, 353, F23, Vop3, 0), // v_cvt_scalef32_pk_fp8_f16
-    R(0x1000000, 0x735419, 0x0, 0x4020100d2350000, 354, F23, Vop3, 0), // v_cvt_scalef32_pk_fp8_f32
-    R(0x1000000, 0x736d1a, 0x0, 0x4020100d2470000, 358, F23, Vop3, 0), // v_cvt_scalef32_sr_bf8_bf16
-    R(0x1000000, 0x738719, 0x0, 0x4020100d2430000, 359, F23, Vop3, 0), // v_cvt_scalef32_sr_bf8_f16
-    R(0x1000000, 0x73a019, 0x0, 0x4020100d2380000, 360, F23, Vop3, 0), // v_cvt_scalef32_sr_bf8_f32
-    R(0x1000000, 0x73b91a, 0x0, 0x4020100d2460000, 358, F23, Vop3, 0), // v_cvt_scalef32_sr_fp8_bf16
-    R(0x1000000, 0x73d319, 0x0, 0x4020100d2420000, 359, F23, Vop3, 0), // v_cvt_scalef32_sr_fp8_f16
-    R(0x1000000, 0x73ec19, 0x0, 0x4020100d2370000, 360, F23, Vop3, 0), // v_cvt_scalef32_sr_fp8_f32
-    R(0xc00, 0x74051f, 0x0, 0x4020100d6d80000, 361, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_bf16
-    R(0xc00, 0x74241e, 0x0, 0x4020100d6d60000, 361, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f16
-    R(0xc00, 0x74421e, 0x0, 0x4020100d6d40000, 362, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f32
-    R(0xc00, 0x74601f, 0x0, 0x4020100d6d70000, 361, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_bf16
-    R(0xc00, 0x747f1e, 0x0, 0x4020100d6d50000, 361, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f16
-    R(0xc00, 0x749d1e, 0x0, 0x4020100d6d30000, 362, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f32
-    R(0x1000000, 0x74bb1f, 0x0, 0x4020100d25f0000, 363, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_bf16
-    R(0x1000000, 0x74da1e, 0x0, 0x4020100d25e0000, 363, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f16
-    R(0x1000000, 0x74f81e, 0x0, 0x4020100d2550000, 364, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f32
-    R(0x1000000, 0x75161f, 0x0, 0x4020100d25d0000, 363, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_bf16
-    R(0x1000000, 0x75351e, 0x0, 0x4020100d25c0000, 363, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f16
-    R(0x1000000, 0x75531e, 0x0, 0x4020100d2540000, 364, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f32
-    R(0xc00, 0x75711e, 0x0, 0x4020100d6c20000, 365, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_bf16
-    R(0xc00, 0x758f1d, 0x0, 0x4020100d6c10000, 365, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f16
-    R(0xc00, 0x75ac1d, 0x0, 0x4020100d6990000, 366, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f32
-    R(0xc00, 0x75c91e, 0x0, 0x4020100d6bc0000, 367, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_bf16
-    R(0xc00, 0x75e71d, 0x0, 0x4020100d6b90000, 367, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f16
-    R(0xc00, 0x76041d, 0x0, 0x4020100d6970000, 368, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f32
-    R(0xc00, 0x76211e, 0x0, 0x4020100d6c00000, 365, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_bf16
-    R(0xc00, 0x763f1d, 0x0, 0x4020100d6bf0000, 365, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f16
-    R(0xc00, 0x765c1d, 0x0, 0x4020100d6980000, 366, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f32
-    R(0x1000000, 0x76791d, 0x0, 0x4020100d24f0000, 369, F23, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_bf16
-    R(0x1000000, 0x76961c, 0x0, 0x4020100d24e0000, 370, F23, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f16
-    R(0x1000000, 0x76b21c, 0x0, 0x4020100d23e0000, 371, F23, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f32
-    R(0x1000000, 0x76ce11, 0x0, 0x20100d2a70000, 372, F23, Vop3, 0), // v_cvt_sr_bf16_f32
-    R(0xc00, 0x76df10, 0x0, 0x20100d7750000, 373, F40, Vop3, 0), // v_cvt_sr_bf8_f16
-    R(0xf00, 0x76ef10, 0x0, 0x20100d76c0000, 372, F41, Vop3, 0), R(0x1800000, 0x76ef10, 0x0, 0x20100d2a50000, 374, F23, Vop3, 0), // v_cvt_sr_bf8_f32
-    R(0x1000000, 0x76ff10, 0x0, 0x20100d2a60000, 372, F23, Vop3, 0), // v_cvt_sr_f16_f32
-    R(0xc00, 0x770f10, 0x0, 0x20100d7740000, 373, F40, Vop3, 0), // v_cvt_sr_fp8_f16
-    R(0x1800000, 0x771f10, 0x0, 0x20100d2a40000, 374, F23, Vop3, 0), R(0x300, 0x771f10, 0x0, 0x20100d76b0000, 372, F41, Vop3, 0), R(0xc00, 0x771f10, 0x0, 0x20100d76b0000, 372, F42, Vop3, 0), // v_cvt_sr_fp8_f32
-    R(0xc00, 0x772f14, 0x0, 0x4020100d76e0000, 375, F33, Vop3, 0), // v_cvt_sr_pk_bf16_f32
-    R(0xc00, 0x774313, 0x0, 0x4020100d7700000, 375, F33, Vop3, 0), // v_cvt_sr_pk_f16_f32
-    R(0x1ffc000, 0x77560d, 0x7e007700, 0x100d17b0000, 278, F12, Vop1, 0), R(0xf00, 0x77560d, 0x7e00a500, 0x100d5d20000, 279, F13, Vop1, 0), R(0xf0, 0x77560d, 0x7e00a500, 0x100d5d20000, 277, F14, Vop1, 0), R(0xf, 0x77560d, 0x7e00a500, 0x100d5d20000, 278, F12, Vop1, 0), // v_cvt_u16_f16
-    R(0x1ffc000, 0x77630d, 0x7e000f00, 0x100d1470000, 280, F12, Vop1, 0), R(0xff0, 0x77630d, 0x7e000f00, 0x100d5870000, 280, F13, Vop1, 0), R(0xf, 0x77630d, 0x7e000f00, 0x100d5870000, 280, F12, Vop1, 0), R(0x3000, 0x77630d, 0x7e000f00, 0x100d30e0000, 280, F37, Vop1, 0), // v_cvt_u32_f32
-    R(0x1ffc000, 0x77700d, 0x7e002b00, 0x100d1550000, 323, F28, Vop1, 0), R(0x7ff, 0x77700d, 0x7e002b00, 0x100d5950000, 323, F15, Vop1, 0), R(0x3000, 0x77700d, 0x7e002b00, 0x100d32a0000, 323, F37, Vop1, 0), R(0x800, 0x77700d, 0x7e002b00, 0x100d5950000, 323, F13, Vop1, 0), // v_cvt_u32_f64
-    R(0xf00, 0x777d0d, 0x7e00d700, 0x100d5eb0000, 327, F22, Vop1, 0), R(0xf0, 0x777d0d, 0x7e00d700, 0x100d5eb0000, 326, F30, Vop1, 0), // v_cvt_u32_u16
-    R(0x1ff0000, 0x778a0f, 0x0, 0x4020100d2070000, 377, F43, Vop3, 0), R(0xf0, 0x778a0f, 0x0, 0x4020100d6540000, 376, F44, Vop3, 0), R(0xf00, 0x778a0f, 0x0, 0x4020100d6540000, 377, F44, Vop3, 0), R(0xf, 0x778a0f, 0x0, 0x4020100d75f0000, 377, F43, Vop3, 0), R(0xc000, 0x778a0f, 0x0, 0x4020100d1ef0000, 377, F16, Vop3, 0), // v_div_fixup_f16
-    R(0x1ffc000, 0x77990f, 0x0, 0x4020100d1de0000, 312, F16, Vop3, 0), R(0xff0, 0x77990f, 0x0, 0x4020100d6270000, 312, F16, Vop3, 0), R(0xf, 0x77990f, 0x0, 0x4020100d55f0000, 312, F16, Vop3, 0), R(0x3000, 0x77990f, 0x0, 0x4020100d2be0000, 312, F16, Vop3, 0), // v_div_fixup_f32
-    R(0x1ffc000, 0x77a80f, 0x0, 0x4020100d1df0000, 378, F16, Vop3, 0), R(0x7f0, 0x77a80f, 0x0, 0x4020100d6280000, 378, F16, Vop3, 0), R(0xf, 0x77a80f, 0x0, 0x4020100d5600000, 378, F16, Vop3, 0), R(0x3000, 0x77a80f, 0x0, 0x4020100d2c00000, 378, F16, Vop3, 0), R(0x800, 0x77a80f, 0x0, 0x4020100d6280000, 378, F33, Vop3, 0), // v_div_fixup_f64
-    R(0x1ff0000, 0x77b716, 0x0, 0x4020100d1ef0000, 377, F16, Vop3, 0), // v_div_fixup_legacy_f16
-    R(0x1ffc000, 0x77cd0e, 0x0, 0x4020100d1e20000, 312, F16, Vop3, 0), R(0xff0, 0x77cd0e, 0x0, 0x4020100d6370000, 312, F16, Vop3, 0), R(0xf, 0x77cd0e, 0x0, 0x4020100d56f0000, 312, F16, Vop3, 0), R(0x3000, 0x77cd0e, 0x0, 0x4020100d2de0000, 312, F16, Vop3, 0), // v_div_fmas_f32
-    R(0x1ffc000, 0x77db0e, 0x0, 0x4020100d1e30000, 378, F16, Vop3, 0), R(0x7f0, 0x77db0e, 0x0, 0x4020100d6380000, 378, F16, Vop3, 0), R(0xf, 0x77db0e, 0x0, 0x4020100d5700000, 378, F16, Vop3, 0), R(0x3000, 0x77db0e, 0x0, 0x4020100d2e00000, 378, F16, Vop3, 0), R(0x800, 0x77db0e, 0x0, 0x4020100d6380000, 378, F33, Vop3, 0), // v_div_fmas_f64
-    R(0x1ffc000, 0x77e90f, 0x0, 0x4020100d1e00000, 379, F16, Vop3, 0), R(0xff0, 0x77e90f, 0x0, 0x4020100d6fc0000, 379, F16, Vop3, 0), R(0xf, 0x77e90f, 0x0, 0x4020100d56d0000, 379, F16, Vop3, 0), R(0x3000, 0x77e90f, 0x0, 0x4020100d2da0000, 379, F45, Vop3, 0), // v_div_scale_f32
-    R(0x1ffc000, 0x77f80f, 0x0, 0x4020100d1e10000, 380, F16, Vop3, 0), R(0x7f0, 0x77f80f, 0x0, 0x4020100d6fd0000, 380, F16, Vop3, 0), R(0xf, 0x77f80f, 0x0, 0x4020100d56e0000, 380, F16, Vop3, 0), R(0x3000, 0x77f80f, 0x0, 0x4020100d2dc0000, 380, F45, Vop3, 0), R(0x800, 0x77f80f, 0x0, 0x4020100d6fd0000, 380, F33, Vop3, 0), // v_div_scale_f64
-    R(0xf0, 0x780710, 0x0, 0x4020100d6670000, 381, F20, Vop3, 0), R(0x300, 0x780710, 0x0, 0x4020100d6670000, 382, F20, Vop3, 0), // v_dot2_bf16_bf16
-    R(0xf0, 0x78170e, 0x0, 0x4020100d6660000, 383, F20, Vop3, 0), R(0x300, 0x78170e, 0x0, 0x4020100d6660000, 384, F20, Vop3, 0), // v_dot2_f16_f16
-    R(0x3f0, 0x78250f, 0x0, 0x4020100cc1a0000, 385, F46, Vop3p, 0), R(0x1000000, 0x78250f, 0x0, 0x4020100d39a0000, 385, F47, Vop3p, 0), // v_dot2_f32_bf16
-    R(0x3f0, 0x78340e, 0x0, 0x4020100cc130000, 386, F46, Vop3p, 0), R(0x1f10000, 0x78340e, 0x0, 0x4020100d3a30000, 386, F47, Vop3p, 0), R(0x6, 0x78340e, 0x0, 0x4020100cc130000, 386, F47, Vop3p, 0), // v_dot2_f32_f16
-    R(0x1f10000, 0x78420e, 0x0, 0x4020100d3a60000, 387, F47, Vop3p, 0), R(0x6, 0x78420e, 0x0, 0x4020100cc140000, 387, F47, Vop3p, 0), // v_dot2_i32_i16
-    R(0x1f10000, 0x78500e, 0x0, 0x4020100d3a70000, 387, F47, Vop3p, 0), R(0x6, 0x78500e, 0x0, 0x4020100cc150000, 387, F47, Vop3p, 0), // v_dot2_u32_u16
-    R(0x1e10000, 0x786f0f, 0x6e000100, 0x20100d1370000, 389, F28, Vop2, 0), R(0xf0, 0x785e11, 0x4000100, 0x0, 388, F48, Vop2, 0), R(0x6, 0x786f0f, 0x4000100, 0x0, 388, F48, Vop2, 0), // v_dot2acc_f32_f16
-    R(0x1000000, 0x787e10, 0x2c000100, 0x20100d1160000, 390, F28, Vop2, 0), // v_dot2c_f32_bf16
-    R(0x1e10000, 0x788e0f, 0x70000100, 0x20100d1380000, 391, F49, Vop2, 0), // v_dot2c_i32_i16
-    R(0x300, 0x789d12, 0x0, 0x1c020100cc274000, 392, F6, Vop3p, 0), // v_dot4_f32_bf8_bf8
-    R(0x300, 0x78af12, 0x0, 0x1c020100cc254000, 392, F6, Vop3p, 0), // v_dot4_f32_bf8_fp8
-    R(0x300, 0x78c112, 0x0, 0x1c020100cc244000, 392, F6, Vop3p, 0), // v_dot4_f32_fp8_bf8
-    R(0x300, 0x78d312, 0x0, 0x1c020100cc264000, 392, F6, Vop3p, 0), // v_dot4_f32_fp8_fp8
-    R(0x1f10000, 0x78e50d, 0x0, 0x1c020100d3a84000, 259, F11, Vop3p, 0), R(0x6, 0x78e50d, 0x0, 0x1c020100cc164000, 259, F11, Vop3p, 0), // v_dot4_i32_i8
-    R(0xff0, 0x78f20e, 0x0, 0x1c020100cc164000, 393, F11, Vop3p, 0), // v_dot4_i32_iu8
-    R(0xff6, 0x79000d, 0x0, 0x1c020100cc174000, 259, F11, Vop3p, 0), R(0x1f10000, 0x79000d, 0x0, 0x1c020100d3a94000, 259, F11, Vop3p, 0), // v_dot4_u32_u8
-    R(0x1e10000, 0x790d0e, 0x72000100, 0x20100d1390000, 391, F49, Vop2, 0), R(0x6, 0x790d0e, 0x1a000100, 0x0, 394, F48, Vop2, 0), // v_dot4c_i32_i8
-    R(0x1f10000, 0x791b0d, 0x0, 0x1c020100d3aa4000, 259, F11, Vop3p, 0), R(0x6, 0x791b0d, 0x0, 0x1c020100cc184000, 259, F11, Vop3p, 0), // v_dot8_i32_i4
-    R(0xff0, 0x79280e, 0x0, 0x1c020100cc184000, 393, F11, Vop3p, 0), // v_dot8_i32_iu4
-    R(0xff6, 0x79360d, 0x0, 0x1c020100cc194000, 259, F11, Vop3p, 0), R(0x1f10000, 0x79360d, 0x0, 0x1c020100d3ab4000, 259, F11, Vop3p, 0), // v_dot8_u32_u4
-    R(0x1e10000, 0x79430e, 0x74000100, 0x20100d13a0000, 391, F49, Vop2, 0), // v_dot8c_i32_i4
-    R(0xc00, 0x79510a, 0x7e00fb00, 0x100d5fd0000, 311, F22, Vop1, 0), // v_exp_bf16
-    R(0x1ffc000, 0x795b09, 0x7e008300, 0x100d1810000, 278, F12, Vop1, 0), R(0xf00, 0x795b09, 0x7e00b100, 0x100d5d80000, 279, F13, Vop1, 0), R(0xf0, 0x795b09, 0x7e00b100, 0x100d5d80000, 277, F14, Vop1, 0), R(0xf, 0x795b09, 0x7e00b100, 0x100d5d80000, 278, F12, Vop1, 0), // v_exp_f16
-    R(0x1ffc000, 0x796409, 0x7e004100, 0x100d1600000, 280, F12, Vop1, 0), R(0xff0, 0x796409, 0x7e004b00, 0x100d5a50000, 280, F13, Vop1, 0), R(0xf, 0x796409, 0x7e004b00, 0x100d5a50000, 280, F12, Vop1, 0), R(0x3000, 0x796409, 0x7e004b00, 0x100d34a0000, 280, F15, Vop1, 0), // v_exp_f32
-    R(0x1ffc000, 0x796d10, 0x7e009700, 0x100d18b0000, 280, F12, Vop1, 0), R(0x2000, 0x796d10, 0x7e008d00, 0x100d38c0000, 280, F15, Vop1, 0), // v_exp_legacy_f32
-    R(0x1ffc000, 0x797d0b, 0x7e008900, 0x100d1840000, 278, F12, Vop1, 0), R(0xf00, 0x797d0b, 0x7e00b700, 0x100d5db0000, 279, F13, Vop1, 0), R(0xf0, 0x797d0b, 0x7e00b700, 0x100d5db0000, 277, F14, Vop1, 0), R(0xf, 0x797d0b, 0x7e00b700, 0x100d5db0000, 278, F12, Vop1, 0), // v_floor_f16
-    R(0x1ffc000, 0x79880b, 0x7e003f00, 0x100d15f0000, 280, F12, Vop1, 0), R(0xff0, 0x79880b, 0x7e004900, 0x100d5a40000, 280, F13, Vop1, 0), R(0xf, 0x79880b, 0x7e004900, 0x100d5a40000, 280, F12, Vop1, 0), R(0x3000, 0x79880b, 0x7e004900, 0x100d3480000, 280, F15, Vop1, 0), // v_floor_f32
-    R(0x1ffc000, 0x79930b, 0x7e003500, 0x100d15a0000, 281, F28, Vop1, 0), R(0x7ff, 0x79930b, 0x7e003500, 0x100d59a0000, 281, F15, Vop1, 0), R(0x2000, 0x79930b, 0x7e003500, 0x100d3340000, 281, F15, Vop1, 0), R(0x800, 0x79930b, 0x7e003500, 0x100d59a0000, 281, F13, Vop1, 0), // v_floor_f64
-    R(0xff0, 0x799e12, 0x0, 0x4020100d6090000, 312, F16, Vop3, 0), R(0x2, 0x79b010, 0x0, 0x4020100d5400000, 312, F16, Vop3, 0), // v_fma_dx9_zero_f32
-    R(0x1ff0000, 0x79c009, 0x0, 0x4020100d2060000, 377, F43, Vop3, 0), R(0xf0, 0x79c009, 0x0, 0x4020100d6480000, 376, F44, Vop3, 0), R(0xf00, 0x79c009, 0x0, 0x4020100d6480000, 377, F44, Vop3, 0), R(0xf, 0x79c009, 0x0, 0x4020100d74b0000, 377, F43, Vop3, 0), R(0xc000, 0x79c009, 0x0, 0x4020100d1ee0000, 377, F16, Vop3, 0), // v_fma_f16
-    R(0x1ffc000, 0x79c909, 0x0, 0x4020100d1cb0000, 312, F16, Vop3, 0), R(0xff0, 0x79c909, 0x0, 0x4020100d6130000, 312, F33, Vop3, 0), R(0xf, 0x79c909, 0x0, 0x4020100d54b0000, 312, F16, Vop3, 0), R(0x3000, 0x79c909, 0x0, 0x4020100d2960000, 312, F16, Vop3, 0), // v_fma_f32
-    R(0x1ffc000, 0x79d209, 0x0, 0x4020100d1cc0000, 378, F16, Vop3, 0), R(0x7f0, 0x79d209, 0x0, 0x4020100d6140000, 378, F16, Vop3, 0), R(0xf, 0x79d209, 0x0, 0x4020100d54c0000, 378, F16, Vop3, 0), R(0x3000, 0x79d209, 0x0, 0x4020100d2980000, 378, F16, Vop3, 0), R(0x800, 0x79d209, 0x0, 0x4020100d6140000, 378, F33, Vop3, 0), // v_fma_f64
-    R(0x1ff0000, 0x79db10, 0x0, 0x4020100d1ee0000, 377, F16, Vop3, 0), // v_fma_legacy_f16
-    R(0xff0, 0x79eb0d, 0x0, 0x4020100cc200000, 395, F46, Vop3p, 0), R(0x1f90000, 0x79eb0d, 0x0, 0x4020100d3a00000, 395, F47, Vop3p, 0), R(0xf, 0x79eb0d, 0x0, 0x4020100cc200000, 395, F47, Vop3p, 0), // v_fma_mix_f32
-    R(0xc00, 0x79f812, 0x0, 0x4020100cc3d0000, 396, F46, Vop3p, 0), // v_fma_mix_f32_bf16
-    R(0xc00, 0x7a0a10, 0x0, 0x4020100cc3f0000, 397, F46, Vop3p, 0), // v_fma_mixhi_bf16
-    R(0xff0, 0x7a1a0f, 0x0, 0x4020100cc220000, 398, F46, Vop3p, 0), R(0x1f90000, 0x7a1a0f, 0x0, 0x4020100d3a20000, 398, F47, Vop3p, 0), R(0xf, 0x7a1a0f, 0x0, 0x4020100cc220000, 398, F47, Vop3p, 0), // v_fma_mixhi_f16
-    R(0xc00, 0x7a2910, 0x0, 0x4020100cc3e0000, 397, F46, Vop3p, 0), // v_fma_mixlo_bf16
-    R(0xff0, 0x7a390f, 0x0, 0x4020100cc210000, 398, F46, Vop3p, 0), R(0x1f90000, 0x7a390f, 0x0, 0x4020100d3a10000, 398, F47, Vop3p, 0), R(0xf, 0x7a390f, 0x0, 0x4020100cc210000, 398, F47, Vop3p, 0), // v_fma_mixlo_f16
-    R(0xf0, 0x7a480b, 0x70000100, 0x0, 399, F5, Vop2, 0), R(0xf00, 0x7a480b, 0x70000100, 0x0, 400, F5, Vop2, 0), R(0xf, 0x7a480b, 0x70000100, 0x0, 401, F5, Vop2, 0), // v_fmaak_f16
-    R(0xfff, 0x7a530b, 0x5a000100, 0x0, 402, F5, Vop2, 0), R(0x1810000, 0x7a530b, 0x30000100, 0x0, 402, F5, Vop2, 0), // v_fmaak_f32
-    R(0xc00, 0x7a5e0b, 0x48000100, 0x0, 403, F5, Vop2, 0), // v_fmaak_f64
-    R(0xf0, 0x7a6913, 0xc000100, 0x20100d5060000, 404, F15, Vop2, 0), R(0x2, 0x7a7c11, 0xc000100, 0x20100d5060000, 404, F15, Vop2, 0), // v_fmac_dx9_zero_f32
-    R(0xf, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 406, F28, Vop2, 0), R(0xf00, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 407, F13, Vop2, 0), R(0xf0, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 405, F14, Vop2, 0), // v_fmac_f16
-    R(0xff0, 0x7a970a, 0x56000100, 0x20100d52b0000, 404, F13, Vop2, 0), R(0x1f10000, 0x7a970a, 0x76000100, 0x20100d13b0000, 404, F28, Vop2, 0), R(0xf, 0x7a970a, 0x56000100, 0x20100d52b0000, 404, F28, Vop2, 0), // v_fmac_f32
-    R(0x1c10000, 0x7aa10a, 0x8000100, 0x20100d1040000, 408, F28, Vop2, 0), R(0x400, 0x7aa10a, 0x2e000100, 0x20100d5170000, 408, F15, Vop2, 0), R(0x800, 0x7aa10a, 0x2e000100, 0x20100d5170000, 408, F13, Vop2, 0), // v_fmac_f64
-    R(0xf0, 0x7aab0b, 0x6e000100, 0x0, 409, F5, Vop2, 0), R(0xf00, 0x7aab0b, 0x6e000100, 0x0, 410, F5, Vop2, 0), R(0xf, 0x7aab0b, 0x6e000100, 0x0, 411, F5, Vop2, 0), // v_fmamk_f16
-    R(0xfff, 0x7ab60b, 0x58000100, 0x0, 412, F5, Vop2, 0), R(0x1810000, 0x7ab60b, 0x2e000100, 0x0, 412, F5, Vop2, 0), // v_fmamk_f32
-    R(0xc00, 0x7ac10b, 0x46000100, 0x0, 413, F5, Vop2, 0), // v_fmamk_f64
-    R(0x1ffc000, 0x7acc0b, 0x7e009100, 0x100d1880000, 278, F12, Vop1, 0), R(0xf00, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 279, F13, Vop1, 0), R(0xf0, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 277, F14, Vop1, 0), R(0xf, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 278, F12, Vop1, 0), // v_fract_f16
-    R(0x1ffc000, 0x7ad70b, 0x7e003700, 0x100d15b0000, 280, F12, Vop1, 0), R(0xff0, 0x7ad70b, 0x7e004100, 0x100d5a00000, 280, F13, Vop1, 0), R(0xf, 0x7ad70b, 0x7e004100, 0x100d5a00000, 280, F12, Vop1, 0), R(0x3000, 0x7ad70b, 0x7e004100, 0x100d3400000, 280, F15, Vop1, 0), // v_fract_f32
-    R(0x1ffc000, 0x7ae20b, 0x7e006500, 0x100d1720000, 281, F28, Vop1, 0), R(0x7ff, 0x7ae20b, 0x7e007d00, 0x100d5be0000, 281, F15, Vop1, 0), R(0x3000, 0x7ae20b, 0x7e007d00, 0x100d37c0000, 281, F15, Vop1, 0), R(0x800, 0x7ae20b, 0x7e007d00, 0x100d5be0000, 281, F13, Vop1, 0), // v_fract_f64
-    R(0x1ffc000, 0x7aed13, 0x7e008700, 0x100d1830000, 278, F12, Vop1, 0), R(0xf00, 0x7aed13, 0x7e00b500, 0x100d5da0000, 279, F13, Vop1, 0), R(0xf0, 0x7aed13, 0x7e00b500, 0x100d5da0000, 277, F14, Vop1, 0), R(0xf, 0x7aed13, 0x7e00b500, 0x100d5da0000, 278, F12, Vop1, 0), // v_frexp_exp_i16_f16
-    R(0x1ffc000, 0x7b0013, 0x7e006700, 0x100d1730000, 280, F7, Vop1, 0), R(0xff0, 0x7b0013, 0x7e007f00, 0x100d5bf0000, 280, F8, Vop1, 0), R(0xf, 0x7b0013, 0x7e007f00, 0x100d5bf0000, 280, F7, Vop1, 0), R(0x3000, 0x7b0013, 0x7e007f00, 0x100d37e0000, 280, F9, Vop1, 0), // v_frexp_exp_i32_f32
-    R(0x1ffc000, 0x7b1313, 0x7e006100, 0x100d1700000, 323, F28, Vop1, 0), R(0x7ff, 0x7b1313, 0x7e007900, 0x100d5bc0000, 323, F15, Vop1, 0), R(0x3000, 0x7b1313, 0x7e007900, 0x100d3780000, 323, F37, Vop1, 0), R(0x800, 0x7b1313, 0x7e007900, 0x100d5bc0000, 323, F13, Vop1, 0), // v_frexp_exp_i32_f64
-    R(0x1ffc000, 0x7b2610, 0x7e008500, 0x100d1820000, 278, F12, Vop1, 0), R(0xf00, 0x7b2610, 0x7e00b300, 0x100d5d90000, 279, F13, Vop1, 0), R(0xf0, 0x7b2610, 0x7e00b300, 0x100d5d90000, 277, F14, Vop1, 0), R(0xf, 0x7b2610, 0x7e00b300, 0x100d5d90000, 278, F12, Vop1, 0), // v_frexp_mant_f16
-    R(0x1ffc000, 0x7b3610, 0x7e006900, 0x100d1740000, 280, F12, Vop1, 0), R(0xff0, 0x7b3610, 0x7e008100, 0x100d5c00000, 280, F13, Vop1, 0), R(0xf, 0x7b3610, 0x7e008100, 0x100d5c00000, 280, F12, Vop1, 0), R(0x3000, 0x7b3610, 0x7e008100, 0x100d3800000, 280, F15, Vop1, 0), // v_frexp_mant_f32
-    R(0x1ffc000, 0x7b4610, 0x7e006300, 0x100d1710000, 281, F28, Vop1, 0), R(0x7ff, 0x7b4610, 0x7e007b00, 0x100d5bd0000, 281, F15, Vop1, 0), R(0x3000, 0x7b4610, 0x7e007b00, 0x100d37a0000, 281, F15, Vop1, 0), R(0x800, 0x7b4610, 0x7e007b00, 0x100d5bd0000, 281, F13, Vop1, 0), // v_frexp_mant_f64
+    R(0x1ffc000, 0x5b770a, 0x7e005f00, 0x100d16f0000, 283, F21, Vop1, 0), R(0xff0, 0x5b6e09, 0x7e007700, 0x100d5bb0000, 283, F22, Vop1, 0), R(0xf, 0x5b770a, 0x7e007700, 0x100d5bb0000, 283, F21, Vop1, 0), R(0x3000, 0x5b770a, 0x7e007700, 0x100d3760000, 283, F9, Vop1, 0), // v_cls_i32
+    R(0x1ffc000, 0x5b8e0a, 0x7e005b00, 0x100d16d0000, 283, F21, Vop1, 0), R(0xff0, 0x5b810d, 0x7e007300, 0x100d5b90000, 283, F22, Vop1, 0), R(0xf, 0x5b8e0a, 0x7e007300, 0x100d5b90000, 283, F21, Vop1, 0), R(0x3000, 0x5b8e0a, 0x7e007300, 0x100d3720000, 283, F9, Vop1, 0), // v_clz_i32_u32
+    R(0x1ffc000, 0x5b980f, 0x7c280100, 0x20100d0140000, 291, F29, Vopc, 0), R(0xf00, 0x5b980f, 0x7cfa0100, 0x20100d47d0000, 292, F22, Vopc, 0), R(0xf0, 0x5b980f, 0x7cfa0100, 0x20100d47d0000, 290, F30, Vopc, 0), R(0xf, 0x5b980f, 0x7d1e0100, 0x20100d48f0000, 291, F29, Vopc, 0), // v_cmp_class_f16
+    R(0x1ffc000, 0x5ba70f, 0x7c200100, 0x20100d0100000, 293, F29, Vopc, 0), R(0xff0, 0x5ba70f, 0x7cfc0100, 0x20100d47e0000, 293, F22, Vopc, 0), R(0xf, 0x5ba70f, 0x7d100100, 0x20100d4880000, 293, F29, Vopc, 0), R(0x3000, 0x5ba70f, 0x7d100100, 0x20100d1100000, 293, F9, Vopc, 0), // v_cmp_class_f32
+    R(0x1ffc000, 0x5bb60f, 0x7c240100, 0x20100d0120000, 294, F9, Vopc, 0), R(0xff0, 0x5bb60f, 0x7cfe0100, 0x20100d47f0000, 294, F9, Vopc, 0), R(0xf, 0x5bb60f, 0x7d500100, 0x20100d4a80000, 294, F9, Vopc, 0), R(0x3000, 0x5bb60f, 0x7d500100, 0x20100d1500000, 294, F9, Vopc, 0), // v_cmp_class_f64
+    R(0x1ffc000, 0x5bc50c, 0x7c440100, 0x20100d0220000, 295, F31, Vopc, 0), R(0xf00, 0x5bc50c, 0x7c040100, 0x20100d4020000, 292, F8, Vopc, 0), R(0xf0, 0x5bc50c, 0x7c040100, 0x20100d4020000, 290, F32, Vopc, 0), R(0xf, 0x5bc50c, 0x7d940100, 0x20100d4ca0000, 295, F31, Vopc, 0), // v_cmp_eq_f16
+    R(0x1ffc000, 0x5bd10c, 0x7c840100, 0x20100d0420000, 296, F31, Vopc, 0), R(0xff0, 0x5bd10c, 0x7c240100, 0x20100d4120000, 296, F8, Vopc, 0), R(0xf, 0x5bd10c, 0x7c040100, 0x20100d4020000, 296, F31, Vopc, 0), R(0x3000, 0x5bd10c, 0x7c040100, 0x20100d0040000, 296, F9, Vopc, 0), // v_cmp_eq_f32
+    R(0xfff, 0x5bdd0c, 0x7c440100, 0x20100d4220000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5bdd0c, 0x7cc40100, 0x20100d0620000, 297, F19, Vopc, 0), R(0x3000, 0x5bdd0c, 0x7c440100, 0x20100d0440000, 297, F9, Vopc, 0), // v_cmp_eq_f64
+    R(0x1ffc000, 0x5be90c, 0x7d440100, 0x20100d0a20000, 299, F29, Vopc, 0), R(0xf00, 0x5be90c, 0x7c640100, 0x20100d4320000, 300, F22, Vopc, 0), R(0xf0, 0x5be90c, 0x7c640100, 0x20100d4320000, 298, F30, Vopc, 0), R(0xf, 0x5be90c, 0x7d140100, 0x20100d48a0000, 299, F29, Vopc, 0), // v_cmp_eq_i16
+    R(0x1ffc000, 0x5bf50c, 0x7d840100, 0x20100d0c20000, 301, F29, Vopc, 0), R(0xff0, 0x5bf50c, 0x7c840100, 0x20100d4420000, 301, F22, Vopc, 0), R(0xf, 0x5bf50c, 0x7d040100, 0x20100d4820000, 301, F29, Vopc, 0), R(0x3000, 0x5bf50c, 0x7d040100, 0x20100d1040000, 301, F9, Vopc, 0), // v_cmp_eq_i32
+    R(0x1ffc000, 0x5c010c, 0x7dc40100, 0x20100d0e20000, 302, F9, Vopc, 0), R(0xff0, 0x5c010c, 0x7ca40100, 0x20100d4520000, 302, F9, Vopc, 0), R(0xf, 0x5c010c, 0x7d440100, 0x20100d4a20000, 302, F9, Vopc, 0), R(0x3000, 0x5c010c, 0x7d440100, 0x20100d1440000, 302, F9, Vopc, 0), // v_cmp_eq_i64
+    R(0x1ffc000, 0x5c0d0c, 0x7d540100, 0x20100d0aa0000, 299, F29, Vopc, 0), R(0xf00, 0x5c0d0c, 0x7c740100, 0x20100d43a0000, 300, F22, Vopc, 0), R(0xf0, 0x5c0d0c, 0x7c740100, 0x20100d43a0000, 298, F30, Vopc, 0), R(0xf, 0x5c0d0c, 0x7d540100, 0x20100d4aa0000, 299, F29, Vopc, 0), // v_cmp_eq_u16
+    R(0x1ffc000, 0x5c190c, 0x7d940100, 0x20100d0ca0000, 301, F29, Vopc, 0), R(0xff0, 0x5c190c, 0x7c940100, 0x20100d44a0000, 301, F22, Vopc, 0), R(0xf, 0x5c190c, 0x7d840100, 0x20100d4c20000, 301, F29, Vopc, 0), R(0x3000, 0x5c190c, 0x7d840100, 0x20100d1840000, 301, F9, Vopc, 0), // v_cmp_eq_u32
+    R(0x1ffc000, 0x5c250c, 0x7dd40100, 0x20100d0ea0000, 302, F9, Vopc, 0), R(0xff0, 0x5c250c, 0x7cb40100, 0x20100d45a0000, 302, F9, Vopc, 0), R(0xf, 0x5c250c, 0x7dc40100, 0x20100d4e20000, 302, F9, Vopc, 0), R(0x3000, 0x5c250c, 0x7dc40100, 0x20100d1c40000, 302, F9, Vopc, 0), // v_cmp_eq_u64
+    R(0x1ffc000, 0x5c310b, 0x7c400100, 0x20100d0200000, 295, F31, Vopc, 0), R(0xf0, 0x5c310b, 0x7c000100, 0x20100d4000000, 290, F32, Vopc, 0), R(0xf, 0x5c310b, 0x7d900100, 0x20100d4c80000, 295, F31, Vopc, 0), // v_cmp_f_f16
+    R(0x1ffc000, 0x5c3c0b, 0x7c800100, 0x20100d0400000, 296, F31, Vopc, 0), R(0xf, 0x5c3c0b, 0x7c000100, 0x20100d4000000, 296, F31, Vopc, 0), R(0xf0, 0x5c3c0b, 0x7c200100, 0x20100d4100000, 296, F8, Vopc, 0), R(0x3000, 0x5c3c0b, 0x7c000100, 0x20100d0000000, 296, F9, Vopc, 0), // v_cmp_f_f32
+    R(0x1ffc000, 0x5c470b, 0x7cc00100, 0x20100d0600000, 297, F19, Vopc, 0), R(0xff, 0x5c470b, 0x7c400100, 0x20100d4200000, 297, F19, Vopc, 0), R(0x3000, 0x5c470b, 0x7c400100, 0x20100d0400000, 297, F9, Vopc, 0), // v_cmp_f_f64
+    R(0x1ffc000, 0x5c520b, 0x7d400100, 0x20100d0a00000, 299, F29, Vopc, 0), // v_cmp_f_i16
+    R(0x1ffc000, 0x5c5d0b, 0x7d800100, 0x20100d0c00000, 301, F29, Vopc, 0), R(0xf0, 0x5c5d0b, 0x7c800100, 0x20100d4400000, 301, F22, Vopc, 0), R(0xf, 0x5c5d0b, 0x7d000100, 0x20100d4800000, 301, F29, Vopc, 0), R(0x3000, 0x5c5d0b, 0x7d000100, 0x20100d1000000, 301, F9, Vopc, 0), // v_cmp_f_i32
+    R(0x1ffc000, 0x5c680b, 0x7dc00100, 0x20100d0e00000, 302, F9, Vopc, 0), R(0xf0, 0x5c680b, 0x7ca00100, 0x20100d4500000, 302, F9, Vopc, 0), R(0xf, 0x5c680b, 0x7d400100, 0x20100d4a00000, 302, F9, Vopc, 0), R(0x3000, 0x5c680b, 0x7d400100, 0x20100d1400000, 302, F9, Vopc, 0), // v_cmp_f_i64
+    R(0x1ffc000, 0x5c730b, 0x7d500100, 0x20100d0a80000, 299, F29, Vopc, 0), // v_cmp_f_u16
+    R(0x1ffc000, 0x5c7e0b, 0x7d900100, 0x20100d0c80000, 301, F29, Vopc, 0), R(0xf0, 0x5c7e0b, 0x7c900100, 0x20100d4480000, 301, F22, Vopc, 0), R(0xf, 0x5c7e0b, 0x7d800100, 0x20100d4c00000, 301, F29, Vopc, 0), R(0x3000, 0x5c7e0b, 0x7d800100, 0x20100d1800000, 301, F9, Vopc, 0), // v_cmp_f_u32
+    R(0x1ffc000, 0x5c890b, 0x7dd00100, 0x20100d0e80000, 302, F9, Vopc, 0), R(0xf0, 0x5c890b, 0x7cb00100, 0x20100d4580000, 302, F9, Vopc, 0), R(0xf, 0x5c890b, 0x7dc00100, 0x20100d4e00000, 302, F9, Vopc, 0), R(0x3000, 0x5c890b, 0x7dc00100, 0x20100d1c00000, 302, F9, Vopc, 0), // v_cmp_f_u64
+    R(0x1ffc000, 0x5c940c, 0x7c4c0100, 0x20100d0260000, 295, F31, Vopc, 0), R(0xf00, 0x5c940c, 0x7c0c0100, 0x20100d4060000, 292, F8, Vopc, 0), R(0xf0, 0x5c940c, 0x7c0c0100, 0x20100d4060000, 290, F32, Vopc, 0), R(0xf, 0x5c940c, 0x7d9c0100, 0x20100d4ce0000, 295, F31, Vopc, 0), // v_cmp_ge_f16
+    R(0x1ffc000, 0x5ca00c, 0x7c8c0100, 0x20100d0460000, 296, F31, Vopc, 0), R(0xff0, 0x5ca00c, 0x7c2c0100, 0x20100d4160000, 296, F8, Vopc, 0), R(0xf, 0x5ca00c, 0x7c0c0100, 0x20100d4060000, 296, F31, Vopc, 0), R(0x3000, 0x5ca00c, 0x7c0c0100, 0x20100d00c0000, 296, F9, Vopc, 0), // v_cmp_ge_f32
+    R(0xfff, 0x5cac0c, 0x7c4c0100, 0x20100d4260000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5cac0c, 0x7ccc0100, 0x20100d0660000, 297, F19, Vopc, 0), R(0x3000, 0x5cac0c, 0x7c4c0100, 0x20100d04c0000, 297, F9, Vopc, 0), // v_cmp_ge_f64
+    R(0x1ffc000, 0x5cb80c, 0x7d4c0100, 0x20100d0a60000, 299, F29, Vopc, 0), R(0xf00, 0x5cb80c, 0x7c6c0100, 0x20100d4360000, 300, F22, Vopc, 0), R(0xf0, 0x5cb80c, 0x7c6c0100, 0x20100d4360000, 298, F30, Vopc, 0), R(0xf, 0x5cb80c, 0x7d1c0100, 0x20100d48e0000, 299, F29, Vopc, 0), // v_cmp_ge_i16
+    R(0x1ffc000, 0x5cc40c, 0x7d8c0100, 0x20100d0c60000, 301, F29, Vopc, 0), R(0xff0, 0x5cc40c, 0x7c8c0100, 0x20100d4460000, 301, F22, Vopc, 0), R(0xf, 0x5cc40c, 0x7d0c0100, 0x20100d4860000, 301, F29, Vopc, 0), R(0x3000, 0x5cc40c, 0x7d0c0100, 0x20100d10c0000, 301, F9, Vopc, 0), // v_cmp_ge_i32
+    R(0x1ffc000, 0x5cd00c, 0x7dcc0100, 0x20100d0e60000, 302, F9, Vopc, 0), R(0xff0, 0x5cd00c, 0x7cac0100, 0x20100d4560000, 302, F9, Vopc, 0), R(0xf, 0x5cd00c, 0x7d4c0100, 0x20100d4a60000, 302, F9, Vopc, 0), R(0x3000, 0x5cd00c, 0x7d4c0100, 0x20100d14c0000, 302, F9, Vopc, 0), // v_cmp_ge_i64
+    R(0x1ffc000, 0x5cdc0c, 0x7d5c0100, 0x20100d0ae0000, 299, F29, Vopc, 0), R(0xf00, 0x5cdc0c, 0x7c7c0100, 0x20100d43e0000, 300, F22, Vopc, 0), R(0xf0, 0x5cdc0c, 0x7c7c0100, 0x20100d43e0000, 298, F30, Vopc, 0), R(0xf, 0x5cdc0c, 0x7d5c0100, 0x20100d4ae0000, 299, F29, Vopc, 0), // v_cmp_ge_u16
+    R(0x1ffc000, 0x5ce80c, 0x7d9c0100, 0x20100d0ce0000, 301, F29, Vopc, 0), R(0xff0, 0x5ce80c, 0x7c9c0100, 0x20100d44e0000, 301, F22, Vopc, 0), R(0xf, 0x5ce80c, 0x7d8c0100, 0x20100d4c60000, 301, F29, Vopc, 0), R(0x3000, 0x5ce80c, 0x7d8c0100, 0x20100d18c0000, 301, F9, Vopc, 0), // v_cmp_ge_u32
+    R(0x1ffc000, 0x5cf40c, 0x7ddc0100, 0x20100d0ee0000, 302, F9, Vopc, 0), R(0xff0, 0x5cf40c, 0x7cbc0100, 0x20100d45e0000, 302, F9, Vopc, 0), R(0xf, 0x5cf40c, 0x7dcc0100, 0x20100d4e60000, 302, F9, Vopc, 0), R(0x3000, 0x5cf40c, 0x7dcc0100, 0x20100d1cc0000, 302, F9, Vopc, 0), // v_cmp_ge_u64
+    R(0x1ffc000, 0x5d000c, 0x7c480100, 0x20100d0240000, 295, F31, Vopc, 0), R(0xf00, 0x5d000c, 0x7c080100, 0x20100d4040000, 292, F8, Vopc, 0), R(0xf0, 0x5d000c, 0x7c080100, 0x20100d4040000, 290, F32, Vopc, 0), R(0xf, 0x5d000c, 0x7d980100, 0x20100d4cc0000, 295, F31, Vopc, 0), // v_cmp_gt_f16
+    R(0x1ffc000, 0x5d0c0c, 0x7c880100, 0x20100d0440000, 296, F31, Vopc, 0), R(0xff0, 0x5d0c0c, 0x7c280100, 0x20100d4140000, 296, F8, Vopc, 0), R(0xf, 0x5d0c0c, 0x7c080100, 0x20100d4040000, 296, F31, Vopc, 0), R(0x3000, 0x5d0c0c, 0x7c080100, 0x20100d0080000, 296, F9, Vopc, 0), // v_cmp_gt_f32
+    R(0xfff, 0x5d180c, 0x7c480100, 0x20100d4240000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5d180c, 0x7cc80100, 0x20100d0640000, 297, F19, Vopc, 0), R(0x3000, 0x5d180c, 0x7c480100, 0x20100d0480000, 297, F9, Vopc, 0), // v_cmp_gt_f64
+    R(0x1ffc000, 0x5d240c, 0x7d480100, 0x20100d0a40000, 299, F29, Vopc, 0), R(0xf00, 0x5d240c, 0x7c680100, 0x20100d4340000, 300, F22, Vopc, 0), R(0xf0, 0x5d240c, 0x7c680100, 0x20100d4340000, 298, F30, Vopc, 0), R(0xf, 0x5d240c, 0x7d180100, 0x20100d48c0000, 299, F29, Vopc, 0), // v_cmp_gt_i16
+    R(0x1ffc000, 0x5d300c, 0x7d880100, 0x20100d0c40000, 301, F29, Vopc, 0), R(0xff0, 0x5d300c, 0x7c880100, 0x20100d4440000, 301, F22, Vopc, 0), R(0xf, 0x5d300c, 0x7d080100, 0x20100d4840000, 301, F29, Vopc, 0), R(0x3000, 0x5d300c, 0x7d080100, 0x20100d1080000, 301, F9, Vopc, 0), // v_cmp_gt_i32
+    R(0x1ffc000, 0x5d3c0c, 0x7dc80100, 0x20100d0e40000, 302, F9, Vopc, 0), R(0xff0, 0x5d3c0c, 0x7ca80100, 0x20100d4540000, 302, F9, Vopc, 0), R(0xf, 0x5d3c0c, 0x7d480100, 0x20100d4a40000, 302, F9, Vopc, 0), R(0x3000, 0x5d3c0c, 0x7d480100, 0x20100d1480000, 302, F9, Vopc, 0), // v_cmp_gt_i64
+    R(0x1ffc000, 0x5d480c, 0x7d580100, 0x20100d0ac0000, 299, F29, Vopc, 0), R(0xf00, 0x5d480c, 0x7c780100, 0x20100d43c0000, 300, F22, Vopc, 0), R(0xf0, 0x5d480c, 0x7c780100, 0x20100d43c0000, 298, F30, Vopc, 0), R(0xf, 0x5d480c, 0x7d580100, 0x20100d4ac0000, 299, F29, Vopc, 0), // v_cmp_gt_u16
+    R(0x1ffc000, 0x5d540c, 0x7d980100, 0x20100d0cc0000, 301, F29, Vopc, 0), R(0xff0, 0x5d540c, 0x7c980100, 0x20100d44c0000, 301, F22, Vopc, 0), R(0xf, 0x5d540c, 0x7d880100, 0x20100d4c40000, 301, F29, Vopc, 0), R(0x3000, 0x5d540c, 0x7d880100, 0x20100d1880000, 301, F9, Vopc, 0), // v_cmp_gt_u32
+    R(0x1ffc000, 0x5d600c, 0x7dd80100, 0x20100d0ec0000, 302, F9, Vopc, 0), R(0xff0, 0x5d600c, 0x7cb80100, 0x20100d45c0000, 302, F9, Vopc, 0), R(0xf, 0x5d600c, 0x7dc80100, 0x20100d4e40000, 302, F9, Vopc, 0), R(0x3000, 0x5d600c, 0x7dc80100, 0x20100d1c80000, 302, F9, Vopc, 0), // v_cmp_gt_u64
+    R(0x1ffc000, 0x5d6c0c, 0x7c460100, 0x20100d0230000, 295, F31, Vopc, 0), R(0xf00, 0x5d6c0c, 0x7c060100, 0x20100d4030000, 292, F8, Vopc, 0), R(0xf0, 0x5d6c0c, 0x7c060100, 0x20100d4030000, 290, F32, Vopc, 0), R(0xf, 0x5d6c0c, 0x7d960100, 0x20100d4cb0000, 295, F31, Vopc, 0), // v_cmp_le_f16
+    R(0x1ffc000, 0x5d780c, 0x7c860100, 0x20100d0430000, 296, F31, Vopc, 0), R(0xff0, 0x5d780c, 0x7c260100, 0x20100d4130000, 296, F8, Vopc, 0), R(0xf, 0x5d780c, 0x7c060100, 0x20100d4030000, 296, F31, Vopc, 0), R(0x3000, 0x5d780c, 0x7c060100, 0x20100d0060000, 296, F9, Vopc, 0), // v_cmp_le_f32
+    R(0xfff, 0x5d840c, 0x7c460100, 0x20100d4230000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5d840c, 0x7cc60100, 0x20100d0630000, 297, F19, Vopc, 0), R(0x3000, 0x5d840c, 0x7c460100, 0x20100d0460000, 297, F9, Vopc, 0), // v_cmp_le_f64
+    R(0x1ffc000, 0x5d900c, 0x7d460100, 0x20100d0a30000, 299, F29, Vopc, 0), R(0xf00, 0x5d900c, 0x7c660100, 0x20100d4330000, 300, F22, Vopc, 0), R(0xf0, 0x5d900c, 0x7c660100, 0x20100d4330000, 298, F30, Vopc, 0), R(0xf, 0x5d900c, 0x7d160100, 0x20100d48b0000, 299, F29, Vopc, 0), // v_cmp_le_i16
+    R(0x1ffc000, 0x5d9c0c, 0x7d860100, 0x20100d0c30000, 301, F29, Vopc, 0), R(0xff0, 0x5d9c0c, 0x7c860100, 0x20100d4430000, 301, F22, Vopc, 0), R(0xf, 0x5d9c0c, 0x7d060100, 0x20100d4830000, 301, F29, Vopc, 0), R(0x3000, 0x5d9c0c, 0x7d060100, 0x20100d1060000, 301, F9, Vopc, 0), // v_cmp_le_i32
+    R(0x1ffc000, 0x5da80c, 0x7dc60100, 0x20100d0e30000, 302, F9, Vopc, 0), R(0xff0, 0x5da80c, 0x7ca60100, 0x20100d4530000, 302, F9, Vopc, 0), R(0xf, 0x5da80c, 0x7d460100, 0x20100d4a30000, 302, F9, Vopc, 0), R(0x3000, 0x5da80c, 0x7d460100, 0x20100d1460000, 302, F9, Vopc, 0), // v_cmp_le_i64
+    R(0x1ffc000, 0x5db40c, 0x7d560100, 0x20100d0ab0000, 299, F29, Vopc, 0), R(0xf00, 0x5db40c, 0x7c760100, 0x20100d43b0000, 300, F22, Vopc, 0), R(0xf0, 0x5db40c, 0x7c760100, 0x20100d43b0000, 298, F30, Vopc, 0), R(0xf, 0x5db40c, 0x7d560100, 0x20100d4ab0000, 299, F29, Vopc, 0), // v_cmp_le_u16
+    R(0x1ffc000, 0x5dc00c, 0x7d960100, 0x20100d0cb0000, 301, F29, Vopc, 0), R(0xff0, 0x5dc00c, 0x7c960100, 0x20100d44b0000, 301, F22, Vopc, 0), R(0xf, 0x5dc00c, 0x7d860100, 0x20100d4c30000, 301, F29, Vopc, 0), R(0x3000, 0x5dc00c, 0x7d860100, 0x20100d1860000, 301, F9, Vopc, 0), // v_cmp_le_u32
+    R(0x1ffc000, 0x5dcc0c, 0x7dd60100, 0x20100d0eb0000, 302, F9, Vopc, 0), R(0xff0, 0x5dcc0c, 0x7cb60100, 0x20100d45b0000, 302, F9, Vopc, 0), R(0xf, 0x5dcc0c, 0x7dc60100, 0x20100d4e30000, 302, F9, Vopc, 0), R(0x3000, 0x5dcc0c, 0x7dc60100, 0x20100d1c60000, 302, F9, Vopc, 0), // v_cmp_le_u64
+    R(0x1ffc000, 0x5dd80c, 0x7c4a0100, 0x20100d0250000, 295, F31, Vopc, 0), R(0xf00, 0x5dd80c, 0x7c0a0100, 0x20100d4050000, 292, F8, Vopc, 0), R(0xf0, 0x5dd80c, 0x7c0a0100, 0x20100d4050000, 290, F32, Vopc, 0), R(0xf, 0x5dd80c, 0x7d9a0100, 0x20100d4cd0000, 295, F31, Vopc, 0), // v_cmp_lg_f16
+    R(0x1ffc000, 0x5de40c, 0x7c8a0100, 0x20100d0450000, 296, F31, Vopc, 0), R(0xff0, 0x5de40c, 0x7c2a0100, 0x20100d4150000, 296, F8, Vopc, 0), R(0xf, 0x5de40c, 0x7c0a0100, 0x20100d4050000, 296, F31, Vopc, 0), R(0x3000, 0x5de40c, 0x7c0a0100, 0x20100d00a0000, 296, F9, Vopc, 0), // v_cmp_lg_f32
+    R(0xfff, 0x5df00c, 0x7c4a0100, 0x20100d4250000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5df00c, 0x7cca0100, 0x20100d0650000, 297, F19, Vopc, 0), R(0x3000, 0x5df00c, 0x7c4a0100, 0x20100d04a0000, 297, F9, Vopc, 0), // v_cmp_lg_f64
+    R(0x1ffc000, 0x5dfc0c, 0x7c420100, 0x20100d0210000, 295, F31, Vopc, 0), R(0xf00, 0x5dfc0c, 0x7c020100, 0x20100d4010000, 292, F8, Vopc, 0), R(0xf0, 0x5dfc0c, 0x7c020100, 0x20100d4010000, 290, F32, Vopc, 0), R(0xf, 0x5dfc0c, 0x7d920100, 0x20100d4c90000, 295, F31, Vopc, 0), // v_cmp_lt_f16
+    R(0x1ffc000, 0x5e080c, 0x7c820100, 0x20100d0410000, 296, F31, Vopc, 0), R(0xff0, 0x5e080c, 0x7c220100, 0x20100d4110000, 296, F8, Vopc, 0), R(0xf, 0x5e080c, 0x7c020100, 0x20100d4010000, 296, F31, Vopc, 0), R(0x3000, 0x5e080c, 0x7c020100, 0x20100d0020000, 296, F9, Vopc, 0), // v_cmp_lt_f32
+    R(0xfff, 0x5e140c, 0x7c420100, 0x20100d4210000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5e140c, 0x7cc20100, 0x20100d0610000, 297, F19, Vopc, 0), R(0x3000, 0x5e140c, 0x7c420100, 0x20100d0420000, 297, F9, Vopc, 0), // v_cmp_lt_f64
+    R(0x1ffc000, 0x5e200c, 0x7d420100, 0x20100d0a10000, 299, F29, Vopc, 0), R(0xf00, 0x5e200c, 0x7c620100, 0x20100d4310000, 300, F22, Vopc, 0), R(0xf0, 0x5e200c, 0x7c620100, 0x20100d4310000, 298, F30, Vopc, 0), R(0xf, 0x5e200c, 0x7d120100, 0x20100d4890000, 299, F29, Vopc, 0), // v_cmp_lt_i16
+    R(0x1ffc000, 0x5e2c0c, 0x7d820100, 0x20100d0c10000, 301, F29, Vopc, 0), R(0xff0, 0x5e2c0c, 0x7c820100, 0x20100d4410000, 301, F22, Vopc, 0), R(0xf, 0x5e2c0c, 0x7d020100, 0x20100d4810000, 301, F29, Vopc, 0), R(0x3000, 0x5e2c0c, 0x7d020100, 0x20100d1020000, 301, F9, Vopc, 0), // v_cmp_lt_i32
+    R(0x1ffc000, 0x5e380c, 0x7dc20100, 0x20100d0e10000, 302, F9, Vopc, 0), R(0xff0, 0x5e380c, 0x7ca20100, 0x20100d4510000, 302, F9, Vopc, 0), R(0xf, 0x5e380c, 0x7d420100, 0x20100d4a10000, 302, F9, Vopc, 0), R(0x3000, 0x5e380c, 0x7d420100, 0x20100d1420000, 302, F9, Vopc, 0), // v_cmp_lt_i64
+    R(0x1ffc000, 0x5e440c, 0x7d520100, 0x20100d0a90000, 299, F29, Vopc, 0), R(0xf00, 0x5e440c, 0x7c720100, 0x20100d4390000, 300, F22, Vopc, 0), R(0xf0, 0x5e440c, 0x7c720100, 0x20100d4390000, 298, F30, Vopc, 0), R(0xf, 0x5e440c, 0x7d520100, 0x20100d4a90000, 299, F29, Vopc, 0), // v_cmp_lt_u16
+    R(0x1ffc000, 0x5e500c, 0x7d920100, 0x20100d0c90000, 301, F29, Vopc, 0), R(0xff0, 0x5e500c, 0x7c920100, 0x20100d4490000, 301, F22, Vopc, 0), R(0xf, 0x5e500c, 0x7d820100, 0x20100d4c10000, 301, F29, Vopc, 0), R(0x3000, 0x5e500c, 0x7d820100, 0x20100d1820000, 301, F9, Vopc, 0), // v_cmp_lt_u32
+    R(0x1ffc000, 0x5e5c0c, 0x7dd20100, 0x20100d0e90000, 302, F9, Vopc, 0), R(0xff0, 0x5e5c0c, 0x7cb20100, 0x20100d4590000, 302, F9, Vopc, 0), R(0xf, 0x5e5c0c, 0x7dc20100, 0x20100d4e10000, 302, F9, Vopc, 0), R(0x3000, 0x5e5c0c, 0x7dc20100, 0x20100d1c20000, 302, F9, Vopc, 0), // v_cmp_lt_u64
+    R(0x1ffc000, 0x5e680c, 0x7d4a0100, 0x20100d0a50000, 299, F29, Vopc, 0), R(0xf00, 0x5e680c, 0x7c6a0100, 0x20100d4350000, 300, F22, Vopc, 0), R(0xf0, 0x5e680c, 0x7c6a0100, 0x20100d4350000, 298, F30, Vopc, 0), R(0xf, 0x5e680c, 0x7d1a0100, 0x20100d48d0000, 299, F29, Vopc, 0), // v_cmp_ne_i16
+    R(0x1ffc000, 0x5e740c, 0x7d8a0100, 0x20100d0c50000, 301, F29, Vopc, 0), R(0xff0, 0x5e740c, 0x7c8a0100, 0x20100d4450000, 301, F22, Vopc, 0), R(0xf, 0x5e740c, 0x7d0a0100, 0x20100d4850000, 301, F29, Vopc, 0), R(0x3000, 0x5e740c, 0x7d0a0100, 0x20100d10a0000, 301, F9, Vopc, 0), // v_cmp_ne_i32
+    R(0x1ffc000, 0x5e800c, 0x7dca0100, 0x20100d0e50000, 302, F9, Vopc, 0), R(0xff0, 0x5e800c, 0x7caa0100, 0x20100d4550000, 302, F9, Vopc, 0), R(0xf, 0x5e800c, 0x7d4a0100, 0x20100d4a50000, 302, F9, Vopc, 0), R(0x3000, 0x5e800c, 0x7d4a0100, 0x20100d14a0000, 302, F9, Vopc, 0), // v_cmp_ne_i64
+    R(0x1ffc000, 0x5e8c0c, 0x7d5a0100, 0x20100d0ad0000, 299, F29, Vopc, 0), R(0xf00, 0x5e8c0c, 0x7c7a0100, 0x20100d43d0000, 300, F22, Vopc, 0), R(0xf0, 0x5e8c0c, 0x7c7a0100, 0x20100d43d0000, 298, F30, Vopc, 0), R(0xf, 0x5e8c0c, 0x7d5a0100, 0x20100d4ad0000, 299, F29, Vopc, 0), // v_cmp_ne_u16
+    R(0x1ffc000, 0x5e980c, 0x7d9a0100, 0x20100d0cd0000, 301, F29, Vopc, 0), R(0xff0, 0x5e980c, 0x7c9a0100, 0x20100d44d0000, 301, F22, Vopc, 0), R(0xf, 0x5e980c, 0x7d8a0100, 0x20100d4c50000, 301, F29, Vopc, 0), R(0x3000, 0x5e980c, 0x7d8a0100, 0x20100d18a0000, 301, F9, Vopc, 0), // v_cmp_ne_u32
+    R(0x1ffc000, 0x5ea40c, 0x7dda0100, 0x20100d0ed0000, 302, F9, Vopc, 0), R(0xff0, 0x5ea40c, 0x7cba0100, 0x20100d45d0000, 302, F9, Vopc, 0), R(0xf, 0x5ea40c, 0x7dca0100, 0x20100d4e50000, 302, F9, Vopc, 0), R(0x3000, 0x5ea40c, 0x7dca0100, 0x20100d1ca0000, 302, F9, Vopc, 0), // v_cmp_ne_u64
+    R(0x1ffc000, 0x5eb00d, 0x7c5a0100, 0x20100d02d0000, 295, F31, Vopc, 0), R(0xf00, 0x5eb00d, 0x7c1a0100, 0x20100d40d0000, 292, F8, Vopc, 0), R(0xf0, 0x5eb00d, 0x7c1a0100, 0x20100d40d0000, 290, F32, Vopc, 0), R(0xf, 0x5eb00d, 0x7dda0100, 0x20100d4ed0000, 295, F31, Vopc, 0), // v_cmp_neq_f16
+    R(0x1ffc000, 0x5ebd0d, 0x7c9a0100, 0x20100d04d0000, 296, F31, Vopc, 0), R(0xff0, 0x5ebd0d, 0x7c3a0100, 0x20100d41d0000, 296, F8, Vopc, 0), R(0xf, 0x5ebd0d, 0x7c1a0100, 0x20100d40d0000, 296, F31, Vopc, 0), R(0x3000, 0x5ebd0d, 0x7c1a0100, 0x20100d01a0000, 296, F9, Vopc, 0), // v_cmp_neq_f32
+    R(0xfff, 0x5eca0d, 0x7c5a0100, 0x20100d42d0000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5eca0d, 0x7cda0100, 0x20100d06d0000, 297, F19, Vopc, 0), R(0x3000, 0x5eca0d, 0x7c5a0100, 0x20100d05a0000, 297, F9, Vopc, 0), // v_cmp_neq_f64
+    R(0x1ffc000, 0x5ed70d, 0x7c520100, 0x20100d0290000, 295, F31, Vopc, 0), R(0xf00, 0x5ed70d, 0x7c120100, 0x20100d4090000, 292, F8, Vopc, 0), R(0xf0, 0x5ed70d, 0x7c120100, 0x20100d4090000, 290, F32, Vopc, 0), R(0xf, 0x5ed70d, 0x7dd20100, 0x20100d4e90000, 295, F31, Vopc, 0), // v_cmp_nge_f16
+    R(0x1ffc000, 0x5ee40d, 0x7c920100, 0x20100d0490000, 296, F31, Vopc, 0), R(0xff0, 0x5ee40d, 0x7c320100, 0x20100d4190000, 296, F8, Vopc, 0), R(0xf, 0x5ee40d, 0x7c120100, 0x20100d4090000, 296, F31, Vopc, 0), R(0x3000, 0x5ee40d, 0x7c120100, 0x20100d0120000, 296, F9, Vopc, 0), // v_cmp_nge_f32
+    R(0xfff, 0x5ef10d, 0x7c520100, 0x20100d4290000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5ef10d, 0x7cd20100, 0x20100d0690000, 297, F19, Vopc, 0), R(0x3000, 0x5ef10d, 0x7c520100, 0x20100d0520000, 297, F9, Vopc, 0), // v_cmp_nge_f64
+    R(0x1ffc000, 0x5efe0d, 0x7c560100, 0x20100d02b0000, 295, F31, Vopc, 0), R(0xf00, 0x5efe0d, 0x7c160100, 0x20100d40b0000, 292, F8, Vopc, 0), R(0xf0, 0x5efe0d, 0x7c160100, 0x20100d40b0000, 290, F32, Vopc, 0), R(0xf, 0x5efe0d, 0x7dd60100, 0x20100d4eb0000, 295, F31, Vopc, 0), // v_cmp_ngt_f16
+    R(0x1ffc000, 0x5f0b0d, 0x7c960100, 0x20100d04b0000, 296, F31, Vopc, 0), R(0xff0, 0x5f0b0d, 0x7c360100, 0x20100d41b0000, 296, F8, Vopc, 0), R(0xf, 0x5f0b0d, 0x7c160100, 0x20100d40b0000, 296, F31, Vopc, 0), R(0x3000, 0x5f0b0d, 0x7c160100, 0x20100d0160000, 296, F9, Vopc, 0), // v_cmp_ngt_f32
+    R(0xfff, 0x5f180d, 0x7c560100, 0x20100d42b0000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5f180d, 0x7cd60100, 0x20100d06b0000, 297, F19, Vopc, 0), R(0x3000, 0x5f180d, 0x7c560100, 0x20100d0560000, 297, F9, Vopc, 0), // v_cmp_ngt_f64
+    R(0x1ffc000, 0x5f250d, 0x7c580100, 0x20100d02c0000, 295, F31, Vopc, 0), R(0xf00, 0x5f250d, 0x7c180100, 0x20100d40c0000, 292, F8, Vopc, 0), R(0xf0, 0x5f250d, 0x7c180100, 0x20100d40c0000, 290, F32, Vopc, 0), R(0xf, 0x5f250d, 0x7dd80100, 0x20100d4ec0000, 295, F31, Vopc, 0), // v_cmp_nle_f16
+    R(0x1ffc000, 0x5f320d, 0x7c980100, 0x20100d04c0000, 296, F31, Vopc, 0), R(0xff0, 0x5f320d, 0x7c380100, 0x20100d41c0000, 296, F8, Vopc, 0), R(0xf, 0x5f320d, 0x7c180100, 0x20100d40c0000, 296, F31, Vopc, 0), R(0x3000, 0x5f320d, 0x7c180100, 0x20100d0180000, 296, F9, Vopc, 0), // v_cmp_nle_f32
+    R(0xfff, 0x5f3f0d, 0x7c580100, 0x20100d42c0000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5f3f0d, 0x7cd80100, 0x20100d06c0000, 297, F19, Vopc, 0), R(0x3000, 0x5f3f0d, 0x7c580100, 0x20100d0580000, 297, F9, Vopc, 0), // v_cmp_nle_f64
+    R(0x1ffc000, 0x5f4c0d, 0x7c540100, 0x20100d02a0000, 295, F31, Vopc, 0), R(0xf00, 0x5f4c0d, 0x7c140100, 0x20100d40a0000, 292, F8, Vopc, 0), R(0xf0, 0x5f4c0d, 0x7c140100, 0x20100d40a0000, 290, F32, Vopc, 0), R(0xf, 0x5f4c0d, 0x7dd40100, 0x20100d4ea0000, 295, F31, Vopc, 0), // v_cmp_nlg_f16
+    R(0x1ffc000, 0x5f590d, 0x7c940100, 0x20100d04a0000, 296, F31, Vopc, 0), R(0xff0, 0x5f590d, 0x7c340100, 0x20100d41a0000, 296, F8, Vopc, 0), R(0xf, 0x5f590d, 0x7c140100, 0x20100d40a0000, 296, F31, Vopc, 0), R(0x3000, 0x5f590d, 0x7c140100, 0x20100d0140000, 296, F9, Vopc, 0), // v_cmp_nlg_f32
+    R(0xfff, 0x5f660d, 0x7c540100, 0x20100d42a0000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5f660d, 0x7cd40100, 0x20100d06a0000, 297, F19, Vopc, 0), R(0x3000, 0x5f660d, 0x7c540100, 0x20100d0540000, 297, F9, Vopc, 0), // v_cmp_nlg_f64
+    R(0x1ffc000, 0x5f730d, 0x7c5c0100, 0x20100d02e0000, 295, F31, Vopc, 0), R(0xf00, 0x5f730d, 0x7c1c0100, 0x20100d40e0000, 292, F8, Vopc, 0), R(0xf0, 0x5f730d, 0x7c1c0100, 0x20100d40e0000, 290, F32, Vopc, 0), R(0xf, 0x5f730d, 0x7ddc0100, 0x20100d4ee0000, 295, F31, Vopc, 0), // v_cmp_nlt_f16
+    R(0x1ffc000, 0x5f800d, 0x7c9c0100, 0x20100d04e0000, 296, F31, Vopc, 0), R(0xff0, 0x5f800d, 0x7c3c0100, 0x20100d41e0000, 296, F8, Vopc, 0), R(0xf, 0x5f800d, 0x7c1c0100, 0x20100d40e0000, 296, F31, Vopc, 0), R(0x3000, 0x5f800d, 0x7c1c0100, 0x20100d01c0000, 296, F9, Vopc, 0), // v_cmp_nlt_f32
+    R(0xfff, 0x5f8d0d, 0x7c5c0100, 0x20100d42e0000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5f8d0d, 0x7cdc0100, 0x20100d06e0000, 297, F19, Vopc, 0), R(0x3000, 0x5f8d0d, 0x7c5c0100, 0x20100d05c0000, 297, F9, Vopc, 0), // v_cmp_nlt_f64
+    R(0x1ffc000, 0x5f9a0b, 0x7c4e0100, 0x20100d0270000, 295, F31, Vopc, 0), R(0xf00, 0x5f9a0b, 0x7c0e0100, 0x20100d4070000, 292, F8, Vopc, 0), R(0xf0, 0x5f9a0b, 0x7c0e0100, 0x20100d4070000, 290, F32, Vopc, 0), R(0xf, 0x5f9a0b, 0x7d9e0100, 0x20100d4cf0000, 295, F31, Vopc, 0), // v_cmp_o_f16
+    R(0x1ffc000, 0x5fa50b, 0x7c8e0100, 0x20100d0470000, 296, F31, Vopc, 0), R(0xff0, 0x5fa50b, 0x7c2e0100, 0x20100d4170000, 296, F8, Vopc, 0), R(0xf, 0x5fa50b, 0x7c0e0100, 0x20100d4070000, 296, F31, Vopc, 0), R(0x3000, 0x5fa50b, 0x7c0e0100, 0x20100d00e0000, 296, F9, Vopc, 0), // v_cmp_o_f32
+    R(0xfff, 0x5fb00b, 0x7c4e0100, 0x20100d4270000, 297, F19, Vopc, 0), R(0x1ffc000, 0x5fb00b, 0x7cce0100, 0x20100d0670000, 297, F19, Vopc, 0), R(0x3000, 0x5fb00b, 0x7c4e0100, 0x20100d04e0000, 297, F9, Vopc, 0), // v_cmp_o_f64
+    R(0x1ffc000, 0x5fc60d, 0x7c5e0100, 0x20100d02f0000, 295, F31, Vopc, 0), R(0xf0, 0x5fbb0b, 0x7c1e0100, 0x20100d40f0000, 290, F32, Vopc, 0), R(0xf, 0x5fc60d, 0x7dde0100, 0x20100d4ef0000, 295, F31, Vopc, 0), // v_cmp_t_f16
+    R(0x1ffc000, 0x5fde0d, 0x7c9e0100, 0x20100d04f0000, 296, F31, Vopc, 0), R(0xf0, 0x5fd30b, 0x7c3e0100, 0x20100d41f0000, 296, F8, Vopc, 0), R(0xf, 0x5fde0d, 0x7c1e0100, 0x20100d40f0000, 296, F31, Vopc, 0), R(0x3000, 0x5fde0d, 0x7c1e0100, 0x20100d01e0000, 296, F9, Vopc, 0), // v_cmp_t_f32
+    R(0x1ffc000, 0x5ff60d, 0x7cde0100, 0x20100d06f0000, 297, F19, Vopc, 0), R(0xf0, 0x5feb0b, 0x7c5e0100, 0x20100d42f0000, 297, F19, Vopc, 0), R(0xf, 0x5ff60d, 0x7c5e0100, 0x20100d42f0000, 297, F19, Vopc, 0), R(0x3000, 0x5ff60d, 0x7c5e0100, 0x20100d05e0000, 297, F9, Vopc, 0), // v_cmp_t_f64
+    R(0x1ffc000, 0x60030b, 0x7d4e0100, 0x20100d0a70000, 299, F29, Vopc, 0), // v_cmp_t_i16
+    R(0x1ffc000, 0x600e0b, 0x7d8e0100, 0x20100d0c70000, 301, F29, Vopc, 0), R(0xf0, 0x600e0b, 0x7c8e0100, 0x20100d4470000, 301, F22, Vopc, 0), R(0xf, 0x600e0b, 0x7d0e0100, 0x20100d4870000, 301, F29, Vopc, 0), R(0x3000, 0x600e0b, 0x7d0e0100, 0x20100d10e0000, 301, F9, Vopc, 0), // v_cmp_t_i32
+    R(0x1ffc000, 0x60190b, 0x7dce0100, 0x20100d0e70000, 302, F9, Vopc, 0), R(0xf0, 0x60190b, 0x7cae0100, 0x20100d4570000, 302, F9, Vopc, 0), R(0xf, 0x60190b, 0x7d4e0100, 0x20100d4a70000, 302, F9, Vopc, 0), R(0x3000, 0x60190b, 0x7d4e0100, 0x20100d14e0000, 302, F9, Vopc, 0), // v_cmp_t_i64
+    R(0x1ffc000, 0x60240b, 0x7d5e0100, 0x20100d0af0000, 299, F29, Vopc, 0), // v_cmp_t_u16
+    R(0x1ffc000, 0x602f0b, 0x7d9e0100, 0x20100d0cf0000, 301, F29, Vopc, 0), R(0xf0, 0x602f0b, 0x7c9e0100, 0x20100d44f0000, 301, F22, Vopc, 0), R(0xf, 0x602f0b, 0x7d8e0100, 0x20100d4c70000, 301, F29, Vopc, 0), R(0x3000, 0x602f0b, 0x7d8e0100, 0x20100d18e0000, 301, F9, Vopc, 0), // v_cmp_t_u32
+    R(0x1ffc000, 0x603a0b, 0x7dde0100, 0x20100d0ef0000, 302, F9, Vopc, 0), R(0xf0, 0x603a0b, 0x7cbe0100, 0x20100d45f0000, 302, F9, Vopc, 0), R(0xf, 0x603a0b, 0x7dce0100, 0x20100d4e70000, 302, F9, Vopc, 0), R(0x3000, 0x603a0b, 0x7dce0100, 0x20100d1ce0000, 302, F9, Vopc, 0), // v_cmp_t_u64
+    R(0x1ffc000, 0x60450b, 0x7c500100, 0x20100d0280000, 295, F31, Vopc, 0), R(0xf00, 0x60450b, 0x7c100100, 0x20100d4080000, 292, F8, Vopc, 0), R(0xf0, 0x60450b, 0x7c100100, 0x20100d4080000, 290, F32, Vopc, 0), R(0xf, 0x60450b, 0x7dd00100, 0x20100d4e80000, 295, F31, Vopc, 0), // v_cmp_u_f16
+    R(0x1ffc000, 0x60500b, 0x7c900100, 0x20100d0480000, 296, F31, Vopc, 0), R(0xff0, 0x60500b, 0x7c300100, 0x20100d4180000, 296, F8, Vopc, 0), R(0xf, 0x60500b, 0x7c100100, 0x20100d4080000, 296, F31, Vopc, 0), R(0x3000, 0x60500b, 0x7c100100, 0x20100d0100000, 296, F9, Vopc, 0), // v_cmp_u_f32
+    R(0xfff, 0x605b0b, 0x7c500100, 0x20100d4280000, 297, F19, Vopc, 0), R(0x1ffc000, 0x605b0b, 0x7cd00100, 0x20100d0680000, 297, F19, Vopc, 0), R(0x3000, 0x605b0b, 0x7c500100, 0x20100d0500000, 297, F9, Vopc, 0), // v_cmp_u_f64
+    R(0x3000, 0x60660d, 0x7c840100, 0x20100d0840000, 296, F9, Vopc, 0), // v_cmps_eq_f32
+    R(0x3000, 0x60730d, 0x7cc40100, 0x20100d0c40000, 297, F9, Vopc, 0), // v_cmps_eq_f64
+    R(0x3000, 0x60800c, 0x7c800100, 0x20100d0800000, 296, F9, Vopc, 0), // v_cmps_f_f32
+    R(0x3000, 0x608c0c, 0x7cc00100, 0x20100d0c00000, 297, F9, Vopc, 0), // v_cmps_f_f64
+    R(0x3000, 0x60980d, 0x7c8c0100, 0x20100d08c0000, 296, F9, Vopc, 0), // v_cmps_ge_f32
+    R(0x3000, 0x60a50d, 0x7ccc0100, 0x20100d0cc0000, 297, F9, Vopc, 0), // v_cmps_ge_f64
+    R(0x3000, 0x60b20d, 0x7c880100, 0x20100d0880000, 296, F9, Vopc, 0), // v_cmps_gt_f32
+    R(0x3000, 0x60bf0d, 0x7cc80100, 0x20100d0c80000, 297, F9, Vopc, 0), // v_cmps_gt_f64
+    R(0x3000, 0x60cc0d, 0x7c860100, 0x20100d0860000, 296, F9, Vopc, 0), // v_cmps_le_f32
+    R(0x3000, 0x60d90d, 0x7cc60100, 0x20100d0c60000, 297, F9, Vopc, 0), // v_cmps_le_f64
+    R(0x3000, 0x60e60d, 0x7c8a0100, 0x20100d08a0000, 296, F9, Vopc, 0), // v_cmps_lg_f32
+    R(0x3000, 0x60f30d, 0x7cca0100, 0x20100d0ca0000, 297, F9, Vopc, 0), // v_cmps_lg_f64
+    R(0x3000, 0x61000d, 0x7c820100, 0x20100d0820000, 296, F9, Vopc, 0), // v_cmps_lt_f32
+    R(0x3000, 0x610d0d, 0x7cc20100, 0x20100d0c20000, 297, F9, Vopc, 0), // v_cmps_lt_f64
+    R(0x3000, 0x611a0e, 0x7c9a0100, 0x20100d09a0000, 296, F9, Vopc, 0), // v_cmps_neq_f32
+    R(0x3000, 0x61280e, 0x7cda0100, 0x20100d0da0000, 297, F9, Vopc, 0), // v_cmps_neq_f64
+    R(0x3000, 0x61360e, 0x7c920100, 0x20100d0920000, 296, F9, Vopc, 0), // v_cmps_nge_f32
+    R(0x3000, 0x61440e, 0x7cd20100, 0x20100d0d20000, 297, F9, Vopc, 0), // v_cmps_nge_f64
+    R(0x3000, 0x61520e, 0x7c960100, 0x20100d0960000, 296, F9, Vopc, 0), // v_cmps_ngt_f32
+    R(0x3000, 0x61600e, 0x7cd60100, 0x20100d0d60000, 297, F9, Vopc, 0), // v_cmps_ngt_f64
+    R(0x3000, 0x616e0e, 0x7c980100, 0x20100d0980000, 296, F9, Vopc, 0), // v_cmps_nle_f32
+    R(0x3000, 0x617c0e, 0x7cd80100, 0x20100d0d80000, 297, F9, Vopc, 0), // v_cmps_nle_f64
+    R(0x3000, 0x618a0e, 0x7c940100, 0x20100d0940000, 296, F9, Vopc, 0), // v_cmps_nlg_f32
+    R(0x3000, 0x61980e, 0x7cd40100, 0x20100d0d40000, 297, F9, Vopc, 0), // v_cmps_nlg_f64
+    R(0x3000, 0x61a60e, 0x7c9c0100, 0x20100d09c0000, 296, F9, Vopc, 0), // v_cmps_nlt_f32
+    R(0x3000, 0x61b40e, 0x7cdc0100, 0x20100d0dc0000, 297, F9, Vopc, 0), // v_cmps_nlt_f64
+    R(0x3000, 0x61c20c, 0x7c8e0100, 0x20100d08e0000, 296, F9, Vopc, 0), // v_cmps_o_f32
+    R(0x3000, 0x61ce0c, 0x7cce0100, 0x20100d0ce0000, 297, F9, Vopc, 0), // v_cmps_o_f64
+    R(0x3000, 0x61da0e, 0x7c9e0100, 0x20100d09e0000, 296, F9, Vopc, 0), // v_cmps_tru_f32
+    R(0x3000, 0x61e80e, 0x7cde0100, 0x20100d0de0000, 297, F9, Vopc, 0), // v_cmps_tru_f64
+    R(0x3000, 0x61f60c, 0x7c900100, 0x20100d0900000, 296, F9, Vopc, 0), // v_cmps_u_f32
+    R(0x3000, 0x62020c, 0x7cd00100, 0x20100d0d00000, 297, F9, Vopc, 0), // v_cmps_u_f64
+    R(0x3000, 0x620e0e, 0x7ca40100, 0x20100d0a40000, 296, F9, Vopc, 0), // v_cmpsx_eq_f32
+    R(0x3000, 0x621c0e, 0x7ce40100, 0x20100d0e40000, 297, F9, Vopc, 0), // v_cmpsx_eq_f64
+    R(0x3000, 0x622a0d, 0x7ca00100, 0x20100d0a00000, 296, F9, Vopc, 0), // v_cmpsx_f_f32
+    R(0x3000, 0x62370d, 0x7ce00100, 0x20100d0e00000, 297, F9, Vopc, 0), // v_cmpsx_f_f64
+    R(0x3000, 0x62440e, 0x7cac0100, 0x20100d0ac0000, 296, F9, Vopc, 0), // v_cmpsx_ge_f32
+    R(0x3000, 0x62520e, 0x7cec0100, 0x20100d0ec0000, 297, F9, Vopc, 0), // v_cmpsx_ge_f64
+    R(0x3000, 0x62600e, 0x7ca80100, 0x20100d0a80000, 296, F9, Vopc, 0), // v_cmpsx_gt_f32
+    R(0x3000, 0x626e0e, 0x7ce80100, 0x20100d0e80000, 297, F9, Vopc, 0), // v_cmpsx_gt_f64
+    R(0x3000, 0x627c0e, 0x7ca60100, 0x20100d0a60000, 296, F9, Vopc, 0), // v_cmpsx_le_f32
+    R(0x3000, 0x628a0e, 0x7ce60100, 0x20100d0e60000, 297, F9, Vopc, 0), // v_cmpsx_le_f64
+    R(0x3000, 0x62980e, 0x7caa0100, 0x20100d0aa0000, 296, F9, Vopc, 0), // v_cmpsx_lg_f32
+    R(0x3000, 0x62a60e, 0x7cea0100, 0x20100d0ea0000, 297, F9, Vopc, 0), // v_cmpsx_lg_f64
+    R(0x3000, 0x62b40e, 0x7ca20100, 0x20100d0a20000, 296, F9, Vopc, 0), // v_cmpsx_lt_f32
+    R(0x3000, 0x62c20e, 0x7ce20100, 0x20100d0e20000, 297, F9, Vopc, 0), // v_cmpsx_lt_f64
+    R(0x3000, 0x62d00f, 0x7cba0100, 0x20100d0ba0000, 296, F9, Vopc, 0), // v_cmpsx_neq_f32
+    R(0x3000, 0x62df0f, 0x7cfa0100, 0x20100d0fa0000, 297, F9, Vopc, 0), // v_cmpsx_neq_f64
+    R(0x3000, 0x62ee0f, 0x7cb20100, 0x20100d0b20000, 296, F9, Vopc, 0), // v_cmpsx_nge_f32
+    R(0x3000, 0x62fd0f, 0x7cf20100, 0x20100d0f20000, 297, F9, Vopc, 0), // v_cmpsx_nge_f64
+    R(0x3000, 0x630c0f, 0x7cb60100, 0x20100d0b60000, 296, F9, Vopc, 0), // v_cmpsx_ngt_f32
+    R(0x3000, 0x631b0f, 0x7cf60100, 0x20100d0f60000, 297, F9, Vopc, 0), // v_cmpsx_ngt_f64
+    R(0x3000, 0x632a0f, 0x7cb80100, 0x20100d0b80000, 296, F9, Vopc, 0), // v_cmpsx_nle_f32
+    R(0x3000, 0x63390f, 0x7cf80100, 0x20100d0f80000, 297, F9, Vopc, 0), // v_cmpsx_nle_f64
+    R(0x3000, 0x63480f, 0x7cb40100, 0x20100d0b40000, 296, F9, Vopc, 0), // v_cmpsx_nlg_f32
+    R(0x3000, 0x63570f, 0x7cf40100, 0x20100d0f40000, 297, F9, Vopc, 0), // v_cmpsx_nlg_f64
+    R(0x3000, 0x63660f, 0x7cbc0100, 0x20100d0bc0000, 296, F9, Vopc, 0), // v_cmpsx_nlt_f32
+    R(0x3000, 0x63750f, 0x7cfc0100, 0x20100d0fc0000, 297, F9, Vopc, 0), // v_cmpsx_nlt_f64
+    R(0x3000, 0x63840d, 0x7cae0100, 0x20100d0ae0000, 296, F9, Vopc, 0), // v_cmpsx_o_f32
+    R(0x3000, 0x63910d, 0x7cee0100, 0x20100d0ee0000, 297, F9, Vopc, 0), // v_cmpsx_o_f64
+    R(0x3000, 0x639e0f, 0x7cbe0100, 0x20100d0be0000, 296, F9, Vopc, 0), // v_cmpsx_tru_f32
+    R(0x3000, 0x63ad0f, 0x7cfe0100, 0x20100d0fe0000, 297, F9, Vopc, 0), // v_cmpsx_tru_f64
+    R(0x3000, 0x63bc0d, 0x7cb00100, 0x20100d0b00000, 296, F9, Vopc, 0), // v_cmpsx_u_f32
+    R(0x3000, 0x63c90d, 0x7cf00100, 0x20100d0f00000, 297, F9, Vopc, 0), // v_cmpsx_u_f64
+    R(0x1ffc000, 0x63d610, 0x7c2a0100, 0x20100d0150000, 291, F29, Vopc, 0), R(0xf, 0x63d610, 0x7d3e0100, 0x20100d49f007e, 304, F29, Vopc, 0), R(0xf00, 0x63d610, 0x7dfa0100, 0x20100d4fd007e, 305, F22, Vopc, 0), R(0xf0, 0x63d610, 0x7dfa0100, 0x20100d4fd007e, 303, F30, Vopc, 0), // v_cmpx_class_f16
+    R(0x1ffc000, 0x63e610, 0x7c220100, 0x20100d0110000, 293, F29, Vopc, 0), R(0xff0, 0x63e610, 0x7dfc0100, 0x20100d4fe007e, 306, F22, Vopc, 0), R(0xf, 0x63e610, 0x7d300100, 0x20100d498007e, 306, F29, Vopc, 0), R(0x3000, 0x63e610, 0x7d300100, 0x20100d1300000, 293, F9, Vopc, 0), // v_cmpx_class_f32
+    R(0x1ffc000, 0x63f610, 0x7c260100, 0x20100d0130000, 294, F9, Vopc, 0), R(0xff0, 0x63f610, 0x7dfe0100, 0x20100d4ff007e, 307, F9, Vopc, 0), R(0xf, 0x63f610, 0x7d700100, 0x20100d4b8007e, 307, F9, Vopc, 0), R(0x3000, 0x63f610, 0x7d700100, 0x20100d1700000, 294, F9, Vopc, 0), // v_cmpx_class_f64
+    R(0x1ffc000, 0x64060d, 0x7c640100, 0x20100d0320000, 295, F31, Vopc, 0), R(0xf00, 0x64060d, 0x7d040100, 0x20100d482007e, 305, F8, Vopc, 0), R(0xf0, 0x64060d, 0x7d040100, 0x20100d482007e, 303, F32, Vopc, 0), R(0xf, 0x64060d, 0x7db40100, 0x20100d4da007e, 308, F31, Vopc, 0), // v_cmpx_eq_f16
+    R(0x1ffc000, 0x64130d, 0x7ca40100, 0x20100d0520000, 296, F31, Vopc, 0), R(0xff0, 0x64130d, 0x7d240100, 0x20100d492007e, 309, F8, Vopc, 0), R(0xf, 0x64130d, 0x7c240100, 0x20100d412007e, 309, F31, Vopc, 0), R(0x3000, 0x64130d, 0x7c240100, 0x20100d0240000, 296, F9, Vopc, 0), // v_cmpx_eq_f32
+    R(0x1ffc000, 0x64200d, 0x7ce40100, 0x20100d0720000, 297, F19, Vopc, 0), R(0xff0, 0x64200d, 0x7d440100, 0x20100d4a2007e, 310, F19, Vopc, 0), R(0xf, 0x64200d, 0x7c640100, 0x20100d432007e, 310, F19, Vopc, 0), R(0x3000, 0x64200d, 0x7c640100, 0x20100d0640000, 297, F9, Vopc, 0), // v_cmpx_eq_f64
+    R(0x1ffc000, 0x642d0d, 0x7d640100, 0x20100d0b20000, 299, F29, Vopc, 0), R(0xf, 0x642d0d, 0x7d340100, 0x20100d49a007e, 312, F29, Vopc, 0), R(0xf00, 0x642d0d, 0x7d640100, 0x20100d4b2007e, 313, F22, Vopc, 0), R(0xf0, 0x642d0d, 0x7d640100, 0x20100d4b2007e, 311, F30, Vopc, 0), // v_cmpx_eq_i16
+    R(0x1ffc000, 0x643a0d, 0x7da40100, 0x20100d0d20000, 301, F29, Vopc, 0), R(0xff0, 0x643a0d, 0x7d840100, 0x20100d4c2007e, 314, F22, Vopc, 0), R(0xf, 0x643a0d, 0x7d240100, 0x20100d492007e, 314, F29, Vopc, 0), R(0x3000, 0x643a0d, 0x7d240100, 0x20100d1240000, 301, F9, Vopc, 0), // v_cmpx_eq_i32
+    R(0x1ffc000, 0x64470d, 0x7de40100, 0x20100d0f20000, 302, F9, Vopc, 0), R(0xff0, 0x64470d, 0x7da40100, 0x20100d4d2007e, 315, F9, Vopc, 0), R(0xf, 0x64470d, 0x7d640100, 0x20100d4b2007e, 315, F9, Vopc, 0), R(0x3000, 0x64470d, 0x7d640100, 0x20100d1640000, 302, F9, Vopc, 0), // v_cmpx_eq_i64
+    R(0x1ffc000, 0x64540d, 0x7d740100, 0x20100d0ba0000, 299, F29, Vopc, 0), R(0xf00, 0x64540d, 0x7d740100, 0x20100d4ba007e, 313, F22, Vopc, 0), R(0xf0, 0x64540d, 0x7d740100, 0x20100d4ba007e, 311, F30, Vopc, 0), R(0xf, 0x64540d, 0x7d740100, 0x20100d4ba007e, 312, F29, Vopc, 0), // v_cmpx_eq_u16
+    R(0x1ffc000, 0x64610d, 0x7db40100, 0x20100d0da0000, 301, F29, Vopc, 0), R(0xff0, 0x64610d, 0x7d940100, 0x20100d4ca007e, 314, F22, Vopc, 0), R(0xf, 0x64610d, 0x7da40100, 0x20100d4d2007e, 314, F29, Vopc, 0), R(0x3000, 0x64610d, 0x7da40100, 0x20100d1a40000, 301, F9, Vopc, 0), // v_cmpx_eq_u32
+    R(0x1ffc000, 0x646e0d, 0x7df40100, 0x20100d0fa0000, 302, F9, Vopc, 0), R(0xff0, 0x646e0d, 0x7db40100, 0x20100d4da007e, 315, F9, Vopc, 0), R(0xf, 0x646e0d, 0x7de40100, 0x20100d4f2007e, 315, F9, Vopc, 0), R(0x3000, 0x646e0d, 0x7de40100, 0x20100d1e40000, 302, F9, Vopc, 0), // v_cmpx_eq_u64
+    R(0x1ffc000, 0x647b0c, 0x7c600100, 0x20100d0300000, 295, F31, Vopc, 0), R(0xf0, 0x647b0c, 0x7d000100, 0x20100d480007e, 303, F32, Vopc, 0), R(0xf, 0x647b0c, 0x7db00100, 0x20100d4d8007e, 308, F31, Vopc, 0), // v_cmpx_f_f16
+    R(0x1ffc000, 0x64870c, 0x7ca00100, 0x20100d0500000, 296, F31, Vopc, 0), R(0xf, 0x64870c, 0x7c200100, 0x20100d410007e, 309, F31, Vopc, 0), R(0xf0, 0x64870c, 0x7d200100, 0x20100d490007e, 309, F8, Vopc, 0), R(0x3000, 0x64870c, 0x7c200100, 0x20100d0200000, 296, F9, Vopc, 0), // v_cmpx_f_f32
+    R(0x1ffc000, 0x64930c, 0x7ce00100, 0x20100d0700000, 297, F19, Vopc, 0), R(0xf, 0x64930c, 0x7c600100, 0x20100d430007e, 310, F19, Vopc, 0), R(0xf0, 0x64930c, 0x7d400100, 0x20100d4a0007e, 310, F19, Vopc, 0), R(0x3000, 0x64930c, 0x7c600100, 0x20100d0600000, 297, F9, Vopc, 0), // v_cmpx_f_f64
+    R(0x1ffc000, 0x649f0c, 0x7d600100, 0x20100d0b00000, 299, F29, Vopc, 0), // v_cmpx_f_i16
+    R(0x1ffc000, 0x64ab0c, 0x7da00100, 0x20100d0d00000, 301, F29, Vopc, 0), R(0xf, 0x64ab0c, 0x7d200100, 0x20100d490007e, 314, F29, Vopc, 0), R(0xf0, 0x64ab0c, 0x7d800100, 0x20100d4c0007e, 314, F22, Vopc, 0), R(0x3000, 0x64ab0c, 0x7d200100, 0x20100d1200000, 301, F9, Vopc, 0), // v_cmpx_f_i32
+    R(0x1ffc000, 0x64b70c, 0x7de00100, 0x20100d0f00000, 302, F9, Vopc, 0), R(0xf, 0x64b70c, 0x7d600100, 0x20100d4b0007e, 315, F9, Vopc, 0), R(0xf0, 0x64b70c, 0x7da00100, 0x20100d4d0007e, 315, F9, Vopc, 0), R(0x3000, 0x64b70c, 0x7d600100, 0x20100d1600000, 302, F9, Vopc, 0), // v_cmpx_f_i64
+    R(0x1ffc000, 0x64c30c, 0x7d700100, 0x20100d0b80000, 299, F29, Vopc, 0), // v_cmpx_f_u16
+    R(0x1ffc000, 0x64cf0c, 0x7db00100, 0x20100d0d80000, 301, F29, Vopc, 0), R(0xf0, 0x64cf0c, 0x7d900100, 0x20100d4c8007e, 314, F22, Vopc, 0), R(0xf, 0x64cf0c, 0x7da00100, 0x20100d4d0007e, 314, F29, Vopc, 0), R(0x3000, 0x64cf0c, 0x7da00100, 0x20100d1a00000, 301, F9, Vopc, 0), // v_cmpx_f_u32
+    R(0x1ffc000, 0x64db0c, 0x7df00100, 0x20100d0f80000, 302, F9, Vopc, 0), R(0xf0, 0x64db0c, 0x7db00100, 0x20100d4d8007e, 315, F9, Vopc, 0), R(0xf, 0x64db0c, 0x7de00100, 0x20100d4f0007e, 315, F9, Vopc, 0), R(0x3000, 0x64db0c, 0x7de00100, 0x20100d1e00000, 302, F9, Vopc, 0), // v_cmpx_f_u64
+    R(0x1ffc000, 0x64e70d, 0x7c6c0100, 0x20100d0360000, 295, F31, Vopc, 0), R(0xf00, 0x64e70d, 0x7d0c0100, 0x20100d486007e, 305, F8, Vopc, 0), R(0xf0, 0x64e70d, 0x7d0c0100, 0x20100d486007e, 303, F32, Vopc, 0), R(0xf, 0x64e70d, 0x7dbc0100, 0x20100d4de007e, 308, F31, Vopc, 0), // v_cmpx_ge_f16
+    R(0x1ffc000, 0x64f40d, 0x7cac0100, 0x20100d0560000, 296, F31, Vopc, 0), R(0xff0, 0x64f40d, 0x7d2c0100, 0x20100d496007e, 309, F8, Vopc, 0), R(0xf, 0x64f40d, 0x7c2c0100, 0x20100d416007e, 309, F31, Vopc, 0), R(0x3000, 0x64f40d, 0x7c2c0100, 0x20100d02c0000, 296, F9, Vopc, 0), // v_cmpx_ge_f32
+    R(0x1ffc000, 0x65010d, 0x7cec0100, 0x20100d0760000, 297, F19, Vopc, 0), R(0xff0, 0x65010d, 0x7d4c0100, 0x20100d4a6007e, 310, F19, Vopc, 0), R(0xf, 0x65010d, 0x7c6c0100, 0x20100d436007e, 310, F19, Vopc, 0), R(0x3000, 0x65010d, 0x7c6c0100, 0x20100d06c0000, 297, F9, Vopc, 0), // v_cmpx_ge_f64
+    R(0x1ffc000, 0x650e0d, 0x7d6c0100, 0x20100d0b60000, 299, F29, Vopc, 0), R(0xf, 0x650e0d, 0x7d3c0100, 0x20100d49e007e, 312, F29, Vopc, 0), R(0xf00, 0x650e0d, 0x7d6c0100, 0x20100d4b6007e, 313, F22, Vopc, 0), R(0xf0, 0x650e0d, 0x7d6c0100, 0x20100d4b6007e, 311, F30, Vopc, 0), // v_cmpx_ge_i16
+    R(0x1ffc000, 0x651b0d, 0x7dac0100, 0x20100d0d60000, 301, F29, Vopc, 0), R(0xff0, 0x651b0d, 0x7d8c0100, 0x20100d4c6007e, 314, F22, Vopc, 0), R(0xf, 0x651b0d, 0x7d2c0100, 0x20100d496007e, 314, F29, Vopc, 0), R(0x3000, 0x651b0d, 0x7d2c0100, 0x20100d12c0000, 301, F9, Vopc, 0), // v_cmpx_ge_i32
+    R(0x1ffc000, 0x65280d, 0x7dec0100, 0x20100d0f60000, 302, F9, Vopc, 0), R(0xff0, 0x65280d, 0x7dac0100, 0x20100d4d6007e, 315, F9, Vopc, 0), R(0xf, 0x65280d, 0x7d6c0100, 0x20100d4b6007e, 315, F9, Vopc, 0), R(0x3000, 0x65280d, 0x7d6c0100, 0x20100d16c0000, 302, F9, Vopc, 0), // v_cmpx_ge_i64
+    R(0x1ffc000, 0x65350d, 0x7d7c0100, 0x20100d0be0000, 299, F29, Vopc, 0), R(0xf00, 0x65350d, 0x7d7c0100, 0x20100d4be007e, 313, F22, Vopc, 0), R(0xf0, 0x65350d, 0x7d7c0100, 0x20100d4be007e, 311, F30, Vopc, 0), R(0xf, 0x65350d, 0x7d7c0100, 0x20100d4be007e, 312, F29, Vopc, 0), // v_cmpx_ge_u16
+    R(0x1ffc000, 0x65420d, 0x7dbc0100, 0x20100d0de0000, 301, F29, Vopc, 0), R(0xff0, 0x65420d, 0x7d9c0100, 0x20100d4ce007e, 314, F22, Vopc, 0), R(0xf, 0x65420d, 0x7dac0100, 0x20100d4d6007e, 314, F29, Vopc, 0), R(0x3000, 0x65420d, 0x7dac0100, 0x20100d1ac0000, 301, F9, Vopc, 0), // v_cmpx_ge_u32
+    R(0x1ffc000, 0x654f0d, 0x7dfc0100, 0x20100d0fe0000, 302, F9, Vopc, 0), R(0xff0, 0x654f0d, 0x7dbc0100, 0x20100d4de007e, 315, F9, Vopc, 0), R(0xf, 0x654f0d, 0x7dec0100, 0x20100d4f6007e, 315, F9, Vopc, 0), R(0x3000, 0x654f0d, 0x7dec0100, 0x20100d1ec0000, 302, F9, Vopc, 0), // v_cmpx_ge_u64
+    R(0x1ffc000, 0x655c0d, 0x7c680100, 0x20100d0340000, 295, F31, Vopc, 0), R(0xf00, 0x655c0d, 0x7d080100, 0x20100d484007e, 305, F8, Vopc, 0), R(0xf0, 0x655c0d, 0x7d080100, 0x20100d484007e, 303, F32, Vopc, 0), R(0xf, 0x655c0d, 0x7db80100, 0x20100d4dc007e, 308, F31, Vopc, 0), // v_cmpx_gt_f16
+    R(0x1ffc000, 0x65690d, 0x7ca80100, 0x20100d0540000, 296, F31, Vopc, 0), R(0xff0, 0x65690d, 0x7d280100, 0x20100d494007e, 309, F8, Vopc, 0), R(0xf, 0x65690d, 0x7c280100, 0x20100d414007e, 309, F31, Vopc, 0), R(0x3000, 0x65690d, 0x7c280100, 0x20100d0280000, 296, F9, Vopc, 0), // v_cmpx_gt_f32
+    R(0x1ffc000, 0x65760d, 0x7ce80100, 0x20100d0740000, 297, F19, Vopc, 0), R(0xff0, 0x65760d, 0x7d480100, 0x20100d4a4007e, 310, F19, Vopc, 0), R(0xf, 0x65760d, 0x7c680100, 0x20100d434007e, 310, F19, Vopc, 0), R(0x3000, 0x65760d, 0x7c680100, 0x20100d0680000, 297, F9, Vopc, 0), // v_cmpx_gt_f64
+    R(0x1ffc000, 0x65830d, 0x7d680100, 0x20100d0b40000, 299, F29, Vopc, 0), R(0xf, 0x65830d, 0x7d380100, 0x20100d49c007e, 312, F29, Vopc, 0), R(0xf00, 0x65830d, 0x7d680100, 0x20100d4b4007e, 313, F22, Vopc, 0), R(0xf0, 0x65830d, 0x7d680100, 0x20100d4b4007e, 311, F30, Vopc, 0), // v_cmpx_gt_i16
+    R(0x1ffc000, 0x65900d, 0x7da80100, 0x20100d0d40000, 301, F29, Vopc, 0), R(0xff0, 0x65900d, 0x7d880100, 0x20100d4c4007e, 314, F22, Vopc, 0), R(0xf, 0x65900d, 0x7d280100, 0x20100d494007e, 314, F29, Vopc, 0), R(0x3000, 0x65900d, 0x7d280100, 0x20100d1280000, 301, F9, Vopc, 0), // v_cmpx_gt_i32
+    R(0x1ffc000, 0x659d0d, 0x7de80100, 0x20100d0f40000, 302, F9, Vopc, 0), R(0xff0, 0x659d0d, 0x7da80100, 0x20100d4d4007e, 315, F9, Vopc, 0), R(0xf, 0x659d0d, 0x7d680100, 0x20100d4b4007e, 315, F9, Vopc, 0), R(0x3000, 0x659d0d, 0x7d680100, 0x20100d1680000, 302, F9, Vopc, 0), // v_cmpx_gt_i64
+    R(0x1ffc000, 0x65aa0d, 0x7d780100, 0x20100d0bc0000, 299, F29, Vopc, 0), R(0xf00, 0x65aa0d, 0x7d780100, 0x20100d4bc007e, 313, F22, Vopc, 0), R(0xf0, 0x65aa0d, 0x7d780100, 0x20100d4bc007e, 311, F30, Vopc, 0), R(0xf, 0x65aa0d, 0x7d780100, 0x20100d4bc007e, 312, F29, Vopc, 0), // v_cmpx_gt_u16
+    R(0x1ffc000, 0x65b70d, 0x7db80100, 0x20100d0dc0000, 301, F29, Vopc, 0), R(0xff0, 0x65b70d, 0x7d980100, 0x20100d4cc007e, 314, F22, Vopc, 0), R(0xf, 0x65b70d, 0x7da80100, 0x20100d4d4007e, 314, F29, Vopc, 0), R(0x3000, 0x65b70d, 0x7da80100, 0x20100d1a80000, 301, F9, Vopc, 0), // v_cmpx_gt_u32
+    R(0x1ffc000, 0x65c40d, 0x7df80100, 0x20100d0fc0000, 302, F9, Vopc, 0), R(0xff0, 0x65c40d, 0x7db80100, 0x20100d4dc007e, 315, F9, Vopc, 0), R(0xf, 0x65c40d, 0x7de80100, 0x20100d4f4007e, 315, F9, Vopc, 0), R(0x3000, 0x65c40d, 0x7de80100, 0x20100d1e80000, 302, F9, Vopc, 0), // v_cmpx_gt_u64
+    R(0x1ffc000, 0x65d10d, 0x7c660100, 0x20100d0330000, 295, F31, Vopc, 0), R(0xf00, 0x65d10d, 0x7d060100, 0x20100d483007e, 305, F8, Vopc, 0), R(0xf0, 0x65d10d, 0x7d060100, 0x20100d483007e, 303, F32, Vopc, 0), R(0xf, 0x65d10d, 0x7db60100, 0x20100d4db007e, 308, F31, Vopc, 0), // v_cmpx_le_f16
+    R(0x1ffc000, 0x65de0d, 0x7ca60100, 0x20100d0530000, 296, F31, Vopc, 0), R(0xff0, 0x65de0d, 0x7d260100, 0x20100d493007e, 309, F8, Vopc, 0), R(0xf, 0x65de0d, 0x7c260100, 0x20100d413007e, 309, F31, Vopc, 0), R(0x3000, 0x65de0d, 0x7c260100, 0x20100d0260000, 296, F9, Vopc, 0), // v_cmpx_le_f32
+    R(0x1ffc000, 0x65eb0d, 0x7ce60100, 0x20100d0730000, 297, F19, Vopc, 0), R(0xff0, 0x65eb0d, 0x7d460100, 0x20100d4a3007e, 310, F19, Vopc, 0), R(0xf, 0x65eb0d, 0x7c660100, 0x20100d433007e, 310, F19, Vopc, 0), R(0x3000, 0x65eb0d, 0x7c660100, 0x20100d0660000, 297, F9, Vopc, 0), // v_cmpx_le_f64
+    R(0x1ffc000, 0x65f80d, 0x7d660100, 0x20100d0b30000, 299, F29, Vopc, 0), R(0xf, 0x65f80d, 0x7d360100, 0x20100d49b007e, 312, F29, Vopc, 0), R(0xf00, 0x65f80d, 0x7d660100, 0x20100d4b3007e, 313, F22, Vopc, 0), R(0xf0, 0x65f80d, 0x7d660100, 0x20100d4b3007e, 311, F30, Vopc, 0), // v_cmpx_le_i16
+    R(0x1ffc000, 0x66050d, 0x7da60100, 0x20100d0d30000, 301, F29, Vopc, 0), R(0xff0, 0x66050d, 0x7d860100, 0x20100d4c3007e, 314, F22, Vopc, 0), R(0xf, 0x66050d, 0x7d260100, 0x20100d493007e, 314, F29, Vopc, 0), R(0x3000, 0x66050d, 0x7d260100, 0x20100d1260000, 301, F9, Vopc, 0), // v_cmpx_le_i32
+    R(0x1ffc000, 0x66120d, 0x7de60100, 0x20100d0f30000, 302, F9, Vopc, 0), R(0xff0, 0x66120d, 0x7da60100, 0x20100d4d3007e, 315, F9, Vopc, 0), R(0xf, 0x66120d, 0x7d660100, 0x20100d4b3007e, 315, F9, Vopc, 0), R(0x3000, 0x66120d, 0x7d660100, 0x20100d1660000, 302, F9, Vopc, 0), // v_cmpx_le_i64
+    R(0x1ffc000, 0x661f0d, 0x7d760100, 0x20100d0bb0000, 299, F29, Vopc, 0), R(0xf00, 0x661f0d, 0x7d760100, 0x20100d4bb007e, 313, F22, Vopc, 0), R(0xf0, 0x661f0d, 0x7d760100, 0x20100d4bb007e, 311, F30, Vopc, 0), R(0xf, 0x661f0d, 0x7d760100, 0x20100d4bb007e, 312, F29, Vopc, 0), // v_cmpx_le_u16
+    R(0x1ffc000, 0x662c0d, 0x7db60100, 0x20100d0db0000, 301, F29, Vopc, 0), R(0xff0, 0x662c0d, 0x7d960100, 0x20100d4cb007e, 314, F22, Vopc, 0), R(0xf, 0x662c0d, 0x7da60100, 0x20100d4d3007e, 314, F29, Vopc, 0), R(0x3000, 0x662c0d, 0x7da60100, 0x20100d1a60000, 301, F9, Vopc, 0), // v_cmpx_le_u32
+    R(0x1ffc000, 0x66390d, 0x7df60100, 0x20100d0fb0000, 302, F9, Vopc, 0), R(0xff0, 0x66390d, 0x7db60100, 0x20100d4db007e, 315, F9, Vopc, 0), R(0xf, 0x66390d, 0x7de60100, 0x20100d4f3007e, 315, F9, Vopc, 0), R(0x3000, 0x66390d, 0x7de60100, 0x20100d1e60000, 302, F9, Vopc, 0), // v_cmpx_le_u64
+    R(0x1ffc000, 0x66460d, 0x7c6a0100, 0x20100d0350000, 295, F31, Vopc, 0), R(0xf00, 0x66460d, 0x7d0a0100, 0x20100d485007e, 305, F8, Vopc, 0), R(0xf0, 0x66460d, 0x7d0a0100, 0x20100d485007e, 303, F32, Vopc, 0), R(0xf, 0x66460d, 0x7dba0100, 0x20100d4dd007e, 308, F31, Vopc, 0), // v_cmpx_lg_f16
+    R(0x1ffc000, 0x66530d, 0x7caa0100, 0x20100d0550000, 296, F31, Vopc, 0), R(0xff0, 0x66530d, 0x7d2a0100, 0x20100d495007e, 309, F8, Vopc, 0), R(0xf, 0x66530d, 0x7c2a0100, 0x20100d415007e, 309, F31, Vopc, 0), R(0x3000, 0x66530d, 0x7c2a0100, 0x20100d02a0000, 296, F9, Vopc, 0), // v_cmpx_lg_f32
+    R(0x1ffc000, 0x66600d, 0x7cea0100, 0x20100d0750000, 297, F19, Vopc, 0), R(0xff0, 0x66600d, 0x7d4a0100, 0x20100d4a5007e, 310, F19, Vopc, 0), R(0xf, 0x66600d, 0x7c6a0100, 0x20100d435007e, 310, F19, Vopc, 0), R(0x3000, 0x66600d, 0x7c6a0100, 0x20100d06a0000, 297, F9, Vopc, 0), // v_cmpx_lg_f64
+    R(0x1ffc000, 0x666d0d, 0x7c620100, 0x20100d0310000, 295, F31, Vopc, 0), R(0xf00, 0x666d0d, 0x7d020100, 0x20100d481007e, 305, F8, Vopc, 0), R(0xf0, 0x666d0d, 0x7d020100, 0x20100d481007e, 303, F32, Vopc, 0), R(0xf, 0x666d0d, 0x7db20100, 0x20100d4d9007e, 308, F31, Vopc, 0), // v_cmpx_lt_f16
+    R(0x1ffc000, 0x667a0d, 0x7ca20100, 0x20100d0510000, 296, F31, Vopc, 0), R(0xff0, 0x667a0d, 0x7d220100, 0x20100d491007e, 309, F8, Vopc, 0), R(0xf, 0x667a0d, 0x7c220100, 0x20100d411007e, 309, F31, Vopc, 0), R(0x3000, 0x667a0d, 0x7c220100, 0x20100d0220000, 296, F9, Vopc, 0), // v_cmpx_lt_f32
+    R(0x1ffc000, 0x66870d, 0x7ce20100, 0x20100d0710000, 297, F19, Vopc, 0), R(0xff0, 0x66870d, 0x7d420100, 0x20100d4a1007e, 310, F19, Vopc, 0), R(0xf, 0x66870d, 0x7c620100, 0x20100d431007e, 310, F19, Vopc, 0), R(0x3000, 0x66870d, 0x7c620100, 0x20100d0620000, 297, F9, Vopc, 0), // v_cmpx_lt_f64
+    R(0x1ffc000, 0x66940d, 0x7d620100, 0x20100d0b10000, 299, F29, Vopc, 0), R(0xf, 0x66940d, 0x7d320100, 0x20100d499007e, 312, F29, Vopc, 0), R(0xf00, 0x66940d, 0x7d620100, 0x20100d4b1007e, 313, F22, Vopc, 0), R(0xf0, 0x66940d, 0x7d620100, 0x20100d4b1007e, 311, F30, Vopc, 0), // v_cmpx_lt_i16
+    R(0x1ffc000, 0x66a10d, 0x7da20100, 0x20100d0d10000, 301, F29, Vopc, 0), R(0xff0, 0x66a10d, 0x7d820100, 0x20100d4c1007e, 314, F22, Vopc, 0), R(0xf, 0x66a10d, 0x7d220100, 0x20100d491007e, 314, F29, Vopc, 0), R(0x3000, 0x66a10d, 0x7d220100, 0x20100d1220000, 301, F9, Vopc, 0), // v_cmpx_lt_i32
+    R(0x1ffc000, 0x66ae0d, 0x7de20100, 0x20100d0f10000, 302, F9, Vopc, 0), R(0xff0, 0x66ae0d, 0x7da20100, 0x20100d4d1007e, 315, F9, Vopc, 0), R(0xf, 0x66ae0d, 0x7d620100, 0x20100d4b1007e, 315, F9, Vopc, 0), R(0x3000, 0x66ae0d, 0x7d620100, 0x20100d1620000, 302, F9, Vopc, 0), // v_cmpx_lt_i64
+    R(0x1ffc000, 0x66bb0d, 0x7d720100, 0x20100d0b90000, 299, F29, Vopc, 0), R(0xf00, 0x66bb0d, 0x7d720100, 0x20100d4b9007e, 313, F22, Vopc, 0), R(0xf0, 0x66bb0d, 0x7d720100, 0x20100d4b9007e, 311, F30, Vopc, 0), R(0xf, 0x66bb0d, 0x7d720100, 0x20100d4b9007e, 312, F29, Vopc, 0), // v_cmpx_lt_u16
+    R(0x1ffc000, 0x66c80d, 0x7db20100, 0x20100d0d90000, 301, F29, Vopc, 0), R(0xff0, 0x66c80d, 0x7d920100, 0x20100d4c9007e, 314, F22, Vopc, 0), R(0xf, 0x66c80d, 0x7da20100, 0x20100d4d1007e, 314, F29, Vopc, 0), R(0x3000, 0x66c80d, 0x7da20100, 0x20100d1a20000, 301, F9, Vopc, 0), // v_cmpx_lt_u32
+    R(0x1ffc000, 0x66d50d, 0x7df20100, 0x20100d0f90000, 302, F9, Vopc, 0), R(0xff0, 0x66d50d, 0x7db20100, 0x20100d4d9007e, 315, F9, Vopc, 0), R(0xf, 0x66d50d, 0x7de20100, 0x20100d4f1007e, 315, F9, Vopc, 0), R(0x3000, 0x66d50d, 0x7de20100, 0x20100d1e20000, 302, F9, Vopc, 0), // v_cmpx_lt_u64
+    R(0x1ffc000, 0x66e20d, 0x7d6a0100, 0x20100d0b50000, 299, F29, Vopc, 0), R(0xf, 0x66e20d, 0x7d3a0100, 0x20100d49d007e, 312, F29, Vopc, 0), R(0xf00, 0x66e20d, 0x7d6a0100, 0x20100d4b5007e, 313, F22, Vopc, 0), R(0xf0, 0x66e20d, 0x7d6a0100, 0x20100d4b5007e, 311, F30, Vopc, 0), // v_cmpx_ne_i16
+    R(0x1ffc000, 0x66ef0d, 0x7daa0100, 0x20100d0d50000, 301, F29, Vopc, 0), R(0xff0, 0x66ef0d, 0x7d8a0100, 0x20100d4c5007e, 314, F22, Vopc, 0), R(0xf, 0x66ef0d, 0x7d2a0100, 0x20100d495007e, 314, F29, Vopc, 0), R(0x3000, 0x66ef0d, 0x7d2a0100, 0x20100d12a0000, 301, F9, Vopc, 0), // v_cmpx_ne_i32
+    R(0x1ffc000, 0x66fc0d, 0x7dea0100, 0x20100d0f50000, 302, F9, Vopc, 0), R(0xff0, 0x66fc0d, 0x7daa0100, 0x20100d4d5007e, 315, F9, Vopc, 0), R(0xf, 0x66fc0d, 0x7d6a0100, 0x20100d4b5007e, 315, F9, Vopc, 0), R(0x3000, 0x66fc0d, 0x7d6a0100, 0x20100d16a0000, 302, F9, Vopc, 0), // v_cmpx_ne_i64
+    R(0x1ffc000, 0x67090d, 0x7d7a0100, 0x20100d0bd0000, 299, F29, Vopc, 0), R(0xf00, 0x67090d, 0x7d7a0100, 0x20100d4bd007e, 313, F22, Vopc, 0), R(0xf0, 0x67090d, 0x7d7a0100, 0x20100d4bd007e, 311, F30, Vopc, 0), R(0xf, 0x67090d, 0x7d7a0100, 0x20100d4bd007e, 312, F29, Vopc, 0), // v_cmpx_ne_u16
+    R(0x1ffc000, 0x67160d, 0x7dba0100, 0x20100d0dd0000, 301, F29, Vopc, 0), R(0xff0, 0x67160d, 0x7d9a0100, 0x20100d4cd007e, 314, F22, Vopc, 0), R(0xf, 0x67160d, 0x7daa0100, 0x20100d4d5007e, 314, F29, Vopc, 0), R(0x3000, 0x67160d, 0x7daa0100, 0x20100d1aa0000, 301, F9, Vopc, 0), // v_cmpx_ne_u32
+    R(0x1ffc000, 0x67230d, 0x7dfa0100, 0x20100d0fd0000, 302, F9, Vopc, 0), R(0xff0, 0x67230d, 0x7dba0100, 0x20100d4dd007e, 315, F9, Vopc, 0), R(0xf, 0x67230d, 0x7dea0100, 0x20100d4f5007e, 315, F9, Vopc, 0), R(0x3000, 0x67230d, 0x7dea0100, 0x20100d1ea0000, 302, F9, Vopc, 0), // v_cmpx_ne_u64
+    R(0x1ffc000, 0x67300e, 0x7c7a0100, 0x20100d03d0000, 295, F31, Vopc, 0), R(0xf00, 0x67300e, 0x7d1a0100, 0x20100d48d007e, 305, F8, Vopc, 0), R(0xf0, 0x67300e, 0x7d1a0100, 0x20100d48d007e, 303, F32, Vopc, 0), R(0xf, 0x67300e, 0x7dfa0100, 0x20100d4fd007e, 308, F31, Vopc, 0), // v_cmpx_neq_f16
+    R(0x1ffc000, 0x673e0e, 0x7cba0100, 0x20100d05d0000, 296, F31, Vopc, 0), R(0xff0, 0x673e0e, 0x7d3a0100, 0x20100d49d007e, 309, F8, Vopc, 0), R(0xf, 0x673e0e, 0x7c3a0100, 0x20100d41d007e, 309, F31, Vopc, 0), R(0x3000, 0x673e0e, 0x7c3a0100, 0x20100d03a0000, 296, F9, Vopc, 0), // v_cmpx_neq_f32
+    R(0x1ffc000, 0x674c0e, 0x7cfa0100, 0x20100d07d0000, 297, F19, Vopc, 0), R(0xff0, 0x674c0e, 0x7d5a0100, 0x20100d4ad007e, 310, F19, Vopc, 0), R(0xf, 0x674c0e, 0x7c7a0100, 0x20100d43d007e, 310, F19, Vopc, 0), R(0x3000, 0x674c0e, 0x7c7a0100, 0x20100d07a0000, 297, F9, Vopc, 0), // v_cmpx_neq_f64
+    R(0x1ffc000, 0x675a0e, 0x7c720100, 0x20100d0390000, 295, F31, Vopc, 0), R(0xf00, 0x675a0e, 0x7d120100, 0x20100d489007e, 305, F8, Vopc, 0), R(0xf0, 0x675a0e, 0x7d120100, 0x20100d489007e, 303, F32, Vopc, 0), R(0xf, 0x675a0e, 0x7df20100, 0x20100d4f9007e, 308, F31, Vopc, 0), // v_cmpx_nge_f16
+    R(0x1ffc000, 0x67680e, 0x7cb20100, 0x20100d0590000, 296, F31, Vopc, 0), R(0xff0, 0x67680e, 0x7d320100, 0x20100d499007e, 309, F8, Vopc, 0), R(0xf, 0x67680e, 0x7c320100, 0x20100d419007e, 309, F31, Vopc, 0), R(0x3000, 0x67680e, 0x7c320100, 0x20100d0320000, 296, F9, Vopc, 0), // v_cmpx_nge_f32
+    R(0x1ffc000, 0x67760e, 0x7cf20100, 0x20100d0790000, 297, F19, Vopc, 0), R(0xff0, 0x67760e, 0x7d520100, 0x20100d4a9007e, 310, F19, Vopc, 0), R(0xf, 0x67760e, 0x7c720100, 0x20100d439007e, 310, F19, Vopc, 0), R(0x3000, 0x67760e, 0x7c720100, 0x20100d0720000, 297, F9, Vopc, 0), // v_cmpx_nge_f64
+    R(0x1ffc000, 0x67840e, 0x7c760100, 0x20100d03b0000, 295, F31, Vopc, 0), R(0xf00, 0x67840e, 0x7d160100, 0x20100d48b007e, 305, F8, Vopc, 0), R(0xf0, 0x67840e, 0x7d160100, 0x20100d48b007e, 303, F32, Vopc, 0), R(0xf, 0x67840e, 0x7df60100, 0x20100d4fb007e, 308, F31, Vopc, 0), // v_cmpx_ngt_f16
+    R(0x1ffc000, 0x67920e, 0x7cb60100, 0x20100d05b0000, 296, F31, Vopc, 0), R(0xff0, 0x67920e, 0x7d360100, 0x20100d49b007e, 309, F8, Vopc, 0), R(0xf, 0x67920e, 0x7c360100, 0x20100d41b007e, 309, F31, Vopc, 0), R(0x3000, 0x67920e, 0x7c360100, 0x20100d0360000, 296, F9, Vopc, 0), // v_cmpx_ngt_f32
+    R(0x1ffc000, 0x67a00e, 0x7cf60100, 0x20100d07b0000, 297, F19, Vopc, 0), R(0xff0, 0x67a00e, 0x7d560100, 0x20100d4ab007e, 310, F19, Vopc, 0), R(0xf, 0x67a00e, 0x7c760100, 0x20100d43b007e, 310, F19, Vopc, 0), R(0x3000, 0x67a00e, 0x7c760100, 0x20100d0760000, 297, F9, Vopc, 0), // v_cmpx_ngt_f64
+    R(0x1ffc000, 0x67ae0e, 0x7c780100, 0x20100d03c0000, 295, F31, Vopc, 0), R(0xf00, 0x67ae0e, 0x7d180100, 0x20100d48c007e, 305, F8, Vopc, 0), R(0xf0, 0x67ae0e, 0x7d180100, 0x20100d48c007e, 303, F32, Vopc, 0), R(0xf, 0x67ae0e, 0x7df80100, 0x20100d4fc007e, 308, F31, Vopc, 0), // v_cmpx_nle_f16
+    R(0x1ffc000, 0x67bc0e, 0x7cb80100, 0x20100d05c0000, 296, F31, Vopc, 0), R(0xff0, 0x67bc0e, 0x7d380100, 0x20100d49c007e, 309, F8, Vopc, 0), R(0xf, 0x67bc0e, 0x7c380100, 0x20100d41c007e, 309, F31, Vopc, 0), R(0x3000, 0x67bc0e, 0x7c380100, 0x20100d0380000, 296, F9, Vopc, 0), // v_cmpx_nle_f32
+    R(0x1ffc000, 0x67ca0e, 0x7cf80100, 0x20100d07c0000, 297, F19, Vopc, 0), R(0xff0, 0x67ca0e, 0x7d580100, 0x20100d4ac007e, 310, F19, Vopc, 0), R(0xf, 0x67ca0e, 0x7c780100, 0x20100d43c007e, 310, F19, Vopc, 0), R(0x3000, 0x67ca0e, 0x7c780100, 0x20100d0780000, 297, F9, Vopc, 0), // v_cmpx_nle_f64
+    R(0x1ffc000, 0x67d80e, 0x7c740100, 0x20100d03a0000, 295, F31, Vopc, 0), R(0xf00, 0x67d80e, 0x7d140100, 0x20100d48a007e, 305, F8, Vopc, 0), R(0xf0, 0x67d80e, 0x7d140100, 0x20100d48a007e, 303, F32, Vopc, 0), R(0xf, 0x67d80e, 0x7df40100, 0x20100d4fa007e, 308, F31, Vopc, 0), // v_cmpx_nlg_f16
+    R(0x1ffc000, 0x67e60e, 0x7cb40100, 0x20100d05a0000, 296, F31, Vopc, 0), R(0xff0, 0x67e60e, 0x7d340100, 0x20100d49a007e, 309, F8, Vopc, 0), R(0xf, 0x67e60e, 0x7c340100, 0x20100d41a007e, 309, F31, Vopc, 0), R(0x3000, 0x67e60e, 0x7c340100, 0x20100d0340000, 296, F9, Vopc, 0), // v_cmpx_nlg_f32
+    R(0x1ffc000, 0x67f40e, 0x7cf40100, 0x20100d07a0000, 297, F19, Vopc, 0), R(0xff0, 0x67f40e, 0x7d540100, 0x20100d4aa007e, 310, F19, Vopc, 0), R(0xf, 0x67f40e, 0x7c740100, 0x20100d43a007e, 310, F19, Vopc, 0), R(0x3000, 0x67f40e, 0x7c740100, 0x20100d0740000, 297, F9, Vopc, 0), // v_cmpx_nlg_f64
+    R(0x1ffc000, 0x68020e, 0x7c7c0100, 0x20100d03e0000, 295, F31, Vopc, 0), R(0xf00, 0x68020e, 0x7d1c0100, 0x20100d48e007e, 305, F8, Vopc, 0), R(0xf0, 0x68020e, 0x7d1c0100, 0x20100d48e007e, 303, F32, Vopc, 0), R(0xf, 0x68020e, 0x7dfc0100, 0x20100d4fe007e, 308, F31, Vopc, 0), // v_cmpx_nlt_f16
+    R(0x1ffc000, 0x68100e, 0x7cbc0100, 0x20100d05e0000, 296, F31, Vopc, 0), R(0xff0, 0x68100e, 0x7d3c0100, 0x20100d49e007e, 309, F8, Vopc, 0), R(0xf, 0x68100e, 0x7c3c0100, 0x20100d41e007e, 309, F31, Vopc, 0), R(0x3000, 0x68100e, 0x7c3c0100, 0x20100d03c0000, 296, F9, Vopc, 0), // v_cmpx_nlt_f32
+    R(0x1ffc000, 0x681e0e, 0x7cfc0100, 0x20100d07e0000, 297, F19, Vopc, 0), R(0xff0, 0x681e0e, 0x7d5c0100, 0x20100d4ae007e, 310, F19, Vopc, 0), R(0xf, 0x681e0e, 0x7c7c0100, 0x20100d43e007e, 310, F19, Vopc, 0), R(0x3000, 0x681e0e, 0x7c7c0100, 0x20100d07c0000, 297, F9, Vopc, 0), // v_cmpx_nlt_f64
+    R(0x1ffc000, 0x682c0c, 0x7c6e0100, 0x20100d0370000, 295, F31, Vopc, 0), R(0xf00, 0x682c0c, 0x7d0e0100, 0x20100d487007e, 305, F8, Vopc, 0), R(0xf0, 0x682c0c, 0x7d0e0100, 0x20100d487007e, 303, F32, Vopc, 0), R(0xf, 0x682c0c, 0x7dbe0100, 0x20100d4df007e, 308, F31, Vopc, 0), // v_cmpx_o_f16
+    R(0x1ffc000, 0x68380c, 0x7cae0100, 0x20100d0570000, 296, F31, Vopc, 0), R(0xff0, 0x68380c, 0x7d2e0100, 0x20100d497007e, 309, F8, Vopc, 0), R(0xf, 0x68380c, 0x7c2e0100, 0x20100d417007e, 309, F31, Vopc, 0), R(0x3000, 0x68380c, 0x7c2e0100, 0x20100d02e0000, 296, F9, Vopc, 0), // v_cmpx_o_f32
+    R(0x1ffc000, 0x68440c, 0x7cee0100, 0x20100d0770000, 297, F19, Vopc, 0), R(0xff0, 0x68440c, 0x7d4e0100, 0x20100d4a7007e, 310, F19, Vopc, 0), R(0xf, 0x68440c, 0x7c6e0100, 0x20100d437007e, 310, F19, Vopc, 0), R(0x3000, 0x68440c, 0x7c6e0100, 0x20100d06e0000, 297, F9, Vopc, 0), // v_cmpx_o_f64
+    R(0x1ffc000, 0x685c0e, 0x7c7e0100, 0x20100d03f0000, 295, F31, Vopc, 0), R(0xf0, 0x68500c, 0x7d1e0100, 0x20100d48f007e, 303, F32, Vopc, 0), R(0xf, 0x685c0e, 0x7dfe0100, 0x20100d4ff007e, 308, F31, Vopc, 0), // v_cmpx_t_f16
+    R(0x1ffc000, 0x68760e, 0x7cbe0100, 0x20100d05f0000, 296, F31, Vopc, 0), R(0xf0, 0x686a0c, 0x7d3e0100, 0x20100d49f007e, 309, F8, Vopc, 0), R(0xf, 0x68760e, 0x7c3e0100, 0x20100d41f007e, 309, F31, Vopc, 0), R(0x3000, 0x68760e, 0x7c3e0100, 0x20100d03e0000, 296, F9, Vopc, 0), // v_cmpx_t_f32
+    R(0x1ffc000, 0x68900e, 0x7cfe0100, 0x20100d07f0000, 297, F19, Vopc, 0), R(0xf0, 0x68840c, 0x7d5e0100, 0x20100d4af007e, 310, F19, Vopc, 0), R(0xf, 0x68900e, 0x7c7e0100, 0x20100d43f007e, 310, F19, Vopc, 0), R(0x3000, 0x68900e, 0x7c7e0100, 0x20100d07e0000, 297, F9, Vopc, 0), // v_cmpx_t_f64
+    R(0x1ffc000, 0x689e0c, 0x7d6e0100, 0x20100d0b70000, 299, F29, Vopc, 0), // v_cmpx_t_i16
+    R(0x1ffc000, 0x68aa0c, 0x7dae0100, 0x20100d0d70000, 301, F29, Vopc, 0), R(0xf, 0x68aa0c, 0x7d2e0100, 0x20100d497007e, 314, F29, Vopc, 0), R(0xf0, 0x68aa0c, 0x7d8e0100, 0x20100d4c7007e, 314, F22, Vopc, 0), R(0x3000, 0x68aa0c, 0x7d2e0100, 0x20100d12e0000, 301, F9, Vopc, 0), // v_cmpx_t_i32
+    R(0x1ffc000, 0x68b60c, 0x7dee0100, 0x20100d0f70000, 302, F9, Vopc, 0), R(0xf, 0x68b60c, 0x7d6e0100, 0x20100d4b7007e, 315, F9, Vopc, 0), R(0xf0, 0x68b60c, 0x7dae0100, 0x20100d4d7007e, 315, F9, Vopc, 0), R(0x3000, 0x68b60c, 0x7d6e0100, 0x20100d16e0000, 302, F9, Vopc, 0), // v_cmpx_t_i64
+    R(0x1ffc000, 0x68c20c, 0x7d7e0100, 0x20100d0bf0000, 299, F29, Vopc, 0), // v_cmpx_t_u16
+    R(0x1ffc000, 0x68ce0c, 0x7dbe0100, 0x20100d0df0000, 301, F29, Vopc, 0), R(0xf0, 0x68ce0c, 0x7d9e0100, 0x20100d4cf007e, 314, F22, Vopc, 0), R(0xf, 0x68ce0c, 0x7dae0100, 0x20100d4d7007e, 314, F29, Vopc, 0), R(0x3000, 0x68ce0c, 0x7dae0100, 0x20100d1ae0000, 301, F9, Vopc, 0), // v_cmpx_t_u32
+    R(0x1ffc000, 0x68da0c, 0x7dfe0100, 0x20100d0ff0000, 302, F9, Vopc, 0), R(0xf0, 0x68da0c, 0x7dbe0100, 0x20100d4df007e, 315, F9, Vopc, 0), R(0xf, 0x68da0c, 0x7dee0100, 0x20100d4f7007e, 315, F9, Vopc, 0), R(0x3000, 0x68da0c, 0x7dee0100, 0x20100d1ee0000, 302, F9, Vopc, 0), // v_cmpx_t_u64
+    R(0x1ffc000, 0x68e60c, 0x7c700100, 0x20100d0380000, 295, F31, Vopc, 0), R(0xf00, 0x68e60c, 0x7d100100, 0x20100d488007e, 305, F8, Vopc, 0), R(0xf0, 0x68e60c, 0x7d100100, 0x20100d488007e, 303, F32, Vopc, 0), R(0xf, 0x68e60c, 0x7df00100, 0x20100d4f8007e, 308, F31, Vopc, 0), // v_cmpx_u_f16
+    R(0x1ffc000, 0x68f20c, 0x7cb00100, 0x20100d0580000, 296, F31, Vopc, 0), R(0xff0, 0x68f20c, 0x7d300100, 0x20100d498007e, 309, F8, Vopc, 0), R(0xf, 0x68f20c, 0x7c300100, 0x20100d418007e, 309, F31, Vopc, 0), R(0x3000, 0x68f20c, 0x7c300100, 0x20100d0300000, 296, F9, Vopc, 0), // v_cmpx_u_f32
+    R(0x1ffc000, 0x68fe0c, 0x7cf00100, 0x20100d0780000, 297, F19, Vopc, 0), R(0xff0, 0x68fe0c, 0x7d500100, 0x20100d4a8007e, 310, F19, Vopc, 0), R(0xf, 0x68fe0c, 0x7c700100, 0x20100d438007e, 310, F19, Vopc, 0), R(0x3000, 0x68fe0c, 0x7c700100, 0x20100d0700000, 297, F9, Vopc, 0), // v_cmpx_u_f64
+    R(0xf00, 0x690a0d, 0x0, 0x20100d65d0000, 317, F6, Vop3, 0), R(0xf0, 0x690a0d, 0x0, 0x20100d65d0000, 316, F20, Vop3, 0), // v_cndmask_b16
+    R(0x1ffc000, 0x69170d, 0x100, 0x20100d1000000, 318, F21, Vop2, 0), R(0xff0, 0x69170d, 0x2000100, 0x20100d5010000, 318, F22, Vop2, 0), R(0xf, 0x69170d, 0x2000100, 0x20100d5010000, 318, F21, Vop2, 0), R(0x3000, 0x69170d, 0x100, 0x20100d2000000, 318, F9, Vop2, 0), // v_cndmask_b32
+    R(0xc00, 0x69240a, 0x7e00ff00, 0x100d5ff0000, 319, F22, Vop1, 0), // v_cos_bf16
+    R(0x1ffc000, 0x692e09, 0x7e009500, 0x100d18a0000, 286, F12, Vop1, 0), R(0xf00, 0x692e09, 0x7e00c300, 0x100d5e10000, 287, F13, Vop1, 0), R(0xf0, 0x692e09, 0x7e00c300, 0x100d5e10000, 285, F14, Vop1, 0), R(0xf, 0x692e09, 0x7e00c300, 0x100d5e10000, 286, F12, Vop1, 0), // v_cos_f16
+    R(0x1ffc000, 0x693709, 0x7e005500, 0x100d16a0000, 288, F12, Vop1, 0), R(0xff0, 0x693709, 0x7e006d00, 0x100d5b60000, 288, F13, Vop1, 0), R(0xf, 0x693709, 0x7e006d00, 0x100d5b60000, 288, F12, Vop1, 0), R(0x3000, 0x693709, 0x7e006d00, 0x100d36c0000, 288, F15, Vop1, 0), // v_cos_f32
+    R(0x1ffc000, 0x694d0a, 0x7e005d00, 0x100d16e0000, 283, F21, Vop1, 0), R(0xff0, 0x69400d, 0x7e007500, 0x100d5ba0000, 283, F22, Vop1, 0), R(0xf, 0x694d0a, 0x7e007500, 0x100d5ba0000, 283, F21, Vop1, 0), R(0x3000, 0x694d0a, 0x7e007500, 0x100d3740000, 283, F9, Vop1, 0), // v_ctz_i32_b32
+    R(0x1ffc000, 0x69570c, 0x0, 0x4020100d1c40000, 320, F16, Vop3, 0), R(0xff0, 0x69570c, 0x0, 0x4020100d60c0000, 320, F33, Vop3, 0), R(0xf, 0x69570c, 0x0, 0x4020100d5440000, 320, F16, Vop3, 0), R(0x3000, 0x69570c, 0x0, 0x4020100d2880000, 320, F16, Vop3, 0), // v_cubeid_f32
+    R(0x1ffc000, 0x69630c, 0x0, 0x4020100d1c70000, 320, F16, Vop3, 0), R(0xff0, 0x69630c, 0x0, 0x4020100d60f0000, 320, F33, Vop3, 0), R(0xf, 0x69630c, 0x0, 0x4020100d5470000, 320, F16, Vop3, 0), R(0x3000, 0x69630c, 0x0, 0x4020100d28e0000, 320, F16, Vop3, 0), // v_cubema_f32
+    R(0x1ffc000, 0x696f0c, 0x0, 0x4020100d1c50000, 320, F16, Vop3, 0), R(0xff0, 0x696f0c, 0x0, 0x4020100d60d0000, 320, F33, Vop3, 0), R(0xf, 0x696f0c, 0x0, 0x4020100d5450000, 320, F16, Vop3, 0), R(0x3000, 0x696f0c, 0x0, 0x4020100d28a0000, 320, F16, Vop3, 0), // v_cubesc_f32
+    R(0x1ffc000, 0x697b0c, 0x0, 0x4020100d1c60000, 320, F16, Vop3, 0), R(0xff0, 0x697b0c, 0x0, 0x4020100d60e0000, 320, F33, Vop3, 0), R(0xf, 0x697b0c, 0x0, 0x4020100d5460000, 320, F16, Vop3, 0), R(0x3000, 0x697b0c, 0x0, 0x4020100d28c0000, 320, F16, Vop3, 0), // v_cubetc_f32
+    R(0xc00, 0x69870d, 0x7e00f100, 0x100d5f80000, 321, F34, Vop1, 0), // v_cvt_f16_bf8
+    R(0x1ffc000, 0x69940d, 0x7e001500, 0x100d14a0000, 288, F12, Vop1, 0), R(0xf00, 0x69940d, 0x7e001500, 0x100d58a0000, 323, F13, Vop1, 0), R(0xf0, 0x69940d, 0x7e001500, 0x100d58a0000, 322, F14, Vop1, 0), R(0xf, 0x69940d, 0x7e001500, 0x100d58a0000, 288, F12, Vop1, 0), R(0x3000, 0x69940d, 0x7e001500, 0x100d3140000, 288, F15, Vop1, 0), // v_cvt_f16_f32
+    R(0xc00, 0x69a10d, 0x7e00ef00, 0x100d5f70000, 321, F34, Vop1, 0), // v_cvt_f16_fp8
+    R(0x1ffc000, 0x69ae0d, 0x7e007500, 0x100d17a0000, 325, F12, Vop1, 0), R(0xf00, 0x69ae0d, 0x7e00a300, 0x100d5d10000, 326, F13, Vop1, 0), R(0xf0, 0x69ae0d, 0x7e00a300, 0x100d5d10000, 324, F14, Vop1, 0), R(0xf, 0x69ae0d, 0x7e00a300, 0x100d5d10000, 325, F12, Vop1, 0), // v_cvt_f16_i16
+    R(0x1ffc000, 0x69bb0d, 0x7e007300, 0x100d1790000, 325, F12, Vop1, 0), R(0xf00, 0x69bb0d, 0x7e00a100, 0x100d5d00000, 326, F13, Vop1, 0), R(0xf0, 0x69bb0d, 0x7e00a100, 0x100d5d00000, 324, F14, Vop1, 0), R(0xf, 0x69bb0d, 0x7e00a100, 0x100d5d00000, 325, F12, Vop1, 0), // v_cvt_f16_u16
+    R(0xc00, 0x69c80e, 0x7e00e500, 0x100d5f20000, 327, F30, Vop1, 0), R(0x1000000, 0x69c80e, 0x7e00b700, 0x100d19b0000, 328, F12, Vop1, 0), // v_cvt_f32_bf16
+    R(0xf00, 0x69d60d, 0x7e00db00, 0x100d5ed0000, 283, F35, Vop1, 0), R(0x1800000, 0x69d60d, 0x7e00ab00, 0x100d1950000, 283, F12, Vop1, 0), // v_cvt_f32_bf8
+    R(0x1ffc000, 0x69e30d, 0x7e001700, 0x100d14b0000, 286, F12, Vop1, 0), R(0xf00, 0x69e30d, 0x7e001700, 0x100d58b0000, 330, F13, Vop1, 0), R(0xf0, 0x69e30d, 0x7e001700, 0x100d58b0000, 329, F14, Vop1, 0), R(0xf, 0x69e30d, 0x7e001700, 0x100d58b0000, 286, F12, Vop1, 0), R(0x3000, 0x69e30d, 0x7e001700, 0x100d3160000, 286, F15, Vop1, 0), // v_cvt_f32_f16
+    R(0x1ffc000, 0x69f00d, 0x7e001f00, 0x100d14f0000, 331, F28, Vop1, 0), R(0x7ff, 0x69f00d, 0x7e001f00, 0x100d58f0000, 331, F15, Vop1, 0), R(0x3000, 0x69f00d, 0x7e001f00, 0x100d31e0000, 331, F15, Vop1, 0), R(0x800, 0x69f00d, 0x7e001f00, 0x100d58f0000, 331, F13, Vop1, 0), // v_cvt_f32_f64
+    R(0x1800000, 0x69fd0d, 0x7e00a900, 0x100d1940000, 283, F12, Vop1, 0), R(0x300, 0x69fd0d, 0x7e00d900, 0x100d5ec0000, 283, F35, Vop1, 0), R(0xc00, 0x69fd0d, 0x7e00d900, 0x100d5ec0000, 283, F36, Vop1, 0), // v_cvt_f32_fp8
+    R(0x1ffc000, 0x6a0a0d, 0x7e000b00, 0x100d1450000, 283, F12, Vop1, 0), R(0xff0, 0x6a0a0d, 0x7e000b00, 0x100d5850000, 283, F13, Vop1, 0), R(0xf, 0x6a0a0d, 0x7e000b00, 0x100d5850000, 283, F12, Vop1, 0), R(0x3000, 0x6a0a0d, 0x7e000b00, 0x100d30a0000, 283, F15, Vop1, 0), // v_cvt_f32_i32
+    R(0x1ffc000, 0x6a170d, 0x7e000d00, 0x100d1460000, 283, F12, Vop1, 0), R(0xff0, 0x6a170d, 0x7e000d00, 0x100d5860000, 283, F13, Vop1, 0), R(0xf, 0x6a170d, 0x7e000d00, 0x100d5860000, 283, F12, Vop1, 0), R(0x3000, 0x6a170d, 0x7e000d00, 0x100d30c0000, 283, F15, Vop1, 0), // v_cvt_f32_u32
+    R(0x1ffc000, 0x6a2410, 0x7e002300, 0x100d1510000, 283, F12, Vop1, 0), R(0xff0, 0x6a2410, 0x7e002300, 0x100d5910000, 283, F13, Vop1, 0), R(0xf, 0x6a2410, 0x7e002300, 0x100d5910000, 283, F12, Vop1, 0), R(0x3000, 0x6a2410, 0x7e002300, 0x100d3220000, 283, F15, Vop1, 0), // v_cvt_f32_ubyte0
+    R(0x1ffc000, 0x6a3410, 0x7e002500, 0x100d1520000, 283, F12, Vop1, 0), R(0xff0, 0x6a3410, 0x7e002500, 0x100d5920000, 283, F13, Vop1, 0), R(0xf, 0x6a3410, 0x7e002500, 0x100d5920000, 283, F12, Vop1, 0), R(0x3000, 0x6a3410, 0x7e002500, 0x100d3240000, 283, F15, Vop1, 0), // v_cvt_f32_ubyte1
+    R(0x1ffc000, 0x6a4410, 0x7e002700, 0x100d1530000, 283, F12, Vop1, 0), R(0xff0, 0x6a4410, 0x7e002700, 0x100d5930000, 283, F13, Vop1, 0), R(0xf, 0x6a4410, 0x7e002700, 0x100d5930000, 283, F12, Vop1, 0), R(0x3000, 0x6a4410, 0x7e002700, 0x100d3260000, 283, F15, Vop1, 0), // v_cvt_f32_ubyte2
+    R(0x1ffc000, 0x6a5410, 0x7e002900, 0x100d1540000, 283, F12, Vop1, 0), R(0xff0, 0x6a5410, 0x7e002900, 0x100d5940000, 283, F13, Vop1, 0), R(0xf, 0x6a5410, 0x7e002900, 0x100d5940000, 283, F12, Vop1, 0), R(0x3000, 0x6a5410, 0x7e002900, 0x100d3280000, 283, F15, Vop1, 0), // v_cvt_f32_ubyte3
+    R(0x1ffc000, 0x6a640d, 0x7e002100, 0x100d1500000, 332, F28, Vop1, 0), R(0x7ff, 0x6a640d, 0x7e002100, 0x100d5900000, 332, F15, Vop1, 0), R(0x3000, 0x6a640d, 0x7e002100, 0x100d3200000, 332, F15, Vop1, 0), R(0x800, 0x6a640d, 0x7e002100, 0x100d5900000, 332, F13, Vop1, 0), // v_cvt_f64_f32
+    R(0x1ffc000, 0x6a710d, 0x7e000900, 0x100d1440000, 333, F28, Vop1, 0), R(0x7ff, 0x6a710d, 0x7e000900, 0x100d5840000, 333, F15, Vop1, 0), R(0x3000, 0x6a710d, 0x7e000900, 0x100d3080000, 333, F15, Vop1, 0), R(0x800, 0x6a710d, 0x7e000900, 0x100d5840000, 333, F13, Vop1, 0), // v_cvt_f64_i32
+    R(0x1ffc000, 0x6a7e0d, 0x7e002d00, 0x100d1560000, 333, F28, Vop1, 0), R(0x7ff, 0x6a7e0d, 0x7e002d00, 0x100d5960000, 333, F15, Vop1, 0), R(0x3000, 0x6a7e0d, 0x7e002d00, 0x100d32c0000, 333, F15, Vop1, 0), R(0x800, 0x6a7e0d, 0x7e002d00, 0x100d5960000, 333, F13, Vop1, 0), // v_cvt_f64_u32
+    R(0x1ffc000, 0x6a9e11, 0x7e001b00, 0x100d14d0000, 288, F7, Vop1, 0), R(0xff0, 0x6a8b13, 0x7e001b00, 0x100d58d0000, 288, F8, Vop1, 0), R(0xf, 0x6a9e11, 0x7e001b00, 0x100d58d0000, 288, F7, Vop1, 0), R(0x3000, 0x6a9e11, 0x7e001b00, 0x100d31a0000, 288, F9, Vop1, 0), // v_cvt_floor_i32_f32
+    R(0x1ffc000, 0x6aaf0d, 0x7e007900, 0x100d17c0000, 286, F12, Vop1, 0), R(0xf00, 0x6aaf0d, 0x7e00a700, 0x100d5d30000, 287, F13, Vop1, 0), R(0xf0, 0x6aaf0d, 0x7e00a700, 0x100d5d30000, 285, F14, Vop1, 0), R(0xf, 0x6aaf0d, 0x7e00a700, 0x100d5d30000, 286, F12, Vop1, 0), // v_cvt_i16_f16
+    R(0x1ffc000, 0x6abc0d, 0x7e001100, 0x100d1480000, 288, F12, Vop1, 0), R(0xff0, 0x6abc0d, 0x7e001100, 0x100d5880000, 288, F13, Vop1, 0), R(0xf, 0x6abc0d, 0x7e001100, 0x100d5880000, 288, F12, Vop1, 0), R(0x3000, 0x6abc0d, 0x7e001100, 0x100d3100000, 288, F37, Vop1, 0), // v_cvt_i32_f32
+    R(0x1ffc000, 0x6ac90d, 0x7e000700, 0x100d1430000, 331, F28, Vop1, 0), R(0x7ff, 0x6ac90d, 0x7e000700, 0x100d5830000, 331, F15, Vop1, 0), R(0x3000, 0x6ac90d, 0x7e000700, 0x100d3060000, 331, F37, Vop1, 0), R(0x800, 0x6ac90d, 0x7e000700, 0x100d5830000, 331, F13, Vop1, 0), // v_cvt_i32_f64
+    R(0xf00, 0x6ad60d, 0x7e00d500, 0x100d5ea0000, 335, F22, Vop1, 0), R(0xf0, 0x6ad60d, 0x7e00d500, 0x100d5ea0000, 334, F30, Vop1, 0), // v_cvt_i32_i16
+    R(0x1ffc000, 0x6af811, 0x7e001900, 0x100d14c0000, 288, F7, Vop1, 0), R(0xff0, 0x6ae315, 0x7e001900, 0x100d58c0000, 288, F8, Vop1, 0), R(0xf, 0x6af811, 0x7e001900, 0x100d58c0000, 288, F7, Vop1, 0), R(0x3000, 0x6af811, 0x7e001900, 0x100d3180000, 288, F9, Vop1, 0), // v_cvt_nearest_i32_f32
+    R(0x1ff0000, 0x6b0912, 0x7e009b00, 0x100d18d0000, 286, F12, Vop1, 0), R(0xf00, 0x6b0912, 0x7e00c700, 0x100d5e30000, 287, F13, Vop1, 0), R(0xf0, 0x6b0912, 0x7e00c700, 0x100d5e30000, 285, F14, Vop1, 0), R(0xf, 0x6b0912, 0x7e00c700, 0x100d5e30000, 286, F12, Vop1, 0), // v_cvt_norm_i16_f16
+    R(0x1ff0000, 0x6b1b12, 0x7e009d00, 0x100d18e0000, 286, F12, Vop1, 0), R(0xf00, 0x6b1b12, 0x7e00c900, 0x100d5e40000, 287, F13, Vop1, 0), R(0xf0, 0x6b1b12, 0x7e00c900, 0x100d5e40000, 285, F14, Vop1, 0), R(0xf, 0x6b1b12, 0x7e00c900, 0x100d5e40000, 286, F12, Vop1, 0), // v_cvt_norm_u16_f16
+    R(0x1ffc000, 0x6b2d10, 0x7e001d00, 0x100d14e0000, 283, F12, Vop1, 0), R(0xff0, 0x6b2d10, 0x7e001d00, 0x100d58e0000, 283, F13, Vop1, 0), R(0xf, 0x6b2d10, 0x7e001d00, 0x100d58e0000, 283, F12, Vop1, 0), R(0x3000, 0x6b2d10, 0x7e001d00, 0x100d31c0000, 283, F15, Vop1, 0), // v_cvt_off_f32_i4
+    R(0xc00, 0x6b3d11, 0x0, 0x20100d76d0000, 273, F33, Vop3, 0), R(0x1000000, 0x6b3d11, 0x0, 0x20100d2680000, 273, F16, Vop3, 0), // v_cvt_pk_bf16_f32
+    R(0xc00, 0x6b4e10, 0x0, 0x100d7730000, 336, F18, Vop3, 0), // v_cvt_pk_bf8_f16
+    R(0xf00, 0x6b5e10, 0x0, 0x20100d76a0000, 337, F20, Vop3, 0), R(0x1800000, 0x6b5e10, 0x0, 0x20100d2a30000, 337, F23, Vop3, 0), // v_cvt_pk_bf8_f32
+    R(0xc00, 0x6b6e10, 0x7e00ed00, 0x100d5f60000, 335, F30, Vop1, 0), // v_cvt_pk_f16_bf8
+    R(0xc00, 0x6b7e10, 0x0, 0x20100d76f0000, 273, F33, Vop3, 0), R(0x1000000, 0x6b7e10, 0x0, 0x20100d2670000, 273, F16, Vop3, 0), // v_cvt_pk_f16_f32
+    R(0xc00, 0x6b8e10, 0x7e00eb00, 0x100d5f50000, 335, F30, Vop1, 0), // v_cvt_pk_f16_fp8
+    R(0xf00, 0x6b9e10, 0x7e00df00, 0x100d5ef0000, 338, F38, Vop1, 0), R(0x1800000, 0x6b9e10, 0x7e00af00, 0x100d1970000, 333, F12, Vop1, 0), // v_cvt_pk_f32_bf8
+    R(0xf00, 0x6bae10, 0x7e00dd00, 0x100d5ee0000, 338, F38, Vop1, 0), R(0x1800000, 0x6bae10, 0x7e00ad00, 0x100d1960000, 333, F12, Vop1, 0), // v_cvt_pk_f32_fp8
+    R(0xc00, 0x6bbe10, 0x0, 0x100d7720000, 336, F18, Vop3, 0), // v_cvt_pk_fp8_f16
+    R(0x1800000, 0x6bce10, 0x0, 0x20100d2a20000, 337, F23, Vop3, 0), R(0xc00, 0x6bce10, 0x0, 0x20100d7690000, 337, F18, Vop3, 0), R(0x300, 0x6bce10, 0x0, 0x20100d7690000, 337, F20, Vop3, 0), // v_cvt_pk_fp8_f32
+    R(0xff0, 0x6bde10, 0x0, 0x20100d7060000, 273, F10, Vop3, 0), // v_cvt_pk_i16_f32
+    R(0x1ffc000, 0x6bee10, 0x0, 0x20100d2980000, 277, F0, Vop3, 0), R(0xff0, 0x6bee10, 0x0, 0x20100d7240000, 277, F6, Vop3, 0), R(0xf, 0x6bee10, 0x0, 0x20100d76b0000, 277, F0, Vop3, 0), R(0x3000, 0x6bee10, 0x62000100, 0x20100d2620000, 277, F9, Vop2, 0), // v_cvt_pk_i16_i32
+    R(0x1ff0000, 0x6c1314, 0x0, 0x20100d2990000, 271, F17, Vop3, 0), R(0xf0, 0x6bfe15, 0x0, 0x20100d7120000, 339, F18, Vop3, 0), R(0xf00, 0x6bfe15, 0x0, 0x20100d7120000, 271, F18, Vop3, 0), R(0xf, 0x6c1314, 0x0, 0x20100d7120000, 271, F17, Vop3, 0), // v_cvt_pk_norm_i16_f16
+    R(0x1ffc000, 0x6c3c14, 0x0, 0x20100d2940000, 273, F11, Vop3, 0), R(0xff0, 0x6c2715, 0x0, 0x20100d7210000, 273, F10, Vop3, 0), R(0xf, 0x6c3c14, 0x0, 0x20100d7680000, 273, F11, Vop3, 0), R(0x3000, 0x6c3c14, 0x5a000100, 0x20100d25a0000, 273, F9, Vop2, 0), // v_cvt_pk_norm_i16_f32
+    R(0x1ff0000, 0x6c6514, 0x0, 0x20100d29a0000, 271, F17, Vop3, 0), R(0xf0, 0x6c5015, 0x0, 0x20100d7130000, 339, F18, Vop3, 0), R(0xf00, 0x6c5015, 0x0, 0x20100d7130000, 271, F18, Vop3, 0), R(0xf, 0x6c6514, 0x0, 0x20100d7130000, 271, F17, Vop3, 0), // v_cvt_pk_norm_u16_f16
+    R(0x1ffc000, 0x6c8e14, 0x0, 0x20100d2950000, 273, F11, Vop3, 0), R(0xff0, 0x6c7915, 0x0, 0x20100d7220000, 273, F10, Vop3, 0), R(0xf, 0x6c8e14, 0x0, 0x20100d7690000, 273, F11, Vop3, 0), R(0x3000, 0x6c8e14, 0x5c000100, 0x20100d25c0000, 273, F9, Vop2, 0), // v_cvt_pk_norm_u16_f32
+    R(0x1ffc000, 0x6cb613, 0x0, 0x20100d2960000, 273, F16, Vop3, 0), R(0xff0, 0x6ca214, 0x5e000100, 0x20100d52f0000, 273, F13, Vop2, 0), R(0xf, 0x6cb613, 0x5e000100, 0x20100d52f0000, 273, F12, Vop2, 0), R(0x3000, 0x6cb613, 0x5e000100, 0x20100d25e0000, 273, F15, Vop2, 0), // v_cvt_pk_rtz_f16_f32
+    R(0xff0, 0x6cc910, 0x0, 0x20100d7070000, 273, F10, Vop3, 0), // v_cvt_pk_u16_f32
+    R(0x1ffc000, 0x6cd910, 0x0, 0x20100d2970000, 277, F0, Vop3, 0), R(0xff0, 0x6cd910, 0x0, 0x20100d7230000, 277, F6, Vop3, 0), R(0xf, 0x6cd910, 0x0, 0x20100d76a0000, 277, F0, Vop3, 0), R(0x3000, 0x6cd910, 0x60000100, 0x20100d2600000, 277, F9, Vop2, 0), // v_cvt_pk_u16_u32
+    R(0x1ffc000, 0x6ce90f, 0x0, 0x4020100d1dd0000, 340, F11, Vop3, 0), R(0xff0, 0x6ce90f, 0x0, 0x4020100d6260000, 340, F10, Vop3, 0), R(0xf, 0x6ce90f, 0x0, 0x4020100d55e0000, 340, F11, Vop3, 0), R(0x3000, 0x6ce90f, 0x0, 0x4020100d2bc0000, 340, F0, Vop3, 0), // v_cvt_pk_u8_f32
+    R(0x1ffc000, 0x6cf814, 0x0, 0x20100d1f00000, 341, F11, Vop3, 0), R(0x3000, 0x6cf814, 0x58000100, 0x20100d2580000, 341, F9, Vop2, 0), // v_cvt_pkaccum_u8_f32
+    R(0xc00, 0x6d0c19, 0x0, 0x20100d6cb0000, 342, F39, Vop3, 0), // v_cvt_scale_pk16_bf16_bf6
+    R(0xc00, 0x6d2519, 0x0, 0x20100d6c80000, 342, F39, Vop3, 0), // v_cvt_scale_pk16_bf16_fp6
+    R(0xc00, 0x6d3e18, 0x0, 0x20100d6ca0000, 342, F39, Vop3, 0), // v_cvt_scale_pk16_f16_bf6
+    R(0xc00, 0x6d5618, 0x0, 0x20100d6c70000, 342, F39, Vop3, 0), // v_cvt_scale_pk16_f16_fp6
+    R(0xc00, 0x6d6e18, 0x0, 0x20100d6cc0000, 343, F39, Vop3, 0), // v_cvt_scale_pk16_f32_bf6
+    R(0xc00, 0x6d8618, 0x0, 0x20100d6c90000, 343, F39, Vop3, 0), // v_cvt_scale_pk16_f32_fp6
+    R(0xc00, 0x6d9e18, 0x0, 0x20100d6ac0000, 344, F39, Vop3, 0), // v_cvt_scale_pk8_bf16_bf8
+    R(0xc00, 0x6db618, 0x0, 0x20100d6a00000, 345, F39, Vop3, 0), // v_cvt_scale_pk8_bf16_fp4
+    R(0xc00, 0x6dce18, 0x0, 0x20100d6a90000, 344, F39, Vop3, 0), // v_cvt_scale_pk8_bf16_fp8
+    R(0xc00, 0x6de617, 0x0, 0x20100d6ab0000, 344, F39, Vop3, 0), // v_cvt_scale_pk8_f16_bf8
+    R(0xc00, 0x6dfd17, 0x0, 0x20100d69f0000, 345, F39, Vop3, 0), // v_cvt_scale_pk8_f16_fp4
+    R(0xc00, 0x6e1417, 0x0, 0x20100d6a80000, 344, F39, Vop3, 0), // v_cvt_scale_pk8_f16_fp8
+    R(0xc00, 0x6e2b17, 0x0, 0x20100d6ad0000, 346, F39, Vop3, 0), // v_cvt_scale_pk8_f32_bf8
+    R(0xc00, 0x6e4217, 0x0, 0x20100d6a10000, 347, F39, Vop3, 0), // v_cvt_scale_pk8_f32_fp4
+    R(0xc00, 0x6e5917, 0x0, 0x20100d6aa0000, 346, F39, Vop3, 0), // v_cvt_scale_pk8_f32_fp8
+    R(0x1000000, 0x6e701d, 0x0, 0x4020100d2530000, 348, F0, Vop3, 0), // v_cvt_scalef32_2xpk16_bf6_f32
+    R(0x1000000, 0x6e8d1d, 0x0, 0x4020100d2520000, 348, F0, Vop3, 0), // v_cvt_scalef32_2xpk16_fp6_f32
+    R(0x1000000, 0x6eaa16, 0x0, 0x20100d24b0000, 349, F23, Vop3, 0), // v_cvt_scalef32_f16_bf8
+    R(0x1000000, 0x6ec016, 0x0, 0x20100d24a0000, 349, F23, Vop3, 0), // v_cvt_scalef32_f16_fp8
+    R(0x1000000, 0x6ed616, 0x0, 0x20100d23c0000, 350, F23, Vop3, 0), // v_cvt_scalef32_f32_bf8
+    R(0x1000000, 0x6eec16, 0x0, 0x20100d23b0000, 350, F23, Vop3, 0), // v_cvt_scalef32_f32_fp8
+    R(0xc00, 0x6f021c, 0x0, 0x20100d6d20000, 351, F0, Vop3, 0), // v_cvt_scalef32_pk16_bf6_bf16
+    R(0xc00, 0x6f1e1b, 0x0, 0x20100d6d00000, 351, F0, Vop3, 0), // v_cvt_scalef32_pk16_bf6_f16
+    R(0xc00, 0x6f391b, 0x0, 0x20100d6ce0000, 352, F0, Vop3, 0), // v_cvt_scalef32_pk16_bf6_f32
+    R(0xc00, 0x6f541c, 0x0, 0x20100d6d10000, 351, F0, Vop3, 0), // v_cvt_scalef32_pk16_fp6_bf16
+    R(0xc00, 0x6f701b, 0x0, 0x20100d6cf0000, 351, F0, Vop3, 0), // v_cvt_scalef32_pk16_fp6_f16
+    R(0xc00, 0x6f8b1b, 0x0, 0x20100d6cd0000, 352, F0, Vop3, 0), // v_cvt_scalef32_pk16_fp6_f32
+    R(0x1000000, 0x6fa61c, 0x0, 0x20100d2630000, 353, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf16_bf6
+    R(0x1000000, 0x6fc21c, 0x0, 0x20100d2610000, 353, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf16_fp6
+    R(0x1000000, 0x6fde1c, 0x0, 0x20100d25b0000, 354, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf6_bf16
+    R(0x1000000, 0x6ffa1b, 0x0, 0x20100d25a0000, 354, F0, Vop3, 0), // v_cvt_scalef32_pk32_bf6_f16
+    R(0x1000000, 0x70151b, 0x0, 0x20100d2620000, 353, F0, Vop3, 0), // v_cvt_scalef32_pk32_f16_bf6
+    R(0x1000000, 0x70301b, 0x0, 0x20100d2600000, 353, F0, Vop3, 0), // v_cvt_scalef32_pk32_f16_fp6
+    R(0x1000000, 0x704b1b, 0x0, 0x20100d2570000, 355, F0, Vop3, 0), // v_cvt_scalef32_pk32_f32_bf6
+    R(0x1000000, 0x70661b, 0x0, 0x20100d2560000, 355, F0, Vop3, 0), // v_cvt_scalef32_pk32_f32_fp6
+    R(0x1000000, 0x70811c, 0x0, 0x20100d2590000, 354, F0, Vop3, 0), // v_cvt_scalef32_pk32_fp6_bf16
+    R(0x1000000, 0x709d1b, 0x0, 0x20100d2580000, 354, F0, Vop3, 0), // v_cvt_scalef32_pk32_fp6_f16
+    R(0xc00, 0x70b81b, 0x0, 0x20100d6b50000, 356, F0, Vop3, 0), // v_cvt_scalef32_pk8_bf8_bf16
+    R(0xc00, 0x70d31a, 0x0, 0x20100d6c60000, 356, F0, Vop3, 0), // v_cvt_scalef32_pk8_bf8_f16
+    R(0xc00, 0x70ed1a, 0x0, 0x20100d6c50000, 357, F0, Vop3, 0), // v_cvt_scalef32_pk8_bf8_f32
+    R(0xc00, 0x71071b, 0x0, 0x20100d6b80000, 358, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp4_bf16
+    R(0xc00, 0x71221a, 0x0, 0x20100d6b30000, 358, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp4_f16
+    R(0xc00, 0x713c1a, 0x0, 0x20100d6b00000, 359, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp4_f32
+    R(0xc00, 0x71561b, 0x0, 0x20100d6b40000, 356, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp8_bf16
+    R(0xc00, 0x71711a, 0x0, 0x20100d6c40000, 356, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp8_f16
+    R(0xc00, 0x718b1a, 0x0, 0x20100d6c30000, 357, F0, Vop3, 0), // v_cvt_scalef32_pk8_fp8_f32
+    R(0x1000000, 0x71a51a, 0x0, 0x20100d26a0000, 350, F23, Vop3, 0), // v_cvt_scalef32_pk_bf16_bf8
+    R(0x1000000, 0x71bf1a, 0x0, 0x20100d2510000, 350, F23, Vop3, 0), // v_cvt_scalef32_pk_bf16_fp4
+    R(0x1000000, 0x71d91a, 0x0, 0x20100d2690000, 350, F23, Vop3, 0), // v_cvt_scalef32_pk_bf16_fp8
+    R(0x1000000, 0x71f31a, 0x0, 0x20100d2450000, 360, F23, Vop3, 0), // v_cvt_scalef32_pk_bf8_bf16
+    R(0x1000000, 0x720d19, 0x0, 0x20100d2410000, 361, F23, Vop3, 0), // v_cvt_scalef32_pk_bf8_f16
+    R(0x1000000, 0x722619, 0x0, 0x4020100d2360000, 362, F23, Vop3, 0), // v_cvt_scalef32_pk_bf8_f32
+    R(0x1000000, 0x723f19, 0x0, 0x20100d2490000, 350, F23, Vop3, 0), // v_cvt_scalef32_pk_f16_bf8
+    R(0x1000000, 0x725819, 0x0, 0x20100d2500000, 350, F23, Vop3, 0), // v_cvt_scalef32_pk_f16_fp4
+    R(0x1000000, 0x727119, 0x0, 0x20100d2480000, 350, F23, Vop3, 0), // v_cvt_scalef32_pk_f16_fp8
+    R(0x1000000, 0x728a19, 0x0, 0x20100d23a0000, 363, F23, Vop3, 0), // v_cvt_scalef32_pk_f32_bf8
+    R(0x1000000, 0x72a319, 0x0, 0x20100d23f0000, 363, F23, Vop3, 0), // v_cvt_scalef32_pk_f32_fp4
+    R(0x1000000, 0x72bc19, 0x0, 0x20100d2390000, 363, F23, Vop3, 0), // v_cvt_scalef32_pk_f32_fp8
+    R(0x1000000, 0x72d51a, 0x0, 0x20100d24d0000, 364, F23, Vop3, 0), // v_cvt_scalef32_pk_fp4_bf16
+    R(0x1000000, 0x72ef19, 0x0, 0x20100d24c0000, 365, F23, Vop3, 0), // v_cvt_scalef32_pk_fp4_f16
+    R(0x1000000, 0x730819, 0x0, 0x4020100d23d0000, 362, F23, Vop3, 0), // v_cvt_scalef32_pk_fp4_f32
+    R(0x1000000, 0x73211a, 0x0, 0x20100d2440000, 360, F23, Vop3, 0), // v_cvt_scalef32_pk_fp8_bf16
+    R(0x1000000, 0x733b19, 0x0, 0x20100d2400000, 361, F23, Vop3, 0), // v_cvt_scalef32_pk_fp8_f16
+    R(0x1000000, 0x735419, 0x0, 0x4020100d2350000, 362, F23, Vop3, 0), // v_cvt_scalef32_pk_fp8_f32
+    R(0x1000000, 0x736d1a, 0x0, 0x4020100d2470000, 366, F23, Vop3, 0), // v_cvt_scalef32_sr_bf8_bf16
+    R(0x1000000, 0x738719, 0x0, 0x4020100d2430000, 367, F23, Vop3, 0), // v_cvt_scalef32_sr_bf8_f16
+    R(0x1000000, 0x73a019, 0x0, 0x4020100d2380000, 368, F23, Vop3, 0), // v_cvt_scalef32_sr_bf8_f32
+    R(0x1000000, 0x73b91a, 0x0, 0x4020100d2460000, 366, F23, Vop3, 0), // v_cvt_scalef32_sr_fp8_bf16
+    R(0x1000000, 0x73d319, 0x0, 0x4020100d2420000, 367, F23, Vop3, 0), // v_cvt_scalef32_sr_fp8_f16
+    R(0x1000000, 0x73ec19, 0x0, 0x4020100d2370000, 368, F23, Vop3, 0), // v_cvt_scalef32_sr_fp8_f32
+    R(0xc00, 0x74051f, 0x0, 0x4020100d6d80000, 369, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_bf16
+    R(0xc00, 0x74241e, 0x0, 0x4020100d6d60000, 369, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f16
+    R(0xc00, 0x74421e, 0x0, 0x4020100d6d40000, 370, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_bf6_f32
+    R(0xc00, 0x74601f, 0x0, 0x4020100d6d70000, 369, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_bf16
+    R(0xc00, 0x747f1e, 0x0, 0x4020100d6d50000, 369, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f16
+    R(0xc00, 0x749d1e, 0x0, 0x4020100d6d30000, 370, F0, Vop3, 0), // v_cvt_scalef32_sr_pk16_fp6_f32
+    R(0x1000000, 0x74bb1f, 0x0, 0x4020100d25f0000, 371, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_bf16
+    R(0x1000000, 0x74da1e, 0x0, 0x4020100d25e0000, 371, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f16
+    R(0x1000000, 0x74f81e, 0x0, 0x4020100d2550000, 372, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_bf6_f32
+    R(0x1000000, 0x75161f, 0x0, 0x4020100d25d0000, 371, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_bf16
+    R(0x1000000, 0x75351e, 0x0, 0x4020100d25c0000, 371, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f16
+    R(0x1000000, 0x75531e, 0x0, 0x4020100d2540000, 372, F0, Vop3, 0), // v_cvt_scalef32_sr_pk32_fp6_f32
+    R(0xc00, 0x75711e, 0x0, 0x4020100d6c20000, 373, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_bf16
+    R(0xc00, 0x758f1d, 0x0, 0x4020100d6c10000, 373, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f16
+    R(0xc00, 0x75ac1d, 0x0, 0x4020100d6990000, 374, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_bf8_f32
+    R(0xc00, 0x75c91e, 0x0, 0x4020100d6bc0000, 375, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_bf16
+    R(0xc00, 0x75e71d, 0x0, 0x4020100d6b90000, 375, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f16
+    R(0xc00, 0x76041d, 0x0, 0x4020100d6970000, 376, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp4_f32
+    R(0xc00, 0x76211e, 0x0, 0x4020100d6c00000, 373, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_bf16
+    R(0xc00, 0x763f1d, 0x0, 0x4020100d6bf0000, 373, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f16
+    R(0xc00, 0x765c1d, 0x0, 0x4020100d6980000, 374, F0, Vop3, 0), // v_cvt_scalef32_sr_pk8_fp8_f32
+    R(0x1000000, 0x76791d, 0x0, 0x4020100d24f0000, 377, F23, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_bf16
+    R(0x1000000, 0x76961c, 0x0, 0x4020100d24e0000, 378, F23, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f16
+    R(0x1000000, 0x76b21c, 0x0, 0x4020100d23e0000, 379, F23, Vop3, 0), // v_cvt_scalef32_sr_pk_fp4_f32
+    R(0x1000000, 0x76ce11, 0x0, 0x20100d2a70000, 380, F23, Vop3, 0), // v_cvt_sr_bf16_f32
+    R(0xc00, 0x76df10, 0x0, 0x20100d7750000, 381, F40, Vop3, 0), // v_cvt_sr_bf8_f16
+    R(0xf00, 0x76ef10, 0x0, 0x20100d76c0000, 380, F41, Vop3, 0), R(0x1800000, 0x76ef10, 0x0, 0x20100d2a50000, 382, F23, Vop3, 0), // v_cvt_sr_bf8_f32
+    R(0x1000000, 0x76ff10, 0x0, 0x20100d2a60000, 380, F23, Vop3, 0), // v_cvt_sr_f16_f32
+    R(0xc00, 0x770f10, 0x0, 0x20100d7740000, 381, F40, Vop3, 0), // v_cvt_sr_fp8_f16
+    R(0x1800000, 0x771f10, 0x0, 0x20100d2a40000, 382, F23, Vop3, 0), R(0x300, 0x771f10, 0x0, 0x20100d76b0000, 380, F41, Vop3, 0), R(0xc00, 0x771f10, 0x0, 0x20100d76b0000, 380, F42, Vop3, 0), // v_cvt_sr_fp8_f32
+    R(0xc00, 0x772f14, 0x0, 0x4020100d76e0000, 383, F33, Vop3, 0), // v_cvt_sr_pk_bf16_f32
+    R(0xc00, 0x774313, 0x0, 0x4020100d7700000, 383, F33, Vop3, 0), // v_cvt_sr_pk_f16_f32
+    R(0x1ffc000, 0x77560d, 0x7e007700, 0x100d17b0000, 286, F12, Vop1, 0), R(0xf00, 0x77560d, 0x7e00a500, 0x100d5d20000, 287, F13, Vop1, 0), R(0xf0, 0x77560d, 0x7e00a500, 0x100d5d20000, 285, F14, Vop1, 0), R(0xf, 0x77560d, 0x7e00a500, 0x100d5d20000, 286, F12, Vop1, 0), // v_cvt_u16_f16
+    R(0x1ffc000, 0x77630d, 0x7e000f00, 0x100d1470000, 288, F12, Vop1, 0), R(0xff0, 0x77630d, 0x7e000f00, 0x100d5870000, 288, F13, Vop1, 0), R(0xf, 0x77630d, 0x7e000f00, 0x100d5870000, 288, F12, Vop1, 0), R(0x3000, 0x77630d, 0x7e000f00, 0x100d30e0000, 288, F37, Vop1, 0), // v_cvt_u32_f32
+    R(0x1ffc000, 0x77700d, 0x7e002b00, 0x100d1550000, 331, F28, Vop1, 0), R(0x7ff, 0x77700d, 0x7e002b00, 0x100d5950000, 331, F15, Vop1, 0), R(0x3000, 0x77700d, 0x7e002b00, 0x100d32a0000, 331, F37, Vop1, 0), R(0x800, 0x77700d, 0x7e002b00, 0x100d5950000, 331, F13, Vop1, 0), // v_cvt_u32_f64
+    R(0xf00, 0x777d0d, 0x7e00d700, 0x100d5eb0000, 335, F22, Vop1, 0), R(0xf0, 0x777d0d, 0x7e00d700, 0x100d5eb0000, 334, F30, Vop1, 0), // v_cvt_u32_u16
+    R(0x1ff0000, 0x778a0f, 0x0, 0x4020100d2070000, 385, F43, Vop3, 0), R(0xf0, 0x778a0f, 0x0, 0x4020100d6540000, 384, F44, Vop3, 0), R(0xf00, 0x778a0f, 0x0, 0x4020100d6540000, 385, F44, Vop3, 0), R(0xf, 0x778a0f, 0x0, 0x4020100d75f0000, 385, F43, Vop3, 0), R(0xc000, 0x778a0f, 0x0, 0x4020100d1ef0000, 385, F16, Vop3, 0), // v_div_fixup_f16
+    R(0x1ffc000, 0x77990f, 0x0, 0x4020100d1de0000, 320, F16, Vop3, 0), R(0xff0, 0x77990f, 0x0, 0x4020100d6270000, 320, F16, Vop3, 0), R(0xf, 0x77990f, 0x0, 0x4020100d55f0000, 320, F16, Vop3, 0), R(0x3000, 0x77990f, 0x0, 0x4020100d2be0000, 320, F16, Vop3, 0), // v_div_fixup_f32
+    R(0x1ffc000, 0x77a80f, 0x0, 0x4020100d1df0000, 386, F16, Vop3, 0), R(0x7f0, 0x77a80f, 0x0, 0x4020100d6280000, 386, F16, Vop3, 0), R(0xf, 0x77a80f, 0x0, 0x4020100d5600000, 386, F16, Vop3, 0), R(0x3000, 0x77a80f, 0x0, 0x4020100d2c00000, 386, F16, Vop3, 0), R(0x800, 0x77a80f, 0x0, 0x4020100d6280000, 386, F33, Vop3, 0), // v_div_fixup_f64
+    R(0x1ff0000, 0x77b716, 0x0, 0x4020100d1ef0000, 385, F16, Vop3, 0), // v_div_fixup_legacy_f16
+    R(0x1ffc000, 0x77cd0e, 0x0, 0x4020100d1e20000, 320, F16, Vop3, 0), R(0xff0, 0x77cd0e, 0x0, 0x4020100d6370000, 320, F16, Vop3, 0), R(0xf, 0x77cd0e, 0x0, 0x4020100d56f0000, 320, F16, Vop3, 0), R(0x3000, 0x77cd0e, 0x0, 0x4020100d2de0000, 320, F16, Vop3, 0), // v_div_fmas_f32
+    R(0x1ffc000, 0x77db0e, 0x0, 0x4020100d1e30000, 386, F16, Vop3, 0), R(0x7f0, 0x77db0e, 0x0, 0x4020100d6380000, 386, F16, Vop3, 0), R(0xf, 0x77db0e, 0x0, 0x4020100d5700000, 386, F16, Vop3, 0), R(0x3000, 0x77db0e, 0x0, 0x4020100d2e00000, 386, F16, Vop3, 0), R(0x800, 0x77db0e, 0x0, 0x4020100d6380000, 386, F33, Vop3, 0), // v_div_fmas_f64
+    R(0x1ffc000, 0x77e90f, 0x0, 0x4020100d1e00000, 387, F16, Vop3, 0), R(0xff0, 0x77e90f, 0x0, 0x4020100d6fc0000, 387, F16, Vop3, 0), R(0xf, 0x77e90f, 0x0, 0x4020100d56d0000, 387, F16, Vop3, 0), R(0x3000, 0x77e90f, 0x0, 0x4020100d2da0000, 387, F45, Vop3, 0), // v_div_scale_f32
+    R(0x1ffc000, 0x77f80f, 0x0, 0x4020100d1e10000, 388, F16, Vop3, 0), R(0x7f0, 0x77f80f, 0x0, 0x4020100d6fd0000, 388, F16, Vop3, 0), R(0xf, 0x77f80f, 0x0, 0x4020100d56e0000, 388, F16, Vop3, 0), R(0x3000, 0x77f80f, 0x0, 0x4020100d2dc0000, 388, F45, Vop3, 0), R(0x800, 0x77f80f, 0x0, 0x4020100d6fd0000, 388, F33, Vop3, 0), // v_div_scale_f64
+    R(0xf0, 0x780710, 0x0, 0x4020100d6670000, 389, F20, Vop3, 0), R(0x300, 0x780710, 0x0, 0x4020100d6670000, 390, F20, Vop3, 0), // v_dot2_bf16_bf16
+    R(0xf0, 0x78170e, 0x0, 0x4020100d6660000, 391, F20, Vop3, 0), R(0x300, 0x78170e, 0x0, 0x4020100d6660000, 392, F20, Vop3, 0), // v_dot2_f16_f16
+    R(0x3f0, 0x78250f, 0x0, 0x4020100cc1a0000, 393, F46, Vop3p, 0), R(0x1000000, 0x78250f, 0x0, 0x4020100d39a0000, 393, F47, Vop3p, 0), // v_dot2_f32_bf16
+    R(0x3f0, 0x78340e, 0x0, 0x4020100cc130000, 394, F46, Vop3p, 0), R(0x1f10000, 0x78340e, 0x0, 0x4020100d3a30000, 394, F47, Vop3p, 0), R(0x6, 0x78340e, 0x0, 0x4020100cc130000, 394, F47, Vop3p, 0), // v_dot2_f32_f16
+    R(0x1f10000, 0x78420e, 0x0, 0x4020100d3a60000, 395, F47, Vop3p, 0), R(0x6, 0x78420e, 0x0, 0x4020100cc140000, 395, F47, Vop3p, 0), // v_dot2_i32_i16
+    R(0x1f10000, 0x78500e, 0x0, 0x4020100d3a70000, 395, F47, Vop3p, 0), R(0x6, 0x78500e, 0x0, 0x4020100cc150000, 395, F47, Vop3p, 0), // v_dot2_u32_u16
+    R(0x1e10000, 0x786f0f, 0x6e000100, 0x20100d1370000, 397, F28, Vop2, 0), R(0xf0, 0x785e11, 0x4000100, 0x0, 396, F48, Vop2, 0), R(0x6, 0x786f0f, 0x4000100, 0x0, 396, F48, Vop2, 0), // v_dot2acc_f32_f16
+    R(0x1000000, 0x787e10, 0x2c000100, 0x20100d1160000, 398, F28, Vop2, 0), // v_dot2c_f32_bf16
+    R(0x1e10000, 0x788e0f, 0x70000100, 0x20100d1380000, 399, F49, Vop2, 0), // v_dot2c_i32_i16
+    R(0x300, 0x789d12, 0x0, 0x1c020100cc274000, 400, F6, Vop3p, 0), // v_dot4_f32_bf8_bf8
+    R(0x300, 0x78af12, 0x0, 0x1c020100cc254000, 400, F6, Vop3p, 0), // v_dot4_f32_bf8_fp8
+    R(0x300, 0x78c112, 0x0, 0x1c020100cc244000, 400, F6, Vop3p, 0), // v_dot4_f32_fp8_bf8
+    R(0x300, 0x78d312, 0x0, 0x1c020100cc264000, 400, F6, Vop3p, 0), // v_dot4_f32_fp8_fp8
+    R(0x1f10000, 0x78e50d, 0x0, 0x1c020100d3a84000, 267, F11, Vop3p, 0), R(0x6, 0x78e50d, 0x0, 0x1c020100cc164000, 267, F11, Vop3p, 0), // v_dot4_i32_i8
+    R(0xff0, 0x78f20e, 0x0, 0x1c020100cc164000, 401, F11, Vop3p, 0), // v_dot4_i32_iu8
+    R(0xff6, 0x79000d, 0x0, 0x1c020100cc174000, 267, F11, Vop3p, 0), R(0x1f10000, 0x79000d, 0x0, 0x1c020100d3a94000, 267, F11, Vop3p, 0), // v_dot4_u32_u8
+    R(0x1e10000, 0x790d0e, 0x72000100, 0x20100d1390000, 399, F49, Vop2, 0), R(0x6, 0x790d0e, 0x1a000100, 0x0, 402, F48, Vop2, 0), // v_dot4c_i32_i8
+    R(0x1f10000, 0x791b0d, 0x0, 0x1c020100d3aa4000, 267, F11, Vop3p, 0), R(0x6, 0x791b0d, 0x0, 0x1c020100cc184000, 267, F11, Vop3p, 0), // v_dot8_i32_i4
+    R(0xff0, 0x79280e, 0x0, 0x1c020100cc184000, 401, F11, Vop3p, 0), // v_dot8_i32_iu4
+    R(0xff6, 0x79360d, 0x0, 0x1c020100cc194000, 267, F11, Vop3p, 0), R(0x1f10000, 0x79360d, 0x0, 0x1c020100d3ab4000, 267, F11, Vop3p, 0), // v_dot8_u32_u4
+    R(0x1e10000, 0x79430e, 0x74000100, 0x20100d13a0000, 399, F49, Vop2, 0), // v_dot8c_i32_i4
+    R(0xc00, 0x79510a, 0x7e00fb00, 0x100d5fd0000, 319, F22, Vop1, 0), // v_exp_bf16
+    R(0x1ffc000, 0x795b09, 0x7e008300, 0x100d1810000, 286, F12, Vop1, 0), R(0xf00, 0x795b09, 0x7e00b100, 0x100d5d80000, 287, F13, Vop1, 0), R(0xf0, 0x795b09, 0x7e00b100, 0x100d5d80000, 285, F14, Vop1, 0), R(0xf, 0x795b09, 0x7e00b100, 0x100d5d80000, 286, F12, Vop1, 0), // v_exp_f16
+    R(0x1ffc000, 0x796409, 0x7e004100, 0x100d1600000, 288, F12, Vop1, 0), R(0xff0, 0x796409, 0x7e004b00, 0x100d5a50000, 288, F13, Vop1, 0), R(0xf, 0x796409, 0x7e004b00, 0x100d5a50000, 288, F12, Vop1, 0), R(0x3000, 0x796409, 0x7e004b00, 0x100d34a0000, 288, F15, Vop1, 0), // v_exp_f32
+    R(0x1ffc000, 0x796d10, 0x7e009700, 0x100d18b0000, 288, F12, Vop1, 0), R(0x2000, 0x796d10, 0x7e008d00, 0x100d38c0000, 288, F15, Vop1, 0), // v_exp_legacy_f32
+    R(0x1ffc000, 0x797d0b, 0x7e008900, 0x100d1840000, 286, F12, Vop1, 0), R(0xf00, 0x797d0b, 0x7e00b700, 0x100d5db0000, 287, F13, Vop1, 0), R(0xf0, 0x797d0b, 0x7e00b700, 0x100d5db0000, 285, F14, Vop1, 0), R(0xf, 0x797d0b, 0x7e00b700, 0x100d5db0000, 286, F12, Vop1, 0), // v_floor_f16
+    R(0x1ffc000, 0x79880b, 0x7e003f00, 0x100d15f0000, 288, F12, Vop1, 0), R(0xff0, 0x79880b, 0x7e004900, 0x100d5a40000, 288, F13, Vop1, 0), R(0xf, 0x79880b, 0x7e004900, 0x100d5a40000, 288, F12, Vop1, 0), R(0x3000, 0x79880b, 0x7e004900, 0x100d3480000, 288, F15, Vop1, 0), // v_floor_f32
+    R(0x1ffc000, 0x79930b, 0x7e003500, 0x100d15a0000, 289, F28, Vop1, 0), R(0x7ff, 0x79930b, 0x7e003500, 0x100d59a0000, 289, F15, Vop1, 0), R(0x2000, 0x79930b, 0x7e003500, 0x100d3340000, 289, F15, Vop1, 0), R(0x800, 0x79930b, 0x7e003500, 0x100d59a0000, 289, F13, Vop1, 0), // v_floor_f64
+    R(0xff0, 0x799e12, 0x0, 0x4020100d6090000, 320, F16, Vop3, 0), R(0x2, 0x79b010, 0x0, 0x4020100d5400000, 320, F16, Vop3, 0), // v_fma_dx9_zero_f32
+    R(0x1ff0000, 0x79c009, 0x0, 0x4020100d2060000, 385, F43, Vop3, 0), R(0xf0, 0x79c009, 0x0, 0x4020100d6480000, 384, F44, Vop3, 0), R(0xf00, 0x79c009, 0x0, 0x4020100d6480000, 385, F44, Vop3, 0), R(0xf, 0x79c009, 0x0, 0x4020100d74b0000, 385, F43, Vop3, 0), R(0xc000, 0x79c009, 0x0, 0x4020100d1ee0000, 385, F16, Vop3, 0), // v_fma_f16
+    R(0x1ffc000, 0x79c909, 0x0, 0x4020100d1cb0000, 320, F16, Vop3, 0), R(0xff0, 0x79c909, 0x0, 0x4020100d6130000, 320, F33, Vop3, 0), R(0xf, 0x79c909, 0x0, 0x4020100d54b0000, 320, F16, Vop3, 0), R(0x3000, 0x79c909, 0x0, 0x4020100d2960000, 320, F16, Vop3, 0), // v_fma_f32
+    R(0x1ffc000, 0x79d209, 0x0, 0x4020100d1cc0000, 386, F16, Vop3, 0), R(0x7f0, 0x79d209, 0x0, 0x4020100d6140000, 386, F16, Vop3, 0), R(0xf, 0x79d209, 0x0, 0x4020100d54c0000, 386, F16, Vop3, 0), R(0x3000, 0x79d209, 0x0, 0x4020100d2980000, 386, F16, Vop3, 0), R(0x800, 0x79d209, 0x0, 0x4020100d6140000, 386, F33, Vop3, 0), // v_fma_f64
+    R(0x1ff0000, 0x79db10, 0x0, 0x4020100d1ee0000, 385, F16, Vop3, 0), // v_fma_legacy_f16
+    R(0xff0, 0x79eb0d, 0x0, 0x4020100cc200000, 403, F46, Vop3p, 0), R(0x1f90000, 0x79eb0d, 0x0, 0x4020100d3a00000, 403, F47, Vop3p, 0), R(0xf, 0x79eb0d, 0x0, 0x4020100cc200000, 403, F47, Vop3p, 0), // v_fma_mix_f32
+    R(0xc00, 0x79f812, 0x0, 0x4020100cc3d0000, 404, F46, Vop3p, 0), // v_fma_mix_f32_bf16
+    R(0xc00, 0x7a0a10, 0x0, 0x4020100cc3f0000, 405, F46, Vop3p, 0), // v_fma_mixhi_bf16
+    R(0xff0, 0x7a1a0f, 0x0, 0x4020100cc220000, 406, F46, Vop3p, 0), R(0x1f90000, 0x7a1a0f, 0x0, 0x4020100d3a20000, 406, F47, Vop3p, 0), R(0xf, 0x7a1a0f, 0x0, 0x4020100cc220000, 406, F47, Vop3p, 0), // v_fma_mixhi_f16
+    R(0xc00, 0x7a2910, 0x0, 0x4020100cc3e0000, 405, F46, Vop3p, 0), // v_fma_mixlo_bf16
+    R(0xff0, 0x7a390f, 0x0, 0x4020100cc210000, 406, F46, Vop3p, 0), R(0x1f90000, 0x7a390f, 0x0, 0x4020100d3a10000, 406, F47, Vop3p, 0), R(0xf, 0x7a390f, 0x0, 0x4020100cc210000, 406, F47, Vop3p, 0), // v_fma_mixlo_f16
+    R(0xf0, 0x7a480b, 0x70000100, 0x0, 407, F5, Vop2, 0), R(0xf00, 0x7a480b, 0x70000100, 0x0, 408, F5, Vop2, 0), R(0xf, 0x7a480b, 0x70000100, 0x0, 409, F5, Vop2, 0), // v_fmaak_f16
+    R(0xfff, 0x7a530b, 0x5a000100, 0x0, 410, F5, Vop2, 0), R(0x1810000, 0x7a530b, 0x30000100, 0x0, 410, F5, Vop2, 0), // v_fmaak_f32
+    R(0xc00, 0x7a5e0b, 0x48000100, 0x0, 411, F5, Vop2, 0), // v_fmaak_f64
+    R(0xf0, 0x7a6913, 0xc000100, 0x20100d5060000, 412, F15, Vop2, 0), R(0x2, 0x7a7c11, 0xc000100, 0x20100d5060000, 412, F15, Vop2, 0), // v_fmac_dx9_zero_f32
+    R(0xf, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 414, F28, Vop2, 0), R(0xf00, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 415, F13, Vop2, 0), R(0xf0, 0x7a8d0a, 0x6c000100, 0x20100d5360000, 413, F14, Vop2, 0), // v_fmac_f16
+    R(0xff0, 0x7a970a, 0x56000100, 0x20100d52b0000, 412, F13, Vop2, 0), R(0x1f10000, 0x7a970a, 0x76000100, 0x20100d13b0000, 412, F28, Vop2, 0), R(0xf, 0x7a970a, 0x56000100, 0x20100d52b0000, 412, F28, Vop2, 0), // v_fmac_f32
+    R(0x1c10000, 0x7aa10a, 0x8000100, 0x20100d1040000, 416, F28, Vop2, 0), R(0x400, 0x7aa10a, 0x2e000100, 0x20100d5170000, 416, F15, Vop2, 0), R(0x800, 0x7aa10a, 0x2e000100, 0x20100d5170000, 416, F13, Vop2, 0), // v_fmac_f64
+    R(0xf0, 0x7aab0b, 0x6e000100, 0x0, 417, F5, Vop2, 0), R(0xf00, 0x7aab0b, 0x6e000100, 0x0, 418, F5, Vop2, 0), R(0xf, 0x7aab0b, 0x6e000100, 0x0, 419, F5, Vop2, 0), // v_fmamk_f16
+    R(0xfff, 0x7ab60b, 0x58000100, 0x0, 420, F5, Vop2, 0), R(0x1810000, 0x7ab60b, 0x2e000100, 0x0, 420, F5, Vop2, 0), // v_fmamk_f32
+    R(0xc00, 0x7ac10b, 0x46000100, 0x0, 421, F5, Vop2, 0), // v_fmamk_f64
+    R(0x1ffc000, 0x7acc0b, 0x7e009100, 0x100d1880000, 286, F12, Vop1, 0), R(0xf00, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 287, F13, Vop1, 0), R(0xf0, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 285, F14, Vop1, 0), R(0xf, 0x7acc0b, 0x7e00bf00, 0x100d5df0000, 286, F12, Vop1, 0), // v_fract_f16
+    R(0x1ffc000, 0x7ad70b, 0x7e003700, 0x100d15b0000, 288, F12, Vop1, 0), R(0xff0, 0x7ad70b, 0x7e004100, 0x100d5a00000, 288, F13, Vop1, 0), R(0xf, 0x7ad70b, 0x7e004100, 0x100d5a00000, 288, F12, Vop1, 0), R(0x3000, 0x7ad70b, 0x7e004100, 0x100d3400000, 288, F15, Vop1, 0), // v_fract_f32
+    R(0x1ffc000, 0x7ae20b, 0x7e006500, 0x100d1720000, 289, F28, Vop1, 0), R(0x7ff, 0x7ae20b, 0x7e007d00, 0x100d5be0000, 289, F15, Vop1, 0), R(0x3000, 0x7ae20b, 0x7e007d00, 0x100d37c0000, 289, F15, Vop1, 0), R(0x800, 0x7ae20b, 0x7e007d00, 0x100d5be0000, 289, F13, Vop1, 0), // v_fract_f64
+    R(0x1ffc000, 0x7aed13, 0x7e008700, 0x100d1830000, 286, F12, Vop1, 0), R(0xf00, 0x7aed13, 0x7e00b500, 0x100d5da0000, 287, F13, Vop1, 0), R(0xf0, 0x7aed13, 0x7e00b500, 0x100d5da0000, 285, F14, Vop1, 0), R(0xf, 0x7aed13, 0x7e00b500, 0x100d5da0000, 286, F12, Vop1, 0), // v_frexp_exp_i16_f16
+    R(0x1ffc000, 0x7b0013, 0x7e006700, 0x100d1730000, 288, F7, Vop1, 0), R(0xff0, 0x7b0013, 0x7e007f00, 0x100d5bf0000, 288, F8, Vop1, 0), R(0xf, 0x7b0013, 0x7e007f00, 0x100d5bf0000, 288, F7, Vop1, 0), R(0x3000, 0x7b0013, 0x7e007f00, 0x100d37e0000, 288, F9, Vop1, 0), // v_frexp_exp_i32_f32
+    R(0x1ffc000, 0x7b1313, 0x7e006100, 0x100d1700000, 331, F28, Vop1, 0), R(0x7ff, 0x7b1313, 0x7e007900, 0x100d5bc0000, 331, F15, Vop1, 0), R(0x3000, 0x7b1313, 0x7e007900, 0x100d3780000, 331, F37, Vop1, 0), R(0x800, 0x7b1313, 0x7e007900, 0x100d5bc0000, 331, F13, Vop1, 0), // v_frexp_exp_i32_f64
+    R(0x1ffc000, 0x7b2610, 0x7e008500, 0x100d1820000, 286, F12, Vop1, 0), R(0xf00, 0x7b2610, 0x7e00b300, 0x100d5d90000, 287, F13, Vop1, 0), R(0xf0, 0x7b2610, 0x7e00b300, 0x100d5d90000, 285, F14, Vop1, 0), R(0xf, 0x7b2610, 0x7e00b300, 0x100d5d90000, 286, F12, Vop1, 0), // v_frexp_mant_f16
+    R(0x1ffc000, 0x7b3610, 0x7e006900, 0x100d1740000, 288, F12, Vop1, 0), R(0xff0, 0x7b3610, 0x7e008100, 0x100d5c00000, 288, F13, Vop1, 0), R(0xf, 0x7b3610, 0x7e008100, 0x100d5c00000, 288, F12, Vop1, 0), R(0x3000, 0x7b3610, 0x7e008100, 0x100d3800000, 288, F15, Vop1, 0), // v_frexp_mant_f32
+    R(0x1ffc000, 0x7b4610, 0x7e006300, 0x100d1710000, 289, F28, Vop1, 0), R(0x7ff, 0x7b4610, 0x7e007b00, 0x100d5bd0000, 289, F15, Vop1, 0), R(0x3000, 0x7b4610, 0x7e007b00, 0x100d37a0000, 289, F15, Vop1, 0), R(0x800, 0x7b4610, 0x7e007b00, 0x100d5bd0000, 289, F13, Vop1, 0), // v_frexp_mant_f64
     R(0x3ec000, 0x7b5610, 0x0, 0xd4020000, 52, F0, Vintrp, 0), R(0x300f, 0x7b5610, 0x0, 0xc8020000, 52, F0, Vintrp, 0), // v_interp_mov_f32
-    R(0xf0, 0x7b6614, 0x0, 0x4020100cd020000, 414, F17, Vinterp, 0), R(0x300, 0x7b6614, 0x0, 0x4020100cd020000, 62, F17, Vinterp, 0), // v_interp_p10_f16_f32
+    R(0xf0, 0x7b6614, 0x0, 0x4020100cd020000, 422, F17, Vinterp, 0), R(0x300, 0x7b6614, 0x0, 0x4020100cd020000, 62, F17, Vinterp, 0), // v_interp_p10_f16_f32
     R(0x3f0, 0x7b7a10, 0x0, 0x4020100cd000000, 62, F11, Vinterp, 0), // v_interp_p10_f32
-    R(0xf0, 0x7b8a18, 0x0, 0x4020100cd040000, 414, F17, Vinterp, 0), R(0x300, 0x7b8a18, 0x0, 0x4020100cd040000, 62, F17, Vinterp, 0), // v_interp_p10_rtz_f16_f32
+    R(0xf0, 0x7b8a18, 0x0, 0x4020100cd040000, 422, F17, Vinterp, 0), R(0x300, 0x7b8a18, 0x0, 0x4020100cd040000, 62, F17, Vinterp, 0), // v_interp_p10_rtz_f16_f32
     R(0x3ec000, 0x7ba20f, 0x0, 0xd4000000, 71, F0, Vintrp, 0), R(0x300f, 0x7ba20f, 0x0, 0xc8000000, 71, F0, Vintrp, 0), // v_interp_p1_f32
     R(0x3ec000, 0x7bb111, 0x0, 0x20000d2740000, 71, F50, Vop3, 0), R(0xf, 0x7bb111, 0x0, 0x20000d7420000, 71, F50, Vop3, 0), // v_interp_p1ll_f16
     R(0x3ec000, 0x7bc211, 0x0, 0x4020000d2750000, 47, F50, Vop3, 0), R(0xf, 0x7bc211, 0x0, 0x4020000d7430000, 47, F50, Vop3, 0), // v_interp_p1lv_f16
     R(0x3e0000, 0x7bd30f, 0x0, 0x4020000d2770000, 47, F51, Vop3, 0), R(0xf, 0x7bd30f, 0x0, 0x4020000d75a0000, 47, F52, Vop3, 0), R(0xc000, 0x7bd30f, 0x0, 0x4020000d2760000, 47, F52, Vop3, 0), // v_interp_p2_f16
-    R(0xf0, 0x7be213, 0x0, 0x4020100cd030000, 415, F17, Vinterp, 0), R(0x300, 0x7be213, 0x0, 0x4020100cd030000, 62, F17, Vinterp, 0), // v_interp_p2_f16_f32
-    R(0x3ec000, 0x7bf50f, 0x0, 0xd4010000, 416, F0, Vintrp, 0), R(0x300f, 0x7bf50f, 0x0, 0xc8010000, 416, F0, Vintrp, 0), R(0x3f0, 0x7bf50f, 0x0, 0x4020100cd010000, 62, F11, Vop3, 0), // v_interp_p2_f32
+    R(0xf0, 0x7be213, 0x0, 0x4020100cd030000, 423, F17, Vinterp, 0), R(0x300, 0x7be213, 0x0, 0x4020100cd030000, 62, F17, Vinterp, 0), // v_interp_p2_f16_f32
+    R(0x3ec000, 0x7bf50f, 0x0, 0xd4010000, 424, F0, Vintrp, 0), R(0x3f0, 0x7bf50f, 0x0, 0x4020100cd010000, 62, F11, Vinterp, 0), R(0x300f, 0x7bf50f, 0x0, 0xc8010000, 424, F0, Vintrp, 0), // v_interp_p2_f32
     R(0x3e0000, 0x7c0416, 0x0, 0x4020000d2760000, 47, F52, Vop3, 0), // v_interp_p2_legacy_f16
-    R(0xf0, 0x7c1a17, 0x0, 0x4020100cd050000, 415, F17, Vinterp, 0), R(0x300, 0x7c1a17, 0x0, 0x4020100cd050000, 62, F17, Vinterp, 0), // v_interp_p2_rtz_f16_f32
-    R(0x1ffc000, 0x7c310b, 0x66000100, 0x20100d1330000, 263, F12, Vop2, 0), R(0xf00, 0x7c310b, 0x76000100, 0x20100d53b0000, 264, F13, Vop2, 0), R(0xf0, 0x7c310b, 0x76000100, 0x20100d53b0000, 262, F14, Vop2, 0), R(0xf, 0x7c310b, 0x76000100, 0x20100d53b0000, 263, F12, Vop2, 0), // v_ldexp_f16
-    R(0x1ffc000, 0x7c3c0b, 0x0, 0x20100d2880000, 333, F16, Vop3, 0), R(0xff0, 0x7c3c0b, 0x0, 0x20100d71c0000, 333, F33, Vop3, 0), R(0xf, 0x7c3c0b, 0x0, 0x20100d7620000, 333, F16, Vop3, 0), R(0x3000, 0x7c3c0b, 0x56000100, 0x20100d2560000, 333, F15, Vop2, 0), // v_ldexp_f32
-    R(0x1ffc000, 0x7c470b, 0x0, 0x20100d2840000, 417, F16, Vop3, 0), R(0x7f0, 0x7c470b, 0x0, 0x20100d72b0000, 417, F16, Vop3, 0), R(0xf, 0x7c470b, 0x0, 0x20100d5680000, 417, F16, Vop3, 0), R(0x3000, 0x7c470b, 0x0, 0x20100d2d00000, 417, F16, Vop3, 0), R(0x800, 0x7c470b, 0x0, 0x20100d72b0000, 417, F33, Vop3, 0), // v_ldexp_f64
-    R(0x1ffc000, 0x7c5209, 0x0, 0x4020100d1cd0000, 259, F0, Vop3, 0), R(0xff0, 0x7c5209, 0x0, 0x4020100d6150000, 259, F6, Vop3, 0), R(0xf, 0x7c5209, 0x0, 0x4020100d54d0000, 259, F0, Vop3, 0), R(0x3000, 0x7c5209, 0x0, 0x4020100d29a0000, 259, F0, Vop3, 0), // v_lerp_u8
-    R(0xc00, 0x7c5b0a, 0x7e00f900, 0x100d5fc0000, 311, F22, Vop1, 0), // v_log_bf16
-    R(0x3000, 0x7c650f, 0x7e004d00, 0x100d34c0000, 280, F15, Vop1, 0), // v_log_clamp_f32
-    R(0x1ffc000, 0x7c7409, 0x7e008100, 0x100d1800000, 278, F12, Vop1, 0), R(0xf00, 0x7c7409, 0x7e00af00, 0x100d5d70000, 279, F13, Vop1, 0), R(0xf0, 0x7c7409, 0x7e00af00, 0x100d5d70000, 277, F14, Vop1, 0), R(0xf, 0x7c7409, 0x7e00af00, 0x100d5d70000, 278, F12, Vop1, 0), // v_log_f16
-    R(0x1ffc000, 0x7c7d09, 0x7e004300, 0x100d1610000, 280, F12, Vop1, 0), R(0xff0, 0x7c7d09, 0x7e004f00, 0x100d5a70000, 280, F13, Vop1, 0), R(0xf, 0x7c7d09, 0x7e004f00, 0x100d5a70000, 280, F12, Vop1, 0), R(0x3000, 0x7c7d09, 0x7e004f00, 0x100d34e0000, 280, F15, Vop1, 0), // v_log_f32
-    R(0x1ffc000, 0x7c8610, 0x7e009900, 0x100d18c0000, 280, F12, Vop1, 0), R(0x2000, 0x7c8610, 0x7e008b00, 0x100d38a0000, 280, F15, Vop1, 0), // v_log_legacy_f32
-    R(0x1ff0000, 0x7c960e, 0x0, 0x4020100d1fd0000, 259, F0, Vop3, 0), R(0xff0, 0x7c960e, 0x0, 0x4020100d6460000, 259, F6, Vop3, 0), R(0xf, 0x7c960e, 0x0, 0x4020100d7460000, 259, F0, Vop3, 0), // v_lshl_add_u32
-    R(0x1810000, 0x7ca40e, 0x0, 0x4020100d2080000, 418, F0, Vop3, 0), R(0x400, 0x7ca40e, 0x0, 0x4020100d6520000, 418, F0, Vop3, 0), R(0x800, 0x7ca40e, 0x0, 0x4020100d6520000, 418, F6, Vop3, 0), // v_lshl_add_u64
-    R(0x3000, 0x7cb20a, 0x32000100, 0x20100d2320000, 269, F9, Vop2, 0), // v_lshl_b32
-    R(0x3000, 0x7cbc0a, 0x0, 0x20100d2c20000, 273, F0, Vop3, 0), // v_lshl_b64
-    R(0x1ff0000, 0x7cc60d, 0x0, 0x4020100d2000000, 259, F0, Vop3, 0), R(0xff0, 0x7cc60d, 0x0, 0x4020100d6560000, 259, F6, Vop3, 0), R(0xf, 0x7cc60d, 0x0, 0x4020100d76f0000, 259, F0, Vop3, 0), // v_lshl_or_b32
-    R(0x1ffc000, 0x7cd30d, 0x54000100, 0x20100d12a0000, 268, F21, Vop2, 0), R(0xf, 0x7cd30d, 0x0, 0x20100d7140000, 268, F17, Vop3, 0), R(0xf00, 0x7cd30d, 0x0, 0x20100d7380000, 268, F6, Vop3, 0), R(0xf0, 0x7cd30d, 0x0, 0x20100d7380000, 267, F20, Vop3, 0), // v_lshlrev_b16
-    R(0x1ffc000, 0x7ce00d, 0x24000100, 0x20100d1120000, 269, F21, Vop2, 0), R(0xff0, 0x7ce00d, 0x30000100, 0x20100d5180000, 269, F22, Vop2, 0), R(0xf, 0x7ce00d, 0x34000100, 0x20100d51a0000, 269, F21, Vop2, 0), R(0x3000, 0x7ce00d, 0x34000100, 0x20100d2340000, 269, F9, Vop2, 0), // v_lshlrev_b32
-    R(0x1ffc000, 0x7ced0d, 0x0, 0x20100d28f0000, 274, F0, Vop3, 0), R(0xf, 0x7ced0d, 0x0, 0x20100d6ff0000, 274, F0, Vop3, 0), R(0xf0, 0x7ced0d, 0x0, 0x20100d73c0000, 274, F0, Vop3, 0), R(0x700, 0x7ced0d, 0x3e000100, 0x20100d51f0000, 274, F9, Vop2, 0), R(0x800, 0x7ced0d, 0x3e000100, 0x20100d51f0000, 274, F22, Vop2, 0), // v_lshlrev_b64
-    R(0x3000, 0x7cfa0a, 0x2a000100, 0x20100d22a0000, 269, F9, Vop2, 0), // v_lshr_b32
-    R(0x3000, 0x7d040a, 0x0, 0x20100d2c40000, 273, F0, Vop3, 0), // v_lshr_b64
-    R(0x1ffc000, 0x7d0e0d, 0x56000100, 0x20100d12b0000, 268, F21, Vop2, 0), R(0xf, 0x7d0e0d, 0x0, 0x20100d7070000, 268, F17, Vop3, 0), R(0xf00, 0x7d0e0d, 0x0, 0x20100d7390000, 268, F6, Vop3, 0), R(0xf0, 0x7d0e0d, 0x0, 0x20100d7390000, 267, F20, Vop3, 0), // v_lshrrev_b16
-    R(0x1ffc000, 0x7d1b0d, 0x20000100, 0x20100d1100000, 269, F21, Vop2, 0), R(0xff0, 0x7d1b0d, 0x32000100, 0x20100d5190000, 269, F22, Vop2, 0), R(0xf, 0x7d1b0d, 0x2c000100, 0x20100d5160000, 269, F21, Vop2, 0), R(0x3000, 0x7d1b0d, 0x2c000100, 0x20100d22c0000, 269, F9, Vop2, 0), // v_lshrrev_b32
-    R(0x1ffc000, 0x7d280d, 0x0, 0x20100d2900000, 274, F0, Vop3, 0), R(0x7f0, 0x7d280d, 0x0, 0x20100d73d0000, 274, F0, Vop3, 0), R(0xf, 0x7d280d, 0x0, 0x20100d7000000, 274, F0, Vop3, 0), R(0x800, 0x7d280d, 0x0, 0x20100d73d0000, 274, F6, Vop3, 0), // v_lshrrev_b64
-    R(0x1ff0000, 0x7d3509, 0x46000100, 0x20100d1230000, 406, F28, Vop2, 0), R(0xc000, 0x7d3509, 0x46000100, 0x20100d1230000, 406, F12, Vop2, 0), // v_mac_f16
-    R(0x7e0000, 0x7d3e09, 0x2c000100, 0x20100d1160000, 404, F28, Vop2, 0), R(0xd, 0x7d3e09, 0x3e000100, 0x20100d51f0000, 404, F28, Vop2, 0), R(0xc000, 0x7d3e09, 0x2c000100, 0x20100d1160000, 404, F12, Vop2, 0), R(0x3000, 0x7d3e09, 0x3e000100, 0x20100d23e0000, 404, F15, Vop2, 0), // v_mac_f32
-    R(0xd, 0x7d4710, 0xc000100, 0x20100d5060000, 404, F15, Vop2, 0), R(0x3000, 0x7d4710, 0xc000100, 0x20100d20c0000, 404, F15, Vop2, 0), // v_mac_legacy_f32
-    R(0x1ff0000, 0x7d5709, 0x0, 0x4020100d2030000, 377, F43, Vop3, 0), R(0xc000, 0x7d5709, 0x0, 0x4020100d1ea0000, 377, F16, Vop3, 0), // v_mad_f16
-    R(0x7ec000, 0x7d6009, 0x0, 0x4020100d1c10000, 312, F16, Vop3, 0), R(0xd, 0x7d6009, 0x0, 0x4020100d5410000, 312, F16, Vop3, 0), R(0x3000, 0x7d6009, 0x0, 0x4020100d2820000, 312, F16, Vop3, 0), // v_mad_f32
-    R(0x1ff0000, 0x7d6909, 0x0, 0x4020100d2050000, 276, F17, Vop3, 0), R(0xf0, 0x7d6909, 0x0, 0x4020100d6530000, 419, F18, Vop3, 0), R(0xf00, 0x7d6909, 0x0, 0x4020100d6530000, 276, F18, Vop3, 0), R(0xf, 0x7d6909, 0x0, 0x4020100d75e0000, 276, F17, Vop3, 0), R(0xc000, 0x7d6909, 0x0, 0x4020100d1ec0000, 276, F11, Vop3, 0), // v_mad_i16
-    R(0x1ff0000, 0x7d720d, 0x0, 0x4020100d1f20000, 421, F17, Vop3, 0), R(0xf0, 0x7d720d, 0x0, 0x4020100d65a0000, 420, F18, Vop3, 0), R(0xf00, 0x7d720d, 0x0, 0x4020100d65a0000, 421, F18, Vop3, 0), R(0xf, 0x7d720d, 0x0, 0x4020100d7750000, 421, F17, Vop3, 0), // v_mad_i32_i16
-    R(0x1ffc000, 0x7d7f0d, 0x0, 0x4020100d1c20000, 259, F11, Vop3, 0), R(0xff0, 0x7d7f0d, 0x0, 0x4020100d60a0000, 259, F10, Vop3, 0), R(0xf, 0x7d7f0d, 0x0, 0x4020100d5420000, 259, F11, Vop3, 0), R(0x3000, 0x7d7f0d, 0x0, 0x4020100d2840000, 259, F0, Vop3, 0), // v_mad_i32_i24
-    R(0x1ffc000, 0x7d8c0d, 0x0, 0x4020100d1e90000, 422, F11, Vop3, 0), R(0xf, 0x7d8c0d, 0x0, 0x4020100d5770000, 422, F11, Vop3, 0), R(0xf0, 0x7d8c0d, 0x0, 0x4020100d6ff0000, 422, F11, Vop3, 0), R(0x700, 0x7d9910, 0x0, 0x4020100d6ff0000, 422, F11, Vop3, 0), R(0x800, 0x7d9910, 0x0, 0x4020100d6ff0000, 422, F10, Vop3, 0), R(0x2000, 0x7d8c0d, 0x0, 0x4020100d2ee0000, 422, F0, Vop3, 0), // v_mad_i64_i32
-    R(0x1ff0000, 0x7da910, 0x0, 0x4020100d1ea0000, 377, F16, Vop3, 0), // v_mad_legacy_f16
-    R(0x7ec000, 0x7db910, 0x0, 0x4020100d1c00000, 312, F16, Vop3, 0), R(0xd, 0x7db910, 0x0, 0x4020100d5400000, 312, F16, Vop3, 0), R(0x3000, 0x7db910, 0x0, 0x4020100d2800000, 312, F16, Vop3, 0), // v_mad_legacy_f32
-    R(0x1ff0000, 0x7dc910, 0x0, 0x4020100d1ec0000, 276, F11, Vop3, 0), // v_mad_legacy_i16
-    R(0x1ff0000, 0x7dd910, 0x0, 0x4020100d1eb0000, 276, F11, Vop3, 0), // v_mad_legacy_u16
-    R(0x40000, 0x7de90d, 0x0, 0x4020100d3a00000, 395, F47, Vop3p, 0), // v_mad_mix_f32
-    R(0x40000, 0x7df60f, 0x0, 0x4020100d3a20000, 398, F47, Vop3p, 0), // v_mad_mixhi_f16
-    R(0x40000, 0x7e050f, 0x0, 0x4020100d3a10000, 398, F47, Vop3p, 0), // v_mad_mixlo_f16
-    R(0x400, 0x7e1410, 0x0, 0x4020100d6fb0000, 423, F11, Vop3, 0), R(0x800, 0x7e1410, 0x0, 0x4020100d6fb0000, 423, F10, Vop3, 0), // v_mad_nc_i64_i32
-    R(0x400, 0x7e2410, 0x0, 0x4020100d6fa0000, 423, F11, Vop3, 0), R(0x800, 0x7e2410, 0x0, 0x4020100d6fa0000, 423, F10, Vop3, 0), // v_mad_nc_u64_u32
-    R(0x1ff0000, 0x7e3409, 0x0, 0x4020100d2040000, 276, F17, Vop3, 0), R(0xf0, 0x7e3409, 0x0, 0x4020100d6410000, 419, F18, Vop3, 0), R(0xf00, 0x7e3409, 0x0, 0x4020100d6410000, 276, F18, Vop3, 0), R(0xf, 0x7e3409, 0x0, 0x4020100d7400000, 276, F17, Vop3, 0), R(0xc000, 0x7e3409, 0x0, 0x4020100d1eb0000, 276, F11, Vop3, 0), // v_mad_u16
-    R(0x400, 0x7e3d09, 0x0, 0x4020100d6350000, 259, F0, Vop3, 0), R(0x800, 0x7e3d09, 0x0, 0x4020100d6350000, 259, F6, Vop3, 0), // v_mad_u32
-    R(0x1ff0000, 0x7e460d, 0x0, 0x4020100d1f10000, 421, F17, Vop3, 0), R(0xf0, 0x7e460d, 0x0, 0x4020100d6590000, 420, F18, Vop3, 0), R(0xf00, 0x7e460d, 0x0, 0x4020100d6590000, 421, F18, Vop3, 0), R(0xf, 0x7e460d, 0x0, 0x4020100d7730000, 421, F17, Vop3, 0), // v_mad_u32_u16
-    R(0x1ffc000, 0x7e530d, 0x0, 0x4020100d1c30000, 259, F11, Vop3, 0), R(0xff0, 0x7e530d, 0x0, 0x4020100d60b0000, 259, F10, Vop3, 0), R(0xf, 0x7e530d, 0x0, 0x4020100d5430000, 259, F11, Vop3, 0), R(0x3000, 0x7e530d, 0x0, 0x4020100d2860000, 259, F0, Vop3, 0), // v_mad_u32_u24
-    R(0x1ffc000, 0x7e600d, 0x0, 0x4020100d1e80000, 422, F11, Vop3, 0), R(0xf, 0x7e600d, 0x0, 0x4020100d5760000, 422, F11, Vop3, 0), R(0xf0, 0x7e600d, 0x0, 0x4020100d6fe0000, 422, F11, Vop3, 0), R(0x700, 0x7e6d10, 0x0, 0x4020100d6fe0000, 422, F11, Vop3, 0), R(0x800, 0x7e6d10, 0x0, 0x4020100d6fe0000, 422, F10, Vop3, 0), R(0x2000, 0x7e600d, 0x0, 0x4020100d2ec0000, 422, F0, Vop3, 0), // v_mad_u64_u32
-    R(0x1ffc000, 0x7e7d0b, 0x4a000100, 0x0, 401, F5, Vop2, 0), // v_madak_f16
-    R(0x7ec000, 0x7e880b, 0x30000100, 0x0, 402, F5, Vop2, 0), R(0x300d, 0x7e880b, 0x42000100, 0x0, 402, F5, Vop2, 0), // v_madak_f32
-    R(0x1ffc000, 0x7e930b, 0x48000100, 0x0, 411, F5, Vop2, 0), // v_madmk_f16
-    R(0x7ec000, 0x7e9e0b, 0x2e000100, 0x0, 412, F5, Vop2, 0), R(0x300d, 0x7e9e0b, 0x40000100, 0x0, 412, F5, Vop2, 0), // v_madmk_f32
-    R(0x1ff0000, 0x7ea90a, 0x0, 0x4020100d1f70000, 377, F43, Vop3, 0), R(0xf0, 0x7ea90a, 0x0, 0x4020100d64c0000, 376, F44, Vop3, 0), R(0xf, 0x7ea90a, 0x0, 0x4020100d7540000, 377, F43, Vop3, 0), R(0xf00, 0x7eb30e, 0x0, 0x4020100d62c0000, 377, F44, Vop3, 0), // v_max3_f16
-    R(0x1ffc000, 0x7ec10a, 0x0, 0x4020100d1d30000, 312, F16, Vop3, 0), R(0xf, 0x7ec10a, 0x0, 0x4020100d5540000, 312, F16, Vop3, 0), R(0xf0, 0x7ec10a, 0x0, 0x4020100d61c0000, 312, F33, Vop3, 0), R(0xf00, 0x7ecb0e, 0x0, 0x4020100d62a0000, 312, F33, Vop3, 0), R(0x3000, 0x7ec10a, 0x0, 0x4020100d2a80000, 312, F16, Vop3, 0), // v_max3_f32
-    R(0x1ff0000, 0x7ed90a, 0x0, 0x4020100d1f80000, 276, F17, Vop3, 0), R(0xf0, 0x7ed90a, 0x0, 0x4020100d64d0000, 419, F18, Vop3, 0), R(0xf00, 0x7ed90a, 0x0, 0x4020100d64d0000, 276, F18, Vop3, 0), R(0xf, 0x7ed90a, 0x0, 0x4020100d7550000, 276, F17, Vop3, 0), // v_max3_i16
-    R(0x1ffc000, 0x7ee30a, 0x0, 0x4020100d1d40000, 259, F0, Vop3, 0), R(0xff0, 0x7ee30a, 0x0, 0x4020100d61d0000, 259, F6, Vop3, 0), R(0xf, 0x7ee30a, 0x0, 0x4020100d5550000, 259, F0, Vop3, 0), R(0x3000, 0x7ee30a, 0x0, 0x4020100d2aa0000, 259, F0, Vop3, 0), // v_max3_i32
-    R(0x1ff0000, 0x7eed0a, 0x0, 0x4020100d1f90000, 276, F17, Vop3, 0), R(0xf0, 0x7eed0a, 0x0, 0x4020100d64e0000, 419, F18, Vop3, 0), R(0xf00, 0x7eed0a, 0x0, 0x4020100d64e0000, 276, F18, Vop3, 0), R(0xf, 0x7eed0a, 0x0, 0x4020100d7560000, 276, F17, Vop3, 0), // v_max3_u16
-    R(0x1ffc000, 0x7ef70a, 0x0, 0x4020100d1d50000, 259, F0, Vop3, 0), R(0xff0, 0x7ef70a, 0x0, 0x4020100d61e0000, 259, F6, Vop3, 0), R(0xf, 0x7ef70a, 0x0, 0x4020100d5560000, 259, F0, Vop3, 0), R(0x3000, 0x7ef70a, 0x0, 0x4020100d2ac0000, 259, F0, Vop3, 0), // v_max3_u32
-    R(0x1ffc000, 0x7f0109, 0x5a000100, 0x20100d12d0000, 263, F12, Vop2, 0), R(0xf0, 0x7f0109, 0x72000100, 0x20100d5390000, 262, F14, Vop2, 0), R(0xf, 0x7f0109, 0x72000100, 0x20100d5390000, 263, F12, Vop2, 0), R(0xf00, 0x7f0a0d, 0x62000100, 0x20100d5310000, 264, F13, Vop2, 0), // v_max_f16
-    R(0x1ffc000, 0x7f1709, 0x16000100, 0x20100d10b0000, 265, F12, Vop2, 0), R(0xf0, 0x7f1709, 0x20000100, 0x20100d5100000, 265, F13, Vop2, 0), R(0xf, 0x7f1709, 0x20000100, 0x20100d5100000, 265, F12, Vop2, 0), R(0xf00, 0x7f200d, 0x2c000100, 0x20100d5160000, 265, F13, Vop2, 0), R(0x3000, 0x7f1709, 0x20000100, 0x20100d2200000, 265, F15, Vop2, 0), // v_max_f32
-    R(0x1ffc000, 0x7f2d09, 0x0, 0x20100d2830000, 266, F16, Vop3, 0), R(0xf, 0x7f2d09, 0x0, 0x20100d5670000, 266, F16, Vop3, 0), R(0xf0, 0x7f2d09, 0x0, 0x20100d72a0000, 266, F16, Vop3, 0), R(0x700, 0x7f360d, 0x1c000100, 0x20100d50e0000, 266, F15, Vop2, 0), R(0x3000, 0x7f2d09, 0x0, 0x20100d2ce0000, 266, F16, Vop3, 0), R(0x800, 0x7f360d, 0x1c000100, 0x20100d50e0000, 266, F13, Vop2, 0), // v_max_f64
-    R(0x1ffc000, 0x7f4309, 0x60000100, 0x20100d1300000, 268, F21, Vop2, 0), R(0xf, 0x7f4309, 0x0, 0x20100d70a0000, 268, F17, Vop3, 0), R(0xf00, 0x7f4309, 0x0, 0x20100d70a0000, 268, F6, Vop3, 0), R(0xf0, 0x7f4309, 0x0, 0x20100d70a0000, 267, F20, Vop3, 0), // v_max_i16
-    R(0x1ffc000, 0x7f4c09, 0x1a000100, 0x20100d10d0000, 269, F21, Vop2, 0), R(0xff0, 0x7f4c09, 0x24000100, 0x20100d5120000, 269, F22, Vop2, 0), R(0xf, 0x7f4c09, 0x24000100, 0x20100d5120000, 269, F21, Vop2, 0), R(0x3000, 0x7f4c09, 0x24000100, 0x20100d2240000, 269, F9, Vop2, 0), // v_max_i32
-    R(0x400, 0x7f5509, 0x0, 0x20100d71b0000, 270, F0, Vop3, 0), R(0x800, 0x7f5509, 0x0, 0x20100d71b0000, 270, F6, Vop3, 0), // v_max_i64
-    R(0x3000, 0x7f5e10, 0x1c000100, 0x20100d21c0000, 265, F15, Vop2, 0), // v_max_legacy_f32
-    R(0x1ffc000, 0x7f6e09, 0x5e000100, 0x20100d12f0000, 268, F21, Vop2, 0), R(0xf, 0x7f6e09, 0x0, 0x20100d7090000, 268, F17, Vop3, 0), R(0xf00, 0x7f6e09, 0x0, 0x20100d7090000, 268, F6, Vop3, 0), R(0xf0, 0x7f6e09, 0x0, 0x20100d7090000, 267, F20, Vop3, 0), // v_max_u16
-    R(0x1ffc000, 0x7f7709, 0x1e000100, 0x20100d10f0000, 269, F21, Vop2, 0), R(0xff0, 0x7f7709, 0x28000100, 0x20100d5140000, 269, F22, Vop2, 0), R(0xf, 0x7f7709, 0x28000100, 0x20100d5140000, 269, F21, Vop2, 0), R(0x3000, 0x7f7709, 0x28000100, 0x20100d2280000, 269, F9, Vop2, 0), // v_max_u32
-    R(0x400, 0x7f8009, 0x0, 0x20100d7190000, 270, F0, Vop3, 0), R(0x800, 0x7f8009, 0x0, 0x20100d7190000, 270, F6, Vop3, 0), // v_max_u64
-    R(0xf00, 0x7f890e, 0x0, 0x4020100d6300000, 377, F44, Vop3, 0), // v_maximum3_f16
-    R(0xf00, 0x7f970e, 0x0, 0x4020100d62e0000, 312, F33, Vop3, 0), R(0x1000000, 0x7f970e, 0x0, 0x4020100d2a90000, 312, F16, Vop3, 0), // v_maximum3_f32
-    R(0xf00, 0x7fa50d, 0x0, 0x20100d7680000, 263, F44, Vop3, 0), // v_maximum_f16
-    R(0xf00, 0x7fb20d, 0x0, 0x20100d7660000, 265, F33, Vop3, 0), // v_maximum_f32
-    R(0x700, 0x7fbf0d, 0x0, 0x20100d7420000, 266, F16, Vop3, 0), R(0x800, 0x7fbf0d, 0x0, 0x20100d7420000, 266, F33, Vop3, 0), // v_maximum_f64
-    R(0xf00, 0x7fcc14, 0x0, 0x4020100d66f0000, 377, F44, Vop3, 0), // v_maximumminimum_f16
-    R(0xf00, 0x7fe014, 0x0, 0x4020100d66d0000, 312, F33, Vop3, 0), // v_maximumminimum_f32
-    R(0xf0, 0x7ff40c, 0x0, 0x4020100d6600000, 376, F44, Vop3, 0), R(0xf00, 0x800010, 0x0, 0x4020100d66b0000, 377, F44, Vop3, 0), // v_maxmin_f16
-    R(0xf0, 0x80100c, 0x0, 0x4020100d65e0000, 312, F33, Vop3, 0), R(0xf00, 0x801c10, 0x0, 0x4020100d6690000, 312, F33, Vop3, 0), // v_maxmin_f32
-    R(0xff0, 0x802c0c, 0x0, 0x4020100d6640000, 259, F6, Vop3, 0), // v_maxmin_i32
-    R(0xff0, 0x80380c, 0x0, 0x4020100d6620000, 259, F6, Vop3, 0), // v_maxmin_u32
-    R(0x1ffc000, 0x804412, 0x0, 0x20100d28d0000, 269, F0, Vop3, 0), R(0xff0, 0x804412, 0x0, 0x20100d7200000, 269, F6, Vop3, 0), R(0xf, 0x804412, 0x0, 0x20100d7660000, 269, F0, Vop3, 0), R(0x3000, 0x804412, 0x48000100, 0x20100d2480000, 269, F9, Vop2, 0), // v_mbcnt_hi_u32_b32
-    R(0x1ffc000, 0x805612, 0x0, 0x20100d28c0000, 269, F0, Vop3, 0), R(0xff0, 0x805612, 0x0, 0x20100d71f0000, 269, F6, Vop3, 0), R(0xf, 0x805612, 0x0, 0x20100d7650000, 269, F0, Vop3, 0), R(0x3000, 0x805612, 0x46000100, 0x20100d2460000, 269, F9, Vop2, 0), // v_mbcnt_lo_u32_b32
-    R(0x1ff0000, 0x80680a, 0x0, 0x4020100d1fa0000, 377, F43, Vop3, 0), R(0xf0, 0x80680a, 0x0, 0x4020100d64f0000, 376, F44, Vop3, 0), R(0xf, 0x80680a, 0x0, 0x4020100d7570000, 377, F43, Vop3, 0), R(0xf00, 0x80720e, 0x0, 0x4020100d6320000, 377, F44, Vop3, 0), // v_med3_f16
-    R(0x1ffc000, 0x80800a, 0x0, 0x4020100d1d60000, 312, F16, Vop3, 0), R(0xf, 0x80800a, 0x0, 0x4020100d5570000, 312, F16, Vop3, 0), R(0xf0, 0x80800a, 0x0, 0x4020100d61f0000, 312, F33, Vop3, 0), R(0xf00, 0x808a0e, 0x0, 0x4020100d6310000, 312, F33, Vop3, 0), R(0x3000, 0x80800a, 0x0, 0x4020100d2ae0000, 312, F16, Vop3, 0), // v_med3_f32
-    R(0x1ff0000, 0x80980a, 0x0, 0x4020100d1fb0000, 276, F17, Vop3, 0), R(0xf0, 0x80980a, 0x0, 0x4020100d6500000, 419, F18, Vop3, 0), R(0xf00, 0x80980a, 0x0, 0x4020100d6500000, 276, F18, Vop3, 0), R(0xf, 0x80980a, 0x0, 0x4020100d7580000, 276, F17, Vop3, 0), // v_med3_i16
-    R(0x1ffc000, 0x80a20a, 0x0, 0x4020100d1d70000, 259, F0, Vop3, 0), R(0xff0, 0x80a20a, 0x0, 0x4020100d6200000, 259, F6, Vop3, 0), R(0xf, 0x80a20a, 0x0, 0x4020100d5580000, 259, F0, Vop3, 0), R(0x3000, 0x80a20a, 0x0, 0x4020100d2b00000, 259, F0, Vop3, 0), // v_med3_i32
-    R(0x1ff0000, 0x80ac0a, 0x0, 0x4020100d1fc0000, 276, F17, Vop3, 0), R(0xf0, 0x80ac0a, 0x0, 0x4020100d6510000, 419, F18, Vop3, 0), R(0xf00, 0x80ac0a, 0x0, 0x4020100d6510000, 276, F18, Vop3, 0), R(0xf, 0x80ac0a, 0x0, 0x4020100d7590000, 276, F17, Vop3, 0), // v_med3_u16
-    R(0x1ffc000, 0x80b60a, 0x0, 0x4020100d1d80000, 259, F0, Vop3, 0), R(0xff0, 0x80b60a, 0x0, 0x4020100d6210000, 259, F6, Vop3, 0), R(0xf, 0x80b60a, 0x0, 0x4020100d5590000, 259, F0, Vop3, 0), R(0x3000, 0x80b60a, 0x0, 0x4020100d2b20000, 259, F0, Vop3, 0), // v_med3_u32
-    R(0x1000000, 0x80c01b, 0x0, 0x4020100d3ad8000, 424, F0, Vop3p, 4), // v_mfma_f32_16x16x128_f8f6f4
-    R(0x1810000, 0x80db18, 0x0, 0x4020100d3e18000, 425, F0, Vop3p, 4), R(0x400000, 0x80f31a, 0x0, 0x4020100d3e78000, 425, F0, Vop3p, 8), // v_mfma_f32_16x16x16_bf16
-    R(0x1810000, 0x810d17, 0x0, 0x4020100d3cd8000, 425, F0, Vop3p, 4), R(0x200000, 0x812416, 0x0, 0x4020100d3cd0000, 426, F0, Vop3p, 8), R(0x400000, 0x812416, 0x0, 0x4020100d3cd8000, 425, F0, Vop3p, 8), // v_mfma_f32_16x16x16_f16
-    R(0x1810000, 0x813a19, 0x0, 0x4020100d3c18000, 427, F0, Vop3p, 8), R(0x200000, 0x815315, 0x0, 0x4020100d3c10000, 428, F0, Vop3p, 8), R(0x400000, 0x815315, 0x0, 0x4020100d3c18000, 427, F0, Vop3p, 8), // v_mfma_f32_16x16x1_4b_f32
-    R(0x200000, 0x816816, 0x0, 0x4020100d3e90000, 430, F0, Vop3p, 8), R(0x400000, 0x816816, 0x0, 0x4020100d3e98000, 429, F0, Vop3p, 8), // v_mfma_f32_16x16x2bf16
-    R(0x1000000, 0x817e18, 0x0, 0x4020100d3b58000, 431, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf16
-    R(0x1800000, 0x81961b, 0x0, 0x4020100d3f08000, 425, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_bf8
-    R(0x1800000, 0x81b11b, 0x0, 0x4020100d3f18000, 425, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_fp8
-    R(0x1000000, 0x81cc17, 0x0, 0x4020100d3d48000, 431, F0, Vop3p, 4), // v_mfma_f32_16x16x32_f16
-    R(0x1800000, 0x81e31b, 0x0, 0x4020100d3f28000, 425, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_bf8
-    R(0x1800000, 0x81fe1b, 0x0, 0x4020100d3f38000, 425, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_fp8
-    R(0x1810000, 0x82191a, 0x0, 0x4020100d3de8000, 432, F0, Vop3p, 8), R(0x400000, 0x823319, 0x0, 0x4020100d3e48000, 432, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_bf16
-    R(0x1810000, 0x824c19, 0x0, 0x4020100d3c98000, 432, F0, Vop3p, 8), R(0x200000, 0x826515, 0x0, 0x4020100d3c90000, 433, F0, Vop3p, 8), R(0x400000, 0x826515, 0x0, 0x4020100d3c98000, 432, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_f16
-    R(0x1810000, 0x827a16, 0x0, 0x4020100d3c58000, 434, F0, Vop3p, 8), R(0x200000, 0x829015, 0x0, 0x4020100d3c50000, 435, F0, Vop3p, 8), R(0x400000, 0x829015, 0x0, 0x4020100d3c58000, 434, F0, Vop3p, 8), // v_mfma_f32_16x16x4_f32
-    R(0x800000, 0x82a517, 0x0, 0x4020100d3be8000, 425, F0, Vop3p, 4), // v_mfma_f32_16x16x8_xf32
-    R(0x200000, 0x82bc16, 0x0, 0x4020100d3ed0000, 437, F0, Vop3p, 8), R(0x400000, 0x82bc16, 0x0, 0x4020100d3ed8000, 436, F0, Vop3p, 8), // v_mfma_f32_16x16x8bf16
-    R(0x1000000, 0x82d218, 0x0, 0x4020100d3b78000, 438, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf16
-    R(0x1800000, 0x82ea1b, 0x0, 0x4020100d3f48000, 432, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_bf8
-    R(0x1800000, 0x83051b, 0x0, 0x4020100d3f58000, 432, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_fp8
-    R(0x1000000, 0x832017, 0x0, 0x4020100d3d58000, 438, F0, Vop3p, 8), // v_mfma_f32_32x32x16_f16
-    R(0x1800000, 0x83371b, 0x0, 0x4020100d3f68000, 432, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_bf8
-    R(0x1800000, 0x83521b, 0x0, 0x4020100d3f78000, 432, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_fp8
-    R(0x1810000, 0x836d19, 0x0, 0x4020100d3c08000, 439, F0, Vop3p, 16), R(0x200000, 0x838615, 0x0, 0x4020100d3c00000, 440, F0, Vop3p, 16), R(0x400000, 0x838615, 0x0, 0x4020100d3c08000, 439, F0, Vop3p, 16), // v_mfma_f32_32x32x1_2b_f32
-    R(0x1810000, 0x839b16, 0x0, 0x4020100d3c48000, 427, F0, Vop3p, 16), R(0x200000, 0x83b115, 0x0, 0x4020100d3c40000, 428, F0, Vop3p, 16), R(0x400000, 0x83b115, 0x0, 0x4020100d3c48000, 427, F0, Vop3p, 16), // v_mfma_f32_32x32x2_f32
-    R(0x200000, 0x83c616, 0x0, 0x4020100d3e80000, 442, F0, Vop3p, 16), R(0x400000, 0x83c616, 0x0, 0x4020100d3e88000, 441, F0, Vop3p, 16), // v_mfma_f32_32x32x2bf16
-    R(0x1810000, 0x83dc1a, 0x0, 0x4020100d3dd8000, 443, F0, Vop3p, 16), R(0x400000, 0x83f619, 0x0, 0x4020100d3e38000, 443, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_bf16
-    R(0x1810000, 0x840f19, 0x0, 0x4020100d3c88000, 443, F0, Vop3p, 16), R(0x200000, 0x842815, 0x0, 0x4020100d3c80000, 444, F0, Vop3p, 16), R(0x400000, 0x842815, 0x0, 0x4020100d3c88000, 443, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_f16
-    R(0x800000, 0x843d17, 0x0, 0x4020100d3bf8000, 432, F0, Vop3p, 8), // v_mfma_f32_32x32x4_xf32
-    R(0x200000, 0x845416, 0x0, 0x4020100d3ec0000, 430, F0, Vop3p, 16), R(0x400000, 0x845416, 0x0, 0x4020100d3ec8000, 429, F0, Vop3p, 16), // v_mfma_f32_32x32x4bf16
-    R(0x1000000, 0x846a1a, 0x0, 0x4020100d3ae8000, 445, F0, Vop3p, 8), // v_mfma_f32_32x32x64_f8f6f4
-    R(0x1810000, 0x848417, 0x0, 0x4020100d3e08000, 432, F0, Vop3p, 8), R(0x400000, 0x849b19, 0x0, 0x4020100d3e68000, 432, F0, Vop3p, 16), // v_mfma_f32_32x32x8_bf16
-    R(0x1810000, 0x84b416, 0x0, 0x4020100d3cc8000, 432, F0, Vop3p, 8), R(0x200000, 0x84ca15, 0x0, 0x4020100d3cc0000, 433, F0, Vop3p, 16), R(0x400000, 0x84ca15, 0x0, 0x4020100d3cc8000, 432, F0, Vop3p, 16), // v_mfma_f32_32x32x8_f16
-    R(0x1810000, 0x84df18, 0x0, 0x4020100d3c28000, 434, F0, Vop3p, 2), R(0x200000, 0x84f713, 0x0, 0x4020100d3c20000, 435, F0, Vop3p, 2), R(0x400000, 0x84f713, 0x0, 0x4020100d3c28000, 434, F0, Vop3p, 2), // v_mfma_f32_4x4x1_16b_f32
-    R(0x200000, 0x850a14, 0x0, 0x4020100d3eb0000, 437, F0, Vop3p, 2), R(0x400000, 0x850a14, 0x0, 0x4020100d3eb8000, 436, F0, Vop3p, 2), // v_mfma_f32_4x4x2bf16
-    R(0x1810000, 0x851e19, 0x0, 0x4020100d3df8000, 425, F0, Vop3p, 2), R(0x400000, 0x853717, 0x0, 0x4020100d3e58000, 425, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_bf16
-    R(0x1810000, 0x854e18, 0x0, 0x4020100d3ca8000, 425, F0, Vop3p, 2), R(0x200000, 0x856613, 0x0, 0x4020100d3ca0000, 426, F0, Vop3p, 2), R(0x400000, 0x856613, 0x0, 0x4020100d3ca8000, 425, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_f16
-    R(0x810000, 0x857916, 0x0, 0x4020100d3ee8000, 446, F0, Vop3p, 8), R(0x1000000, 0x857916, 0x0, 0x4020100d3ee8000, 446, F0, Vop3p, 16), R(0x400000, 0x858f15, 0x0, 0x4020100d3ee8000, 446, F0, Vop3p, 8), // v_mfma_f64_16x16x4_f64
-    R(0x1810000, 0x85a417, 0x0, 0x4020100d3ef8000, 447, F0, Vop3p, 4), R(0x400000, 0x85bb13, 0x0, 0x4020100d3ef8000, 447, F0, Vop3p, 4), // v_mfma_f64_4x4x4_4b_f64
-    R(0x200000, 0x85ce15, 0x0, 0x4020100d3d50000, 437, F0, Vop3p, 8), R(0x400000, 0x85ce15, 0x0, 0x4020100d3d58000, 436, F0, Vop3p, 8), // v_mfma_i32_16x16x16i8
-    R(0x1810000, 0x85e316, 0x0, 0x4020100d3d78000, 425, F0, Vop3p, 4), // v_mfma_i32_16x16x32_i8
-    R(0x1810000, 0x85f918, 0x0, 0x4020100d3d18000, 429, F0, Vop3p, 8), R(0x200000, 0x861114, 0x0, 0x4020100d3d10000, 430, F0, Vop3p, 8), R(0x400000, 0x861114, 0x0, 0x4020100d3d18000, 429, F0, Vop3p, 8), // v_mfma_i32_16x16x4_4b_i8
-    R(0x1000000, 0x862516, 0x0, 0x4020100d3b68000, 431, F0, Vop3p, 4), // v_mfma_i32_16x16x64_i8
-    R(0x1810000, 0x863b16, 0x0, 0x4020100d3d68000, 432, F0, Vop3p, 8), // v_mfma_i32_32x32x16_i8
-    R(0x1000000, 0x865116, 0x0, 0x4020100d3b88000, 448, F0, Vop3p, 8), // v_mfma_i32_32x32x32_i8
-    R(0x1810000, 0x866718, 0x0, 0x4020100d3d08000, 441, F0, Vop3p, 16), R(0x200000, 0x867f14, 0x0, 0x4020100d3d00000, 442, F0, Vop3p, 16), R(0x400000, 0x867f14, 0x0, 0x4020100d3d08000, 441, F0, Vop3p, 16), // v_mfma_i32_32x32x4_2b_i8
-    R(0x200000, 0x869314, 0x0, 0x4020100d3d40000, 430, F0, Vop3p, 16), R(0x400000, 0x869314, 0x0, 0x4020100d3d48000, 429, F0, Vop3p, 16), // v_mfma_i32_32x32x8i8
-    R(0x1810000, 0x86a717, 0x0, 0x4020100d3d28000, 436, F0, Vop3p, 2), R(0x200000, 0x86be12, 0x0, 0x4020100d3d20000, 437, F0, Vop3p, 2), R(0x400000, 0x86be12, 0x0, 0x4020100d3d28000, 436, F0, Vop3p, 2), // v_mfma_i32_4x4x4_16b_i8
-    R(0x1000000, 0x86d013, 0x0, 0x20100d3ac4000, 306, F53, Vop3p, 0), // v_mfma_ld_scale_b32
-    R(0x1ff0000, 0x86e30a, 0x0, 0x4020100d1f40000, 377, F43, Vop3, 0), R(0xf0, 0x86e30a, 0x0, 0x4020100d6490000, 376, F44, Vop3, 0), R(0xf, 0x86e30a, 0x0, 0x4020100d7510000, 377, F43, Vop3, 0), R(0xf00, 0x86ed0e, 0x0, 0x4020100d62b0000, 377, F44, Vop3, 0), // v_min3_f16
-    R(0x1ffc000, 0x86fb0a, 0x0, 0x4020100d1d00000, 312, F16, Vop3, 0), R(0xf, 0x86fb0a, 0x0, 0x4020100d5510000, 312, F16, Vop3, 0), R(0xf0, 0x86fb0a, 0x0, 0x4020100d6190000, 312, F33, Vop3, 0), R(0xf00, 0x87050e, 0x0, 0x4020100d6290000, 312, F33, Vop3, 0), R(0x3000, 0x86fb0a, 0x0, 0x4020100d2a20000, 312, F16, Vop3, 0), // v_min3_f32
-    R(0x1ff0000, 0x87130a, 0x0, 0x4020100d1f50000, 276, F17, Vop3, 0), R(0xf0, 0x87130a, 0x0, 0x4020100d64a0000, 419, F18, Vop3, 0), R(0xf00, 0x87130a, 0x0, 0x4020100d64a0000, 276, F18, Vop3, 0), R(0xf, 0x87130a, 0x0, 0x4020100d7520000, 276, F17, Vop3, 0), // v_min3_i16
-    R(0x1ffc000, 0x871d0a, 0x0, 0x4020100d1d10000, 259, F0, Vop3, 0), R(0xff0, 0x871d0a, 0x0, 0x4020100d61a0000, 259, F6, Vop3, 0), R(0xf, 0x871d0a, 0x0, 0x4020100d5520000, 259, F0, Vop3, 0), R(0x3000, 0x871d0a, 0x0, 0x4020100d2a40000, 259, F0, Vop3, 0), // v_min3_i32
-    R(0x1ff0000, 0x87270a, 0x0, 0x4020100d1f60000, 276, F17, Vop3, 0), R(0xf0, 0x87270a, 0x0, 0x4020100d64b0000, 419, F18, Vop3, 0), R(0xf00, 0x87270a, 0x0, 0x4020100d64b0000, 276, F18, Vop3, 0), R(0xf, 0x87270a, 0x0, 0x4020100d7530000, 276, F17, Vop3, 0), // v_min3_u16
-    R(0x1ffc000, 0x87310a, 0x0, 0x4020100d1d20000, 259, F0, Vop3, 0), R(0xff0, 0x87310a, 0x0, 0x4020100d61b0000, 259, F6, Vop3, 0), R(0xf, 0x87310a, 0x0, 0x4020100d5530000, 259, F0, Vop3, 0), R(0x3000, 0x87310a, 0x0, 0x4020100d2a60000, 259, F0, Vop3, 0), // v_min3_u32
-    R(0x1ffc000, 0x873b09, 0x5c000100, 0x20100d12e0000, 263, F12, Vop2, 0), R(0xf0, 0x873b09, 0x74000100, 0x20100d53a0000, 262, F14, Vop2, 0), R(0xf, 0x873b09, 0x74000100, 0x20100d53a0000, 263, F12, Vop2, 0), R(0xf00, 0x87440d, 0x60000100, 0x20100d5300000, 264, F13, Vop2, 0), // v_min_f16
-    R(0x1ffc000, 0x875109, 0x14000100, 0x20100d10a0000, 265, F12, Vop2, 0), R(0xf0, 0x875109, 0x1e000100, 0x20100d50f0000, 265, F13, Vop2, 0), R(0xf, 0x875109, 0x1e000100, 0x20100d50f0000, 265, F12, Vop2, 0), R(0xf00, 0x875a0d, 0x2a000100, 0x20100d5150000, 265, F13, Vop2, 0), R(0x3000, 0x875109, 0x1e000100, 0x20100d21e0000, 265, F15, Vop2, 0), // v_min_f32
-    R(0x1ffc000, 0x876709, 0x0, 0x20100d2820000, 266, F16, Vop3, 0), R(0xf, 0x876709, 0x0, 0x20100d5660000, 266, F16, Vop3, 0), R(0xf0, 0x876709, 0x0, 0x20100d7290000, 266, F16, Vop3, 0), R(0x700, 0x87700d, 0x1a000100, 0x20100d50d0000, 266, F15, Vop2, 0), R(0x3000, 0x876709, 0x0, 0x20100d2cc0000, 266, F16, Vop3, 0), R(0x800, 0x87700d, 0x1a000100, 0x20100d50d0000, 266, F13, Vop2, 0), // v_min_f64
-    R(0x1ffc000, 0x877d09, 0x64000100, 0x20100d1320000, 268, F21, Vop2, 0), R(0xf, 0x877d09, 0x0, 0x20100d70c0000, 268, F17, Vop3, 0), R(0xf00, 0x877d09, 0x0, 0x20100d70c0000, 268, F6, Vop3, 0), R(0xf0, 0x877d09, 0x0, 0x20100d70c0000, 267, F20, Vop3, 0), // v_min_i16
-    R(0x1ffc000, 0x878609, 0x18000100, 0x20100d10c0000, 269, F21, Vop2, 0), R(0xff0, 0x878609, 0x22000100, 0x20100d5110000, 269, F22, Vop2, 0), R(0xf, 0x878609, 0x22000100, 0x20100d5110000, 269, F21, Vop2, 0), R(0x3000, 0x878609, 0x22000100, 0x20100d2220000, 269, F9, Vop2, 0), // v_min_i32
-    R(0x400, 0x878f09, 0x0, 0x20100d71a0000, 270, F0, Vop3, 0), R(0x800, 0x878f09, 0x0, 0x20100d71a0000, 270, F6, Vop3, 0), // v_min_i64
-    R(0x3000, 0x879810, 0x1a000100, 0x20100d21a0000, 265, F15, Vop2, 0), // v_min_legacy_f32
-    R(0x1ffc000, 0x87a809, 0x62000100, 0x20100d1310000, 268, F21, Vop2, 0), R(0xf, 0x87a809, 0x0, 0x20100d70b0000, 268, F17, Vop3, 0), R(0xf00, 0x87a809, 0x0, 0x20100d70b0000, 268, F6, Vop3, 0), R(0xf0, 0x87a809, 0x0, 0x20100d70b0000, 267, F20, Vop3, 0), // v_min_u16
-    R(0x1ffc000, 0x87b109, 0x1c000100, 0x20100d10e0000, 269, F21, Vop2, 0), R(0xff0, 0x87b109, 0x26000100, 0x20100d5130000, 269, F22, Vop2, 0), R(0xf, 0x87b109, 0x26000100, 0x20100d5130000, 269, F21, Vop2, 0), R(0x3000, 0x87b109, 0x26000100, 0x20100d2260000, 269, F9, Vop2, 0), // v_min_u32
-    R(0x400, 0x87ba09, 0x0, 0x20100d7180000, 270, F0, Vop3, 0), R(0x800, 0x87ba09, 0x0, 0x20100d7180000, 270, F6, Vop3, 0), // v_min_u64
-    R(0xf00, 0x87c30e, 0x0, 0x4020100d62f0000, 377, F44, Vop3, 0), // v_minimum3_f16
-    R(0xf00, 0x87d10e, 0x0, 0x4020100d62d0000, 312, F33, Vop3, 0), R(0x1000000, 0x87d10e, 0x0, 0x4020100d2a80000, 312, F16, Vop3, 0), // v_minimum3_f32
-    R(0xf00, 0x87df0d, 0x0, 0x20100d7670000, 263, F44, Vop3, 0), // v_minimum_f16
-    R(0xf00, 0x87ec0d, 0x0, 0x20100d7650000, 265, F33, Vop3, 0), // v_minimum_f32
-    R(0x700, 0x87f90d, 0x0, 0x20100d7410000, 266, F16, Vop3, 0), R(0x800, 0x87f90d, 0x0, 0x20100d7410000, 266, F33, Vop3, 0), // v_minimum_f64
-    R(0xf00, 0x880614, 0x0, 0x4020100d66e0000, 377, F44, Vop3, 0), // v_minimummaximum_f16
-    R(0xf00, 0x881a14, 0x0, 0x4020100d66c0000, 312, F33, Vop3, 0), // v_minimummaximum_f32
-    R(0xf0, 0x882e0c, 0x0, 0x4020100d6610000, 376, F44, Vop3, 0), R(0xf00, 0x883a10, 0x0, 0x4020100d66a0000, 377, F44, Vop3, 0), // v_minmax_f16
-    R(0xf0, 0x884a0c, 0x0, 0x4020100d65f0000, 312, F33, Vop3, 0), R(0xf00, 0x885610, 0x0, 0x4020100d6680000, 312, F33, Vop3, 0), // v_minmax_f32
-    R(0xff0, 0x88660c, 0x0, 0x4020100d6650000, 259, F6, Vop3, 0), // v_minmax_i32
-    R(0xff0, 0x88720c, 0x0, 0x4020100d6630000, 259, F6, Vop3, 0), // v_minmax_u32
-    R(0xf0, 0x887e09, 0x7e003900, 0x100d59c0000, 316, F30, Vop1, 0), // v_mov_b16
-    R(0x1ffc000, 0x888709, 0x7e000300, 0x100d1410000, 275, F21, Vop1, 0), R(0xff0, 0x888709, 0x7e000300, 0x100d5810000, 275, F22, Vop1, 0), R(0xf, 0x888709, 0x7e000300, 0x100d5810000, 275, F21, Vop1, 0), R(0x3000, 0x888709, 0x7e000300, 0x100d3020000, 275, F9, Vop1, 0), // v_mov_b32
-    R(0x1810000, 0x889009, 0x7e007100, 0x100d1780000, 449, F54, Vop1, 0), R(0x400, 0x889009, 0x7e003b00, 0x100d59d0000, 449, F9, Vop1, 0), R(0x800, 0x889009, 0x7e003b00, 0x100d59d0000, 449, F22, Vop1, 0), // v_mov_b64
-    R(0xff0, 0x88990d, 0x7e008500, 0x100d5c20000, 275, F22, Vop1, 0), R(0xf, 0x88990d, 0x7e008500, 0x100d5c20000, 275, F21, Vop1, 0), R(0xc000, 0x88990d, 0x7e006d00, 0x100d1760000, 275, F9, Vop1, 0), R(0x3000, 0x88990d, 0x7e008500, 0x100d3840000, 275, F9, Vop1, 0), // v_movreld_b32
+    R(0xf0, 0x7c1a17, 0x0, 0x4020100cd050000, 423, F17, Vinterp, 0), R(0x300, 0x7c1a17, 0x0, 0x4020100cd050000, 62, F17, Vinterp, 0), // v_interp_p2_rtz_f16_f32
+    R(0x1ffc000, 0x7c310b, 0x66000100, 0x20100d1330000, 271, F12, Vop2, 0), R(0xf00, 0x7c310b, 0x76000100, 0x20100d53b0000, 272, F13, Vop2, 0), R(0xf0, 0x7c310b, 0x76000100, 0x20100d53b0000, 270, F14, Vop2, 0), R(0xf, 0x7c310b, 0x76000100, 0x20100d53b0000, 271, F12, Vop2, 0), // v_ldexp_f16
+    R(0x1ffc000, 0x7c3c0b, 0x0, 0x20100d2880000, 341, F16, Vop3, 0), R(0xff0, 0x7c3c0b, 0x0, 0x20100d71c0000, 341, F33, Vop3, 0), R(0xf, 0x7c3c0b, 0x0, 0x20100d7620000, 341, F16, Vop3, 0), R(0x3000, 0x7c3c0b, 0x56000100, 0x20100d2560000, 341, F15, Vop2, 0), // v_ldexp_f32
+    R(0x1ffc000, 0x7c470b, 0x0, 0x20100d2840000, 425, F16, Vop3, 0), R(0x7f0, 0x7c470b, 0x0, 0x20100d72b0000, 425, F16, Vop3, 0), R(0xf, 0x7c470b, 0x0, 0x20100d5680000, 425, F16, Vop3, 0), R(0x3000, 0x7c470b, 0x0, 0x20100d2d00000, 425, F16, Vop3, 0), R(0x800, 0x7c470b, 0x0, 0x20100d72b0000, 425, F33, Vop3, 0), // v_ldexp_f64
+    R(0x1ffc000, 0x7c5209, 0x0, 0x4020100d1cd0000, 267, F0, Vop3, 0), R(0xff0, 0x7c5209, 0x0, 0x4020100d6150000, 267, F6, Vop3, 0), R(0xf, 0x7c5209, 0x0, 0x4020100d54d0000, 267, F0, Vop3, 0), R(0x3000, 0x7c5209, 0x0, 0x4020100d29a0000, 267, F0, Vop3, 0), // v_lerp_u8
+    R(0xc00, 0x7c5b0a, 0x7e00f900, 0x100d5fc0000, 319, F22, Vop1, 0), // v_log_bf16
+    R(0x3000, 0x7c650f, 0x7e004d00, 0x100d34c0000, 288, F15, Vop1, 0), // v_log_clamp_f32
+    R(0x1ffc000, 0x7c7409, 0x7e008100, 0x100d1800000, 286, F12, Vop1, 0), R(0xf00, 0x7c7409, 0x7e00af00, 0x100d5d70000, 287, F13, Vop1, 0), R(0xf0, 0x7c7409, 0x7e00af00, 0x100d5d70000, 285, F14, Vop1, 0), R(0xf, 0x7c7409, 0x7e00af00, 0x100d5d70000, 286, F12, Vop1, 0), // v_log_f16
+    R(0x1ffc000, 0x7c7d09, 0x7e004300, 0x100d1610000, 288, F12, Vop1, 0), R(0xff0, 0x7c7d09, 0x7e004f00, 0x100d5a70000, 288, F13, Vop1, 0), R(0xf, 0x7c7d09, 0x7e004f00, 0x100d5a70000, 288, F12, Vop1, 0), R(0x3000, 0x7c7d09, 0x7e004f00, 0x100d34e0000, 288, F15, Vop1, 0), // v_log_f32
+    R(0x1ffc000, 0x7c8610, 0x7e009900, 0x100d18c0000, 288, F12, Vop1, 0), R(0x2000, 0x7c8610, 0x7e008b00, 0x100d38a0000, 288, F15, Vop1, 0), // v_log_legacy_f32
+    R(0x1ff0000, 0x7c960e, 0x0, 0x4020100d1fd0000, 267, F0, Vop3, 0), R(0xff0, 0x7c960e, 0x0, 0x4020100d6460000, 267, F6, Vop3, 0), R(0xf, 0x7c960e, 0x0, 0x4020100d7460000, 267, F0, Vop3, 0), // v_lshl_add_u32
+    R(0x1810000, 0x7ca40e, 0x0, 0x4020100d2080000, 426, F0, Vop3, 0), R(0x400, 0x7ca40e, 0x0, 0x4020100d6520000, 426, F0, Vop3, 0), R(0x800, 0x7ca40e, 0x0, 0x4020100d6520000, 426, F6, Vop3, 0), // v_lshl_add_u64
+    R(0x3000, 0x7cb20a, 0x32000100, 0x20100d2320000, 277, F9, Vop2, 0), // v_lshl_b32
+    R(0x3000, 0x7cbc0a, 0x0, 0x20100d2c20000, 281, F0, Vop3, 0), // v_lshl_b64
+    R(0x1ff0000, 0x7cc60d, 0x0, 0x4020100d2000000, 267, F0, Vop3, 0), R(0xff0, 0x7cc60d, 0x0, 0x4020100d6560000, 267, F6, Vop3, 0), R(0xf, 0x7cc60d, 0x0, 0x4020100d76f0000, 267, F0, Vop3, 0), // v_lshl_or_b32
+    R(0x1ffc000, 0x7cd30d, 0x54000100, 0x20100d12a0000, 276, F21, Vop2, 0), R(0xf, 0x7cd30d, 0x0, 0x20100d7140000, 276, F17, Vop3, 0), R(0xf00, 0x7cd30d, 0x0, 0x20100d7380000, 276, F6, Vop3, 0), R(0xf0, 0x7cd30d, 0x0, 0x20100d7380000, 275, F20, Vop3, 0), // v_lshlrev_b16
+    R(0x1ffc000, 0x7ce00d, 0x24000100, 0x20100d1120000, 277, F21, Vop2, 0), R(0xff0, 0x7ce00d, 0x30000100, 0x20100d5180000, 277, F22, Vop2, 0), R(0xf, 0x7ce00d, 0x34000100, 0x20100d51a0000, 277, F21, Vop2, 0), R(0x3000, 0x7ce00d, 0x34000100, 0x20100d2340000, 277, F9, Vop2, 0), // v_lshlrev_b32
+    R(0x1ffc000, 0x7ced0d, 0x0, 0x20100d28f0000, 282, F0, Vop3, 0), R(0xf, 0x7ced0d, 0x0, 0x20100d6ff0000, 282, F0, Vop3, 0), R(0xf0, 0x7ced0d, 0x0, 0x20100d73c0000, 282, F0, Vop3, 0), R(0x700, 0x7ced0d, 0x3e000100, 0x20100d51f0000, 282, F9, Vop2, 0), R(0x800, 0x7ced0d, 0x3e000100, 0x20100d51f0000, 282, F22, Vop2, 0), // v_lshlrev_b64
+    R(0x3000, 0x7cfa0a, 0x2a000100, 0x20100d22a0000, 277, F9, Vop2, 0), // v_lshr_b32
+    R(0x3000, 0x7d040a, 0x0, 0x20100d2c40000, 281, F0, Vop3, 0), // v_lshr_b64
+    R(0x1ffc000, 0x7d0e0d, 0x56000100, 0x20100d12b0000, 276, F21, Vop2, 0), R(0xf, 0x7d0e0d, 0x0, 0x20100d7070000, 276, F17, Vop3, 0), R(0xf00, 0x7d0e0d, 0x0, 0x20100d7390000, 276, F6, Vop3, 0), R(0xf0, 0x7d0e0d, 0x0, 0x20100d7390000, 275, F20, Vop3, 0), // v_lshrrev_b16
+    R(0x1ffc000, 0x7d1b0d, 0x20000100, 0x20100d1100000, 277, F21, Vop2, 0), R(0xff0, 0x7d1b0d, 0x32000100, 0x20100d5190000, 277, F22, Vop2, 0), R(0xf, 0x7d1b0d, 0x2c000100, 0x20100d5160000, 277, F21, Vop2, 0), R(0x3000, 0x7d1b0d, 0x2c000100, 0x20100d22c0000, 277, F9, Vop2, 0), // v_lshrrev_b32
+    R(0x1ffc000, 0x7d280d, 0x0, 0x20100d2900000, 282, F0, Vop3, 0), R(0x7f0, 0x7d280d, 0x0, 0x20100d73d0000, 282, F0, Vop3, 0), R(0xf, 0x7d280d, 0x0, 0x20100d7000000, 282, F0, Vop3, 0), R(0x800, 0x7d280d, 0x0, 0x20100d73d0000, 282, F6, Vop3, 0), // v_lshrrev_b64
+    R(0x1ff0000, 0x7d3509, 0x46000100, 0x20100d1230000, 414, F28, Vop2, 0), R(0xc000, 0x7d3509, 0x46000100, 0x20100d1230000, 414, F12, Vop2, 0), // v_mac_f16
+    R(0x7e0000, 0x7d3e09, 0x2c000100, 0x20100d1160000, 412, F28, Vop2, 0), R(0xd, 0x7d3e09, 0x3e000100, 0x20100d51f0000, 412, F28, Vop2, 0), R(0xc000, 0x7d3e09, 0x2c000100, 0x20100d1160000, 412, F12, Vop2, 0), R(0x3000, 0x7d3e09, 0x3e000100, 0x20100d23e0000, 412, F15, Vop2, 0), // v_mac_f32
+    R(0xd, 0x7d4710, 0xc000100, 0x20100d5060000, 412, F15, Vop2, 0), R(0x3000, 0x7d4710, 0xc000100, 0x20100d20c0000, 412, F15, Vop2, 0), // v_mac_legacy_f32
+    R(0x1ff0000, 0x7d5709, 0x0, 0x4020100d2030000, 385, F43, Vop3, 0), R(0xc000, 0x7d5709, 0x0, 0x4020100d1ea0000, 385, F16, Vop3, 0), // v_mad_f16
+    R(0x7ec000, 0x7d6009, 0x0, 0x4020100d1c10000, 320, F16, Vop3, 0), R(0xd, 0x7d6009, 0x0, 0x4020100d5410000, 320, F16, Vop3, 0), R(0x3000, 0x7d6009, 0x0, 0x4020100d2820000, 320, F16, Vop3, 0), // v_mad_f32
+    R(0x1ff0000, 0x7d6909, 0x0, 0x4020100d2050000, 284, F17, Vop3, 0), R(0xf0, 0x7d6909, 0x0, 0x4020100d6530000, 427, F18, Vop3, 0), R(0xf00, 0x7d6909, 0x0, 0x4020100d6530000, 284, F18, Vop3, 0), R(0xf, 0x7d6909, 0x0, 0x4020100d75e0000, 284, F17, Vop3, 0), R(0xc000, 0x7d6909, 0x0, 0x4020100d1ec0000, 284, F11, Vop3, 0), // v_mad_i16
+    R(0x1ff0000, 0x7d720d, 0x0, 0x4020100d1f20000, 429, F17, Vop3, 0), R(0xf0, 0x7d720d, 0x0, 0x4020100d65a0000, 428, F18, Vop3, 0), R(0xf00, 0x7d720d, 0x0, 0x4020100d65a0000, 429, F18, Vop3, 0), R(0xf, 0x7d720d, 0x0, 0x4020100d7750000, 429, F17, Vop3, 0), // v_mad_i32_i16
+    R(0x1ffc000, 0x7d7f0d, 0x0, 0x4020100d1c20000, 267, F11, Vop3, 0), R(0xff0, 0x7d7f0d, 0x0, 0x4020100d60a0000, 267, F10, Vop3, 0), R(0xf, 0x7d7f0d, 0x0, 0x4020100d5420000, 267, F11, Vop3, 0), R(0x3000, 0x7d7f0d, 0x0, 0x4020100d2840000, 267, F0, Vop3, 0), // v_mad_i32_i24
+    R(0x1ffc000, 0x7d8c0d, 0x0, 0x4020100d1e90000, 430, F11, Vop3, 0), R(0xf, 0x7d8c0d, 0x0, 0x4020100d5770000, 430, F11, Vop3, 0), R(0xf0, 0x7d8c0d, 0x0, 0x4020100d6ff0000, 430, F11, Vop3, 0), R(0x700, 0x7d9910, 0x0, 0x4020100d6ff0000, 430, F11, Vop3, 0), R(0x800, 0x7d9910, 0x0, 0x4020100d6ff0000, 430, F10, Vop3, 0), R(0x2000, 0x7d8c0d, 0x0, 0x4020100d2ee0000, 430, F0, Vop3, 0), // v_mad_i64_i32
+    R(0x1ff0000, 0x7da910, 0x0, 0x4020100d1ea0000, 385, F16, Vop3, 0), // v_mad_legacy_f16
+    R(0x7ec000, 0x7db910, 0x0, 0x4020100d1c00000, 320, F16, Vop3, 0), R(0xd, 0x7db910, 0x0, 0x4020100d5400000, 320, F16, Vop3, 0), R(0x3000, 0x7db910, 0x0, 0x4020100d2800000, 320, F16, Vop3, 0), // v_mad_legacy_f32
+    R(0x1ff0000, 0x7dc910, 0x0, 0x4020100d1ec0000, 284, F11, Vop3, 0), // v_mad_legacy_i16
+    R(0x1ff0000, 0x7dd910, 0x0, 0x4020100d1eb0000, 284, F11, Vop3, 0), // v_mad_legacy_u16
+    R(0x40000, 0x7de90d, 0x0, 0x4020100d3a00000, 403, F47, Vop3p, 0), // v_mad_mix_f32
+    R(0x40000, 0x7df60f, 0x0, 0x4020100d3a20000, 406, F47, Vop3p, 0), // v_mad_mixhi_f16
+    R(0x40000, 0x7e050f, 0x0, 0x4020100d3a10000, 406, F47, Vop3p, 0), // v_mad_mixlo_f16
+    R(0x400, 0x7e1410, 0x0, 0x4020100d6fb0000, 431, F11, Vop3, 0), R(0x800, 0x7e1410, 0x0, 0x4020100d6fb0000, 431, F10, Vop3, 0), // v_mad_nc_i64_i32
+    R(0x400, 0x7e2410, 0x0, 0x4020100d6fa0000, 431, F11, Vop3, 0), R(0x800, 0x7e2410, 0x0, 0x4020100d6fa0000, 431, F10, Vop3, 0), // v_mad_nc_u64_u32
+    R(0x1ff0000, 0x7e3409, 0x0, 0x4020100d2040000, 284, F17, Vop3, 0), R(0xf0, 0x7e3409, 0x0, 0x4020100d6410000, 427, F18, Vop3, 0), R(0xf00, 0x7e3409, 0x0, 0x4020100d6410000, 284, F18, Vop3, 0), R(0xf, 0x7e3409, 0x0, 0x4020100d7400000, 284, F17, Vop3, 0), R(0xc000, 0x7e3409, 0x0, 0x4020100d1eb0000, 284, F11, Vop3, 0), // v_mad_u16
+    R(0x400, 0x7e3d09, 0x0, 0x4020100d6350000, 267, F0, Vop3, 0), R(0x800, 0x7e3d09, 0x0, 0x4020100d6350000, 267, F6, Vop3, 0), // v_mad_u32
+    R(0x1ff0000, 0x7e460d, 0x0, 0x4020100d1f10000, 429, F17, Vop3, 0), R(0xf0, 0x7e460d, 0x0, 0x4020100d6590000, 428, F18, Vop3, 0), R(0xf00, 0x7e460d, 0x0, 0x4020100d6590000, 429, F18, Vop3, 0), R(0xf, 0x7e460d, 0x0, 0x4020100d7730000, 429, F17, Vop3, 0), // v_mad_u32_u16
+    R(0x1ffc000, 0x7e530d, 0x0, 0x4020100d1c30000, 267, F11, Vop3, 0), R(0xff0, 0x7e530d, 0x0, 0x4020100d60b0000, 267, F10, Vop3, 0), R(0xf, 0x7e530d, 0x0, 0x4020100d5430000, 267, F11, Vop3, 0), R(0x3000, 0x7e530d, 0x0, 0x4020100d2860000, 267, F0, Vop3, 0), // v_mad_u32_u24
+    R(0x1ffc000, 0x7e600d, 0x0, 0x4020100d1e80000, 430, F11, Vop3, 0), R(0xf, 0x7e600d, 0x0, 0x4020100d5760000, 430, F11, Vop3, 0), R(0xf0, 0x7e600d, 0x0, 0x4020100d6fe0000, 430, F11, Vop3, 0), R(0x700, 0x7e6d10, 0x0, 0x4020100d6fe0000, 430, F11, Vop3, 0), R(0x800, 0x7e6d10, 0x0, 0x4020100d6fe0000, 430, F10, Vop3, 0), R(0x2000, 0x7e600d, 0x0, 0x4020100d2ec0000, 430, F0, Vop3, 0), // v_mad_u64_u32
+    R(0x1ffc000, 0x7e7d0b, 0x4a000100, 0x0, 409, F5, Vop2, 0), // v_madak_f16
+    R(0x7ec000, 0x7e880b, 0x30000100, 0x0, 410, F5, Vop2, 0), R(0x300d, 0x7e880b, 0x42000100, 0x0, 410, F5, Vop2, 0), // v_madak_f32
+    R(0x1ffc000, 0x7e930b, 0x48000100, 0x0, 419, F5, Vop2, 0), // v_madmk_f16
+    R(0x7ec000, 0x7e9e0b, 0x2e000100, 0x0, 420, F5, Vop2, 0), R(0x300d, 0x7e9e0b, 0x40000100, 0x0, 420, F5, Vop2, 0), // v_madmk_f32
+    R(0x1ff0000, 0x7ea90a, 0x0, 0x4020100d1f70000, 385, F43, Vop3, 0), R(0xf0, 0x7ea90a, 0x0, 0x4020100d64c0000, 384, F44, Vop3, 0), R(0xf, 0x7ea90a, 0x0, 0x4020100d7540000, 385, F43, Vop3, 0), R(0xf00, 0x7eb30e, 0x0, 0x4020100d62c0000, 385, F44, Vop3, 0), // v_max3_f16
+    R(0x1ffc000, 0x7ec10a, 0x0, 0x4020100d1d30000, 320, F16, Vop3, 0), R(0xf, 0x7ec10a, 0x0, 0x4020100d5540000, 320, F16, Vop3, 0), R(0xf0, 0x7ec10a, 0x0, 0x4020100d61c0000, 320, F33, Vop3, 0), R(0xf00, 0x7ecb0e, 0x0, 0x4020100d62a0000, 320, F33, Vop3, 0), R(0x3000, 0x7ec10a, 0x0, 0x4020100d2a80000, 320, F16, Vop3, 0), // v_max3_f32
+    R(0x1ff0000, 0x7ed90a, 0x0, 0x4020100d1f80000, 284, F17, Vop3, 0), R(0xf0, 0x7ed90a, 0x0, 0x4020100d64d0000, 427, F18, Vop3, 0), R(0xf00, 0x7ed90a, 0x0, 0x4020100d64d0000, 284, F18, Vop3, 0), R(0xf, 0x7ed90a, 0x0, 0x4020100d7550000, 284, F17, Vop3, 0), // v_max3_i16
+    R(0x1ffc000, 0x7ee30a, 0x0, 0x4020100d1d40000, 267, F0, Vop3, 0), R(0xff0, 0x7ee30a, 0x0, 0x4020100d61d0000, 267, F6, Vop3, 0), R(0xf, 0x7ee30a, 0x0, 0x4020100d5550000, 267, F0, Vop3, 0), R(0x3000, 0x7ee30a, 0x0, 0x4020100d2aa0000, 267, F0, Vop3, 0), // v_max3_i32
+    R(0x1ff0000, 0x7eed0a, 0x0, 0x4020100d1f90000, 284, F17, Vop3, 0), R(0xf0, 0x7eed0a, 0x0, 0x4020100d64e0000, 427, F18, Vop3, 0), R(0xf00, 0x7eed0a, 0x0, 0x4020100d64e0000, 284, F18, Vop3, 0), R(0xf, 0x7eed0a, 0x0, 0x4020100d7560000, 284, F17, Vop3, 0), // v_max3_u16
+    R(0x1ffc000, 0x7ef70a, 0x0, 0x4020100d1d50000, 267, F0, Vop3, 0), R(0xff0, 0x7ef70a, 0x0, 0x4020100d61e0000, 267, F6, Vop3, 0), R(0xf, 0x7ef70a, 0x0, 0x4020100d5560000, 267, F0, Vop3, 0), R(0x3000, 0x7ef70a, 0x0, 0x4020100d2ac0000, 267, F0, Vop3, 0), // v_max3_u32
+    R(0x1ffc000, 0x7f0109, 0x5a000100, 0x20100d12d0000, 271, F12, Vop2, 0), R(0xf0, 0x7f0109, 0x72000100, 0x20100d5390000, 270, F14, Vop2, 0), R(0xf, 0x7f0109, 0x72000100, 0x20100d5390000, 271, F12, Vop2, 0), R(0xf00, 0x7f0a0d, 0x62000100, 0x20100d5310000, 272, F13, Vop2, 0), // v_max_f16
+    R(0x1ffc000, 0x7f1709, 0x16000100, 0x20100d10b0000, 273, F12, Vop2, 0), R(0xf0, 0x7f1709, 0x20000100, 0x20100d5100000, 273, F13, Vop2, 0), R(0xf, 0x7f1709, 0x20000100, 0x20100d5100000, 273, F12, Vop2, 0), R(0xf00, 0x7f200d, 0x2c000100, 0x20100d5160000, 273, F13, Vop2, 0), R(0x3000, 0x7f1709, 0x20000100, 0x20100d2200000, 273, F15, Vop2, 0), // v_max_f32
+    R(0x1ffc000, 0x7f2d09, 0x0, 0x20100d2830000, 274, F16, Vop3, 0), R(0xf, 0x7f2d09, 0x0, 0x20100d5670000, 274, F16, Vop3, 0), R(0xf0, 0x7f2d09, 0x0, 0x20100d72a0000, 274, F16, Vop3, 0), R(0x700, 0x7f360d, 0x1c000100, 0x20100d50e0000, 274, F15, Vop2, 0), R(0x3000, 0x7f2d09, 0x0, 0x20100d2ce0000, 274, F16, Vop3, 0), R(0x800, 0x7f360d, 0x1c000100, 0x20100d50e0000, 274, F13, Vop2, 0), // v_max_f64
+    R(0x1ffc000, 0x7f4309, 0x60000100, 0x20100d1300000, 276, F21, Vop2, 0), R(0xf, 0x7f4309, 0x0, 0x20100d70a0000, 276, F17, Vop3, 0), R(0xf00, 0x7f4309, 0x0, 0x20100d70a0000, 276, F6, Vop3, 0), R(0xf0, 0x7f4309, 0x0, 0x20100d70a0000, 275, F20, Vop3, 0), // v_max_i16
+    R(0x1ffc000, 0x7f4c09, 0x1a000100, 0x20100d10d0000, 277, F21, Vop2, 0), R(0xff0, 0x7f4c09, 0x24000100, 0x20100d5120000, 277, F22, Vop2, 0), R(0xf, 0x7f4c09, 0x24000100, 0x20100d5120000, 277, F21, Vop2, 0), R(0x3000, 0x7f4c09, 0x24000100, 0x20100d2240000, 277, F9, Vop2, 0), // v_max_i32
+    R(0x400, 0x7f5509, 0x0, 0x20100d71b0000, 278, F0, Vop3, 0), R(0x800, 0x7f5509, 0x0, 0x20100d71b0000, 278, F6, Vop3, 0), // v_max_i64
+    R(0x3000, 0x7f5e10, 0x1c000100, 0x20100d21c0000, 273, F15, Vop2, 0), // v_max_legacy_f32
+    R(0x1ffc000, 0x7f6e09, 0x5e000100, 0x20100d12f0000, 276, F21, Vop2, 0), R(0xf, 0x7f6e09, 0x0, 0x20100d7090000, 276, F17, Vop3, 0), R(0xf00, 0x7f6e09, 0x0, 0x20100d7090000, 276, F6, Vop3, 0), R(0xf0, 0x7f6e09, 0x0, 0x20100d7090000, 275, F20, Vop3, 0), // v_max_u16
+    R(0x1ffc000, 0x7f7709, 0x1e000100, 0x20100d10f0000, 277, F21, Vop2, 0), R(0xff0, 0x7f7709, 0x28000100, 0x20100d5140000, 277, F22, Vop2, 0), R(0xf, 0x7f7709, 0x28000100, 0x20100d5140000, 277, F21, Vop2, 0), R(0x3000, 0x7f7709, 0x28000100, 0x20100d2280000, 277, F9, Vop2, 0), // v_max_u32
+    R(0x400, 0x7f8009, 0x0, 0x20100d7190000, 278, F0, Vop3, 0), R(0x800, 0x7f8009, 0x0, 0x20100d7190000, 278, F6, Vop3, 0), // v_max_u64
+    R(0xf00, 0x7f890e, 0x0, 0x4020100d6300000, 385, F44, Vop3, 0), // v_maximum3_f16
+    R(0xf00, 0x7f970e, 0x0, 0x4020100d62e0000, 320, F33, Vop3, 0), R(0x1000000, 0x7f970e, 0x0, 0x4020100d2a90000, 320, F16, Vop3, 0), // v_maximum3_f32
+    R(0xf00, 0x7fa50d, 0x0, 0x20100d7680000, 271, F44, Vop3, 0), // v_maximum_f16
+    R(0xf00, 0x7fb20d, 0x0, 0x20100d7660000, 273, F33, Vop3, 0), // v_maximum_f32
+    R(0x700, 0x7fbf0d, 0x0, 0x20100d7420000, 274, F16, Vop3, 0), R(0x800, 0x7fbf0d, 0x0, 0x20100d7420000, 274, F33, Vop3, 0), // v_maximum_f64
+    R(0xf00, 0x7fcc14, 0x0, 0x4020100d66f0000, 385, F44, Vop3, 0), // v_maximumminimum_f16
+    R(0xf00, 0x7fe014, 0x0, 0x4020100d66d0000, 320, F33, Vop3, 0), // v_maximumminimum_f32
+    R(0xf0, 0x7ff40c, 0x0, 0x4020100d6600000, 384, F44, Vop3, 0), R(0xf00, 0x800010, 0x0, 0x4020100d66b0000, 385, F44, Vop3, 0), // v_maxmin_f16
+    R(0xf0, 0x80100c, 0x0, 0x4020100d65e0000, 320, F33, Vop3, 0), R(0xf00, 0x801c10, 0x0, 0x4020100d6690000, 320, F33, Vop3, 0), // v_maxmin_f32
+    R(0xff0, 0x802c0c, 0x0, 0x4020100d6640000, 267, F6, Vop3, 0), // v_maxmin_i32
+    R(0xff0, 0x80380c, 0x0, 0x4020100d6620000, 267, F6, Vop3, 0), // v_maxmin_u32
+    R(0x1ffc000, 0x804412, 0x0, 0x20100d28d0000, 277, F0, Vop3, 0), R(0xff0, 0x804412, 0x0, 0x20100d7200000, 277, F6, Vop3, 0), R(0xf, 0x804412, 0x0, 0x20100d7660000, 277, F0, Vop3, 0), R(0x3000, 0x804412, 0x48000100, 0x20100d2480000, 277, F9, Vop2, 0), // v_mbcnt_hi_u32_b32
+    R(0x1ffc000, 0x805612, 0x0, 0x20100d28c0000, 277, F0, Vop3, 0), R(0xff0, 0x805612, 0x0, 0x20100d71f0000, 277, F6, Vop3, 0), R(0xf, 0x805612, 0x0, 0x20100d7650000, 277, F0, Vop3, 0), R(0x3000, 0x805612, 0x46000100, 0x20100d2460000, 277, F9, Vop2, 0), // v_mbcnt_lo_u32_b32
+    R(0x1ff0000, 0x80680a, 0x0, 0x4020100d1fa0000, 385, F43, Vop3, 0), R(0xf0, 0x80680a, 0x0, 0x4020100d64f0000, 384, F44, Vop3, 0), R(0xf, 0x80680a, 0x0, 0x4020100d7570000, 385, F43, Vop3, 0), R(0xf00, 0x80720e, 0x0, 0x4020100d6320000, 385, F44, Vop3, 0), // v_med3_f16
+    R(0x1ffc000, 0x80800a, 0x0, 0x4020100d1d60000, 320, F16, Vop3, 0), R(0xf, 0x80800a, 0x0, 0x4020100d5570000, 320, F16, Vop3, 0), R(0xf0, 0x80800a, 0x0, 0x4020100d61f0000, 320, F33, Vop3, 0), R(0xf00, 0x808a0e, 0x0, 0x4020100d6310000, 320, F33, Vop3, 0), R(0x3000, 0x80800a, 0x0, 0x4020100d2ae0000, 320, F16, Vop3, 0), // v_med3_f32
+    R(0x1ff0000, 0x80980a, 0x0, 0x4020100d1fb0000, 284, F17, Vop3, 0), R(0xf0, 0x80980a, 0x0, 0x4020100d6500000, 427, F18, Vop3, 0), R(0xf00, 0x80980a, 0x0, 0x4020100d6500000, 284, F18, Vop3, 0), R(0xf, 0x80980a, 0x0, 0x4020100d7580000, 284, F17, Vop3, 0), // v_med3_i16
+    R(0x1ffc000, 0x80a20a, 0x0, 0x4020100d1d70000, 267, F0, Vop3, 0), R(0xff0, 0x80a20a, 0x0, 0x4020100d6200000, 267, F6, Vop3, 0), R(0xf, 0x80a20a, 0x0, 0x4020100d5580000, 267, F0, Vop3, 0), R(0x3000, 0x80a20a, 0x0, 0x4020100d2b00000, 267, F0, Vop3, 0), // v_med3_i32
+    R(0x1ff0000, 0x80ac0a, 0x0, 0x4020100d1fc0000, 284, F17, Vop3, 0), R(0xf0, 0x80ac0a, 0x0, 0x4020100d6510000, 427, F18, Vop3, 0), R(0xf00, 0x80ac0a, 0x0, 0x4020100d6510000, 284, F18, Vop3, 0), R(0xf, 0x80ac0a, 0x0, 0x4020100d7590000, 284, F17, Vop3, 0), // v_med3_u16
+    R(0x1ffc000, 0x80b60a, 0x0, 0x4020100d1d80000, 267, F0, Vop3, 0), R(0xff0, 0x80b60a, 0x0, 0x4020100d6210000, 267, F6, Vop3, 0), R(0xf, 0x80b60a, 0x0, 0x4020100d5590000, 267, F0, Vop3, 0), R(0x3000, 0x80b60a, 0x0, 0x4020100d2b20000, 267, F0, Vop3, 0), // v_med3_u32
+    R(0x1000000, 0x80c01b, 0x0, 0x4020100d3ad8000, 432, F0, Vop3p, 4), // v_mfma_f32_16x16x128_f8f6f4
+    R(0x1810000, 0x80db18, 0x0, 0x4020100d3e18000, 433, F0, Vop3p, 4), R(0x400000, 0x80f31a, 0x0, 0x4020100d3e78000, 433, F0, Vop3p, 8), // v_mfma_f32_16x16x16_bf16
+    R(0x1810000, 0x810d17, 0x0, 0x4020100d3cd8000, 433, F0, Vop3p, 4), R(0x200000, 0x812416, 0x0, 0x4020100d3cd0000, 434, F0, Vop3p, 8), R(0x400000, 0x812416, 0x0, 0x4020100d3cd8000, 433, F0, Vop3p, 8), // v_mfma_f32_16x16x16_f16
+    R(0x1810000, 0x813a19, 0x0, 0x4020100d3c18000, 435, F0, Vop3p, 8), R(0x200000, 0x815315, 0x0, 0x4020100d3c10000, 436, F0, Vop3p, 8), R(0x400000, 0x815315, 0x0, 0x4020100d3c18000, 435, F0, Vop3p, 8), // v_mfma_f32_16x16x1_4b_f32
+    R(0x200000, 0x816816, 0x0, 0x4020100d3e90000, 438, F0, Vop3p, 8), R(0x400000, 0x816816, 0x0, 0x4020100d3e98000, 437, F0, Vop3p, 8), // v_mfma_f32_16x16x2bf16
+    R(0x1000000, 0x817e18, 0x0, 0x4020100d3b58000, 439, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf16
+    R(0x1800000, 0x81961b, 0x0, 0x4020100d3f08000, 433, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_bf8
+    R(0x1800000, 0x81b11b, 0x0, 0x4020100d3f18000, 433, F0, Vop3p, 4), // v_mfma_f32_16x16x32_bf8_fp8
+    R(0x1000000, 0x81cc17, 0x0, 0x4020100d3d48000, 439, F0, Vop3p, 4), // v_mfma_f32_16x16x32_f16
+    R(0x1800000, 0x81e31b, 0x0, 0x4020100d3f28000, 433, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_bf8
+    R(0x1800000, 0x81fe1b, 0x0, 0x4020100d3f38000, 433, F0, Vop3p, 4), // v_mfma_f32_16x16x32_fp8_fp8
+    R(0x1810000, 0x82191a, 0x0, 0x4020100d3de8000, 440, F0, Vop3p, 8), R(0x400000, 0x823319, 0x0, 0x4020100d3e48000, 440, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_bf16
+    R(0x1810000, 0x824c19, 0x0, 0x4020100d3c98000, 440, F0, Vop3p, 8), R(0x200000, 0x826515, 0x0, 0x4020100d3c90000, 441, F0, Vop3p, 8), R(0x400000, 0x826515, 0x0, 0x4020100d3c98000, 440, F0, Vop3p, 8), // v_mfma_f32_16x16x4_4b_f16
+    R(0x1810000, 0x827a16, 0x0, 0x4020100d3c58000, 442, F0, Vop3p, 8), R(0x200000, 0x829015, 0x0, 0x4020100d3c50000, 443, F0, Vop3p, 8), R(0x400000, 0x829015, 0x0, 0x4020100d3c58000, 442, F0, Vop3p, 8), // v_mfma_f32_16x16x4_f32
+    R(0x800000, 0x82a517, 0x0, 0x4020100d3be8000, 433, F0, Vop3p, 4), // v_mfma_f32_16x16x8_xf32
+    R(0x200000, 0x82bc16, 0x0, 0x4020100d3ed0000, 445, F0, Vop3p, 8), R(0x400000, 0x82bc16, 0x0, 0x4020100d3ed8000, 444, F0, Vop3p, 8), // v_mfma_f32_16x16x8bf16
+    R(0x1000000, 0x82d218, 0x0, 0x4020100d3b78000, 446, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf16
+    R(0x1800000, 0x82ea1b, 0x0, 0x4020100d3f48000, 440, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_bf8
+    R(0x1800000, 0x83051b, 0x0, 0x4020100d3f58000, 440, F0, Vop3p, 8), // v_mfma_f32_32x32x16_bf8_fp8
+    R(0x1000000, 0x832017, 0x0, 0x4020100d3d58000, 446, F0, Vop3p, 8), // v_mfma_f32_32x32x16_f16
+    R(0x1800000, 0x83371b, 0x0, 0x4020100d3f68000, 440, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_bf8
+    R(0x1800000, 0x83521b, 0x0, 0x4020100d3f78000, 440, F0, Vop3p, 8), // v_mfma_f32_32x32x16_fp8_fp8
+    R(0x1810000, 0x836d19, 0x0, 0x4020100d3c08000, 447, F0, Vop3p, 16), R(0x200000, 0x838615, 0x0, 0x4020100d3c00000, 448, F0, Vop3p, 16), R(0x400000, 0x838615, 0x0, 0x4020100d3c08000, 447, F0, Vop3p, 16), // v_mfma_f32_32x32x1_2b_f32
+    R(0x1810000, 0x839b16, 0x0, 0x4020100d3c48000, 435, F0, Vop3p, 16), R(0x200000, 0x83b115, 0x0, 0x4020100d3c40000, 436, F0, Vop3p, 16), R(0x400000, 0x83b115, 0x0, 0x4020100d3c48000, 435, F0, Vop3p, 16), // v_mfma_f32_32x32x2_f32
+    R(0x200000, 0x83c616, 0x0, 0x4020100d3e80000, 450, F0, Vop3p, 16), R(0x400000, 0x83c616, 0x0, 0x4020100d3e88000, 449, F0, Vop3p, 16), // v_mfma_f32_32x32x2bf16
+    R(0x1810000, 0x83dc1a, 0x0, 0x4020100d3dd8000, 451, F0, Vop3p, 16), R(0x400000, 0x83f619, 0x0, 0x4020100d3e38000, 451, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_bf16
+    R(0x1810000, 0x840f19, 0x0, 0x4020100d3c88000, 451, F0, Vop3p, 16), R(0x200000, 0x842815, 0x0, 0x4020100d3c80000, 452, F0, Vop3p, 16), R(0x400000, 0x842815, 0x0, 0x4020100d3c88000, 451, F0, Vop3p, 16), // v_mfma_f32_32x32x4_2b_f16
+    R(0x800000, 0x843d17, 0x0, 0x4020100d3bf8000, 440, F0, Vop3p, 8), // v_mfma_f32_32x32x4_xf32
+    R(0x200000, 0x845416, 0x0, 0x4020100d3ec0000, 438, F0, Vop3p, 16), R(0x400000, 0x845416, 0x0, 0x4020100d3ec8000, 437, F0, Vop3p, 16), // v_mfma_f32_32x32x4bf16
+    R(0x1000000, 0x846a1a, 0x0, 0x4020100d3ae8000, 453, F0, Vop3p, 8), // v_mfma_f32_32x32x64_f8f6f4
+    R(0x1810000, 0x848417, 0x0, 0x4020100d3e08000, 440, F0, Vop3p, 8), R(0x400000, 0x849b19, 0x0, 0x4020100d3e68000, 440, F0, Vop3p, 16), // v_mfma_f32_32x32x8_bf16
+    R(0x1810000, 0x84b416, 0x0, 0x4020100d3cc8000, 440, F0, Vop3p, 8), R(0x200000, 0x84ca15, 0x0, 0x4020100d3cc0000, 441, F0, Vop3p, 16), R(0x400000, 0x84ca15, 0x0, 0x4020100d3cc8000, 440, F0, Vop3p, 16), // v_mfma_f32_32x32x8_f16
+    R(0x1810000, 0x84df18, 0x0, 0x4020100d3c28000, 442, F0, Vop3p, 2), R(0x200000, 0x84f713, 0x0, 0x4020100d3c20000, 443, F0, Vop3p, 2), R(0x400000, 0x84f713, 0x0, 0x4020100d3c28000, 442, F0, Vop3p, 2), // v_mfma_f32_4x4x1_16b_f32
+    R(0x200000, 0x850a14, 0x0, 0x4020100d3eb0000, 445, F0, Vop3p, 2), R(0x400000, 0x850a14, 0x0, 0x4020100d3eb8000, 444, F0, Vop3p, 2), // v_mfma_f32_4x4x2bf16
+    R(0x1810000, 0x851e19, 0x0, 0x4020100d3df8000, 433, F0, Vop3p, 2), R(0x400000, 0x853717, 0x0, 0x4020100d3e58000, 433, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_bf16
+    R(0x1810000, 0x854e18, 0x0, 0x4020100d3ca8000, 433, F0, Vop3p, 2), R(0x200000, 0x856613, 0x0, 0x4020100d3ca0000, 434, F0, Vop3p, 2), R(0x400000, 0x856613, 0x0, 0x4020100d3ca8000, 433, F0, Vop3p, 2), // v_mfma_f32_4x4x4_16b_f16
+    R(0x810000, 0x857916, 0x0, 0x4020100d3ee8000, 454, F0, Vop3p, 8), R(0x1000000, 0x857916, 0x0, 0x4020100d3ee8000, 454, F0, Vop3p, 16), R(0x400000, 0x858f15, 0x0, 0x4020100d3ee8000, 454, F0, Vop3p, 8), // v_mfma_f64_16x16x4_f64
+    R(0x1810000, 0x85a417, 0x0, 0x4020100d3ef8000, 455, F0, Vop3p, 4), R(0x400000, 0x85bb13, 0x0, 0x4020100d3ef8000, 455, F0, Vop3p, 4), // v_mfma_f64_4x4x4_4b_f64
+    R(0x200000, 0x85ce15, 0x0, 0x4020100d3d50000, 445, F0, Vop3p, 8), R(0x400000, 0x85ce15, 0x0, 0x4020100d3d58000, 444, F0, Vop3p, 8), // v_mfma_i32_16x16x16i8
+    R(0x1810000, 0x85e316, 0x0, 0x4020100d3d78000, 433, F0, Vop3p, 4), // v_mfma_i32_16x16x32_i8
+    R(0x1810000, 0x85f918, 0x0, 0x4020100d3d18000, 437, F0, Vop3p, 8), R(0x200000, 0x861114, 0x0, 0x4020100d3d10000, 438, F0, Vop3p, 8), R(0x400000, 0x861114, 0x0, 0x4020100d3d18000, 437, F0, Vop3p, 8), // v_mfma_i32_16x16x4_4b_i8
+    R(0x1000000, 0x862516, 0x0, 0x4020100d3b68000, 439, F0, Vop3p, 4), // v_mfma_i32_16x16x64_i8
+    R(0x1810000, 0x863b16, 0x0, 0x4020100d3d68000, 440, F0, Vop3p, 8), // v_mfma_i32_32x32x16_i8
+    R(0x1000000, 0x865116, 0x0, 0x4020100d3b88000, 456, F0, Vop3p, 8), // v_mfma_i32_32x32x32_i8
+    R(0x1810000, 0x866718, 0x0, 0x4020100d3d08000, 449, F0, Vop3p, 16), R(0x200000, 0x867f14, 0x0, 0x4020100d3d00000, 450, F0, Vop3p, 16), R(0x400000, 0x867f14, 0x0, 0x4020100d3d08000, 449, F0, Vop3p, 16), // v_mfma_i32_32x32x4_2b_i8
+    R(0x200000, 0x869314, 0x0, 0x4020100d3d40000, 438, F0, Vop3p, 16), R(0x400000, 0x869314, 0x0, 0x4020100d3d48000, 437, F0, Vop3p, 16), // v_mfma_i32_32x32x8i8
+    R(0x1810000, 0x86a717, 0x0, 0x4020100d3d28000, 444, F0, Vop3p, 2), R(0x200000, 0x86be12, 0x0, 0x4020100d3d20000, 445, F0, Vop3p, 2), R(0x400000, 0x86be12, 0x0, 0x4020100d3d28000, 444, F0, Vop3p, 2), // v_mfma_i32_4x4x4_16b_i8
+    R(0x1000000, 0x86d013, 0x0, 0x20100d3ac4000, 314, F53, Vop3p, 0), // v_mfma_ld_scale_b32
+    R(0x1ff0000, 0x86e30a, 0x0, 0x4020100d1f40000, 385, F43, Vop3, 0), R(0xf0, 0x86e30a, 0x0, 0x4020100d6490000, 384, F44, Vop3, 0), R(0xf, 0x86e30a, 0x0, 0x4020100d7510000, 385, F43, Vop3, 0), R(0xf00, 0x86ed0e, 0x0, 0x4020100d62b0000, 385, F44, Vop3, 0), // v_min3_f16
+    R(0x1ffc000, 0x86fb0a, 0x0, 0x4020100d1d00000, 320, F16, Vop3, 0), R(0xf, 0x86fb0a, 0x0, 0x4020100d5510000, 320, F16, Vop3, 0), R(0xf0, 0x86fb0a, 0x0, 0x4020100d6190000, 320, F33, Vop3, 0), R(0xf00, 0x87050e, 0x0, 0x4020100d6290000, 320, F33, Vop3, 0), R(0x3000, 0x86fb0a, 0x0, 0x4020100d2a20000, 320, F16, Vop3, 0), // v_min3_f32
+    R(0x1ff0000, 0x87130a, 0x0, 0x4020100d1f50000, 284, F17, Vop3, 0), R(0xf0, 0x87130a, 0x0, 0x4020100d64a0000, 427, F18, Vop3, 0), R(0xf00, 0x87130a, 0x0, 0x4020100d64a0000, 284, F18, Vop3, 0), R(0xf, 0x87130a, 0x0, 0x4020100d7520000, 284, F17, Vop3, 0), // v_min3_i16
+    R(0x1ffc000, 0x871d0a, 0x0, 0x4020100d1d10000, 267, F0, Vop3, 0), R(0xff0, 0x871d0a, 0x0, 0x4020100d61a0000, 267, F6, Vop3, 0), R(0xf, 0x871d0a, 0x0, 0x4020100d5520000, 267, F0, Vop3, 0), R(0x3000, 0x871d0a, 0x0, 0x4020100d2a40000, 267, F0, Vop3, 0), // v_min3_i32
+    R(0x1ff0000, 0x87270a, 0x0, 0x4020100d1f60000, 284, F17, Vop3, 0), R(0xf0, 0x87270a, 0x0, 0x4020100d64b0000, 427, F18, Vop3, 0), R(0xf00, 0x87270a, 0x0, 0x4020100d64b0000, 284, F18, Vop3, 0), R(0xf, 0x87270a, 0x0, 0x4020100d7530000, 284, F17, Vop3, 0), // v_min3_u16
+    R(0x1ffc000, 0x87310a, 0x0, 0x4020100d1d20000, 267, F0, Vop3, 0), R(0xff0, 0x87310a, 0x0, 0x4020100d61b0000, 267, F6, Vop3, 0), R(0xf, 0x87310a, 0x0, 0x4020100d5530000, 267, F0, Vop3, 0), R(0x3000, 0x87310a, 0x0, 0x4020100d2a60000, 267, F0, Vop3, 0), // v_min3_u32
+    R(0x1ffc000, 0x873b09, 0x5c000100, 0x20100d12e0000, 271, F12, Vop2, 0), R(0xf0, 0x873b09, 0x74000100, 0x20100d53a0000, 270, F14, Vop2, 0), R(0xf, 0x873b09, 0x74000100, 0x20100d53a0000, 271, F12, Vop2, 0), R(0xf00, 0x87440d, 0x60000100, 0x20100d5300000, 272, F13, Vop2, 0), // v_min_f16
+    R(0x1ffc000, 0x875109, 0x14000100, 0x20100d10a0000, 273, F12, Vop2, 0), R(0xf0, 0x875109, 0x1e000100, 0x20100d50f0000, 273, F13, Vop2, 0), R(0xf, 0x875109, 0x1e000100, 0x20100d50f0000, 273, F12, Vop2, 0), R(0xf00, 0x875a0d, 0x2a000100, 0x20100d5150000, 273, F13, Vop2, 0), R(0x3000, 0x875109, 0x1e000100, 0x20100d21e0000, 273, F15, Vop2, 0), // v_min_f32
+    R(0x1ffc000, 0x876709, 0x0, 0x20100d2820000, 274, F16, Vop3, 0), R(0xf, 0x876709, 0x0, 0x20100d5660000, 274, F16, Vop3, 0), R(0xf0, 0x876709, 0x0, 0x20100d7290000, 274, F16, Vop3, 0), R(0x700, 0x87700d, 0x1a000100, 0x20100d50d0000, 274, F15, Vop2, 0), R(0x3000, 0x876709, 0x0, 0x20100d2cc0000, 274, F16, Vop3, 0), R(0x800, 0x87700d, 0x1a000100, 0x20100d50d0000, 274, F13, Vop2, 0), // v_min_f64
+    R(0x1ffc000, 0x877d09, 0x64000100, 0x20100d1320000, 276, F21, Vop2, 0), R(0xf, 0x877d09, 0x0, 0x20100d70c0000, 276, F17, Vop3, 0), R(0xf00, 0x877d09, 0x0, 0x20100d70c0000, 276, F6, Vop3, 0), R(0xf0, 0x877d09, 0x0, 0x20100d70c0000, 275, F20, Vop3, 0), // v_min_i16
+    R(0x1ffc000, 0x878609, 0x18000100, 0x20100d10c0000, 277, F21, Vop2, 0), R(0xff0, 0x878609, 0x22000100, 0x20100d5110000, 277, F22, Vop2, 0), R(0xf, 0x878609, 0x22000100, 0x20100d5110000, 277, F21, Vop2, 0), R(0x3000, 0x878609, 0x22000100, 0x20100d2220000, 277, F9, Vop2, 0), // v_min_i32
+    R(0x400, 0x878f09, 0x0, 0x20100d71a0000, 278, F0, Vop3, 0), R(0x800, 0x878f09, 0x0, 0x20100d71a0000, 278, F6, Vop3, 0), // v_min_i64
+    R(0x3000, 0x879810, 0x1a000100, 0x20100d21a0000, 273, F15, Vop2, 0), // v_min_legacy_f32
+    R(0x1ffc000, 0x87a809, 0x62000100, 0x20100d1310000, 276, F21, Vop2, 0), R(0xf, 0x87a809, 0x0, 0x20100d70b0000, 276, F17, Vop3, 0), R(0xf00, 0x87a809, 0x0, 0x20100d70b0000, 276, F6, Vop3, 0), R(0xf0, 0x87a809, 0x0, 0x20100d70b0000, 275, F20, Vop3, 0), // v_min_u16
+    R(0x1ffc000, 0x87b109, 0x1c000100, 0x20100d10e0000, 277, F21, Vop2, 0), R(0xff0, 0x87b109, 0x26000100, 0x20100d5130000, 277, F22, Vop2, 0), R(0xf, 0x87b109, 0x26000100, 0x20100d5130000, 277, F21, Vop2, 0), R(0x3000, 0x87b109, 0x26000100, 0x20100d2260000, 277, F9, Vop2, 0), // v_min_u32
+    R(0x400, 0x87ba09, 0x0, 0x20100d7180000, 278, F0, Vop3, 0), R(0x800, 0x87ba09, 0x0, 0x20100d7180000, 278, F6, Vop3, 0), // v_min_u64
+    R(0xf00, 0x87c30e, 0x0, 0x4020100d62f0000, 385, F44, Vop3, 0), // v_minimum3_f16
+    R(0xf00, 0x87d10e, 0x0, 0x4020100d62d0000, 320, F33, Vop3, 0), R(0x1000000, 0x87d10e, 0x0, 0x4020100d2a80000, 320, F16, Vop3, 0), // v_minimum3_f32
+    R(0xf00, 0x87df0d, 0x0, 0x20100d7670000, 271, F44, Vop3, 0), // v_minimum_f16
+    R(0xf00, 0x87ec0d, 0x0, 0x20100d7650000, 273, F33, Vop3, 0), // v_minimum_f32
+    R(0x700, 0x87f90d, 0x0, 0x20100d7410000, 274, F16, Vop3, 0), R(0x800, 0x87f90d, 0x0, 0x20100d7410000, 274, F33, Vop3, 0), // v_minimum_f64
+    R(0xf00, 0x880614, 0x0, 0x4020100d66e0000, 385, F44, Vop3, 0), // v_minimummaximum_f16
+    R(0xf00, 0x881a14, 0x0, 0x4020100d66c0000, 320, F33, Vop3, 0), // v_minimummaximum_f32
+    R(0xf0, 0x882e0c, 0x0, 0x4020100d6610000, 384, F44, Vop3, 0), R(0xf00, 0x883a10, 0x0, 0x4020100d66a0000, 385, F44, Vop3, 0), // v_minmax_f16
+    R(0xf0, 0x884a0c, 0x0, 0x4020100d65f0000, 320, F33, Vop3, 0), R(0xf00, 0x885610, 0x0, 0x4020100d6680000, 320, F33, Vop3, 0), // v_minmax_f32
+    R(0xff0, 0x88660c, 0x0, 0x4020100d6650000, 267, F6, Vop3, 0), // v_minmax_i32
+    R(0xff0, 0x88720c, 0x0, 0x4020100d6630000, 267, F6, Vop3, 0), // v_minmax_u32
+    R(0xf0, 0x887e09, 0x7e003900, 0x100d59c0000, 324, F30, Vop1, 0), // v_mov_b16
+    R(0x1ffc000, 0x888709, 0x7e000300, 0x100d1410000, 283, F21, Vop1, 0), R(0xff0, 0x888709, 0x7e000300, 0x100d5810000, 283, F22, Vop1, 0), R(0xf, 0x888709, 0x7e000300, 0x100d5810000, 283, F21, Vop1, 0), R(0x3000, 0x888709, 0x7e000300, 0x100d3020000, 283, F9, Vop1, 0), // v_mov_b32
+    R(0x1810000, 0x889009, 0x7e007100, 0x100d1780000, 457, F54, Vop1, 0), R(0x400, 0x889009, 0x7e003b00, 0x100d59d0000, 457, F9, Vop1, 0), R(0x800, 0x889009, 0x7e003b00, 0x100d59d0000, 457, F22, Vop1, 0), // v_mov_b64
+    R(0xff0, 0x88990d, 0x7e008500, 0x100d5c20000, 283, F22, Vop1, 0), R(0xf, 0x88990d, 0x7e008500, 0x100d5c20000, 283, F21, Vop1, 0), R(0xc000, 0x88990d, 0x7e006d00, 0x100d1760000, 283, F9, Vop1, 0), R(0x3000, 0x88990d, 0x7e008500, 0x100d3840000, 283, F9, Vop1, 0), // v_movreld_b32
     R(0xff0, 0x88a60d, 0x7e008700, 0x100d5c30000, 71, F22, Vop1, 0), R(0xf, 0x88a60d, 0x7e008700, 0x100d5c30000, 71, F21, Vop1, 0), R(0xc000, 0x88a60d, 0x7e006f00, 0x100d1770000, 71, F9, Vop1, 0), R(0x3000, 0x88a60d, 0x7e008700, 0x100d3860000, 71, F9, Vop1, 0), // v_movrels_b32
     R(0xff0, 0x88b310, 0x7e009100, 0x100d5c80000, 71, F22, Vop1, 0), R(0xf, 0x88b310, 0x7e009100, 0x100d5c80000, 71, F21, Vop1, 0), // v_movrelsd_2_b32
     R(0xff0, 0x88c30e, 0x7e008900, 0x100d5c40000, 71, F22, Vop1, 0), R(0xf, 0x88c30e, 0x7e008900, 0x100d5c40000, 71, F21, Vop1, 0), R(0xc000, 0x88c30e, 0x7e007100, 0x100d1780000, 71, F9, Vop1, 0), R(0x3000, 0x88c30e, 0x7e008900, 0x100d3880000, 71, F9, Vop1, 0), // v_movrelsd_b32
-    R(0x1ffc000, 0x88d111, 0x0, 0x4020100d1e60000, 418, F11, Vop3, 0), R(0xff0, 0x88d111, 0x0, 0x4020100d63b0000, 418, F11, Vop3, 0), R(0xf, 0x88d111, 0x0, 0x4020100d5730000, 418, F11, Vop3, 0), R(0x3000, 0x88d111, 0x0, 0x4020100d2e60000, 418, F0, Vop3, 0), // v_mqsad_pk_u16_u8
-    R(0x1ffc000, 0x88e20e, 0x0, 0x4020100d1e70000, 450, F11, Vop3, 0), R(0xff0, 0x88e20e, 0x0, 0x4020100d63d0000, 450, F11, Vop3, 0), R(0xf, 0x88e20e, 0x0, 0x4020100d5750000, 450, F11, Vop3, 0), R(0x2000, 0x88e20e, 0x0, 0x4020100d2ea0000, 450, F0, Vop3, 0), // v_mqsad_u32_u8
-    R(0x1ffc000, 0x88f009, 0x0, 0x4020100d1e40000, 259, F11, Vop3, 0), R(0xff0, 0x88f009, 0x0, 0x4020100d6390000, 259, F10, Vop3, 0), R(0xf, 0x88f009, 0x0, 0x4020100d5710000, 259, F11, Vop3, 0), R(0x3000, 0x88f009, 0x0, 0x4020100d2e20000, 259, F0, Vop3, 0), // v_msad_u8
-    R(0xff0, 0x88f912, 0xe000100, 0x20100d5070000, 265, F13, Vop2, 0), R(0x3ec000, 0x890b10, 0x8000100, 0x20100d1040000, 265, F12, Vop2, 0), R(0xf, 0x890b10, 0xe000100, 0x20100d5070000, 265, F12, Vop2, 0), R(0x1c10000, 0x890b10, 0x0, 0x20100d2a10000, 265, F16, Vop3, 0), R(0x3000, 0x890b10, 0xe000100, 0x20100d20e0000, 265, F15, Vop2, 0), // v_mul_dx9_zero_f32
-    R(0x1ffc000, 0x891b09, 0x44000100, 0x20100d1220000, 263, F12, Vop2, 0), R(0xf00, 0x891b09, 0x6a000100, 0x20100d5350000, 264, F13, Vop2, 0), R(0xf0, 0x891b09, 0x6a000100, 0x20100d5350000, 262, F14, Vop2, 0), R(0xf, 0x891b09, 0x6a000100, 0x20100d5350000, 263, F12, Vop2, 0), // v_mul_f16
-    R(0x1ffc000, 0x892409, 0xa000100, 0x20100d1050000, 265, F12, Vop2, 0), R(0xff0, 0x892409, 0x10000100, 0x20100d5080000, 265, F13, Vop2, 0), R(0xf, 0x892409, 0x10000100, 0x20100d5080000, 265, F12, Vop2, 0), R(0x3000, 0x892409, 0x10000100, 0x20100d2100000, 265, F15, Vop2, 0), // v_mul_f32
-    R(0x1ffc000, 0x892d09, 0x0, 0x20100d2810000, 266, F16, Vop3, 0), R(0xf, 0x892d09, 0x0, 0x20100d5650000, 266, F16, Vop3, 0), R(0xf0, 0x892d09, 0x0, 0x20100d7280000, 266, F16, Vop3, 0), R(0x700, 0x892d09, 0xc000100, 0x20100d5060000, 266, F15, Vop2, 0), R(0x3000, 0x892d09, 0x0, 0x20100d2ca0000, 266, F16, Vop3, 0), R(0x800, 0x892d09, 0xc000100, 0x20100d5060000, 266, F13, Vop2, 0), // v_mul_f64
-    R(0x1ffc000, 0x89360c, 0x0, 0x20100d2870000, 269, F0, Vop3, 0), R(0x7f0, 0x89360c, 0x0, 0x20100d72e0000, 269, F0, Vop3, 0), R(0xf, 0x89360c, 0x0, 0x20100d56c0000, 269, F0, Vop3, 0), R(0x3000, 0x89360c, 0x0, 0x20100d2d80000, 269, F0, Vop3, 0), R(0x800, 0x89360c, 0x0, 0x20100d72e0000, 269, F6, Vop3, 0), // v_mul_hi_i32
-    R(0x1ffc000, 0x894210, 0xe000100, 0x20100d1070000, 269, F21, Vop2, 0), R(0xff0, 0x894210, 0x14000100, 0x20100d50a0000, 269, F22, Vop2, 0), R(0xf, 0x894210, 0x14000100, 0x20100d50a0000, 269, F21, Vop2, 0), R(0x3000, 0x894210, 0x14000100, 0x20100d2140000, 269, F9, Vop2, 0), // v_mul_hi_i32_i24
-    R(0x1ffc000, 0x89520c, 0x0, 0x20100d2860000, 269, F0, Vop3, 0), R(0x7f0, 0x89520c, 0x0, 0x20100d72d0000, 269, F0, Vop3, 0), R(0xf, 0x89520c, 0x0, 0x20100d56a0000, 269, F0, Vop3, 0), R(0x3000, 0x89520c, 0x0, 0x20100d2d40000, 269, F0, Vop3, 0), R(0x800, 0x89520c, 0x0, 0x20100d72d0000, 269, F6, Vop3, 0), // v_mul_hi_u32
-    R(0x1ffc000, 0x895e10, 0x12000100, 0x20100d1090000, 269, F21, Vop2, 0), R(0xff0, 0x895e10, 0x18000100, 0x20100d50c0000, 269, F22, Vop2, 0), R(0xf, 0x895e10, 0x18000100, 0x20100d50c0000, 269, F21, Vop2, 0), R(0x3000, 0x895e10, 0x18000100, 0x20100d2180000, 269, F9, Vop2, 0), // v_mul_hi_u32_u24
-    R(0x1ffc000, 0x896e0d, 0xc000100, 0x20100d1060000, 269, F7, Vop2, 0), R(0xff0, 0x896e0d, 0x12000100, 0x20100d5090000, 269, F8, Vop2, 0), R(0xf, 0x896e0d, 0x12000100, 0x20100d5090000, 269, F7, Vop2, 0), R(0x3000, 0x896e0d, 0x12000100, 0x20100d2120000, 269, F9, Vop2, 0), // v_mul_i32_i24
-    R(0xd, 0x897b0c, 0x0, 0x20100d56b0000, 269, F0, Vop3, 0), R(0x3000, 0x897b0c, 0x0, 0x20100d2d60000, 269, F0, Vop3, 0), // v_mul_lo_i32
-    R(0x1ffc000, 0x89870c, 0x52000100, 0x20100d1290000, 268, F21, Vop2, 0), R(0xf, 0x89870c, 0x0, 0x20100d7050000, 268, F17, Vop3, 0), R(0xf00, 0x89870c, 0x0, 0x20100d7050000, 268, F6, Vop3, 0), R(0xf0, 0x89870c, 0x0, 0x20100d7050000, 267, F20, Vop3, 0), // v_mul_lo_u16
-    R(0x1ffc000, 0x89930c, 0x0, 0x20100d2850000, 269, F0, Vop3, 0), R(0x7f0, 0x89930c, 0x0, 0x20100d72c0000, 269, F0, Vop3, 0), R(0xf, 0x89930c, 0x0, 0x20100d5690000, 269, F0, Vop3, 0), R(0x3000, 0x89930c, 0x0, 0x20100d2d20000, 269, F0, Vop3, 0), R(0x800, 0x89930c, 0x0, 0x20100d72c0000, 269, F6, Vop3, 0), // v_mul_lo_u32
-    R(0x1ffc000, 0x899f0d, 0x10000100, 0x20100d1080000, 269, F7, Vop2, 0), R(0xff0, 0x899f0d, 0x16000100, 0x20100d50b0000, 269, F8, Vop2, 0), R(0xf, 0x899f0d, 0x16000100, 0x20100d50b0000, 269, F7, Vop2, 0), R(0x3000, 0x899f0d, 0x16000100, 0x20100d2160000, 269, F9, Vop2, 0), // v_mul_u32_u24
-    R(0xc00, 0x89ac09, 0x54000100, 0x20100d52a0000, 270, F9, Vop2, 0), // v_mul_u64
-    R(0xff0, 0x89b50c, 0x0, 0x4020100d6180000, 312, F33, Vop3, 0), R(0xf, 0x89b50c, 0x0, 0x4020100d5500000, 312, F16, Vop3, 0), R(0x3000, 0x89b50c, 0x0, 0x4020100d2a00000, 312, F16, Vop3, 0), // v_mullit_f32
+    R(0x1ffc000, 0x88d111, 0x0, 0x4020100d1e60000, 426, F11, Vop3, 0), R(0xff0, 0x88d111, 0x0, 0x4020100d63b0000, 426, F11, Vop3, 0), R(0xf, 0x88d111, 0x0, 0x4020100d5730000, 426, F11, Vop3, 0), R(0x3000, 0x88d111, 0x0, 0x4020100d2e60000, 426, F0, Vop3, 0), // v_mqsad_pk_u16_u8
+    R(0x1ffc000, 0x88e20e, 0x0, 0x4020100d1e70000, 458, F11, Vop3, 0), R(0xff0, 0x88e20e, 0x0, 0x4020100d63d0000, 458, F11, Vop3, 0), R(0xf, 0x88e20e, 0x0, 0x4020100d5750000, 458, F11, Vop3, 0), R(0x2000, 0x88e20e, 0x0, 0x4020100d2ea0000, 458, F0, Vop3, 0), // v_mqsad_u32_u8
+    R(0x1ffc000, 0x88f009, 0x0, 0x4020100d1e40000, 267, F11, Vop3, 0), R(0xff0, 0x88f009, 0x0, 0x4020100d6390000, 267, F10, Vop3, 0), R(0xf, 0x88f009, 0x0, 0x4020100d5710000, 267, F11, Vop3, 0), R(0x3000, 0x88f009, 0x0, 0x4020100d2e20000, 267, F0, Vop3, 0), // v_msad_u8
+    R(0xff0, 0x88f912, 0xe000100, 0x20100d5070000, 273, F13, Vop2, 0), R(0x3ec000, 0x890b10, 0x8000100, 0x20100d1040000, 273, F12, Vop2, 0), R(0xf, 0x890b10, 0xe000100, 0x20100d5070000, 273, F12, Vop2, 0), R(0x1c10000, 0x890b10, 0x0, 0x20100d2a10000, 273, F16, Vop3, 0), R(0x3000, 0x890b10, 0xe000100, 0x20100d20e0000, 273, F15, Vop2, 0), // v_mul_dx9_zero_f32
+    R(0x1ffc000, 0x891b09, 0x44000100, 0x20100d1220000, 271, F12, Vop2, 0), R(0xf00, 0x891b09, 0x6a000100, 0x20100d5350000, 272, F13, Vop2, 0), R(0xf0, 0x891b09, 0x6a000100, 0x20100d5350000, 270, F14, Vop2, 0), R(0xf, 0x891b09, 0x6a000100, 0x20100d5350000, 271, F12, Vop2, 0), // v_mul_f16
+    R(0x1ffc000, 0x892409, 0xa000100, 0x20100d1050000, 273, F12, Vop2, 0), R(0xff0, 0x892409, 0x10000100, 0x20100d5080000, 273, F13, Vop2, 0), R(0xf, 0x892409, 0x10000100, 0x20100d5080000, 273, F12, Vop2, 0), R(0x3000, 0x892409, 0x10000100, 0x20100d2100000, 273, F15, Vop2, 0), // v_mul_f32
+    R(0x1ffc000, 0x892d09, 0x0, 0x20100d2810000, 274, F16, Vop3, 0), R(0xf, 0x892d09, 0x0, 0x20100d5650000, 274, F16, Vop3, 0), R(0xf0, 0x892d09, 0x0, 0x20100d7280000, 274, F16, Vop3, 0), R(0x700, 0x892d09, 0xc000100, 0x20100d5060000, 274, F15, Vop2, 0), R(0x3000, 0x892d09, 0x0, 0x20100d2ca0000, 274, F16, Vop3, 0), R(0x800, 0x892d09, 0xc000100, 0x20100d5060000, 274, F13, Vop2, 0), // v_mul_f64
+    R(0x1ffc000, 0x89360c, 0x0, 0x20100d2870000, 277, F0, Vop3, 0), R(0x7f0, 0x89360c, 0x0, 0x20100d72e0000, 277, F0, Vop3, 0), R(0xf, 0x89360c, 0x0, 0x20100d56c0000, 277, F0, Vop3, 0), R(0x3000, 0x89360c, 0x0, 0x20100d2d80000, 277, F0, Vop3, 0), R(0x800, 0x89360c, 0x0, 0x20100d72e0000, 277, F6, Vop3, 0), // v_mul_hi_i32
+    R(0x1ffc000, 0x894210, 0xe000100, 0x20100d1070000, 277, F21, Vop2, 0), R(0xff0, 0x894210, 0x14000100, 0x20100d50a0000, 277, F22, Vop2, 0), R(0xf, 0x894210, 0x14000100, 0x20100d50a0000, 277, F21, Vop2, 0), R(0x3000, 0x894210, 0x14000100, 0x20100d2140000, 277, F9, Vop2, 0), // v_mul_hi_i32_i24
+    R(0x1ffc000, 0x89520c, 0x0, 0x20100d2860000, 277, F0, Vop3, 0), R(0x7f0, 0x89520c, 0x0, 0x20100d72d0000, 277, F0, Vop3, 0), R(0xf, 0x89520c, 0x0, 0x20100d56a0000, 277, F0, Vop3, 0), R(0x3000, 0x89520c, 0x0, 0x20100d2d40000, 277, F0, Vop3, 0), R(0x800, 0x89520c, 0x0, 0x20100d72d0000, 277, F6, Vop3, 0), // v_mul_hi_u32
+    R(0x1ffc000, 0x895e10, 0x12000100, 0x20100d1090000, 277, F21, Vop2, 0), R(0xff0, 0x895e10, 0x18000100, 0x20100d50c0000, 277, F22, Vop2, 0), R(0xf, 0x895e10, 0x18000100, 0x20100d50c0000, 277, F21, Vop2, 0), R(0x3000, 0x895e10, 0x18000100, 0x20100d2180000, 277, F9, Vop2, 0), // v_mul_hi_u32_u24
+    R(0x1ffc000, 0x896e0d, 0xc000100, 0x20100d1060000, 277, F7, Vop2, 0), R(0xff0, 0x896e0d, 0x12000100, 0x20100d5090000, 277, F8, Vop2, 0), R(0xf, 0x896e0d, 0x12000100, 0x20100d5090000, 277, F7, Vop2, 0), R(0x3000, 0x896e0d, 0x12000100, 0x20100d2120000, 277, F9, Vop2, 0), // v_mul_i32_i24
+    R(0xd, 0x897b0c, 0x0, 0x20100d56b0000, 277, F0, Vop3, 0), R(0x3000, 0x897b0c, 0x0, 0x20100d2d60000, 277, F0, Vop3, 0), // v_mul_lo_i32
+    R(0x1ffc000, 0x89870c, 0x52000100, 0x20100d1290000, 276, F21, Vop2, 0), R(0xf, 0x89870c, 0x0, 0x20100d7050000, 276, F17, Vop3, 0), R(0xf00, 0x89870c, 0x0, 0x20100d7050000, 276, F6, Vop3, 0), R(0xf0, 0x89870c, 0x0, 0x20100d7050000, 275, F20, Vop3, 0), // v_mul_lo_u16
+    R(0x1ffc000, 0x89930c, 0x0, 0x20100d2850000, 277, F0, Vop3, 0), R(0x7f0, 0x89930c, 0x0, 0x20100d72c0000, 277, F0, Vop3, 0), R(0xf, 0x89930c, 0x0, 0x20100d5690000, 277, F0, Vop3, 0), R(0x3000, 0x89930c, 0x0, 0x20100d2d20000, 277, F0, Vop3, 0), R(0x800, 0x89930c, 0x0, 0x20100d72c0000, 277, F6, Vop3, 0), // v_mul_lo_u32
+    R(0x1ffc000, 0x899f0d, 0x10000100, 0x20100d1080000, 277, F7, Vop2, 0), R(0xff0, 0x899f0d, 0x16000100, 0x20100d50b0000, 277, F8, Vop2, 0), R(0xf, 0x899f0d, 0x16000100, 0x20100d50b0000, 277, F7, Vop2, 0), R(0x3000, 0x899f0d, 0x16000100, 0x20100d2160000, 277, F9, Vop2, 0), // v_mul_u32_u24
+    R(0xc00, 0x89ac09, 0x54000100, 0x20100d52a0000, 278, F9, Vop2, 0), // v_mul_u64
+    R(0xff0, 0x89b50c, 0x0, 0x4020100d6180000, 320, F33, Vop3, 0), R(0xf, 0x89b50c, 0x0, 0x4020100d5500000, 320, F16, Vop3, 0), R(0x3000, 0x89b50c, 0x0, 0x4020100d2a00000, 320, F16, Vop3, 0), // v_mullit_f32
     R(0x1ffc000, 0x89c105, 0x7e000000, 0xd1400000, 10, F21, Vop1, 0), R(0xff0, 0x89c105, 0x7e000000, 0xd5800000, 10, F9, Vop1, 0), R(0xf, 0x89c105, 0x7e000000, 0xd5800000, 10, F21, Vop1, 0), R(0x3000, 0x89c105, 0x7e000000, 0xd3000000, 10, F9, Vop1, 0), // v_nop
-    R(0xf00, 0x89c609, 0x7e00d300, 0x100d5e90000, 318, F22, Vop1, 0), R(0xf0, 0x89c609, 0x7e00d300, 0x100d5e90000, 316, F30, Vop1, 0), // v_not_b16
-    R(0x1ffc000, 0x89cf09, 0x7e005700, 0x100d16b0000, 275, F21, Vop1, 0), R(0xff0, 0x89cf09, 0x7e006f00, 0x100d5b70000, 275, F22, Vop1, 0), R(0xf, 0x89cf09, 0x7e006f00, 0x100d5b70000, 275, F21, Vop1, 0), R(0x3000, 0x89cf09, 0x7e006f00, 0x100d36e0000, 275, F9, Vop1, 0), // v_not_b32
-    R(0x1ff0000, 0x89d809, 0x0, 0x4020100d2020000, 259, F0, Vop3, 0), R(0xff0, 0x89d809, 0x0, 0x4020100d6580000, 259, F6, Vop3, 0), R(0xf, 0x89d809, 0x0, 0x4020100d7720000, 259, F0, Vop3, 0), // v_or3_b32
-    R(0xf00, 0x89e108, 0x0, 0x20100d7630000, 268, F6, Vop3, 0), R(0xf0, 0x89e108, 0x0, 0x20100d7630000, 267, F20, Vop3, 0), // v_or_b16
-    R(0x1ffc000, 0x89e908, 0x28000100, 0x20100d1140000, 269, F21, Vop2, 0), R(0xff0, 0x89e908, 0x38000100, 0x20100d51c0000, 269, F22, Vop2, 0), R(0xf, 0x89e908, 0x38000100, 0x20100d51c0000, 269, F21, Vop2, 0), R(0x3000, 0x89e908, 0x38000100, 0x20100d2380000, 269, F9, Vop2, 0), // v_or_b32
-    R(0x1ff0000, 0x89f10e, 0x0, 0x20100d2a00000, 263, F17, Vop3, 0), R(0xf, 0x89f10e, 0x0, 0x20100d7110000, 263, F17, Vop3, 0), R(0xf0, 0x89f10e, 0x0, 0x20100d7110000, 331, F18, Vop3, 0), R(0xf00, 0x89f10e, 0x0, 0x20100d7110000, 263, F18, Vop3, 0), // v_pack_b32_f16
-    R(0x1ffc000, 0x89ff0a, 0x0, 0x4020100d1ed0000, 259, F0, Vop3, 0), R(0xff0, 0x89ff0a, 0x0, 0x4020100d6440000, 259, F6, Vop3, 0), R(0xf, 0x89ff0a, 0x0, 0x4020100d7440000, 259, F0, Vop3, 0), // v_perm_b32
-    R(0xc00, 0x8a0911, 0x0, 0x4020100d63f0000, 451, F0, Vop3, 0), // v_perm_pk16_b4_u4
-    R(0xc00, 0x8a1a11, 0x0, 0x4020100d6420000, 452, F0, Vop3, 0), // v_perm_pk16_b6_u4
-    R(0xc00, 0x8a2b11, 0x0, 0x4020100d6430000, 453, F0, Vop3, 0), // v_perm_pk16_b8_u4
-    R(0xff0, 0x8a3c10, 0x0, 0x100d65b0000, 454, F23, Vop3, 0), R(0xf, 0x8a3c10, 0x0, 0x100d7770000, 454, F23, Vop3, 0), // v_permlane16_b32
-    R(0xc00, 0x8a4c15, 0x7e009300, 0x100d5c90000, 455, F9, Vop1, 0), R(0x1000000, 0x8a4c15, 0x7e00b300, 0x100d1990000, 455, F9, Vop1, 0), // v_permlane16_swap_b32
-    R(0xf00, 0x8a6114, 0x0, 0x20100d70f0000, 456, F23, Vop3, 0), // v_permlane16_var_b32
-    R(0x1000000, 0x8a7515, 0x7e00b500, 0x100d19a0000, 455, F9, Vop1, 0), // v_permlane32_swap_b32
+    R(0xf00, 0x89c609, 0x7e00d300, 0x100d5e90000, 326, F22, Vop1, 0), R(0xf0, 0x89c609, 0x7e00d300, 0x100d5e90000, 324, F30, Vop1, 0), // v_not_b16
+    R(0x1ffc000, 0x89cf09, 0x7e005700, 0x100d16b0000, 283, F21, Vop1, 0), R(0xff0, 0x89cf09, 0x7e006f00, 0x100d5b70000, 283, F22, Vop1, 0), R(0xf, 0x89cf09, 0x7e006f00, 0x100d5b70000, 283, F21, Vop1, 0), R(0x3000, 0x89cf09, 0x7e006f00, 0x100d36e0000, 283, F9, Vop1, 0), // v_not_b32
+    R(0x1ff0000, 0x89d809, 0x0, 0x4020100d2020000, 267, F0, Vop3, 0), R(0xff0, 0x89d809, 0x0, 0x4020100d6580000, 267, F6, Vop3, 0), R(0xf, 0x89d809, 0x0, 0x4020100d7720000, 267, F0, Vop3, 0), // v_or3_b32
+    R(0xf00, 0x89e108, 0x0, 0x20100d7630000, 276, F6, Vop3, 0), R(0xf0, 0x89e108, 0x0, 0x20100d7630000, 275, F20, Vop3, 0), // v_or_b16
+    R(0x1ffc000, 0x89e908, 0x28000100, 0x20100d1140000, 277, F21, Vop2, 0), R(0xff0, 0x89e908, 0x38000100, 0x20100d51c0000, 277, F22, Vop2, 0), R(0xf, 0x89e908, 0x38000100, 0x20100d51c0000, 277, F21, Vop2, 0), R(0x3000, 0x89e908, 0x38000100, 0x20100d2380000, 277, F9, Vop2, 0), // v_or_b32
+    R(0x1ff0000, 0x89f10e, 0x0, 0x20100d2a00000, 271, F17, Vop3, 0), R(0xf, 0x89f10e, 0x0, 0x20100d7110000, 271, F17, Vop3, 0), R(0xf0, 0x89f10e, 0x0, 0x20100d7110000, 339, F18, Vop3, 0), R(0xf00, 0x89f10e, 0x0, 0x20100d7110000, 271, F18, Vop3, 0), // v_pack_b32_f16
+    R(0x1ffc000, 0x89ff0a, 0x0, 0x4020100d1ed0000, 267, F0, Vop3, 0), R(0xff0, 0x89ff0a, 0x0, 0x4020100d6440000, 267, F6, Vop3, 0), R(0xf, 0x89ff0a, 0x0, 0x4020100d7440000, 267, F0, Vop3, 0), // v_perm_b32
+    R(0xc00, 0x8a0911, 0x0, 0x4020100d63f0000, 459, F0, Vop3, 0), // v_perm_pk16_b4_u4
+    R(0xc00, 0x8a1a11, 0x0, 0x4020100d6420000, 460, F0, Vop3, 0), // v_perm_pk16_b6_u4
+    R(0xc00, 0x8a2b11, 0x0, 0x4020100d6430000, 461, F0, Vop3, 0), // v_perm_pk16_b8_u4
+    R(0xff0, 0x8a3c10, 0x0, 0x100d65b0000, 462, F23, Vop3, 0), R(0xf, 0x8a3c10, 0x0, 0x100d7770000, 462, F23, Vop3, 0), // v_permlane16_b32
+    R(0xc00, 0x8a4c15, 0x7e009300, 0x100d5c90000, 463, F9, Vop1, 0), R(0x1000000, 0x8a4c15, 0x7e00b300, 0x100d1990000, 463, F9, Vop1, 0), // v_permlane16_swap_b32
+    R(0xf00, 0x8a6114, 0x0, 0x20100d70f0000, 464, F23, Vop3, 0), // v_permlane16_var_b32
+    R(0x1000000, 0x8a7515, 0x7e00b500, 0x100d19a0000, 463, F9, Vop1, 0), // v_permlane32_swap_b32
     R(0xff0, 0x8a8a10, 0x7e00cf00, 0x0, 71, F5, Vop1, 0), // v_permlane64_b32
-    R(0xc00, 0x8a9a14, 0x0, 0x100d6700000, 457, F0, Vop3, 0), // v_permlane_bcast_b32
-    R(0xc00, 0x8aae13, 0x0, 0x100d6720000, 457, F0, Vop3, 0), // v_permlane_down_b32
-    R(0xc00, 0x8ac116, 0x0, 0x100d7140000, 458, F0, Vop3, 0), // v_permlane_idx_gen_b32
-    R(0xc00, 0x8ad711, 0x0, 0x100d6710000, 457, F0, Vop3, 0), // v_permlane_up_b32
-    R(0xc00, 0x8ae812, 0x0, 0x100d6730000, 457, F0, Vop3, 0), // v_permlane_xor_b32
-    R(0xff0, 0x8afa11, 0x0, 0x100d65c0000, 454, F23, Vop3, 0), R(0xf, 0x8afa11, 0x0, 0x100d7780000, 454, F23, Vop3, 0), // v_permlanex16_b32
-    R(0xf00, 0x8b0b15, 0x0, 0x20100d7100000, 456, F23, Vop3, 0), // v_permlanex16_var_b32
+    R(0xc00, 0x8a9a14, 0x0, 0x100d6700000, 465, F0, Vop3, 0), // v_permlane_bcast_b32
+    R(0xc00, 0x8aae13, 0x0, 0x100d6720000, 465, F0, Vop3, 0), // v_permlane_down_b32
+    R(0xc00, 0x8ac116, 0x0, 0x100d7140000, 466, F0, Vop3, 0), // v_permlane_idx_gen_b32
+    R(0xc00, 0x8ad711, 0x0, 0x100d6710000, 465, F0, Vop3, 0), // v_permlane_up_b32
+    R(0xc00, 0x8ae812, 0x0, 0x100d6730000, 465, F0, Vop3, 0), // v_permlane_xor_b32
+    R(0xff0, 0x8afa11, 0x0, 0x100d65c0000, 462, F23, Vop3, 0), R(0xf, 0x8afa11, 0x0, 0x100d7780000, 462, F23, Vop3, 0), // v_permlanex16_b32
+    R(0xf00, 0x8b0b15, 0x0, 0x20100d7100000, 464, F23, Vop3, 0), // v_permlanex16_var_b32
     R(0xfff, 0x8b200b, 0x7e003600, 0xd59b0000, 10, F9, Vop1, 0), // v_pipeflush
-    R(0xc00, 0x8b2b0d, 0x0, 0x20100cc234000, 459, F47, Vop3p, 0), // v_pk_add_bf16
-    R(0xfff, 0x8b380c, 0x0, 0x20100cc0f4000, 460, F47, Vop3p, 0), R(0x1ff0000, 0x8b380c, 0x0, 0x20100d38f4000, 460, F47, Vop3p, 0), // v_pk_add_f16
-    R(0x1c10000, 0x8b440c, 0x0, 0x20100d3b24000, 462, F47, Vop3p, 0), R(0xc00, 0x8b440c, 0x0, 0x20100cc294000, 461, F47, Vop3p, 0), // v_pk_add_f32
-    R(0xfff, 0x8b500c, 0x0, 0x20100cc024000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8b500c, 0x0, 0x20100d3824000, 463, F47, Vop3p, 0), // v_pk_add_i16
-    R(0xc00, 0x8b5c10, 0x0, 0x4020100cc140000, 464, F47, Vop3p, 0), // v_pk_add_max_i16
-    R(0xc00, 0x8b6c10, 0x0, 0x4020100cc150000, 464, F47, Vop3p, 0), // v_pk_add_max_u16
-    R(0xc00, 0x8b7c10, 0x0, 0x4020100cc2d0000, 464, F47, Vop3p, 0), // v_pk_add_min_i16
-    R(0xc00, 0x8b8c10, 0x0, 0x4020100cc2e0000, 464, F47, Vop3p, 0), // v_pk_add_min_u16
-    R(0xfff, 0x8b9c0c, 0x0, 0x20100cc0a4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8b9c0c, 0x0, 0x20100d38a4000, 463, F47, Vop3p, 0), // v_pk_add_u16
-    R(0xfff, 0x8ba810, 0x0, 0x20100cc064000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8ba810, 0x0, 0x20100d3864000, 463, F47, Vop3p, 0), // v_pk_ashrrev_i16
-    R(0xc00, 0x8bb80d, 0x0, 0x4020100cc110000, 465, F47, Vop3p, 0), // v_pk_fma_bf16
-    R(0xfff, 0x8bc50c, 0x0, 0x4020100cc0e0000, 466, F47, Vop3p, 0), R(0x1ff0000, 0x8bc50c, 0x0, 0x4020100d38e0000, 466, F47, Vop3p, 0), // v_pk_fma_f16
-    R(0x1c10000, 0x8bd10c, 0x0, 0x4020100d3b00000, 468, F47, Vop3p, 0), R(0xc00, 0x8bd10c, 0x0, 0x4020100cc1f0000, 467, F47, Vop3p, 0), // v_pk_fma_f32
-    R(0xff0, 0x8bdd0d, 0x78000100, 0x0, 469, F5, Vop2, 0), R(0x1e10000, 0x8bdd0d, 0x78000100, 0x20100d13c0000, 470, F55, Vop2, 0), R(0xf, 0x8bdd0d, 0x78000100, 0x0, 469, F48, Vop2, 0), // v_pk_fmac_f16
-    R(0xfff, 0x8bea10, 0x0, 0x20100cc044000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8bea10, 0x0, 0x20100d3844000, 463, F47, Vop3p, 0), // v_pk_lshlrev_b16
-    R(0xfff, 0x8bfa10, 0x0, 0x20100cc054000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8bfa10, 0x0, 0x20100d3854000, 463, F47, Vop3p, 0), // v_pk_lshrrev_b16
-    R(0xfff, 0x8c0a0c, 0x0, 0x4020100cc000000, 464, F47, Vop3p, 0), R(0x1ff0000, 0x8c0a0c, 0x0, 0x4020100d3800000, 464, F47, Vop3p, 0), // v_pk_mad_i16
-    R(0xfff, 0x8c160c, 0x0, 0x4020100cc090000, 464, F47, Vop3p, 0), R(0x1ff0000, 0x8c160c, 0x0, 0x4020100d3890000, 464, F47, Vop3p, 0), // v_pk_mad_u16
-    R(0xc00, 0x8c220d, 0x0, 0x4020100cc2f0000, 464, F47, Vop3p, 0), // v_pk_max3_i16
-    R(0xc00, 0x8c2f11, 0x0, 0x4020100cc390000, 466, F47, Vop3p, 0), // v_pk_max3_num_f16
-    R(0xc00, 0x8c400d, 0x0, 0x4020100cc300000, 464, F47, Vop3p, 0), // v_pk_max3_u16
-    R(0x1ff0000, 0x8c4d0c, 0x0, 0x20100d3924000, 460, F47, Vop3p, 0), R(0xff, 0x8c4d0c, 0x0, 0x20100cc124000, 460, F47, Vop3p, 0), R(0xf00, 0x8c5910, 0x0, 0x20100cc1c4000, 460, F47, Vop3p, 0), // v_pk_max_f16
-    R(0xfff, 0x8c690c, 0x0, 0x20100cc074000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8c690c, 0x0, 0x20100d3874000, 463, F47, Vop3p, 0), // v_pk_max_i16
-    R(0xc00, 0x8c7511, 0x0, 0x20100cc2c4000, 459, F47, Vop3p, 0), // v_pk_max_num_bf16
-    R(0xfff, 0x8c860c, 0x0, 0x20100cc0c4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8c860c, 0x0, 0x20100d38c4000, 463, F47, Vop3p, 0), // v_pk_max_u16
-    R(0xc00, 0x8c9211, 0x0, 0x4020100cc370000, 466, F47, Vop3p, 0), R(0x1000000, 0x8c9211, 0x0, 0x4020100d39c0000, 466, F47, Vop3p, 0), // v_pk_maximum3_f16
-    R(0xf00, 0x8ca310, 0x0, 0x20100cc1e4000, 460, F47, Vop3p, 0), // v_pk_maximum_f16
-    R(0xc00, 0x8cb30d, 0x0, 0x4020100cc310000, 464, F47, Vop3p, 0), // v_pk_min3_i16
-    R(0xc00, 0x8cc011, 0x0, 0x4020100cc380000, 466, F47, Vop3p, 0), // v_pk_min3_num_f16
-    R(0xc00, 0x8cd10d, 0x0, 0x4020100cc320000, 464, F47, Vop3p, 0), // v_pk_min3_u16
-    R(0x1ff0000, 0x8cde0c, 0x0, 0x20100d3914000, 460, F47, Vop3p, 0), R(0xff, 0x8cde0c, 0x0, 0x20100cc114000, 460, F47, Vop3p, 0), R(0xf00, 0x8cea10, 0x0, 0x20100cc1b4000, 460, F47, Vop3p, 0), // v_pk_min_f16
-    R(0xfff, 0x8cfa0c, 0x0, 0x20100cc084000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8cfa0c, 0x0, 0x20100d3884000, 463, F47, Vop3p, 0), // v_pk_min_i16
-    R(0xc00, 0x8d0611, 0x0, 0x20100cc2b4000, 459, F47, Vop3p, 0), // v_pk_min_num_bf16
-    R(0xfff, 0x8d170c, 0x0, 0x20100cc0d4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d170c, 0x0, 0x20100d38d4000, 463, F47, Vop3p, 0), // v_pk_min_u16
-    R(0xc00, 0x8d2311, 0x0, 0x4020100cc360000, 466, F47, Vop3p, 0), R(0x1000000, 0x8d2311, 0x0, 0x4020100d39b0000, 466, F47, Vop3p, 0), // v_pk_minimum3_f16
-    R(0xf00, 0x8d3410, 0x0, 0x20100cc1d4000, 460, F47, Vop3p, 0), // v_pk_minimum_f16
-    R(0x1c10000, 0x8d440c, 0x0, 0x20100d3b34000, 471, F47, Vop3p, 0), // v_pk_mov_b32
-    R(0xc00, 0x8d500d, 0x0, 0x20100cc2a4000, 459, F47, Vop3p, 0), // v_pk_mul_bf16
-    R(0xfff, 0x8d5d0c, 0x0, 0x20100cc104000, 460, F47, Vop3p, 0), R(0x1ff0000, 0x8d5d0c, 0x0, 0x20100d3904000, 460, F47, Vop3p, 0), // v_pk_mul_f16
-    R(0x1c10000, 0x8d690c, 0x0, 0x20100d3b14000, 462, F47, Vop3p, 0), R(0xc00, 0x8d690c, 0x0, 0x20100cc284000, 461, F47, Vop3p, 0), // v_pk_mul_f32
-    R(0xfff, 0x8d750f, 0x0, 0x20100cc014000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d750f, 0x0, 0x20100d3814000, 463, F47, Vop3p, 0), // v_pk_mul_lo_u16
-    R(0xfff, 0x8d840c, 0x0, 0x20100cc034000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d840c, 0x0, 0x20100d3834000, 463, F47, Vop3p, 0), // v_pk_sub_i16
-    R(0xfff, 0x8d900c, 0x0, 0x20100cc0b4000, 463, F47, Vop3p, 0), R(0x1ff0000, 0x8d900c, 0x0, 0x20100d38b4000, 463, F47, Vop3p, 0), // v_pk_sub_u16
-    R(0xc00, 0x8d9c0a, 0x7e009700, 0x100d5cb0000, 275, F22, Vop1, 0), R(0x1000000, 0x8d9c0a, 0x7e00b100, 0x100d1980000, 275, F21, Vop1, 0), // v_prng_b32
-    R(0x1ffc000, 0x8da610, 0x0, 0x4020100d1e50000, 418, F11, Vop3, 0), R(0xff0, 0x8da610, 0x0, 0x4020100d63a0000, 418, F11, Vop3, 0), R(0xf, 0x8da610, 0x0, 0x4020100d5720000, 418, F11, Vop3, 0), R(0x2000, 0x8da610, 0x0, 0x4020100d2e40000, 418, F0, Vop3, 0), // v_qsad_pk_u16_u8
-    R(0xc00, 0x8db60a, 0x7e00f300, 0x100d5f90000, 311, F22, Vop1, 0), // v_rcp_bf16
-    R(0x3000, 0x8dc00f, 0x7e005100, 0x100d3500000, 280, F15, Vop1, 0), // v_rcp_clamp_f32
-    R(0x3000, 0x8dcf0f, 0x7e006100, 0x100d3600000, 281, F15, Vop1, 0), // v_rcp_clamp_f64
-    R(0x1ffc000, 0x8dde09, 0x7e007b00, 0x100d17d0000, 278, F12, Vop1, 0), R(0xf00, 0x8dde09, 0x7e00a900, 0x100d5d40000, 279, F13, Vop1, 0), R(0xf0, 0x8dde09, 0x7e00a900, 0x100d5d40000, 277, F14, Vop1, 0), R(0xf, 0x8dde09, 0x7e00a900, 0x100d5d40000, 278, F12, Vop1, 0), // v_rcp_f16
-    R(0x1ffc000, 0x8de709, 0x7e004500, 0x100d1620000, 280, F12, Vop1, 0), R(0xff0, 0x8de709, 0x7e005500, 0x100d5aa0000, 280, F13, Vop1, 0), R(0xf, 0x8de709, 0x7e005500, 0x100d5aa0000, 280, F12, Vop1, 0), R(0x3000, 0x8de709, 0x7e005500, 0x100d3540000, 280, F15, Vop1, 0), // v_rcp_f32
-    R(0xfff, 0x8df009, 0x7e005f00, 0x100d5af0000, 281, F15, Vop1, 0), R(0x1ffc000, 0x8df009, 0x7e004b00, 0x100d1650000, 281, F28, Vop1, 0), R(0x3000, 0x8df009, 0x7e005f00, 0x100d35e0000, 281, F15, Vop1, 0), // v_rcp_f64
-    R(0x1ffc000, 0x8df90f, 0x7e004700, 0x100d1630000, 280, F12, Vop1, 0), R(0xff0, 0x8df90f, 0x7e005700, 0x100d5ab0000, 280, F13, Vop1, 0), R(0xf, 0x8df90f, 0x7e005700, 0x100d5ab0000, 280, F12, Vop1, 0), R(0x3000, 0x8df90f, 0x7e005700, 0x100d3560000, 280, F15, Vop1, 0), // v_rcp_iflag_f32
-    R(0x3000, 0x8e0810, 0x7e005300, 0x100d3520000, 280, F15, Vop1, 0), // v_rcp_legacy_f32
-    R(0x1ffffff, 0x8e1813, 0x7e000500, 0x0, 472, F5, Vop1, 0), // v_readfirstlane_b32
-    R(0xfff, 0x8e2b0e, 0x0, 0x100d7600000, 473, F0, Vop3, 0), R(0x1ffc000, 0x8e2b0e, 0x0, 0x100d2890000, 473, F0, Vop3, 0), R(0x3000, 0x8e2b0e, 0x2000100, 0x0, 473, F5, Vop2, 0), // v_readlane_b32
-    R(0x1ffc000, 0x8e390b, 0x7e008f00, 0x100d1870000, 278, F12, Vop1, 0), R(0xf00, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 279, F13, Vop1, 0), R(0xf0, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 277, F14, Vop1, 0), R(0xf, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 278, F12, Vop1, 0), // v_rndne_f16
-    R(0x1ffc000, 0x8e440b, 0x7e003d00, 0x100d15e0000, 280, F12, Vop1, 0), R(0xff0, 0x8e440b, 0x7e004700, 0x100d5a30000, 280, F13, Vop1, 0), R(0xf, 0x8e440b, 0x7e004700, 0x100d5a30000, 280, F12, Vop1, 0), R(0x3000, 0x8e440b, 0x7e004700, 0x100d3460000, 280, F15, Vop1, 0), // v_rndne_f32
-    R(0x1ffc000, 0x8e4f0b, 0x7e003300, 0x100d1590000, 281, F28, Vop1, 0), R(0x7ff, 0x8e4f0b, 0x7e003300, 0x100d5990000, 281, F15, Vop1, 0), R(0x2000, 0x8e4f0b, 0x7e003300, 0x100d3320000, 281, F15, Vop1, 0), R(0x800, 0x8e4f0b, 0x7e003300, 0x100d5990000, 281, F13, Vop1, 0), // v_rndne_f64
-    R(0xc00, 0x8e5a0a, 0x7e00f700, 0x100d5fb0000, 311, F22, Vop1, 0), // v_rsq_bf16
-    R(0x3000, 0x8e640f, 0x7e005900, 0x100d3580000, 280, F15, Vop1, 0), // v_rsq_clamp_f32
-    R(0x3000, 0x8e730f, 0x7e006500, 0x100d3640000, 281, F15, Vop1, 0), // v_rsq_clamp_f64
-    R(0x1ffc000, 0x8e8209, 0x7e007f00, 0x100d17f0000, 278, F12, Vop1, 0), R(0xf00, 0x8e8209, 0x7e00ad00, 0x100d5d60000, 279, F13, Vop1, 0), R(0xf0, 0x8e8209, 0x7e00ad00, 0x100d5d60000, 277, F14, Vop1, 0), R(0xf, 0x8e8209, 0x7e00ad00, 0x100d5d60000, 278, F12, Vop1, 0), // v_rsq_f16
-    R(0x1ffc000, 0x8e8b09, 0x7e004900, 0x100d1640000, 280, F12, Vop1, 0), R(0xff0, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 280, F13, Vop1, 0), R(0xf, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 280, F12, Vop1, 0), R(0x3000, 0x8e8b09, 0x7e005d00, 0x100d35c0000, 280, F15, Vop1, 0), // v_rsq_f32
-    R(0xfff, 0x8e9409, 0x7e006300, 0x100d5b10000, 281, F15, Vop1, 0), R(0x1ffc000, 0x8e9409, 0x7e004d00, 0x100d1660000, 281, F28, Vop1, 0), R(0x3000, 0x8e9409, 0x7e006300, 0x100d3620000, 281, F15, Vop1, 0), // v_rsq_f64
-    R(0x3000, 0x8e9d10, 0x7e005b00, 0x100d35a0000, 280, F15, Vop1, 0), // v_rsq_legacy_f32
-    R(0xf00, 0x8ead0b, 0x0, 0xd6810000, 474, F16, Vop3, 0), // v_s_exp_f16
-    R(0xf00, 0x8eb80b, 0x0, 0xd6800000, 475, F16, Vop3, 0), // v_s_exp_f32
-    R(0xf00, 0x8ec30b, 0x0, 0xd6830000, 474, F16, Vop3, 0), // v_s_log_f16
-    R(0xf00, 0x8ece0b, 0x0, 0xd6820000, 475, F16, Vop3, 0), // v_s_log_f32
-    R(0xf00, 0x8ed90b, 0x0, 0xd6850000, 474, F16, Vop3, 0), // v_s_rcp_f16
-    R(0xf00, 0x8ee40b, 0x0, 0xd6840000, 475, F16, Vop3, 0), // v_s_rcp_f32
-    R(0xf00, 0x8eef0b, 0x0, 0xd6870000, 474, F16, Vop3, 0), // v_s_rsq_f16
-    R(0xf00, 0x8efa0b, 0x0, 0xd6860000, 475, F16, Vop3, 0), // v_s_rsq_f32
-    R(0xf00, 0x8f050c, 0x0, 0xd6890000, 474, F16, Vop3, 0), // v_s_sqrt_f16
-    R(0xf00, 0x8f110c, 0x0, 0xd6880000, 475, F16, Vop3, 0), // v_s_sqrt_f32
-    R(0x1ffc000, 0x8f1d0b, 0x0, 0x4020100d1da0000, 259, F11, Vop3, 0), R(0xff0, 0x8f1d0b, 0x0, 0x4020100d6230000, 259, F10, Vop3, 0), R(0xf, 0x8f1d0b, 0x0, 0x4020100d55b0000, 259, F11, Vop3, 0), R(0x3000, 0x8f1d0b, 0x0, 0x4020100d2b60000, 259, F0, Vop3, 0), // v_sad_hi_u8
-    R(0x1ffc000, 0x8f2809, 0x0, 0x4020100d1db0000, 259, F11, Vop3, 0), R(0xff0, 0x8f2809, 0x0, 0x4020100d6240000, 259, F10, Vop3, 0), R(0xf, 0x8f2809, 0x0, 0x4020100d55c0000, 259, F11, Vop3, 0), R(0x3000, 0x8f2809, 0x0, 0x4020100d2b80000, 259, F0, Vop3, 0), // v_sad_u16
-    R(0x1ffc000, 0x8f3109, 0x0, 0x4020100d1dc0000, 259, F11, Vop3, 0), R(0xff0, 0x8f3109, 0x0, 0x4020100d6250000, 259, F10, Vop3, 0), R(0xf, 0x8f3109, 0x0, 0x4020100d55d0000, 259, F11, Vop3, 0), R(0x3000, 0x8f3109, 0x0, 0x4020100d2ba0000, 259, F0, Vop3, 0), // v_sad_u32
-    R(0x1ffc000, 0x8f3a08, 0x0, 0x4020100d1d90000, 259, F11, Vop3, 0), R(0xff0, 0x8f3a08, 0x0, 0x4020100d6220000, 259, F10, Vop3, 0), R(0xf, 0x8f3a08, 0x0, 0x4020100d55a0000, 259, F11, Vop3, 0), R(0x3000, 0x8f3a08, 0x0, 0x4020100d2b40000, 259, F0, Vop3, 0), // v_sad_u8
-    R(0xc00, 0x8f420f, 0x7e00e700, 0x100d5f30000, 313, F22, Vop1, 0), // v_sat_pk4_i4_i8
-    R(0xc00, 0x8f510f, 0x7e00e900, 0x100d5f40000, 313, F22, Vop1, 0), // v_sat_pk4_u4_u8
-    R(0x1ff0000, 0x8f600f, 0x7e009f00, 0x100d18f0000, 275, F21, Vop1, 0), R(0xf00, 0x8f600f, 0x7e00c500, 0x100d5e20000, 313, F22, Vop1, 0), R(0xf0, 0x8f600f, 0x7e00c500, 0x100d5e20000, 476, F30, Vop1, 0), R(0xf, 0x8f600f, 0x7e00c500, 0x100d5e20000, 275, F21, Vop1, 0), // v_sat_pk_u8_i16
-    R(0x1ff0000, 0x8f6f1a, 0x7e006f00, 0x100d1770000, 275, F21, Vop1, 0), // v_screen_partition_4se_b32
-    R(0xc00, 0x8f890a, 0x7e00fd00, 0x100d5fe0000, 311, F22, Vop1, 0), // v_sin_bf16
-    R(0x1ffc000, 0x8f9309, 0x7e009300, 0x100d1890000, 278, F12, Vop1, 0), R(0xf00, 0x8f9309, 0x7e00c100, 0x100d5e00000, 279, F13, Vop1, 0), R(0xf0, 0x8f9309, 0x7e00c100, 0x100d5e00000, 277, F14, Vop1, 0), R(0xf, 0x8f9309, 0x7e00c100, 0x100d5e00000, 278, F12, Vop1, 0), // v_sin_f16
-    R(0x1ffc000, 0x8f9c09, 0x7e005300, 0x100d1690000, 280, F12, Vop1, 0), R(0xff0, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 280, F13, Vop1, 0), R(0xf, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 280, F12, Vop1, 0), R(0x3000, 0x8f9c09, 0x7e006b00, 0x100d36a0000, 280, F15, Vop1, 0), // v_sin_f32
-    R(0x1000000, 0x8fa51e, 0x0, 0x4020100d3bb0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_bf8
-    R(0x1000000, 0x8fc31e, 0x0, 0x4020100d3bc0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_fp8
-    R(0x1000000, 0x8fe11e, 0x0, 0x4020100d3bd0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_bf8
-    R(0x1000000, 0x8fff1e, 0x0, 0x4020100d3c30000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_fp8
-    R(0x1810000, 0x901d1a, 0x0, 0x4020100d3e60000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_bf16
-    R(0x1810000, 0x903719, 0x0, 0x4020100d3e20000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_f16
-    R(0x1000000, 0x90501a, 0x0, 0x4020100d3b90000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf16
-    R(0x1800000, 0x906a1d, 0x0, 0x4020100d3f80000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_bf8
-    R(0x1800000, 0x90871d, 0x0, 0x4020100d3f90000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_fp8
-    R(0x1000000, 0x90a419, 0x0, 0x4020100d3da0000, 477, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_f16
-    R(0x1800000, 0x90bd1d, 0x0, 0x4020100d3fa0000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_bf8
-    R(0x1800000, 0x90da1d, 0x0, 0x4020100d3fb0000, 478, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_fp8
-    R(0x1810000, 0x90f71a, 0x0, 0x4020100d3e80000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_bf16
-    R(0x1810000, 0x911119, 0x0, 0x4020100d3e40000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_f16
-    R(0x1000000, 0x912a1a, 0x0, 0x4020100d3c60000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf16
-    R(0x1800000, 0x91441d, 0x0, 0x4020100d3fc0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_bf8
-    R(0x1800000, 0x91611d, 0x0, 0x4020100d3fd0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_fp8
-    R(0x1000000, 0x917e19, 0x0, 0x4020100d3db0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_f16
-    R(0x1800000, 0x91971d, 0x0, 0x4020100d3fe0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_bf8
-    R(0x1800000, 0x91b41d, 0x0, 0x4020100d3ff0000, 479, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_fp8
-    R(0x1000000, 0x91d11d, 0x0, 0x4020100d3cb0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_bf8
-    R(0x1000000, 0x91ee1d, 0x0, 0x4020100d3ce0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_fp8
-    R(0x1000000, 0x920b1d, 0x0, 0x4020100d3cf0000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_bf8
-    R(0x1000000, 0x92281d, 0x0, 0x4020100d3d30000, 480, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_fp8
-    R(0x1000000, 0x924519, 0x0, 0x4020100d3ba0000, 477, F0, Vop3p, 4), // v_smfmac_i32_16x16x128_i8
-    R(0x1810000, 0x925e18, 0x0, 0x4020100d3ea0000, 478, F0, Vop3p, 4), // v_smfmac_i32_16x16x64_i8
-    R(0x1810000, 0x927618, 0x0, 0x4020100d3ec0000, 479, F0, Vop3p, 8), // v_smfmac_i32_32x32x32_i8
-    R(0x1000000, 0x928e18, 0x0, 0x4020100d3c70000, 480, F0, Vop3p, 8), // v_smfmac_i32_32x32x64_i8
-    R(0xc00, 0x92a60b, 0x7e00f500, 0x100d5fa0000, 311, F22, Vop1, 0), // v_sqrt_bf16
-    R(0x1ffc000, 0x92b10a, 0x7e007d00, 0x100d17e0000, 278, F12, Vop1, 0), R(0xf00, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 279, F13, Vop1, 0), R(0xf0, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 277, F14, Vop1, 0), R(0xf, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 278, F12, Vop1, 0), // v_sqrt_f16
-    R(0x1ffc000, 0x92bb0a, 0x7e004f00, 0x100d1670000, 280, F12, Vop1, 0), R(0xff0, 0x92bb0a, 0x7e006700, 0x100d5b30000, 280, F13, Vop1, 0), R(0xf, 0x92bb0a, 0x7e006700, 0x100d5b30000, 280, F12, Vop1, 0), R(0x3000, 0x92bb0a, 0x7e006700, 0x100d3660000, 280, F15, Vop1, 0), // v_sqrt_f32
-    R(0xfff, 0x92c50a, 0x7e006900, 0x100d5b40000, 281, F15, Vop1, 0), R(0x1ffc000, 0x92c50a, 0x7e005100, 0x100d1680000, 281, F28, Vop1, 0), R(0x3000, 0x92c50a, 0x7e006900, 0x100d3680000, 281, F15, Vop1, 0), // v_sqrt_f64
-    R(0x1ff0000, 0x92de0d, 0x3a000100, 0x20100d11d0000, 260, F7, Vop2, 0), R(0xff0, 0x92cf0f, 0x42000100, 0x20100d5210000, 260, F8, Vop2, 0), R(0xf, 0x92cf0f, 0x52000100, 0x20100d5290000, 260, F7, Vop2, 0), R(0xc000, 0x92eb0a, 0x3a000100, 0x20100d11d0000, 260, F7, Vop2, 0), R(0x3000, 0x92eb0a, 0x52000100, 0x20100d2520000, 260, F9, Vop2, 0), // v_sub_co_ci_u32
-    R(0x1ff0000, 0x92f50c, 0x34000100, 0x20100d11a0000, 261, F7, Vop2, 0), R(0xff0, 0x92f50c, 0x0, 0x20100d7010000, 261, F10, Vop3, 0), R(0xf, 0x92f50c, 0x0, 0x20100d7100000, 261, F11, Vop3, 0), R(0x3000, 0x930109, 0x4c000100, 0x20100d24c0000, 261, F9, Vop2, 0), R(0xc000, 0x930a09, 0x34000100, 0x20100d11a0000, 261, F7, Vop2, 0), // v_sub_co_u32
-    R(0x1ffc000, 0x931309, 0x40000100, 0x20100d1200000, 263, F12, Vop2, 0), R(0xf00, 0x931309, 0x66000100, 0x20100d5330000, 264, F13, Vop2, 0), R(0xf0, 0x931309, 0x66000100, 0x20100d5330000, 262, F14, Vop2, 0), R(0xf, 0x931309, 0x66000100, 0x20100d5330000, 263, F12, Vop2, 0), // v_sub_f16
-    R(0x1ffc000, 0x931c09, 0x4000100, 0x20100d1020000, 265, F12, Vop2, 0), R(0xff0, 0x931c09, 0x8000100, 0x20100d5040000, 265, F13, Vop2, 0), R(0xf, 0x931c09, 0x8000100, 0x20100d5040000, 265, F12, Vop2, 0), R(0x3000, 0x931c09, 0x8000100, 0x20100d2080000, 265, F15, Vop2, 0), // v_sub_f32
-    R(0x1ff0000, 0x933109, 0x0, 0x20100d29f0000, 268, F17, Vop3, 0), R(0xf, 0x93250c, 0x0, 0x20100d70e0000, 268, F17, Vop3, 0), R(0xf0, 0x93250c, 0x0, 0x20100d70e0000, 267, F18, Vop3, 0), R(0xf00, 0x93250c, 0x0, 0x20100d70e0000, 268, F18, Vop3, 0), // v_sub_nc_i16
-    R(0x1ff0000, 0x930109, 0x0, 0x20100d29d0000, 269, F11, Vop3, 0), R(0xff0, 0x933a0c, 0x0, 0x20100d7250000, 269, F10, Vop3, 0), R(0xf, 0x933a0c, 0x0, 0x20100d7760000, 269, F11, Vop3, 0), // v_sub_nc_i32
-    R(0x1ffc000, 0x935209, 0x4e000100, 0x20100d1270000, 268, F7, Vop2, 0), R(0xf, 0x93460c, 0x0, 0x20100d7040000, 268, F17, Vop3, 0), R(0xf0, 0x93460c, 0x0, 0x20100d7040000, 267, F18, Vop3, 0), R(0xf00, 0x93460c, 0x0, 0x20100d7040000, 268, F18, Vop3, 0), // v_sub_nc_u16
-    R(0x1ff0000, 0x930a09, 0x6a000100, 0x20100d1350000, 269, F7, Vop2, 0), R(0xff0, 0x935b0c, 0x4c000100, 0x20100d5260000, 269, F8, Vop2, 0), R(0xf, 0x935b0c, 0x4c000100, 0x20100d5260000, 269, F7, Vop2, 0), // v_sub_nc_u32
-    R(0x400, 0x93670c, 0x52000100, 0x20100d5290000, 270, F19, Vop2, 0), R(0x800, 0x93670c, 0x52000100, 0x20100d5290000, 270, F8, Vop2, 0), // v_sub_nc_u64
-    R(0x1ff0000, 0x938510, 0x3c000100, 0x20100d11e0000, 260, F7, Vop2, 0), R(0xff0, 0x937312, 0x44000100, 0x20100d5220000, 260, F8, Vop2, 0), R(0xf, 0x937312, 0x54000100, 0x20100d52a0000, 260, F7, Vop2, 0), R(0xc000, 0x93950d, 0x3c000100, 0x20100d11e0000, 260, F7, Vop2, 0), R(0x3000, 0x93950d, 0x54000100, 0x20100d2540000, 260, F9, Vop2, 0), // v_subrev_co_ci_u32
-    R(0x1ff0000, 0x93a20f, 0x36000100, 0x20100d11b0000, 261, F7, Vop2, 0), R(0xff0, 0x93a20f, 0x0, 0x20100d7020000, 261, F10, Vop3, 0), R(0xf, 0x93a20f, 0x0, 0x20100d7190000, 261, F11, Vop3, 0), R(0x3000, 0x93b10c, 0x4e000100, 0x20100d24e0000, 261, F9, Vop2, 0), R(0xc000, 0x93bd0c, 0x36000100, 0x20100d11b0000, 261, F7, Vop2, 0), // v_subrev_co_u32
-    R(0x1ffc000, 0x93c90c, 0x42000100, 0x20100d1210000, 263, F12, Vop2, 0), R(0xf00, 0x93c90c, 0x68000100, 0x20100d5340000, 264, F13, Vop2, 0), R(0xf0, 0x93c90c, 0x68000100, 0x20100d5340000, 262, F14, Vop2, 0), R(0xf, 0x93c90c, 0x68000100, 0x20100d5340000, 263, F12, Vop2, 0), // v_subrev_f16
-    R(0x1ffc000, 0x93d50c, 0x6000100, 0x20100d1030000, 265, F12, Vop2, 0), R(0xff0, 0x93d50c, 0xa000100, 0x20100d5050000, 265, F13, Vop2, 0), R(0xf, 0x93d50c, 0xa000100, 0x20100d5050000, 265, F12, Vop2, 0), R(0x3000, 0x93d50c, 0xa000100, 0x20100d20a0000, 265, F15, Vop2, 0), // v_subrev_f32
-    R(0x1ff0000, 0x93bd0c, 0x6c000100, 0x20100d1360000, 269, F7, Vop2, 0), R(0xff0, 0x93e10f, 0x4e000100, 0x20100d5270000, 269, F8, Vop2, 0), R(0xf, 0x93e10f, 0x4e000100, 0x20100d5270000, 269, F7, Vop2, 0), // v_subrev_nc_u32
-    R(0x1ffc000, 0x93f00c, 0x50000100, 0x20100d1280000, 268, F7, Vop2, 0), // v_subrev_u16
-    R(0xf0, 0x93fc0a, 0x7e00cd00, 0x0, 481, F5, Vop1, 0), // v_swap_b16
-    R(0xfff, 0x94060a, 0x7e00cb00, 0x0, 482, F5, Vop1, 0), R(0x1ff0000, 0x94060a, 0x7e00a300, 0x0, 482, F5, Vop1, 0), // v_swap_b32
-    R(0xfff, 0x94100d, 0x7e00d100, 0x0, 482, F5, Vop1, 0), // v_swaprel_b32
-    R(0xc00, 0x941d1b, 0x0, 0x1c020100cc534000, 483, F0, Vop3p, 8), R(0x200, 0x941d1b, 0x0, 0x1c020100cc534000, 484, F0, Vop3p, 5), R(0x100, 0x941d1b, 0x0, 0x1c020100cc534000, 483, F0, Vop3p, 5), // v_swmmac_bf16_16x16x32_bf16
-    R(0xc00, 0x94381b, 0x0, 0x1c020100cc680000, 485, F0, Vop3p, 8), // v_swmmac_bf16_16x16x64_bf16
-    R(0xc00, 0x94531e, 0x0, 0x1c020100cc690000, 486, F0, Vop3p, 8), // v_swmmac_bf16f32_16x16x64_bf16
-    R(0xc00, 0x94711e, 0x0, 0x1c020100cc7a0000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_bf8
-    R(0xc00, 0x948f1e, 0x0, 0x1c020100cc790000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_fp8
-    R(0xc00, 0x94ad1e, 0x0, 0x1c020100cc780000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_bf8
-    R(0xc00, 0x94cb1e, 0x0, 0x1c020100cc770000, 487, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_fp8
-    R(0xc00, 0x94e919, 0x0, 0x1c020100cc524000, 483, F0, Vop3p, 8), R(0x200, 0x94e919, 0x0, 0x1c020100cc524000, 484, F0, Vop3p, 5), R(0x100, 0x94e919, 0x0, 0x1c020100cc524000, 483, F0, Vop3p, 5), // v_swmmac_f16_16x16x32_f16
-    R(0xc00, 0x950219, 0x0, 0x1c020100cc670000, 485, F0, Vop3p, 8), // v_swmmac_f16_16x16x64_f16
-    R(0xc00, 0x951b1e, 0x0, 0x1c020100cc760000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_bf8
-    R(0xc00, 0x95391e, 0x0, 0x1c020100cc750000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_fp8
-    R(0xc00, 0x95571e, 0x0, 0x1c020100cc740000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_bf8
-    R(0xc00, 0x95751e, 0x0, 0x1c020100cc730000, 488, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_fp8
-    R(0xc00, 0x95931a, 0x0, 0x1c020100cc514000, 489, F0, Vop3p, 8), R(0x200, 0x95931a, 0x0, 0x1c020100cc514000, 490, F0, Vop3p, 5), R(0x100, 0x95931a, 0x0, 0x1c020100cc514000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf16
-    R(0xc00, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 491, F0, Vop3p, 8), R(0x200, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 492, F0, Vop3p, 5), R(0x100, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_bf8
-    R(0xc00, 0x95ca1d, 0x0, 0x1c020100cc594000, 491, F0, Vop3p, 8), R(0x200, 0x95ca1d, 0x0, 0x1c020100cc594000, 492, F0, Vop3p, 5), R(0x100, 0x95ca1d, 0x0, 0x1c020100cc594000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_fp8
-    R(0xc00, 0x95e719, 0x0, 0x1c020100cc504000, 489, F0, Vop3p, 8), R(0x200, 0x95e719, 0x0, 0x1c020100cc504000, 490, F0, Vop3p, 5), R(0x100, 0x95e719, 0x0, 0x1c020100cc504000, 489, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_f16
-    R(0xc00, 0x96001d, 0x0, 0x1c020100cc584000, 491, F0, Vop3p, 8), R(0x200, 0x96001d, 0x0, 0x1c020100cc584000, 492, F0, Vop3p, 5), R(0x100, 0x96001d, 0x0, 0x1c020100cc584000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_bf8
-    R(0xc00, 0x961d1d, 0x0, 0x1c020100cc574000, 491, F0, Vop3p, 8), R(0x200, 0x961d1d, 0x0, 0x1c020100cc574000, 492, F0, Vop3p, 5), R(0x100, 0x961d1d, 0x0, 0x1c020100cc574000, 491, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_fp8
-    R(0xc00, 0x963a1a, 0x0, 0x1c020100cc660000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_bf16
-    R(0xc00, 0x965419, 0x0, 0x1c020100cc650000, 486, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_f16
-    R(0xc00, 0x966d1a, 0x0, 0x1c020100cc7b0000, 493, F11, Vop3p, 16), // v_swmmac_i32_16x16x128_iu8
-    R(0xc00, 0x968719, 0x0, 0x1c020100cc554000, 494, F11, Vop3p, 16), R(0x200, 0x968719, 0x0, 0x1c020100cc554000, 495, F11, Vop3p, 5), R(0x100, 0x968719, 0x0, 0x1c020100cc554000, 494, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu4
-    R(0xc00, 0x96a019, 0x0, 0x1c020100cc544000, 496, F11, Vop3p, 16), R(0x200, 0x96a019, 0x0, 0x1c020100cc544000, 497, F11, Vop3p, 5), R(0x100, 0x96a019, 0x0, 0x1c020100cc544000, 496, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu8
-    R(0xc00, 0x96b919, 0x0, 0x1c020100cc564000, 496, F11, Vop3p, 16), R(0x200, 0x96b919, 0x0, 0x1c020100cc564000, 497, F11, Vop3p, 5), R(0x100, 0x96b919, 0x0, 0x1c020100cc564000, 496, F11, Vop3p, 5), // v_swmmac_i32_16x16x64_iu4
-    R(0xc00, 0x96d20b, 0x7e009500, 0x100d5ca0000, 311, F22, Vop1, 0), // v_tanh_bf16
-    R(0xc00, 0x96dd0a, 0x7e003f00, 0x100d59f0000, 279, F13, Vop1, 0), // v_tanh_f16
-    R(0xc00, 0x96e70a, 0x7e003d00, 0x100d59e0000, 280, F13, Vop1, 0), // v_tanh_f32
-    R(0x1ffc000, 0x96f110, 0x0, 0x20100d2920000, 417, F16, Vop3, 0), R(0xff0, 0x96f110, 0x0, 0x20100d72f0000, 417, F16, Vop3, 0), R(0xf, 0x96f110, 0x0, 0x20100d5740000, 417, F16, Vop3, 0), R(0x3000, 0x96f110, 0x0, 0x20100d2e80000, 417, F16, Vop3, 0), // v_trig_preop_f64
-    R(0x1ffc000, 0x97010b, 0x7e008d00, 0x100d1860000, 278, F12, Vop1, 0), R(0xf00, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 279, F13, Vop1, 0), R(0xf0, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 277, F14, Vop1, 0), R(0xf, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 278, F12, Vop1, 0), // v_trunc_f16
-    R(0x1ffc000, 0x970c0b, 0x7e003900, 0x100d15c0000, 280, F12, Vop1, 0), R(0xff0, 0x970c0b, 0x7e004300, 0x100d5a10000, 280, F13, Vop1, 0), R(0xf, 0x970c0b, 0x7e004300, 0x100d5a10000, 280, F12, Vop1, 0), R(0x3000, 0x970c0b, 0x7e004300, 0x100d3420000, 280, F15, Vop1, 0), // v_trunc_f32
-    R(0x1ffc000, 0x97170b, 0x7e002f00, 0x100d1570000, 281, F28, Vop1, 0), R(0x7ff, 0x97170b, 0x7e002f00, 0x100d5970000, 281, F15, Vop1, 0), R(0x2000, 0x97170b, 0x7e002f00, 0x100d32e0000, 281, F15, Vop1, 0), R(0x800, 0x97170b, 0x7e002f00, 0x100d5970000, 281, F13, Vop1, 0), // v_trunc_f64
-    R(0xa0, 0x972219, 0x0, 0x4020100cc430000, 499, F53, Vop3p, 5), R(0x50, 0x972219, 0x0, 0x4020100cc430000, 498, F53, Vop3p, 5), R(0xc00, 0x972219, 0x0, 0x1c020100cc434000, 500, F0, Vop3p, 8), R(0x200, 0x972219, 0x0, 0x1c020100cc434000, 501, F0, Vop3p, 5), R(0x100, 0x972219, 0x0, 0x1c020100cc434000, 500, F0, Vop3p, 5), // v_wmma_bf16_16x16x16_bf16
-    R(0xc00, 0x973b19, 0x0, 0x1c020100cc630000, 502, F0, Vop3p, 8), // v_wmma_bf16_16x16x32_bf16
-    R(0xc00, 0x97541c, 0x0, 0x1c020100cc640000, 503, F0, Vop3p, 8), // v_wmma_bf16f32_16x16x32_bf16
-    R(0xc00, 0x97701c, 0x0, 0x1c020100cc870000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_bf8
-    R(0xc00, 0x978c1c, 0x0, 0x1c020100cc860000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_fp8
-    R(0xc00, 0x97a81c, 0x0, 0x1c020100cc850000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_bf8
-    R(0xc00, 0x97c41c, 0x0, 0x1c020100cc840000, 504, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_fp8
-    R(0xa0, 0x97e017, 0x0, 0x4020100cc420000, 499, F53, Vop3p, 5), R(0x50, 0x97e017, 0x0, 0x4020100cc420000, 498, F53, Vop3p, 5), R(0xc00, 0x97e017, 0x0, 0x1c020100cc424000, 505, F0, Vop3p, 8), R(0x200, 0x97e017, 0x0, 0x1c020100cc424000, 506, F0, Vop3p, 5), R(0x100, 0x97e017, 0x0, 0x1c020100cc424000, 505, F0, Vop3p, 5), // v_wmma_f16_16x16x16_f16
-    R(0xc00, 0x97f717, 0x0, 0x1c020100cc610000, 507, F0, Vop3p, 8), // v_wmma_f16_16x16x32_f16
-    R(0xc00, 0x980e1b, 0x0, 0x1c020100cc710000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_bf8
-    R(0xc00, 0x98291b, 0x0, 0x1c020100cc700000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_fp8
-    R(0xc00, 0x98441b, 0x0, 0x1c020100cc6f0000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_bf8
-    R(0xc00, 0x985f1b, 0x0, 0x1c020100cc6e0000, 508, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_fp8
-    R(0xc00, 0x987a1c, 0x0, 0x1c020100cc830000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_bf8
-    R(0xc00, 0x98961c, 0x0, 0x1c020100cc820000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_fp8
-    R(0xc00, 0x98b21b, 0x0, 0x4020100cc330000, 510, F0, Vop3p, 8), // v_wmma_f32_16x16x128_f8f6f4
-    R(0xc00, 0x98cd1c, 0x0, 0x1c020100cc810000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_bf8
-    R(0xc00, 0x98e91c, 0x0, 0x1c020100cc800000, 509, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_fp8
-    R(0xa0, 0x990518, 0x0, 0x1c020100cc414000, 499, F0, Vop3p, 5), R(0xc00, 0x990518, 0x0, 0x1c020100cc414000, 511, F0, Vop3p, 8), R(0x50, 0x990518, 0x0, 0x1c020100cc414000, 498, F0, Vop3p, 5), R(0x200, 0x990518, 0x0, 0x1c020100cc414000, 512, F0, Vop3p, 5), R(0x100, 0x990518, 0x0, 0x1c020100cc414000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf16
-    R(0xc00, 0x991d1b, 0x0, 0x1c020100cc494000, 513, F0, Vop3p, 8), R(0x200, 0x991d1b, 0x0, 0x1c020100cc494000, 514, F0, Vop3p, 5), R(0x100, 0x991d1b, 0x0, 0x1c020100cc494000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_bf8
-    R(0xc00, 0x99381b, 0x0, 0x1c020100cc484000, 513, F0, Vop3p, 8), R(0x200, 0x99381b, 0x0, 0x1c020100cc484000, 514, F0, Vop3p, 5), R(0x100, 0x99381b, 0x0, 0x1c020100cc484000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_fp8
-    R(0xa0, 0x995317, 0x0, 0x1c020100cc404000, 499, F0, Vop3p, 5), R(0xc00, 0x995317, 0x0, 0x1c020100cc404000, 511, F0, Vop3p, 8), R(0x50, 0x995317, 0x0, 0x1c020100cc404000, 498, F0, Vop3p, 5), R(0x200, 0x995317, 0x0, 0x1c020100cc404000, 512, F0, Vop3p, 5), R(0x100, 0x995317, 0x0, 0x1c020100cc404000, 511, F0, Vop3p, 5), // v_wmma_f32_16x16x16_f16
-    R(0xc00, 0x996a1b, 0x0, 0x1c020100cc474000, 513, F0, Vop3p, 8), R(0x200, 0x996a1b, 0x0, 0x1c020100cc474000, 514, F0, Vop3p, 5), R(0x100, 0x996a1b, 0x0, 0x1c020100cc474000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_bf8
-    R(0xc00, 0x99851b, 0x0, 0x1c020100cc464000, 513, F0, Vop3p, 8), R(0x200, 0x99851b, 0x0, 0x1c020100cc464000, 514, F0, Vop3p, 5), R(0x100, 0x99851b, 0x0, 0x1c020100cc464000, 513, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_fp8
-    R(0xc00, 0x99a018, 0x0, 0x1c020100cc620000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x32_bf16
-    R(0xc00, 0x99b817, 0x0, 0x1c020100cc600000, 515, F0, Vop3p, 8), // v_wmma_f32_16x16x32_f16
-    R(0xc00, 0x99cf16, 0x0, 0x1c020100cc5d0000, 516, F0, Vop3p, 16), // v_wmma_f32_16x16x4_f32
-    R(0xc00, 0x99e51b, 0x0, 0x1c020100cc6d0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_bf8
-    R(0xc00, 0x9a001b, 0x0, 0x1c020100cc6c0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_fp8
-    R(0xc00, 0x9a1b1b, 0x0, 0x1c020100cc6b0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_bf8
-    R(0xc00, 0x9a361b, 0x0, 0x1c020100cc6a0000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_fp8
-    R(0xc00, 0x9a5117, 0x0, 0x1c020100cc884000, 518, F0, Vop3p, 8), // v_wmma_f32_32x16x128_f4
-    R(0xa0, 0x9a6817, 0x0, 0x1c020100cc454000, 512, F11, Vop3p, 5), R(0xc00, 0x9a6817, 0x0, 0x1c020100cc454000, 520, F11, Vop3p, 16), R(0x50, 0x9a6817, 0x0, 0x1c020100cc454000, 519, F11, Vop3p, 5), R(0x200, 0x9a6817, 0x0, 0x1c020100cc454000, 521, F11, Vop3p, 5), R(0x100, 0x9a6817, 0x0, 0x1c020100cc454000, 520, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu4
-    R(0xa0, 0x9a7f17, 0x0, 0x1c020100cc444000, 523, F11, Vop3p, 5), R(0xc00, 0x9a7f17, 0x0, 0x1c020100cc444000, 524, F11, Vop3p, 16), R(0x50, 0x9a7f17, 0x0, 0x1c020100cc444000, 522, F11, Vop3p, 5), R(0x200, 0x9a7f17, 0x0, 0x1c020100cc444000, 521, F11, Vop3p, 5), R(0x100, 0x9a7f17, 0x0, 0x1c020100cc444000, 524, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu8
-    R(0xc00, 0x9a9617, 0x0, 0x1c020100cc4a4000, 524, F11, Vop3p, 16), R(0x200, 0x9a9617, 0x0, 0x1c020100cc4a4000, 521, F11, Vop3p, 5), R(0x100, 0x9a9617, 0x0, 0x1c020100cc4a4000, 524, F11, Vop3p, 5), // v_wmma_i32_16x16x32_iu4
-    R(0xc00, 0x9aad17, 0x0, 0x1c020100cc720000, 525, F11, Vop3p, 16), // v_wmma_i32_16x16x64_iu8
-    R(0xc00, 0x9ac41c, 0x0, 0x4020100cc3a0000, 526, F0, Vop3p, 0), // v_wmma_ld_scale16_paired_b64
-    R(0xc00, 0x9ae01a, 0x0, 0x4020100cc350000, 527, F0, Vop3p, 0), // v_wmma_ld_scale_paired_b32
-    R(0xfff, 0x9afa0f, 0x0, 0xd7610000, 528, F0, Vop3, 0), R(0x1ffc000, 0x9afa0f, 0x0, 0xd28a0000, 529, F0, Vop3, 0), R(0x3000, 0x9afa0f, 0x4000000, 0x0, 528, F5, Vop2, 0), // v_writelane_b32
-    R(0x1ff0000, 0x9b0909, 0x0, 0x4020100d1f30000, 259, F0, Vop3, 0), R(0xff0, 0x9b0909, 0x0, 0x4020100d6450000, 259, F6, Vop3, 0), R(0xf, 0x9b0909, 0x0, 0x4020100d7450000, 259, F0, Vop3, 0), // v_xad_u32
-    R(0xff0, 0x9b120a, 0x3c000100, 0x20100d51e0000, 269, F22, Vop2, 0), R(0x1f10000, 0x9b120a, 0x7a000100, 0x20100d13d0000, 269, F21, Vop2, 0), R(0xf, 0x9b120a, 0x3c000100, 0x20100d51e0000, 269, F21, Vop2, 0), // v_xnor_b32
-    R(0xff0, 0x9b1c0a, 0x0, 0x4020100d6400000, 259, F6, Vop3, 0), R(0xf, 0x9b1c0a, 0x0, 0x4020100d5780000, 259, F0, Vop3, 0), // v_xor3_b32
-    R(0xf00, 0x9b2609, 0x0, 0x20100d7640000, 268, F6, Vop3, 0), R(0xf0, 0x9b2609, 0x0, 0x20100d7640000, 267, F20, Vop3, 0), // v_xor_b16
-    R(0x1ffc000, 0x9b2f09, 0x2a000100, 0x20100d1150000, 269, F21, Vop2, 0), R(0xff0, 0x9b2f09, 0x3a000100, 0x20100d51d0000, 269, F22, Vop2, 0), R(0xf, 0x9b2f09, 0x3a000100, 0x20100d51d0000, 269, F21, Vop2, 0), R(0x3000, 0x9b2f09, 0x3a000100, 0x20100d23a0000, 269, F9, Vop2, 0), // v_xor_b32
+    R(0xc00, 0x8b2b0d, 0x0, 0x20100cc234000, 467, F47, Vop3p, 0), // v_pk_add_bf16
+    R(0xfff, 0x8b380c, 0x0, 0x20100cc0f4000, 468, F47, Vop3p, 0), R(0x1ff0000, 0x8b380c, 0x0, 0x20100d38f4000, 468, F47, Vop3p, 0), // v_pk_add_f16
+    R(0x1c10000, 0x8b440c, 0x0, 0x20100d3b24000, 470, F47, Vop3p, 0), R(0xc00, 0x8b440c, 0x0, 0x20100cc294000, 469, F47, Vop3p, 0), // v_pk_add_f32
+    R(0xfff, 0x8b500c, 0x0, 0x20100cc024000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8b500c, 0x0, 0x20100d3824000, 471, F47, Vop3p, 0), // v_pk_add_i16
+    R(0xc00, 0x8b5c10, 0x0, 0x4020100cc140000, 472, F47, Vop3p, 0), // v_pk_add_max_i16
+    R(0xc00, 0x8b6c10, 0x0, 0x4020100cc150000, 472, F47, Vop3p, 0), // v_pk_add_max_u16
+    R(0xc00, 0x8b7c10, 0x0, 0x4020100cc2d0000, 472, F47, Vop3p, 0), // v_pk_add_min_i16
+    R(0xc00, 0x8b8c10, 0x0, 0x4020100cc2e0000, 472, F47, Vop3p, 0), // v_pk_add_min_u16
+    R(0xfff, 0x8b9c0c, 0x0, 0x20100cc0a4000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8b9c0c, 0x0, 0x20100d38a4000, 471, F47, Vop3p, 0), // v_pk_add_u16
+    R(0xfff, 0x8ba810, 0x0, 0x20100cc064000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8ba810, 0x0, 0x20100d3864000, 471, F47, Vop3p, 0), // v_pk_ashrrev_i16
+    R(0xc00, 0x8bb80d, 0x0, 0x4020100cc110000, 473, F47, Vop3p, 0), // v_pk_fma_bf16
+    R(0xfff, 0x8bc50c, 0x0, 0x4020100cc0e0000, 474, F47, Vop3p, 0), R(0x1ff0000, 0x8bc50c, 0x0, 0x4020100d38e0000, 474, F47, Vop3p, 0), // v_pk_fma_f16
+    R(0x1c10000, 0x8bd10c, 0x0, 0x4020100d3b00000, 476, F47, Vop3p, 0), R(0xc00, 0x8bd10c, 0x0, 0x4020100cc1f0000, 475, F47, Vop3p, 0), // v_pk_fma_f32
+    R(0xff0, 0x8bdd0d, 0x78000100, 0x0, 477, F5, Vop2, 0), R(0x1e10000, 0x8bdd0d, 0x78000100, 0x20100d13c0000, 478, F55, Vop2, 0), R(0xf, 0x8bdd0d, 0x78000100, 0x0, 477, F48, Vop2, 0), // v_pk_fmac_f16
+    R(0xfff, 0x8bea10, 0x0, 0x20100cc044000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8bea10, 0x0, 0x20100d3844000, 471, F47, Vop3p, 0), // v_pk_lshlrev_b16
+    R(0xfff, 0x8bfa10, 0x0, 0x20100cc054000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8bfa10, 0x0, 0x20100d3854000, 471, F47, Vop3p, 0), // v_pk_lshrrev_b16
+    R(0xfff, 0x8c0a0c, 0x0, 0x4020100cc000000, 472, F47, Vop3p, 0), R(0x1ff0000, 0x8c0a0c, 0x0, 0x4020100d3800000, 472, F47, Vop3p, 0), // v_pk_mad_i16
+    R(0xfff, 0x8c160c, 0x0, 0x4020100cc090000, 472, F47, Vop3p, 0), R(0x1ff0000, 0x8c160c, 0x0, 0x4020100d3890000, 472, F47, Vop3p, 0), // v_pk_mad_u16
+    R(0xc00, 0x8c220d, 0x0, 0x4020100cc2f0000, 472, F47, Vop3p, 0), // v_pk_max3_i16
+    R(0xc00, 0x8c2f11, 0x0, 0x4020100cc390000, 474, F47, Vop3p, 0), // v_pk_max3_num_f16
+    R(0xc00, 0x8c400d, 0x0, 0x4020100cc300000, 472, F47, Vop3p, 0), // v_pk_max3_u16
+    R(0x1ff0000, 0x8c4d0c, 0x0, 0x20100d3924000, 468, F47, Vop3p, 0), R(0xff, 0x8c4d0c, 0x0, 0x20100cc124000, 468, F47, Vop3p, 0), R(0xf00, 0x8c5910, 0x0, 0x20100cc1c4000, 468, F47, Vop3p, 0), // v_pk_max_f16
+    R(0xfff, 0x8c690c, 0x0, 0x20100cc074000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8c690c, 0x0, 0x20100d3874000, 471, F47, Vop3p, 0), // v_pk_max_i16
+    R(0xc00, 0x8c7511, 0x0, 0x20100cc2c4000, 467, F47, Vop3p, 0), // v_pk_max_num_bf16
+    R(0xfff, 0x8c860c, 0x0, 0x20100cc0c4000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8c860c, 0x0, 0x20100d38c4000, 471, F47, Vop3p, 0), // v_pk_max_u16
+    R(0xc00, 0x8c9211, 0x0, 0x4020100cc370000, 474, F47, Vop3p, 0), R(0x1000000, 0x8c9211, 0x0, 0x4020100d39c0000, 474, F47, Vop3p, 0), // v_pk_maximum3_f16
+    R(0xf00, 0x8ca310, 0x0, 0x20100cc1e4000, 468, F47, Vop3p, 0), // v_pk_maximum_f16
+    R(0xc00, 0x8cb30d, 0x0, 0x4020100cc310000, 472, F47, Vop3p, 0), // v_pk_min3_i16
+    R(0xc00, 0x8cc011, 0x0, 0x4020100cc380000, 474, F47, Vop3p, 0), // v_pk_min3_num_f16
+    R(0xc00, 0x8cd10d, 0x0, 0x4020100cc320000, 472, F47, Vop3p, 0), // v_pk_min3_u16
+    R(0x1ff0000, 0x8cde0c, 0x0, 0x20100d3914000, 468, F47, Vop3p, 0), R(0xff, 0x8cde0c, 0x0, 0x20100cc114000, 468, F47, Vop3p, 0), R(0xf00, 0x8cea10, 0x0, 0x20100cc1b4000, 468, F47, Vop3p, 0), // v_pk_min_f16
+    R(0xfff, 0x8cfa0c, 0x0, 0x20100cc084000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8cfa0c, 0x0, 0x20100d3884000, 471, F47, Vop3p, 0), // v_pk_min_i16
+    R(0xc00, 0x8d0611, 0x0, 0x20100cc2b4000, 467, F47, Vop3p, 0), // v_pk_min_num_bf16
+    R(0xfff, 0x8d170c, 0x0, 0x20100cc0d4000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8d170c, 0x0, 0x20100d38d4000, 471, F47, Vop3p, 0), // v_pk_min_u16
+    R(0xc00, 0x8d2311, 0x0, 0x4020100cc360000, 474, F47, Vop3p, 0), R(0x1000000, 0x8d2311, 0x0, 0x4020100d39b0000, 474, F47, Vop3p, 0), // v_pk_minimum3_f16
+    R(0xf00, 0x8d3410, 0x0, 0x20100cc1d4000, 468, F47, Vop3p, 0), // v_pk_minimum_f16
+    R(0x1c10000, 0x8d440c, 0x0, 0x20100d3b34000, 479, F47, Vop3p, 0), // v_pk_mov_b32
+    R(0xc00, 0x8d500d, 0x0, 0x20100cc2a4000, 467, F47, Vop3p, 0), // v_pk_mul_bf16
+    R(0xfff, 0x8d5d0c, 0x0, 0x20100cc104000, 468, F47, Vop3p, 0), R(0x1ff0000, 0x8d5d0c, 0x0, 0x20100d3904000, 468, F47, Vop3p, 0), // v_pk_mul_f16
+    R(0x1c10000, 0x8d690c, 0x0, 0x20100d3b14000, 470, F47, Vop3p, 0), R(0xc00, 0x8d690c, 0x0, 0x20100cc284000, 469, F47, Vop3p, 0), // v_pk_mul_f32
+    R(0xfff, 0x8d750f, 0x0, 0x20100cc014000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8d750f, 0x0, 0x20100d3814000, 471, F47, Vop3p, 0), // v_pk_mul_lo_u16
+    R(0xfff, 0x8d840c, 0x0, 0x20100cc034000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8d840c, 0x0, 0x20100d3834000, 471, F47, Vop3p, 0), // v_pk_sub_i16
+    R(0xfff, 0x8d900c, 0x0, 0x20100cc0b4000, 471, F47, Vop3p, 0), R(0x1ff0000, 0x8d900c, 0x0, 0x20100d38b4000, 471, F47, Vop3p, 0), // v_pk_sub_u16
+    R(0xc00, 0x8d9c0a, 0x7e009700, 0x100d5cb0000, 283, F22, Vop1, 0), R(0x1000000, 0x8d9c0a, 0x7e00b100, 0x100d1980000, 283, F21, Vop1, 0), // v_prng_b32
+    R(0x1ffc000, 0x8da610, 0x0, 0x4020100d1e50000, 426, F11, Vop3, 0), R(0xff0, 0x8da610, 0x0, 0x4020100d63a0000, 426, F11, Vop3, 0), R(0xf, 0x8da610, 0x0, 0x4020100d5720000, 426, F11, Vop3, 0), R(0x2000, 0x8da610, 0x0, 0x4020100d2e40000, 426, F0, Vop3, 0), // v_qsad_pk_u16_u8
+    R(0xc00, 0x8db60a, 0x7e00f300, 0x100d5f90000, 319, F22, Vop1, 0), // v_rcp_bf16
+    R(0x3000, 0x8dc00f, 0x7e005100, 0x100d3500000, 288, F15, Vop1, 0), // v_rcp_clamp_f32
+    R(0x3000, 0x8dcf0f, 0x7e006100, 0x100d3600000, 289, F15, Vop1, 0), // v_rcp_clamp_f64
+    R(0x1ffc000, 0x8dde09, 0x7e007b00, 0x100d17d0000, 286, F12, Vop1, 0), R(0xf00, 0x8dde09, 0x7e00a900, 0x100d5d40000, 287, F13, Vop1, 0), R(0xf0, 0x8dde09, 0x7e00a900, 0x100d5d40000, 285, F14, Vop1, 0), R(0xf, 0x8dde09, 0x7e00a900, 0x100d5d40000, 286, F12, Vop1, 0), // v_rcp_f16
+    R(0x1ffc000, 0x8de709, 0x7e004500, 0x100d1620000, 288, F12, Vop1, 0), R(0xff0, 0x8de709, 0x7e005500, 0x100d5aa0000, 288, F13, Vop1, 0), R(0xf, 0x8de709, 0x7e005500, 0x100d5aa0000, 288, F12, Vop1, 0), R(0x3000, 0x8de709, 0x7e005500, 0x100d3540000, 288, F15, Vop1, 0), // v_rcp_f32
+    R(0xfff, 0x8df009, 0x7e005f00, 0x100d5af0000, 289, F15, Vop1, 0), R(0x1ffc000, 0x8df009, 0x7e004b00, 0x100d1650000, 289, F28, Vop1, 0), R(0x3000, 0x8df009, 0x7e005f00, 0x100d35e0000, 289, F15, Vop1, 0), // v_rcp_f64
+    R(0x1ffc000, 0x8df90f, 0x7e004700, 0x100d1630000, 288, F12, Vop1, 0), R(0xff0, 0x8df90f, 0x7e005700, 0x100d5ab0000, 288, F13, Vop1, 0), R(0xf, 0x8df90f, 0x7e005700, 0x100d5ab0000, 288, F12, Vop1, 0), R(0x3000, 0x8df90f, 0x7e005700, 0x100d3560000, 288, F15, Vop1, 0), // v_rcp_iflag_f32
+    R(0x3000, 0x8e0810, 0x7e005300, 0x100d3520000, 288, F15, Vop1, 0), // v_rcp_legacy_f32
+    R(0x1ffffff, 0x8e1813, 0x7e000500, 0x0, 480, F5, Vop1, 0), // v_readfirstlane_b32
+    R(0xfff, 0x8e2b0e, 0x0, 0x100d7600000, 481, F0, Vop3, 0), R(0x1ffc000, 0x8e2b0e, 0x0, 0x100d2890000, 481, F0, Vop3, 0), R(0x3000, 0x8e2b0e, 0x2000100, 0x0, 481, F5, Vop2, 0), // v_readlane_b32
+    R(0x1ffc000, 0x8e390b, 0x7e008f00, 0x100d1870000, 286, F12, Vop1, 0), R(0xf00, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 287, F13, Vop1, 0), R(0xf0, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 285, F14, Vop1, 0), R(0xf, 0x8e390b, 0x7e00bd00, 0x100d5de0000, 286, F12, Vop1, 0), // v_rndne_f16
+    R(0x1ffc000, 0x8e440b, 0x7e003d00, 0x100d15e0000, 288, F12, Vop1, 0), R(0xff0, 0x8e440b, 0x7e004700, 0x100d5a30000, 288, F13, Vop1, 0), R(0xf, 0x8e440b, 0x7e004700, 0x100d5a30000, 288, F12, Vop1, 0), R(0x3000, 0x8e440b, 0x7e004700, 0x100d3460000, 288, F15, Vop1, 0), // v_rndne_f32
+    R(0x1ffc000, 0x8e4f0b, 0x7e003300, 0x100d1590000, 289, F28, Vop1, 0), R(0x7ff, 0x8e4f0b, 0x7e003300, 0x100d5990000, 289, F15, Vop1, 0), R(0x2000, 0x8e4f0b, 0x7e003300, 0x100d3320000, 289, F15, Vop1, 0), R(0x800, 0x8e4f0b, 0x7e003300, 0x100d5990000, 289, F13, Vop1, 0), // v_rndne_f64
+    R(0xc00, 0x8e5a0a, 0x7e00f700, 0x100d5fb0000, 319, F22, Vop1, 0), // v_rsq_bf16
+    R(0x3000, 0x8e640f, 0x7e005900, 0x100d3580000, 288, F15, Vop1, 0), // v_rsq_clamp_f32
+    R(0x3000, 0x8e730f, 0x7e006500, 0x100d3640000, 289, F15, Vop1, 0), // v_rsq_clamp_f64
+    R(0x1ffc000, 0x8e8209, 0x7e007f00, 0x100d17f0000, 286, F12, Vop1, 0), R(0xf00, 0x8e8209, 0x7e00ad00, 0x100d5d60000, 287, F13, Vop1, 0), R(0xf0, 0x8e8209, 0x7e00ad00, 0x100d5d60000, 285, F14, Vop1, 0), R(0xf, 0x8e8209, 0x7e00ad00, 0x100d5d60000, 286, F12, Vop1, 0), // v_rsq_f16
+    R(0x1ffc000, 0x8e8b09, 0x7e004900, 0x100d1640000, 288, F12, Vop1, 0), R(0xff0, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 288, F13, Vop1, 0), R(0xf, 0x8e8b09, 0x7e005d00, 0x100d5ae0000, 288, F12, Vop1, 0), R(0x3000, 0x8e8b09, 0x7e005d00, 0x100d35c0000, 288, F15, Vop1, 0), // v_rsq_f32
+    R(0xfff, 0x8e9409, 0x7e006300, 0x100d5b10000, 289, F15, Vop1, 0), R(0x1ffc000, 0x8e9409, 0x7e004d00, 0x100d1660000, 289, F28, Vop1, 0), R(0x3000, 0x8e9409, 0x7e006300, 0x100d3620000, 289, F15, Vop1, 0), // v_rsq_f64
+    R(0x3000, 0x8e9d10, 0x7e005b00, 0x100d35a0000, 288, F15, Vop1, 0), // v_rsq_legacy_f32
+    R(0xf00, 0x8ead0b, 0x0, 0xd6810000, 482, F16, Vop3, 0), // v_s_exp_f16
+    R(0xf00, 0x8eb80b, 0x0, 0xd6800000, 483, F16, Vop3, 0), // v_s_exp_f32
+    R(0xf00, 0x8ec30b, 0x0, 0xd6830000, 482, F16, Vop3, 0), // v_s_log_f16
+    R(0xf00, 0x8ece0b, 0x0, 0xd6820000, 483, F16, Vop3, 0), // v_s_log_f32
+    R(0xf00, 0x8ed90b, 0x0, 0xd6850000, 482, F16, Vop3, 0), // v_s_rcp_f16
+    R(0xf00, 0x8ee40b, 0x0, 0xd6840000, 483, F16, Vop3, 0), // v_s_rcp_f32
+    R(0xf00, 0x8eef0b, 0x0, 0xd6870000, 482, F16, Vop3, 0), // v_s_rsq_f16
+    R(0xf00, 0x8efa0b, 0x0, 0xd6860000, 483, F16, Vop3, 0), // v_s_rsq_f32
+    R(0xf00, 0x8f050c, 0x0, 0xd6890000, 482, F16, Vop3, 0), // v_s_sqrt_f16
+    R(0xf00, 0x8f110c, 0x0, 0xd6880000, 483, F16, Vop3, 0), // v_s_sqrt_f32
+    R(0x1ffc000, 0x8f1d0b, 0x0, 0x4020100d1da0000, 267, F11, Vop3, 0), R(0xff0, 0x8f1d0b, 0x0, 0x4020100d6230000, 267, F10, Vop3, 0), R(0xf, 0x8f1d0b, 0x0, 0x4020100d55b0000, 267, F11, Vop3, 0), R(0x3000, 0x8f1d0b, 0x0, 0x4020100d2b60000, 267, F0, Vop3, 0), // v_sad_hi_u8
+    R(0x1ffc000, 0x8f2809, 0x0, 0x4020100d1db0000, 267, F11, Vop3, 0), R(0xff0, 0x8f2809, 0x0, 0x4020100d6240000, 267, F10, Vop3, 0), R(0xf, 0x8f2809, 0x0, 0x4020100d55c0000, 267, F11, Vop3, 0), R(0x3000, 0x8f2809, 0x0, 0x4020100d2b80000, 267, F0, Vop3, 0), // v_sad_u16
+    R(0x1ffc000, 0x8f3109, 0x0, 0x4020100d1dc0000, 267, F11, Vop3, 0), R(0xff0, 0x8f3109, 0x0, 0x4020100d6250000, 267, F10, Vop3, 0), R(0xf, 0x8f3109, 0x0, 0x4020100d55d0000, 267, F11, Vop3, 0), R(0x3000, 0x8f3109, 0x0, 0x4020100d2ba0000, 267, F0, Vop3, 0), // v_sad_u32
+    R(0x1ffc000, 0x8f3a08, 0x0, 0x4020100d1d90000, 267, F11, Vop3, 0), R(0xff0, 0x8f3a08, 0x0, 0x4020100d6220000, 267, F10, Vop3, 0), R(0xf, 0x8f3a08, 0x0, 0x4020100d55a0000, 267, F11, Vop3, 0), R(0x3000, 0x8f3a08, 0x0, 0x4020100d2b40000, 267, F0, Vop3, 0), // v_sad_u8
+    R(0xc00, 0x8f420f, 0x7e00e700, 0x100d5f30000, 321, F22, Vop1, 0), // v_sat_pk4_i4_i8
+    R(0xc00, 0x8f510f, 0x7e00e900, 0x100d5f40000, 321, F22, Vop1, 0), // v_sat_pk4_u4_u8
+    R(0x1ff0000, 0x8f600f, 0x7e009f00, 0x100d18f0000, 283, F21, Vop1, 0), R(0xf00, 0x8f600f, 0x7e00c500, 0x100d5e20000, 321, F22, Vop1, 0), R(0xf0, 0x8f600f, 0x7e00c500, 0x100d5e20000, 484, F30, Vop1, 0), R(0xf, 0x8f600f, 0x7e00c500, 0x100d5e20000, 283, F21, Vop1, 0), // v_sat_pk_u8_i16
+    R(0x1ff0000, 0x8f6f1a, 0x7e006f00, 0x100d1770000, 283, F21, Vop1, 0), // v_screen_partition_4se_b32
+    R(0xc00, 0x8f890a, 0x7e00fd00, 0x100d5fe0000, 319, F22, Vop1, 0), // v_sin_bf16
+    R(0x1ffc000, 0x8f9309, 0x7e009300, 0x100d1890000, 286, F12, Vop1, 0), R(0xf00, 0x8f9309, 0x7e00c100, 0x100d5e00000, 287, F13, Vop1, 0), R(0xf0, 0x8f9309, 0x7e00c100, 0x100d5e00000, 285, F14, Vop1, 0), R(0xf, 0x8f9309, 0x7e00c100, 0x100d5e00000, 286, F12, Vop1, 0), // v_sin_f16
+    R(0x1ffc000, 0x8f9c09, 0x7e005300, 0x100d1690000, 288, F12, Vop1, 0), R(0xff0, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 288, F13, Vop1, 0), R(0xf, 0x8f9c09, 0x7e006b00, 0x100d5b50000, 288, F12, Vop1, 0), R(0x3000, 0x8f9c09, 0x7e006b00, 0x100d36a0000, 288, F15, Vop1, 0), // v_sin_f32
+    R(0x1000000, 0x8fa51e, 0x0, 0x4020100d3bb0000, 485, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_bf8
+    R(0x1000000, 0x8fc31e, 0x0, 0x4020100d3bc0000, 485, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_bf8_fp8
+    R(0x1000000, 0x8fe11e, 0x0, 0x4020100d3bd0000, 485, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_bf8
+    R(0x1000000, 0x8fff1e, 0x0, 0x4020100d3c30000, 485, F0, Vop3p, 4), // v_smfmac_f32_16x16x128_fp8_fp8
+    R(0x1810000, 0x901d1a, 0x0, 0x4020100d3e60000, 486, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_bf16
+    R(0x1810000, 0x903719, 0x0, 0x4020100d3e20000, 486, F0, Vop3p, 4), // v_smfmac_f32_16x16x32_f16
+    R(0x1000000, 0x90501a, 0x0, 0x4020100d3b90000, 485, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf16
+    R(0x1800000, 0x906a1d, 0x0, 0x4020100d3f80000, 486, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_bf8
+    R(0x1800000, 0x90871d, 0x0, 0x4020100d3f90000, 486, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_bf8_fp8
+    R(0x1000000, 0x90a419, 0x0, 0x4020100d3da0000, 485, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_f16
+    R(0x1800000, 0x90bd1d, 0x0, 0x4020100d3fa0000, 486, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_bf8
+    R(0x1800000, 0x90da1d, 0x0, 0x4020100d3fb0000, 486, F0, Vop3p, 4), // v_smfmac_f32_16x16x64_fp8_fp8
+    R(0x1810000, 0x90f71a, 0x0, 0x4020100d3e80000, 487, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_bf16
+    R(0x1810000, 0x911119, 0x0, 0x4020100d3e40000, 487, F0, Vop3p, 8), // v_smfmac_f32_32x32x16_f16
+    R(0x1000000, 0x912a1a, 0x0, 0x4020100d3c60000, 488, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf16
+    R(0x1800000, 0x91441d, 0x0, 0x4020100d3fc0000, 487, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_bf8
+    R(0x1800000, 0x91611d, 0x0, 0x4020100d3fd0000, 487, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_bf8_fp8
+    R(0x1000000, 0x917e19, 0x0, 0x4020100d3db0000, 488, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_f16
+    R(0x1800000, 0x91971d, 0x0, 0x4020100d3fe0000, 487, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_bf8
+    R(0x1800000, 0x91b41d, 0x0, 0x4020100d3ff0000, 487, F0, Vop3p, 8), // v_smfmac_f32_32x32x32_fp8_fp8
+    R(0x1000000, 0x91d11d, 0x0, 0x4020100d3cb0000, 488, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_bf8
+    R(0x1000000, 0x91ee1d, 0x0, 0x4020100d3ce0000, 488, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_bf8_fp8
+    R(0x1000000, 0x920b1d, 0x0, 0x4020100d3cf0000, 488, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_bf8
+    R(0x1000000, 0x92281d, 0x0, 0x4020100d3d30000, 488, F0, Vop3p, 8), // v_smfmac_f32_32x32x64_fp8_fp8
+    R(0x1000000, 0x924519, 0x0, 0x4020100d3ba0000, 485, F0, Vop3p, 4), // v_smfmac_i32_16x16x128_i8
+    R(0x1810000, 0x925e18, 0x0, 0x4020100d3ea0000, 486, F0, Vop3p, 4), // v_smfmac_i32_16x16x64_i8
+    R(0x1810000, 0x927618, 0x0, 0x4020100d3ec0000, 487, F0, Vop3p, 8), // v_smfmac_i32_32x32x32_i8
+    R(0x1000000, 0x928e18, 0x0, 0x4020100d3c70000, 488, F0, Vop3p, 8), // v_smfmac_i32_32x32x64_i8
+    R(0xc00, 0x92a60b, 0x7e00f500, 0x100d5fa0000, 319, F22, Vop1, 0), // v_sqrt_bf16
+    R(0x1ffc000, 0x92b10a, 0x7e007d00, 0x100d17e0000, 286, F12, Vop1, 0), R(0xf00, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 287, F13, Vop1, 0), R(0xf0, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 285, F14, Vop1, 0), R(0xf, 0x92b10a, 0x7e00ab00, 0x100d5d50000, 286, F12, Vop1, 0), // v_sqrt_f16
+    R(0x1ffc000, 0x92bb0a, 0x7e004f00, 0x100d1670000, 288, F12, Vop1, 0), R(0xff0, 0x92bb0a, 0x7e006700, 0x100d5b30000, 288, F13, Vop1, 0), R(0xf, 0x92bb0a, 0x7e006700, 0x100d5b30000, 288, F12, Vop1, 0), R(0x3000, 0x92bb0a, 0x7e006700, 0x100d3660000, 288, F15, Vop1, 0), // v_sqrt_f32
+    R(0xfff, 0x92c50a, 0x7e006900, 0x100d5b40000, 289, F15, Vop1, 0), R(0x1ffc000, 0x92c50a, 0x7e005100, 0x100d1680000, 289, F28, Vop1, 0), R(0x3000, 0x92c50a, 0x7e006900, 0x100d3680000, 289, F15, Vop1, 0), // v_sqrt_f64
+    R(0x1ff0000, 0x92de0d, 0x3a000100, 0x20100d11d0000, 268, F7, Vop2, 0), R(0xff0, 0x92cf0f, 0x42000100, 0x20100d5210000, 268, F8, Vop2, 0), R(0xf, 0x92cf0f, 0x52000100, 0x20100d5290000, 268, F7, Vop2, 0), R(0xc000, 0x92eb0a, 0x3a000100, 0x20100d11d0000, 268, F7, Vop2, 0), R(0x3000, 0x92eb0a, 0x52000100, 0x20100d2520000, 268, F9, Vop2, 0), // v_sub_co_ci_u32
+    R(0x1ff0000, 0x92f50c, 0x34000100, 0x20100d11a0000, 269, F7, Vop2, 0), R(0xff0, 0x92f50c, 0x0, 0x20100d7010000, 269, F10, Vop3, 0), R(0xf, 0x92f50c, 0x0, 0x20100d7100000, 269, F11, Vop3, 0), R(0x3000, 0x930109, 0x4c000100, 0x20100d24c0000, 269, F9, Vop2, 0), R(0xc000, 0x930a09, 0x34000100, 0x20100d11a0000, 269, F7, Vop2, 0), // v_sub_co_u32
+    R(0x1ffc000, 0x931309, 0x40000100, 0x20100d1200000, 271, F12, Vop2, 0), R(0xf00, 0x931309, 0x66000100, 0x20100d5330000, 272, F13, Vop2, 0), R(0xf0, 0x931309, 0x66000100, 0x20100d5330000, 270, F14, Vop2, 0), R(0xf, 0x931309, 0x66000100, 0x20100d5330000, 271, F12, Vop2, 0), // v_sub_f16
+    R(0x1ffc000, 0x931c09, 0x4000100, 0x20100d1020000, 273, F12, Vop2, 0), R(0xff0, 0x931c09, 0x8000100, 0x20100d5040000, 273, F13, Vop2, 0), R(0xf, 0x931c09, 0x8000100, 0x20100d5040000, 273, F12, Vop2, 0), R(0x3000, 0x931c09, 0x8000100, 0x20100d2080000, 273, F15, Vop2, 0), // v_sub_f32
+    R(0x1ff0000, 0x933109, 0x0, 0x20100d29f0000, 276, F17, Vop3, 0), R(0xf, 0x93250c, 0x0, 0x20100d70e0000, 276, F17, Vop3, 0), R(0xf0, 0x93250c, 0x0, 0x20100d70e0000, 275, F18, Vop3, 0), R(0xf00, 0x93250c, 0x0, 0x20100d70e0000, 276, F18, Vop3, 0), // v_sub_nc_i16
+    R(0x1ff0000, 0x930109, 0x0, 0x20100d29d0000, 277, F11, Vop3, 0), R(0xff0, 0x933a0c, 0x0, 0x20100d7250000, 277, F10, Vop3, 0), R(0xf, 0x933a0c, 0x0, 0x20100d7760000, 277, F11, Vop3, 0), // v_sub_nc_i32
+    R(0x1ffc000, 0x935209, 0x4e000100, 0x20100d1270000, 276, F7, Vop2, 0), R(0xf, 0x93460c, 0x0, 0x20100d7040000, 276, F17, Vop3, 0), R(0xf0, 0x93460c, 0x0, 0x20100d7040000, 275, F18, Vop3, 0), R(0xf00, 0x93460c, 0x0, 0x20100d7040000, 276, F18, Vop3, 0), // v_sub_nc_u16
+    R(0x1ff0000, 0x930a09, 0x6a000100, 0x20100d1350000, 277, F7, Vop2, 0), R(0xff0, 0x935b0c, 0x4c000100, 0x20100d5260000, 277, F8, Vop2, 0), R(0xf, 0x935b0c, 0x4c000100, 0x20100d5260000, 277, F7, Vop2, 0), // v_sub_nc_u32
+    R(0x400, 0x93670c, 0x52000100, 0x20100d5290000, 278, F19, Vop2, 0), R(0x800, 0x93670c, 0x52000100, 0x20100d5290000, 278, F8, Vop2, 0), // v_sub_nc_u64
+    R(0x1ff0000, 0x938510, 0x3c000100, 0x20100d11e0000, 268, F7, Vop2, 0), R(0xff0, 0x937312, 0x44000100, 0x20100d5220000, 268, F8, Vop2, 0), R(0xf, 0x937312, 0x54000100, 0x20100d52a0000, 268, F7, Vop2, 0), R(0xc000, 0x93950d, 0x3c000100, 0x20100d11e0000, 268, F7, Vop2, 0), R(0x3000, 0x93950d, 0x54000100, 0x20100d2540000, 268, F9, Vop2, 0), // v_subrev_co_ci_u32
+    R(0x1ff0000, 0x93a20f, 0x36000100, 0x20100d11b0000, 269, F7, Vop2, 0), R(0xff0, 0x93a20f, 0x0, 0x20100d7020000, 269, F10, Vop3, 0), R(0xf, 0x93a20f, 0x0, 0x20100d7190000, 269, F11, Vop3, 0), R(0x3000, 0x93b10c, 0x4e000100, 0x20100d24e0000, 269, F9, Vop2, 0), R(0xc000, 0x93bd0c, 0x36000100, 0x20100d11b0000, 269, F7, Vop2, 0), // v_subrev_co_u32
+    R(0x1ffc000, 0x93c90c, 0x42000100, 0x20100d1210000, 271, F12, Vop2, 0), R(0xf00, 0x93c90c, 0x68000100, 0x20100d5340000, 272, F13, Vop2, 0), R(0xf0, 0x93c90c, 0x68000100, 0x20100d5340000, 270, F14, Vop2, 0), R(0xf, 0x93c90c, 0x68000100, 0x20100d5340000, 271, F12, Vop2, 0), // v_subrev_f16
+    R(0x1ffc000, 0x93d50c, 0x6000100, 0x20100d1030000, 273, F12, Vop2, 0), R(0xff0, 0x93d50c, 0xa000100, 0x20100d5050000, 273, F13, Vop2, 0), R(0xf, 0x93d50c, 0xa000100, 0x20100d5050000, 273, F12, Vop2, 0), R(0x3000, 0x93d50c, 0xa000100, 0x20100d20a0000, 273, F15, Vop2, 0), // v_subrev_f32
+    R(0x1ff0000, 0x93bd0c, 0x6c000100, 0x20100d1360000, 277, F7, Vop2, 0), R(0xff0, 0x93e10f, 0x4e000100, 0x20100d5270000, 277, F8, Vop2, 0), R(0xf, 0x93e10f, 0x4e000100, 0x20100d5270000, 277, F7, Vop2, 0), // v_subrev_nc_u32
+    R(0x1ffc000, 0x93f00c, 0x50000100, 0x20100d1280000, 276, F7, Vop2, 0), // v_subrev_u16
+    R(0xf0, 0x93fc0a, 0x7e00cd00, 0x0, 489, F5, Vop1, 0), // v_swap_b16
+    R(0xfff, 0x94060a, 0x7e00cb00, 0x0, 490, F5, Vop1, 0), R(0x1ff0000, 0x94060a, 0x7e00a300, 0x0, 490, F5, Vop1, 0), // v_swap_b32
+    R(0xfff, 0x94100d, 0x7e00d100, 0x0, 490, F5, Vop1, 0), // v_swaprel_b32
+    R(0xc00, 0x941d1b, 0x0, 0x1c020100cc534000, 491, F0, Vop3p, 8), R(0x200, 0x941d1b, 0x0, 0x1c020100cc534000, 492, F0, Vop3p, 5), R(0x100, 0x941d1b, 0x0, 0x1c020100cc534000, 491, F0, Vop3p, 5), // v_swmmac_bf16_16x16x32_bf16
+    R(0xc00, 0x94381b, 0x0, 0x1c020100cc680000, 493, F0, Vop3p, 8), // v_swmmac_bf16_16x16x64_bf16
+    R(0xc00, 0x94531e, 0x0, 0x1c020100cc690000, 494, F0, Vop3p, 8), // v_swmmac_bf16f32_16x16x64_bf16
+    R(0xc00, 0x94711e, 0x0, 0x1c020100cc7a0000, 495, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_bf8
+    R(0xc00, 0x948f1e, 0x0, 0x1c020100cc790000, 495, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_bf8_fp8
+    R(0xc00, 0x94ad1e, 0x0, 0x1c020100cc780000, 495, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_bf8
+    R(0xc00, 0x94cb1e, 0x0, 0x1c020100cc770000, 495, F0, Vop3p, 8), // v_swmmac_f16_16x16x128_fp8_fp8
+    R(0xc00, 0x94e919, 0x0, 0x1c020100cc524000, 491, F0, Vop3p, 8), R(0x200, 0x94e919, 0x0, 0x1c020100cc524000, 492, F0, Vop3p, 5), R(0x100, 0x94e919, 0x0, 0x1c020100cc524000, 491, F0, Vop3p, 5), // v_swmmac_f16_16x16x32_f16
+    R(0xc00, 0x950219, 0x0, 0x1c020100cc670000, 493, F0, Vop3p, 8), // v_swmmac_f16_16x16x64_f16
+    R(0xc00, 0x951b1e, 0x0, 0x1c020100cc760000, 496, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_bf8
+    R(0xc00, 0x95391e, 0x0, 0x1c020100cc750000, 496, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_bf8_fp8
+    R(0xc00, 0x95571e, 0x0, 0x1c020100cc740000, 496, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_bf8
+    R(0xc00, 0x95751e, 0x0, 0x1c020100cc730000, 496, F0, Vop3p, 8), // v_swmmac_f32_16x16x128_fp8_fp8
+    R(0xc00, 0x95931a, 0x0, 0x1c020100cc514000, 497, F0, Vop3p, 8), R(0x200, 0x95931a, 0x0, 0x1c020100cc514000, 498, F0, Vop3p, 5), R(0x100, 0x95931a, 0x0, 0x1c020100cc514000, 497, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf16
+    R(0xc00, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 499, F0, Vop3p, 8), R(0x200, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 500, F0, Vop3p, 5), R(0x100, 0x95ad1d, 0x0, 0x1c020100cc5a4000, 499, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_bf8
+    R(0xc00, 0x95ca1d, 0x0, 0x1c020100cc594000, 499, F0, Vop3p, 8), R(0x200, 0x95ca1d, 0x0, 0x1c020100cc594000, 500, F0, Vop3p, 5), R(0x100, 0x95ca1d, 0x0, 0x1c020100cc594000, 499, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_bf8_fp8
+    R(0xc00, 0x95e719, 0x0, 0x1c020100cc504000, 497, F0, Vop3p, 8), R(0x200, 0x95e719, 0x0, 0x1c020100cc504000, 498, F0, Vop3p, 5), R(0x100, 0x95e719, 0x0, 0x1c020100cc504000, 497, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_f16
+    R(0xc00, 0x96001d, 0x0, 0x1c020100cc584000, 499, F0, Vop3p, 8), R(0x200, 0x96001d, 0x0, 0x1c020100cc584000, 500, F0, Vop3p, 5), R(0x100, 0x96001d, 0x0, 0x1c020100cc584000, 499, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_bf8
+    R(0xc00, 0x961d1d, 0x0, 0x1c020100cc574000, 499, F0, Vop3p, 8), R(0x200, 0x961d1d, 0x0, 0x1c020100cc574000, 500, F0, Vop3p, 5), R(0x100, 0x961d1d, 0x0, 0x1c020100cc574000, 499, F0, Vop3p, 5), // v_swmmac_f32_16x16x32_fp8_fp8
+    R(0xc00, 0x963a1a, 0x0, 0x1c020100cc660000, 494, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_bf16
+    R(0xc00, 0x965419, 0x0, 0x1c020100cc650000, 494, F0, Vop3p, 8), // v_swmmac_f32_16x16x64_f16
+    R(0xc00, 0x966d1a, 0x0, 0x1c020100cc7b0000, 501, F11, Vop3p, 16), // v_swmmac_i32_16x16x128_iu8
+    R(0xc00, 0x968719, 0x0, 0x1c020100cc554000, 502, F11, Vop3p, 16), R(0x200, 0x968719, 0x0, 0x1c020100cc554000, 503, F11, Vop3p, 5), R(0x100, 0x968719, 0x0, 0x1c020100cc554000, 502, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu4
+    R(0xc00, 0x96a019, 0x0, 0x1c020100cc544000, 504, F11, Vop3p, 16), R(0x200, 0x96a019, 0x0, 0x1c020100cc544000, 505, F11, Vop3p, 5), R(0x100, 0x96a019, 0x0, 0x1c020100cc544000, 504, F11, Vop3p, 5), // v_swmmac_i32_16x16x32_iu8
+    R(0xc00, 0x96b919, 0x0, 0x1c020100cc564000, 504, F11, Vop3p, 16), R(0x200, 0x96b919, 0x0, 0x1c020100cc564000, 505, F11, Vop3p, 5), R(0x100, 0x96b919, 0x0, 0x1c020100cc564000, 504, F11, Vop3p, 5), // v_swmmac_i32_16x16x64_iu4
+    R(0xc00, 0x96d20b, 0x7e009500, 0x100d5ca0000, 319, F22, Vop1, 0), // v_tanh_bf16
+    R(0xc00, 0x96dd0a, 0x7e003f00, 0x100d59f0000, 287, F13, Vop1, 0), // v_tanh_f16
+    R(0xc00, 0x96e70a, 0x7e003d00, 0x100d59e0000, 288, F13, Vop1, 0), // v_tanh_f32
+    R(0x1ffc000, 0x96f110, 0x0, 0x20100d2920000, 425, F16, Vop3, 0), R(0xff0, 0x96f110, 0x0, 0x20100d72f0000, 425, F16, Vop3, 0), R(0xf, 0x96f110, 0x0, 0x20100d5740000, 425, F16, Vop3, 0), R(0x3000, 0x96f110, 0x0, 0x20100d2e80000, 425, F16, Vop3, 0), // v_trig_preop_f64
+    R(0x1ffc000, 0x97010b, 0x7e008d00, 0x100d1860000, 286, F12, Vop1, 0), R(0xf00, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 287, F13, Vop1, 0), R(0xf0, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 285, F14, Vop1, 0), R(0xf, 0x97010b, 0x7e00bb00, 0x100d5dd0000, 286, F12, Vop1, 0), // v_trunc_f16
+    R(0x1ffc000, 0x970c0b, 0x7e003900, 0x100d15c0000, 288, F12, Vop1, 0), R(0xff0, 0x970c0b, 0x7e004300, 0x100d5a10000, 288, F13, Vop1, 0), R(0xf, 0x970c0b, 0x7e004300, 0x100d5a10000, 288, F12, Vop1, 0), R(0x3000, 0x970c0b, 0x7e004300, 0x100d3420000, 288, F15, Vop1, 0), // v_trunc_f32
+    R(0x1ffc000, 0x97170b, 0x7e002f00, 0x100d1570000, 289, F28, Vop1, 0), R(0x7ff, 0x97170b, 0x7e002f00, 0x100d5970000, 289, F15, Vop1, 0), R(0x2000, 0x97170b, 0x7e002f00, 0x100d32e0000, 289, F15, Vop1, 0), R(0x800, 0x97170b, 0x7e002f00, 0x100d5970000, 289, F13, Vop1, 0), // v_trunc_f64
+    R(0xa0, 0x972219, 0x0, 0x4020100cc430000, 507, F53, Vop3p, 5), R(0x50, 0x972219, 0x0, 0x4020100cc430000, 506, F53, Vop3p, 5), R(0xc00, 0x972219, 0x0, 0x1c020100cc434000, 508, F0, Vop3p, 8), R(0x200, 0x972219, 0x0, 0x1c020100cc434000, 509, F0, Vop3p, 5), R(0x100, 0x972219, 0x0, 0x1c020100cc434000, 508, F0, Vop3p, 5), // v_wmma_bf16_16x16x16_bf16
+    R(0xc00, 0x973b19, 0x0, 0x1c020100cc630000, 510, F0, Vop3p, 8), // v_wmma_bf16_16x16x32_bf16
+    R(0xc00, 0x97541c, 0x0, 0x1c020100cc640000, 511, F0, Vop3p, 8), // v_wmma_bf16f32_16x16x32_bf16
+    R(0xc00, 0x97701c, 0x0, 0x1c020100cc870000, 512, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_bf8
+    R(0xc00, 0x978c1c, 0x0, 0x1c020100cc860000, 512, F0, Vop3p, 8), // v_wmma_f16_16x16x128_bf8_fp8
+    R(0xc00, 0x97a81c, 0x0, 0x1c020100cc850000, 512, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_bf8
+    R(0xc00, 0x97c41c, 0x0, 0x1c020100cc840000, 512, F0, Vop3p, 8), // v_wmma_f16_16x16x128_fp8_fp8
+    R(0xa0, 0x97e017, 0x0, 0x4020100cc420000, 507, F53, Vop3p, 5), R(0x50, 0x97e017, 0x0, 0x4020100cc420000, 506, F53, Vop3p, 5), R(0xc00, 0x97e017, 0x0, 0x1c020100cc424000, 513, F0, Vop3p, 8), R(0x200, 0x97e017, 0x0, 0x1c020100cc424000, 514, F0, Vop3p, 5), R(0x100, 0x97e017, 0x0, 0x1c020100cc424000, 513, F0, Vop3p, 5), // v_wmma_f16_16x16x16_f16
+    R(0xc00, 0x97f717, 0x0, 0x1c020100cc610000, 515, F0, Vop3p, 8), // v_wmma_f16_16x16x32_f16
+    R(0xc00, 0x980e1b, 0x0, 0x1c020100cc710000, 516, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_bf8
+    R(0xc00, 0x98291b, 0x0, 0x1c020100cc700000, 516, F0, Vop3p, 8), // v_wmma_f16_16x16x64_bf8_fp8
+    R(0xc00, 0x98441b, 0x0, 0x1c020100cc6f0000, 516, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_bf8
+    R(0xc00, 0x985f1b, 0x0, 0x1c020100cc6e0000, 516, F0, Vop3p, 8), // v_wmma_f16_16x16x64_fp8_fp8
+    R(0xc00, 0x987a1c, 0x0, 0x1c020100cc830000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_bf8
+    R(0xc00, 0x98961c, 0x0, 0x1c020100cc820000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x128_bf8_fp8
+    R(0xc00, 0x98b21b, 0x0, 0x4020100cc330000, 518, F0, Vop3p, 8), // v_wmma_f32_16x16x128_f8f6f4
+    R(0xc00, 0x98cd1c, 0x0, 0x1c020100cc810000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_bf8
+    R(0xc00, 0x98e91c, 0x0, 0x1c020100cc800000, 517, F0, Vop3p, 8), // v_wmma_f32_16x16x128_fp8_fp8
+    R(0xa0, 0x990518, 0x0, 0x1c020100cc414000, 507, F0, Vop3p, 5), R(0xc00, 0x990518, 0x0, 0x1c020100cc414000, 519, F0, Vop3p, 8), R(0x50, 0x990518, 0x0, 0x1c020100cc414000, 506, F0, Vop3p, 5), R(0x200, 0x990518, 0x0, 0x1c020100cc414000, 520, F0, Vop3p, 5), R(0x100, 0x990518, 0x0, 0x1c020100cc414000, 519, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf16
+    R(0xc00, 0x991d1b, 0x0, 0x1c020100cc494000, 521, F0, Vop3p, 8), R(0x200, 0x991d1b, 0x0, 0x1c020100cc494000, 522, F0, Vop3p, 5), R(0x100, 0x991d1b, 0x0, 0x1c020100cc494000, 521, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_bf8
+    R(0xc00, 0x99381b, 0x0, 0x1c020100cc484000, 521, F0, Vop3p, 8), R(0x200, 0x99381b, 0x0, 0x1c020100cc484000, 522, F0, Vop3p, 5), R(0x100, 0x99381b, 0x0, 0x1c020100cc484000, 521, F0, Vop3p, 5), // v_wmma_f32_16x16x16_bf8_fp8
+    R(0xa0, 0x995317, 0x0, 0x1c020100cc404000, 507, F0, Vop3p, 5), R(0xc00, 0x995317, 0x0, 0x1c020100cc404000, 519, F0, Vop3p, 8), R(0x50, 0x995317, 0x0, 0x1c020100cc404000, 506, F0, Vop3p, 5), R(0x200, 0x995317, 0x0, 0x1c020100cc404000, 520, F0, Vop3p, 5), R(0x100, 0x995317, 0x0, 0x1c020100cc404000, 519, F0, Vop3p, 5), // v_wmma_f32_16x16x16_f16
+    R(0xc00, 0x996a1b, 0x0, 0x1c020100cc474000, 521, F0, Vop3p, 8), R(0x200, 0x996a1b, 0x0, 0x1c020100cc474000, 522, F0, Vop3p, 5), R(0x100, 0x996a1b, 0x0, 0x1c020100cc474000, 521, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_bf8
+    R(0xc00, 0x99851b, 0x0, 0x1c020100cc464000, 521, F0, Vop3p, 8), R(0x200, 0x99851b, 0x0, 0x1c020100cc464000, 522, F0, Vop3p, 5), R(0x100, 0x99851b, 0x0, 0x1c020100cc464000, 521, F0, Vop3p, 5), // v_wmma_f32_16x16x16_fp8_fp8
+    R(0xc00, 0x99a018, 0x0, 0x1c020100cc620000, 523, F0, Vop3p, 8), // v_wmma_f32_16x16x32_bf16
+    R(0xc00, 0x99b817, 0x0, 0x1c020100cc600000, 523, F0, Vop3p, 8), // v_wmma_f32_16x16x32_f16
+    R(0xc00, 0x99cf16, 0x0, 0x1c020100cc5d0000, 524, F0, Vop3p, 16), // v_wmma_f32_16x16x4_f32
+    R(0xc00, 0x99e51b, 0x0, 0x1c020100cc6d0000, 525, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_bf8
+    R(0xc00, 0x9a001b, 0x0, 0x1c020100cc6c0000, 525, F0, Vop3p, 8), // v_wmma_f32_16x16x64_bf8_fp8
+    R(0xc00, 0x9a1b1b, 0x0, 0x1c020100cc6b0000, 525, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_bf8
+    R(0xc00, 0x9a361b, 0x0, 0x1c020100cc6a0000, 525, F0, Vop3p, 8), // v_wmma_f32_16x16x64_fp8_fp8
+    R(0xc00, 0x9a5117, 0x0, 0x1c020100cc884000, 526, F0, Vop3p, 8), // v_wmma_f32_32x16x128_f4
+    R(0xa0, 0x9a6817, 0x0, 0x1c020100cc454000, 520, F11, Vop3p, 5), R(0xc00, 0x9a6817, 0x0, 0x1c020100cc454000, 528, F11, Vop3p, 16), R(0x50, 0x9a6817, 0x0, 0x1c020100cc454000, 527, F11, Vop3p, 5), R(0x200, 0x9a6817, 0x0, 0x1c020100cc454000, 529, F11, Vop3p, 5), R(0x100, 0x9a6817, 0x0, 0x1c020100cc454000, 528, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu4
+    R(0xa0, 0x9a7f17, 0x0, 0x1c020100cc444000, 531, F11, Vop3p, 5), R(0xc00, 0x9a7f17, 0x0, 0x1c020100cc444000, 532, F11, Vop3p, 16), R(0x50, 0x9a7f17, 0x0, 0x1c020100cc444000, 530, F11, Vop3p, 5), R(0x200, 0x9a7f17, 0x0, 0x1c020100cc444000, 529, F11, Vop3p, 5), R(0x100, 0x9a7f17, 0x0, 0x1c020100cc444000, 532, F11, Vop3p, 5), // v_wmma_i32_16x16x16_iu8
+    R(0xc00, 0x9a9617, 0x0, 0x1c020100cc4a4000, 532, F11, Vop3p, 16), R(0x200, 0x9a9617, 0x0, 0x1c020100cc4a4000, 529, F11, Vop3p, 5), R(0x100, 0x9a9617, 0x0, 0x1c020100cc4a4000, 532, F11, Vop3p, 5), // v_wmma_i32_16x16x32_iu4
+    R(0xc00, 0x9aad17, 0x0, 0x1c020100cc720000, 533, F11, Vop3p, 16), // v_wmma_i32_16x16x64_iu8
+    R(0xc00, 0x9ac41c, 0x0, 0x4020100cc3a0000, 534, F0, Vop3p, 0), // v_wmma_ld_scale16_paired_b64
+    R(0xc00, 0x9ae01a, 0x0, 0x4020100cc350000, 535, F0, Vop3p, 0), // v_wmma_ld_scale_paired_b32
+    R(0xfff, 0x9afa0f, 0x0, 0xd7610000, 536, F0, Vop3, 0), R(0x1ffc000, 0x9afa0f, 0x0, 0xd28a0000, 537, F0, Vop3, 0), R(0x3000, 0x9afa0f, 0x4000000, 0x0, 536, F5, Vop2, 0), // v_writelane_b32
+    R(0x1ff0000, 0x9b0909, 0x0, 0x4020100d1f30000, 267, F0, Vop3, 0), R(0xff0, 0x9b0909, 0x0, 0x4020100d6450000, 267, F6, Vop3, 0), R(0xf, 0x9b0909, 0x0, 0x4020100d7450000, 267, F0, Vop3, 0), // v_xad_u32
+    R(0xff0, 0x9b120a, 0x3c000100, 0x20100d51e0000, 277, F22, Vop2, 0), R(0x1f10000, 0x9b120a, 0x7a000100, 0x20100d13d0000, 277, F21, Vop2, 0), R(0xf, 0x9b120a, 0x3c000100, 0x20100d51e0000, 277, F21, Vop2, 0), // v_xnor_b32
+    R(0xff0, 0x9b1c0a, 0x0, 0x4020100d6400000, 267, F6, Vop3, 0), R(0xf, 0x9b1c0a, 0x0, 0x4020100d5780000, 267, F0, Vop3, 0), // v_xor3_b32
+    R(0xf00, 0x9b2609, 0x0, 0x20100d7640000, 276, F6, Vop3, 0), R(0xf0, 0x9b2609, 0x0, 0x20100d7640000, 275, F20, Vop3, 0), // v_xor_b16
+    R(0x1ffc000, 0x9b2f09, 0x2a000100, 0x20100d1150000, 277, F21, Vop2, 0), R(0xff0, 0x9b2f09, 0x3a000100, 0x20100d51d0000, 277, F22, Vop2, 0), R(0xf, 0x9b2f09, 0x3a000100, 0x20100d51d0000, 277, F21, Vop2, 0), R(0x3000, 0x9b2f09, 0x3a000100, 0x20100d23a0000, 277, F9, Vop2, 0), // v_xor_b32
 ];
 
 const S0: Shape = Shape { dst: [O0, NO], src: [O1, O2, O3, O4], tied: Some(2) };
@@ -4175,396 +4175,404 @@ const S137: Shape = Shape { dst: [NO, NO], src: [O18, O19, O6, NO], tied: None }
 const S138: Shape = Shape { dst: [NO, NO], src: [O18, O19, O11, NO], tied: None };
 const S139: Shape = Shape { dst: [NO, NO], src: [O18, O19, O17, NO], tied: None };
 const S140: Shape = Shape { dst: [NO, NO], src: [O18, O19, O23, NO], tied: None };
-const S141: Shape = Shape { dst: [O24, NO], src: [O24, O25, O24, NO], tied: Some(2) };
-const S142: Shape = Shape { dst: [O26, NO], src: [O27, O25, O28, NO], tied: Some(2) };
-const S143: Shape = Shape { dst: [O29, NO], src: [O24, O25, O29, NO], tied: Some(2) };
-const S144: Shape = Shape { dst: [O18, NO], src: [O24, O25, O18, NO], tied: Some(2) };
-const S145: Shape = Shape { dst: [O30, NO], src: [O27, O25, O31, NO], tied: Some(2) };
-const S146: Shape = Shape { dst: [O32, NO], src: [O24, O25, O32, NO], tied: Some(2) };
-const S147: Shape = Shape { dst: [O27, NO], src: [O33, O2, NO, NO], tied: None };
-const S148: Shape = Shape { dst: [O27, NO], src: [O18, O2, NO, NO], tied: None };
-const S149: Shape = Shape { dst: [O34, O28], src: [O18, O2, NO, NO], tied: None };
-const S150: Shape = Shape { dst: [O27, NO], src: [O35, O2, NO, NO], tied: None };
-const S151: Shape = Shape { dst: [O27, NO], src: [O24, O2, NO, NO], tied: None };
-const S152: Shape = Shape { dst: [O27, NO], src: [O24, O25, NO, O2], tied: None };
-const S153: Shape = Shape { dst: [O27, NO], src: [O18, O25, NO, O2], tied: None };
-const S154: Shape = Shape { dst: [O27, NO], src: [O28, O25, NO, O2], tied: None };
-const S155: Shape = Shape { dst: [O27, NO], src: [O27, O25, NO, O2], tied: None };
-const S156: Shape = Shape { dst: [O27, NO], src: [O31, O25, NO, O2], tied: None };
-const S157: Shape = Shape { dst: [O24, NO], src: [O24, O25, NO, O2], tied: None };
-const S158: Shape = Shape { dst: [O24, NO], src: [O24, O25, NO, NO], tied: None };
-const S159: Shape = Shape { dst: [O29, NO], src: [O24, O25, NO, NO], tied: None };
-const S160: Shape = Shape { dst: [O24, NO], src: [O18, O25, NO, NO], tied: None };
-const S161: Shape = Shape { dst: [O27, NO], src: [O24, O25, NO, NO], tied: None };
-const S162: Shape = Shape { dst: [O29, NO], src: [O24, O25, NO, O2], tied: None };
-const S163: Shape = Shape { dst: [O24, NO], src: [O18, O25, NO, O2], tied: None };
-const S164: Shape = Shape { dst: [O24, NO], src: [O28, O25, NO, O2], tied: None };
-const S165: Shape = Shape { dst: [O24, NO], src: [O27, O25, NO, O2], tied: None };
-const S166: Shape = Shape { dst: [O24, NO], src: [O31, O25, NO, O2], tied: None };
-const S167: Shape = Shape { dst: [O24, NO], src: [O36, O25, NO, O2], tied: None };
-const S168: Shape = Shape { dst: [NO, NO], src: [O24, O25, O24, NO], tied: None };
-const S169: Shape = Shape { dst: [NO, NO], src: [O24, O25, O29, NO], tied: None };
-const S170: Shape = Shape { dst: [NO, NO], src: [O18, O25, O24, NO], tied: None };
-const S171: Shape = Shape { dst: [O7, NO], src: [O37, NO, NO, NO], tied: None };
-const S172: Shape = Shape { dst: [O7, NO], src: [O37, O37, NO, NO], tied: None };
-const S173: Shape = Shape { dst: [O7, NO], src: [O38, O38, NO, NO], tied: None };
-const S174: Shape = Shape { dst: [O7, NO], src: [O39, O39, NO, NO], tied: None };
-const S175: Shape = Shape { dst: [O40, NO], src: [O41, O41, NO, NO], tied: None };
-const S176: Shape = Shape { dst: [NO, NO], src: [O41, NO, NO, NO], tied: None };
-const S177: Shape = Shape { dst: [O7, NO], src: [O7, NO, NO, NO], tied: Some(0) };
-const S178: Shape = Shape { dst: [NO, NO], src: [O37, NO, NO, NO], tied: None };
-const S179: Shape = Shape { dst: [O40, NO], src: [O41, NO, NO, NO], tied: None };
-const S180: Shape = Shape { dst: [O40, NO], src: [O41, O37, NO, NO], tied: None };
-const S181: Shape = Shape { dst: [NO, NO], src: [O40, O42, O43, NO], tied: None };
-const S182: Shape = Shape { dst: [NO, NO], src: [O2, O42, O43, NO], tied: None };
-const S183: Shape = Shape { dst: [O42, NO], src: [O40, O42, O7, NO], tied: Some(2) };
-const S184: Shape = Shape { dst: [O19, NO], src: [O40, O42, O40, NO], tied: Some(2) };
-const S185: Shape = Shape { dst: [O44, NO], src: [O40, O42, O2, NO], tied: Some(2) };
-const S186: Shape = Shape { dst: [NO, NO], src: [O4, NO, NO, NO], tied: None };
-const S187: Shape = Shape { dst: [O7, NO], src: [O41, NO, NO, NO], tied: None };
-const S188: Shape = Shape { dst: [O40, NO], src: [O37, O37, NO, NO], tied: None };
-const S189: Shape = Shape { dst: [NO, NO], src: [O37, O37, NO, NO], tied: None };
-const S190: Shape = Shape { dst: [NO, NO], src: [O41, O37, NO, NO], tied: None };
-const S191: Shape = Shape { dst: [O40, NO], src: [O37, NO, NO, NO], tied: None };
-const S192: Shape = Shape { dst: [O7, NO], src: [O37, O7, NO, NO], tied: Some(1) };
-const S193: Shape = Shape { dst: [O40, NO], src: [O37, O40, NO, NO], tied: Some(1) };
-const S194: Shape = Shape { dst: [O42, NO], src: [O2, O42, O7, NO], tied: Some(2) };
-const S195: Shape = Shape { dst: [O19, NO], src: [O2, O42, O40, NO], tied: Some(2) };
-const S196: Shape = Shape { dst: [O44, NO], src: [O2, O42, O2, NO], tied: Some(2) };
-const S197: Shape = Shape { dst: [O2, NO], src: [O2, O42, NO, NO], tied: None };
-const S198: Shape = Shape { dst: [O25, NO], src: [O2, O42, NO, NO], tied: None };
-const S199: Shape = Shape { dst: [O7, NO], src: [O2, O42, NO, NO], tied: None };
-const S200: Shape = Shape { dst: [O45, NO], src: [O2, O42, NO, NO], tied: None };
-const S201: Shape = Shape { dst: [O40, NO], src: [O2, O42, NO, NO], tied: None };
-const S202: Shape = Shape { dst: [O46, NO], src: [O2, O42, NO, NO], tied: None };
-const S203: Shape = Shape { dst: [NO, NO], src: [O2, O42, O7, NO], tied: None };
-const S204: Shape = Shape { dst: [NO, NO], src: [O2, O42, O40, NO], tied: None };
-const S205: Shape = Shape { dst: [NO, NO], src: [O2, O42, O2, NO], tied: None };
-const S206: Shape = Shape { dst: [O40, NO], src: [NO, NO, NO, NO], tied: None };
-const S207: Shape = Shape { dst: [NO, NO], src: [O47, O47, NO, NO], tied: None };
-const S208: Shape = Shape { dst: [NO, NO], src: [O40, NO, NO, NO], tied: None };
-const S209: Shape = Shape { dst: [NO, NO], src: [O7, NO, NO, NO], tied: None };
-const S210: Shape = Shape { dst: [O7, NO], src: [NO, NO, NO, NO], tied: None };
-const S211: Shape = Shape { dst: [NO, NO], src: [O48, O48, NO, NO], tied: None };
-const S212: Shape = Shape { dst: [NO, NO], src: [O41, O41, NO, NO], tied: None };
-const S213: Shape = Shape { dst: [NO, NO], src: [O40, O42, NO, NO], tied: None };
-const S214: Shape = Shape { dst: [O7, NO], src: [O39, O39, O49, NO], tied: None };
-const S215: Shape = Shape { dst: [O7, NO], src: [O38, O38, O7, NO], tied: Some(2) };
-const S216: Shape = Shape { dst: [O7, NO], src: [O39, O39, O7, NO], tied: Some(2) };
-const S217: Shape = Shape { dst: [O7, NO], src: [O39, O49, O39, NO], tied: None };
-const S218: Shape = Shape { dst: [O37, NO], src: [O4, NO, NO, NO], tied: None };
-const S219: Shape = Shape { dst: [O2, NO], src: [O40, O42, NO, NO], tied: None };
-const S220: Shape = Shape { dst: [O25, NO], src: [O40, O42, NO, NO], tied: None };
-const S221: Shape = Shape { dst: [O7, NO], src: [O40, O42, NO, NO], tied: None };
-const S222: Shape = Shape { dst: [O45, NO], src: [O40, O42, NO, NO], tied: None };
-const S223: Shape = Shape { dst: [O40, NO], src: [O40, O42, NO, NO], tied: None };
-const S224: Shape = Shape { dst: [O46, NO], src: [O40, O42, NO, NO], tied: None };
-const S225: Shape = Shape { dst: [O7, NO], src: [O7, NO, NO, NO], tied: None };
-const S226: Shape = Shape { dst: [O40, NO], src: [O40, NO, NO, NO], tied: None };
-const S227: Shape = Shape { dst: [NO, NO], src: [NO, O42, O43, NO], tied: None };
-const S228: Shape = Shape { dst: [NO, NO], src: [O40, O42, O7, NO], tied: None };
-const S229: Shape = Shape { dst: [NO, NO], src: [O40, O42, O40, NO], tied: None };
-const S230: Shape = Shape { dst: [NO, NO], src: [O40, O42, O2, NO], tied: None };
-const S231: Shape = Shape { dst: [NO, NO], src: [O50, NO, NO, NO], tied: None };
-const S232: Shape = Shape { dst: [O13, NO], src: [O51, O42, NO, NO], tied: None };
-const S233: Shape = Shape { dst: [O15, NO], src: [O51, O42, NO, NO], tied: None };
-const S234: Shape = Shape { dst: [O3, NO], src: [O51, O42, NO, NO], tied: None };
-const S235: Shape = Shape { dst: [O6, NO], src: [O51, O42, NO, NO], tied: None };
-const S236: Shape = Shape { dst: [O9, NO], src: [O51, O42, NO, NO], tied: None };
-const S237: Shape = Shape { dst: [O11, NO], src: [O51, O42, NO, NO], tied: None };
-const S238: Shape = Shape { dst: [O16, NO], src: [O51, O42, NO, NO], tied: None };
-const S239: Shape = Shape { dst: [O17, NO], src: [O51, O42, NO, NO], tied: None };
-const S240: Shape = Shape { dst: [O23, NO], src: [O51, O42, NO, NO], tied: None };
-const S241: Shape = Shape { dst: [O3, NO], src: [O51, O42, NO, O21], tied: Some(3) };
-const S242: Shape = Shape { dst: [O6, NO], src: [O51, O42, NO, O22], tied: Some(3) };
-const S243: Shape = Shape { dst: [NO, NO], src: [O51, O42, NO, NO], tied: None };
-const S244: Shape = Shape { dst: [NO, NO], src: [O51, O42, O13, NO], tied: None };
-const S245: Shape = Shape { dst: [NO, NO], src: [O51, O42, O15, NO], tied: None };
-const S246: Shape = Shape { dst: [NO, NO], src: [O51, O42, O3, NO], tied: None };
-const S247: Shape = Shape { dst: [NO, NO], src: [O51, O42, O6, NO], tied: None };
-const S248: Shape = Shape { dst: [NO, NO], src: [O51, O42, O9, NO], tied: None };
-const S249: Shape = Shape { dst: [NO, NO], src: [O51, O42, O11, NO], tied: None };
-const S250: Shape = Shape { dst: [NO, NO], src: [O51, O42, O16, NO], tied: None };
-const S251: Shape = Shape { dst: [NO, NO], src: [O51, O42, O17, NO], tied: None };
-const S252: Shape = Shape { dst: [NO, NO], src: [O51, O42, O23, NO], tied: None };
-const S253: Shape = Shape { dst: [NO, NO], src: [O2, O25, O44, O44], tied: None };
-const S254: Shape = Shape { dst: [NO, NO], src: [NO, O40, NO, NO], tied: None };
-const S255: Shape = Shape { dst: [O52, NO], src: [O52, NO, NO, NO], tied: None };
-const S256: Shape = Shape { dst: [O3, NO], src: [O52, NO, NO, NO], tied: None };
-const S257: Shape = Shape { dst: [O52, NO], src: [O53, NO, NO, NO], tied: None };
-const S258: Shape = Shape { dst: [O52, NO], src: [O54, NO, NO, NO], tied: None };
-const S259: Shape = Shape { dst: [O3, NO], src: [O55, O55, O55, NO], tied: None };
-const S260: Shape = Shape { dst: [O3, O56], src: [O55, O55, O56, NO], tied: None };
-const S261: Shape = Shape { dst: [O3, O56], src: [O55, O55, NO, NO], tied: None };
-const S262: Shape = Shape { dst: [O57, NO], src: [O58, O58, NO, NO], tied: None };
-const S263: Shape = Shape { dst: [O3, NO], src: [O59, O59, NO, NO], tied: None };
-const S264: Shape = Shape { dst: [O60, NO], src: [O61, O61, NO, NO], tied: None };
-const S265: Shape = Shape { dst: [O3, NO], src: [O62, O62, NO, NO], tied: None };
-const S266: Shape = Shape { dst: [O9, NO], src: [O63, O63, NO, NO], tied: None };
-const S267: Shape = Shape { dst: [O64, NO], src: [O65, O65, NO, NO], tied: None };
-const S268: Shape = Shape { dst: [O3, NO], src: [O66, O66, NO, NO], tied: None };
-const S269: Shape = Shape { dst: [O3, NO], src: [O55, O55, NO, NO], tied: None };
-const S270: Shape = Shape { dst: [O9, NO], src: [O67, O67, NO, NO], tied: None };
-const S271: Shape = Shape { dst: [O3, NO], src: [O55, O55, O65, NO], tied: None };
-const S272: Shape = Shape { dst: [O3, NO], src: [O55, O55, O66, NO], tied: None };
-const S273: Shape = Shape { dst: [O9, NO], src: [O67, O55, NO, NO], tied: None };
-const S274: Shape = Shape { dst: [O9, NO], src: [O55, O67, NO, NO], tied: None };
-const S275: Shape = Shape { dst: [O3, NO], src: [O55, NO, NO, NO], tied: None };
-const S276: Shape = Shape { dst: [O3, NO], src: [O66, O66, O66, NO], tied: None };
-const S277: Shape = Shape { dst: [O57, NO], src: [O58, NO, NO, NO], tied: None };
-const S278: Shape = Shape { dst: [O3, NO], src: [O59, NO, NO, NO], tied: None };
-const S279: Shape = Shape { dst: [O60, NO], src: [O61, NO, NO, NO], tied: None };
-const S280: Shape = Shape { dst: [O3, NO], src: [O62, NO, NO, NO], tied: None };
-const S281: Shape = Shape { dst: [O9, NO], src: [O63, NO, NO, NO], tied: None };
-const S282: Shape = Shape { dst: [O56, NO], src: [O58, O58, NO, NO], tied: None };
-const S283: Shape = Shape { dst: [O56, NO], src: [O59, O55, NO, NO], tied: None };
-const S284: Shape = Shape { dst: [O56, NO], src: [O61, O61, NO, NO], tied: None };
-const S285: Shape = Shape { dst: [O56, NO], src: [O62, O55, NO, NO], tied: None };
-const S286: Shape = Shape { dst: [O56, NO], src: [O63, O55, NO, NO], tied: None };
-const S287: Shape = Shape { dst: [O56, NO], src: [O59, O59, NO, NO], tied: None };
-const S288: Shape = Shape { dst: [O56, NO], src: [O62, O62, NO, NO], tied: None };
-const S289: Shape = Shape { dst: [O56, NO], src: [O63, O63, NO, NO], tied: None };
-const S290: Shape = Shape { dst: [O56, NO], src: [O68, O68, NO, NO], tied: None };
-const S291: Shape = Shape { dst: [O56, NO], src: [O66, O66, NO, NO], tied: None };
-const S292: Shape = Shape { dst: [O56, NO], src: [O69, O69, NO, NO], tied: None };
-const S293: Shape = Shape { dst: [O56, NO], src: [O55, O55, NO, NO], tied: None };
-const S294: Shape = Shape { dst: [O56, NO], src: [O67, O67, NO, NO], tied: None };
-const S295: Shape = Shape { dst: [NO, NO], src: [O58, O58, NO, NO], tied: None };
-const S296: Shape = Shape { dst: [NO, NO], src: [O59, O55, NO, NO], tied: None };
-const S297: Shape = Shape { dst: [NO, NO], src: [O61, O61, NO, NO], tied: None };
-const S298: Shape = Shape { dst: [NO, NO], src: [O62, O55, NO, NO], tied: None };
-const S299: Shape = Shape { dst: [NO, NO], src: [O63, O55, NO, NO], tied: None };
-const S300: Shape = Shape { dst: [NO, NO], src: [O59, O59, NO, NO], tied: None };
-const S301: Shape = Shape { dst: [NO, NO], src: [O62, O62, NO, NO], tied: None };
-const S302: Shape = Shape { dst: [NO, NO], src: [O63, O63, NO, NO], tied: None };
-const S303: Shape = Shape { dst: [NO, NO], src: [O68, O68, NO, NO], tied: None };
-const S304: Shape = Shape { dst: [NO, NO], src: [O66, O66, NO, NO], tied: None };
-const S305: Shape = Shape { dst: [NO, NO], src: [O69, O69, NO, NO], tied: None };
-const S306: Shape = Shape { dst: [NO, NO], src: [O55, O55, NO, NO], tied: None };
-const S307: Shape = Shape { dst: [NO, NO], src: [O67, O67, NO, NO], tied: None };
-const S308: Shape = Shape { dst: [O64, NO], src: [O70, O70, O56, NO], tied: None };
-const S309: Shape = Shape { dst: [O3, NO], src: [O71, O71, O56, NO], tied: None };
-const S310: Shape = Shape { dst: [O3, NO], src: [O72, O72, O56, NO], tied: None };
-const S311: Shape = Shape { dst: [O60, NO], src: [O73, NO, NO, NO], tied: None };
-const S312: Shape = Shape { dst: [O3, NO], src: [O62, O62, O62, NO], tied: None };
-const S313: Shape = Shape { dst: [O60, NO], src: [O55, NO, NO, NO], tied: None };
-const S314: Shape = Shape { dst: [O57, NO], src: [O62, NO, NO, NO], tied: None };
-const S315: Shape = Shape { dst: [O60, NO], src: [O62, NO, NO, NO], tied: None };
-const S316: Shape = Shape { dst: [O57, NO], src: [O68, NO, NO, NO], tied: None };
-const S317: Shape = Shape { dst: [O3, NO], src: [O66, NO, NO, NO], tied: None };
-const S318: Shape = Shape { dst: [O60, NO], src: [O69, NO, NO, NO], tied: None };
-const S319: Shape = Shape { dst: [O3, NO], src: [O73, NO, NO, NO], tied: None };
-const S320: Shape = Shape { dst: [O3, NO], src: [O74, NO, NO, NO], tied: None };
-const S321: Shape = Shape { dst: [O3, NO], src: [O58, NO, NO, NO], tied: None };
-const S322: Shape = Shape { dst: [O3, NO], src: [O61, NO, NO, NO], tied: None };
-const S323: Shape = Shape { dst: [O3, NO], src: [O63, NO, NO, NO], tied: None };
-const S324: Shape = Shape { dst: [O9, NO], src: [O62, NO, NO, NO], tied: None };
-const S325: Shape = Shape { dst: [O9, NO], src: [O55, NO, NO, NO], tied: None };
-const S326: Shape = Shape { dst: [O3, NO], src: [O68, NO, NO, NO], tied: None };
-const S327: Shape = Shape { dst: [O3, NO], src: [O69, NO, NO, NO], tied: None };
-const S328: Shape = Shape { dst: [O3, NO], src: [O75, NO, NO, NO], tied: None };
-const S329: Shape = Shape { dst: [O3, NO], src: [O62, O62, O21, NO], tied: Some(2) };
-const S330: Shape = Shape { dst: [O9, NO], src: [O76, NO, NO, NO], tied: None };
-const S331: Shape = Shape { dst: [O3, NO], src: [O77, O77, NO, NO], tied: None };
-const S332: Shape = Shape { dst: [O3, NO], src: [O62, O55, O55, NO], tied: None };
-const S333: Shape = Shape { dst: [O3, NO], src: [O62, O55, NO, NO], tied: None };
-const S334: Shape = Shape { dst: [O20, NO], src: [O16, O55, NO, NO], tied: None };
-const S335: Shape = Shape { dst: [O78, NO], src: [O16, O55, NO, NO], tied: None };
-const S336: Shape = Shape { dst: [O13, NO], src: [O9, O55, NO, NO], tied: None };
-const S337: Shape = Shape { dst: [O13, NO], src: [O3, O55, NO, NO], tied: None };
-const S338: Shape = Shape { dst: [O20, NO], src: [O9, O55, NO, NO], tied: None };
-const S339: Shape = Shape { dst: [O20, NO], src: [O3, O55, NO, NO], tied: None };
-const S340: Shape = Shape { dst: [O79, NO], src: [O78, O78, O80, NO], tied: None };
-const S341: Shape = Shape { dst: [O3, NO], src: [O55, O62, O21, NO], tied: Some(2) };
-const S342: Shape = Shape { dst: [O3, NO], src: [O55, O62, NO, NO], tied: None };
-const S343: Shape = Shape { dst: [O16, NO], src: [O20, O80, NO, NO], tied: None };
-const S344: Shape = Shape { dst: [O16, NO], src: [O78, O80, NO, NO], tied: None };
-const S345: Shape = Shape { dst: [O78, NO], src: [O79, O80, NO, NO], tied: None };
-const S346: Shape = Shape { dst: [O79, NO], src: [O78, O80, NO, NO], tied: None };
-const S347: Shape = Shape { dst: [O23, NO], src: [O79, O80, NO, NO], tied: None };
-const S348: Shape = Shape { dst: [O9, NO], src: [O13, O80, NO, NO], tied: None };
-const S349: Shape = Shape { dst: [O9, NO], src: [O20, O80, NO, NO], tied: None };
-const S350: Shape = Shape { dst: [O3, NO], src: [O13, O80, NO, NO], tied: None };
-const S351: Shape = Shape { dst: [O3, NO], src: [O20, O80, NO, NO], tied: None };
-const S352: Shape = Shape { dst: [O3, NO], src: [O81, O62, O21, NO], tied: Some(2) };
-const S353: Shape = Shape { dst: [O3, NO], src: [O82, O62, O21, NO], tied: Some(2) };
-const S354: Shape = Shape { dst: [O3, NO], src: [O62, O62, O62, O21], tied: Some(3) };
-const S355: Shape = Shape { dst: [O9, NO], src: [O55, O62, NO, NO], tied: None };
-const S356: Shape = Shape { dst: [O3, NO], src: [O81, O62, O3, NO], tied: Some(2) };
-const S357: Shape = Shape { dst: [O3, NO], src: [O82, O62, O3, NO], tied: Some(2) };
-const S358: Shape = Shape { dst: [O3, NO], src: [O74, O55, O62, O21], tied: Some(3) };
-const S359: Shape = Shape { dst: [O3, NO], src: [O59, O55, O62, O21], tied: Some(3) };
-const S360: Shape = Shape { dst: [O3, NO], src: [O62, O55, O62, O21], tied: Some(3) };
-const S361: Shape = Shape { dst: [O16, NO], src: [O20, O55, O80, NO], tied: None };
-const S362: Shape = Shape { dst: [O16, NO], src: [O78, O55, O80, NO], tied: None };
-const S363: Shape = Shape { dst: [O79, NO], src: [O78, O55, O80, NO], tied: None };
-const S364: Shape = Shape { dst: [O79, NO], src: [O23, O55, O80, NO], tied: None };
-const S365: Shape = Shape { dst: [O9, NO], src: [O13, O55, O80, NO], tied: None };
-const S366: Shape = Shape { dst: [O9, NO], src: [O20, O55, O80, NO], tied: None };
-const S367: Shape = Shape { dst: [O3, NO], src: [O13, O55, O80, NO], tied: None };
-const S368: Shape = Shape { dst: [O3, NO], src: [O20, O55, O80, NO], tied: None };
-const S369: Shape = Shape { dst: [O3, NO], src: [O81, O55, O62, O21], tied: Some(3) };
-const S370: Shape = Shape { dst: [O3, NO], src: [O82, O55, O62, O21], tied: Some(3) };
-const S371: Shape = Shape { dst: [O3, NO], src: [O9, O55, O62, O21], tied: Some(3) };
-const S372: Shape = Shape { dst: [O3, NO], src: [O62, O55, O21, NO], tied: Some(2) };
-const S373: Shape = Shape { dst: [O3, NO], src: [O59, O55, O21, NO], tied: Some(2) };
-const S374: Shape = Shape { dst: [O3, NO], src: [O62, O55, O3, NO], tied: Some(2) };
-const S375: Shape = Shape { dst: [O3, NO], src: [O62, O62, O55, NO], tied: None };
-const S376: Shape = Shape { dst: [O64, NO], src: [O77, O77, O77, NO], tied: None };
-const S377: Shape = Shape { dst: [O3, NO], src: [O59, O59, O59, NO], tied: None };
-const S378: Shape = Shape { dst: [O9, NO], src: [O63, O63, O63, NO], tied: None };
-const S379: Shape = Shape { dst: [O3, O56], src: [O62, O62, O62, NO], tied: None };
-const S380: Shape = Shape { dst: [O9, O56], src: [O63, O63, O63, NO], tied: None };
-const S381: Shape = Shape { dst: [O64, NO], src: [O81, O81, O83, NO], tied: None };
-const S382: Shape = Shape { dst: [O3, NO], src: [O81, O81, O74, NO], tied: None };
-const S383: Shape = Shape { dst: [O64, NO], src: [O82, O82, O77, NO], tied: None };
-const S384: Shape = Shape { dst: [O3, NO], src: [O82, O82, O59, NO], tied: None };
-const S385: Shape = Shape { dst: [O3, NO], src: [O81, O81, O62, NO], tied: None };
-const S386: Shape = Shape { dst: [O3, NO], src: [O82, O82, O62, NO], tied: None };
-const S387: Shape = Shape { dst: [O3, NO], src: [O84, O84, O55, NO], tied: None };
-const S388: Shape = Shape { dst: [O3, NO], src: [O85, O3, O3, NO], tied: Some(2) };
-const S389: Shape = Shape { dst: [O3, NO], src: [O82, O82, O3, NO], tied: Some(2) };
-const S390: Shape = Shape { dst: [O3, NO], src: [O81, O81, O3, NO], tied: Some(2) };
-const S391: Shape = Shape { dst: [O3, NO], src: [O55, O55, O3, NO], tied: Some(2) };
-const S392: Shape = Shape { dst: [O3, NO], src: [O55, O55, O62, NO], tied: None };
-const S393: Shape = Shape { dst: [O3, NO], src: [O72, O72, O72, NO], tied: None };
-const S394: Shape = Shape { dst: [O3, NO], src: [O55, O3, O3, NO], tied: Some(2) };
-const S395: Shape = Shape { dst: [O3, NO], src: [O86, O86, O86, NO], tied: None };
-const S396: Shape = Shape { dst: [O3, NO], src: [O87, O87, O87, NO], tied: None };
-const S397: Shape = Shape { dst: [O3, NO], src: [O87, O87, O87, O21], tied: Some(3) };
-const S398: Shape = Shape { dst: [O3, NO], src: [O86, O86, O86, O21], tied: Some(3) };
-const S399: Shape = Shape { dst: [O57, NO], src: [O88, O57, O89, NO], tied: None };
-const S400: Shape = Shape { dst: [O60, NO], src: [O76, O60, O89, NO], tied: None };
-const S401: Shape = Shape { dst: [O3, NO], src: [O90, O3, O89, NO], tied: None };
-const S402: Shape = Shape { dst: [O3, NO], src: [O80, O3, O49, NO], tied: None };
-const S403: Shape = Shape { dst: [O9, NO], src: [O91, O9, O92, NO], tied: None };
-const S404: Shape = Shape { dst: [O3, NO], src: [O62, O62, O3, NO], tied: Some(2) };
-const S405: Shape = Shape { dst: [O57, NO], src: [O58, O58, O57, NO], tied: Some(2) };
-const S406: Shape = Shape { dst: [O3, NO], src: [O59, O59, O3, NO], tied: Some(2) };
-const S407: Shape = Shape { dst: [O60, NO], src: [O61, O61, O60, NO], tied: Some(2) };
-const S408: Shape = Shape { dst: [O9, NO], src: [O63, O63, O9, NO], tied: Some(2) };
-const S409: Shape = Shape { dst: [O57, NO], src: [O88, O89, O57, NO], tied: None };
-const S410: Shape = Shape { dst: [O60, NO], src: [O76, O89, O60, NO], tied: None };
-const S411: Shape = Shape { dst: [O3, NO], src: [O90, O89, O3, NO], tied: None };
-const S412: Shape = Shape { dst: [O3, NO], src: [O80, O49, O3, NO], tied: None };
-const S413: Shape = Shape { dst: [O9, NO], src: [O91, O92, O9, NO], tied: None };
-const S414: Shape = Shape { dst: [O3, NO], src: [O64, O3, O64, NO], tied: None };
-const S415: Shape = Shape { dst: [O64, NO], src: [O64, O3, O3, NO], tied: None };
-const S416: Shape = Shape { dst: [O3, NO], src: [O3, O3, NO, NO], tied: Some(1) };
-const S417: Shape = Shape { dst: [O9, NO], src: [O63, O55, NO, NO], tied: None };
-const S418: Shape = Shape { dst: [O9, NO], src: [O67, O55, O67, NO], tied: None };
-const S419: Shape = Shape { dst: [O64, NO], src: [O65, O65, O65, NO], tied: None };
-const S420: Shape = Shape { dst: [O3, NO], src: [O65, O65, O55, NO], tied: None };
-const S421: Shape = Shape { dst: [O3, NO], src: [O66, O66, O55, NO], tied: None };
-const S422: Shape = Shape { dst: [O9, O56], src: [O55, O55, O67, NO], tied: None };
-const S423: Shape = Shape { dst: [O9, NO], src: [O55, O55, O67, NO], tied: None };
-const S424: Shape = Shape { dst: [O15, NO], src: [O93, O93, O94, NO], tied: None };
-const S425: Shape = Shape { dst: [O15, NO], src: [O11, O11, O95, NO], tied: None };
-const S426: Shape = Shape { dst: [O96, NO], src: [O11, O11, O97, NO], tied: None };
-const S427: Shape = Shape { dst: [O98, NO], src: [O6, O6, O99, NO], tied: None };
-const S428: Shape = Shape { dst: [O100, NO], src: [O6, O6, O101, NO], tied: None };
-const S429: Shape = Shape { dst: [O98, NO], src: [O6, O6, O102, NO], tied: None };
-const S430: Shape = Shape { dst: [O100, NO], src: [O6, O6, O103, NO], tied: None };
-const S431: Shape = Shape { dst: [O15, NO], src: [O15, O15, O94, NO], tied: None };
-const S432: Shape = Shape { dst: [O98, NO], src: [O11, O11, O102, NO], tied: None };
-const S433: Shape = Shape { dst: [O100, NO], src: [O11, O11, O103, NO], tied: None };
-const S434: Shape = Shape { dst: [O15, NO], src: [O6, O6, O94, NO], tied: None };
-const S435: Shape = Shape { dst: [O96, NO], src: [O6, O6, O104, NO], tied: None };
-const S436: Shape = Shape { dst: [O15, NO], src: [O6, O6, O95, NO], tied: None };
-const S437: Shape = Shape { dst: [O96, NO], src: [O6, O6, O97, NO], tied: None };
-const S438: Shape = Shape { dst: [O98, NO], src: [O15, O15, O99, NO], tied: None };
-const S439: Shape = Shape { dst: [O105, NO], src: [O6, O6, O106, NO], tied: None };
-const S440: Shape = Shape { dst: [O107, NO], src: [O6, O6, O108, NO], tied: None };
-const S441: Shape = Shape { dst: [O105, NO], src: [O6, O6, O109, NO], tied: None };
-const S442: Shape = Shape { dst: [O107, NO], src: [O6, O6, O110, NO], tied: None };
-const S443: Shape = Shape { dst: [O105, NO], src: [O11, O11, O109, NO], tied: None };
-const S444: Shape = Shape { dst: [O107, NO], src: [O11, O11, O110, NO], tied: None };
-const S445: Shape = Shape { dst: [O98, NO], src: [O93, O93, O99, NO], tied: None };
-const S446: Shape = Shape { dst: [O111, NO], src: [O11, O11, O112, NO], tied: None };
-const S447: Shape = Shape { dst: [O11, NO], src: [O11, O11, O113, NO], tied: None };
-const S448: Shape = Shape { dst: [O98, NO], src: [O15, O15, O102, NO], tied: None };
-const S449: Shape = Shape { dst: [O9, NO], src: [O67, NO, NO, NO], tied: None };
-const S450: Shape = Shape { dst: [O13, NO], src: [O67, O55, O13, NO], tied: None };
-const S451: Shape = Shape { dst: [O9, NO], src: [O55, O55, O114, NO], tied: None };
-const S452: Shape = Shape { dst: [O16, NO], src: [O55, O67, O114, NO], tied: None };
-const S453: Shape = Shape { dst: [O13, NO], src: [O67, O67, O114, NO], tied: None };
-const S454: Shape = Shape { dst: [O3, NO], src: [O3, O37, O37, O21], tied: Some(3) };
-const S455: Shape = Shape { dst: [O3, O3], src: [O21, O3, NO, NO], tied: Some(1) };
-const S456: Shape = Shape { dst: [O3, NO], src: [O3, O3, O21, NO], tied: Some(2) };
-const S457: Shape = Shape { dst: [O3, NO], src: [O3, O37, O37, NO], tied: None };
-const S458: Shape = Shape { dst: [O3, NO], src: [O3, O37, NO, NO], tied: None };
-const S459: Shape = Shape { dst: [O3, NO], src: [O81, O81, NO, NO], tied: None };
-const S460: Shape = Shape { dst: [O3, NO], src: [O82, O82, NO, NO], tied: None };
-const S461: Shape = Shape { dst: [O9, NO], src: [O115, O115, NO, NO], tied: None };
-const S462: Shape = Shape { dst: [O9, NO], src: [O116, O116, NO, NO], tied: None };
-const S463: Shape = Shape { dst: [O3, NO], src: [O84, O84, NO, NO], tied: None };
-const S464: Shape = Shape { dst: [O3, NO], src: [O84, O84, O84, NO], tied: None };
-const S465: Shape = Shape { dst: [O3, NO], src: [O81, O81, O81, NO], tied: None };
-const S466: Shape = Shape { dst: [O3, NO], src: [O82, O82, O82, NO], tied: None };
-const S467: Shape = Shape { dst: [O9, NO], src: [O115, O115, O115, NO], tied: None };
-const S468: Shape = Shape { dst: [O9, NO], src: [O116, O116, O116, NO], tied: None };
-const S469: Shape = Shape { dst: [O3, NO], src: [O117, O3, O118, NO], tied: Some(2) };
-const S470: Shape = Shape { dst: [O3, NO], src: [O82, O82, O118, NO], tied: Some(2) };
-const S471: Shape = Shape { dst: [O9, NO], src: [O114, O114, NO, NO], tied: None };
-const S472: Shape = Shape { dst: [O7, NO], src: [O3, NO, NO, NO], tied: None };
-const S473: Shape = Shape { dst: [O7, NO], src: [O3, O4, NO, NO], tied: None };
-const S474: Shape = Shape { dst: [O7, NO], src: [O119, NO, NO, NO], tied: None };
-const S475: Shape = Shape { dst: [O7, NO], src: [O120, NO, NO, NO], tied: None };
-const S476: Shape = Shape { dst: [O57, NO], src: [O55, NO, NO, NO], tied: None };
-const S477: Shape = Shape { dst: [O15, NO], src: [O15, O111, O3, O15], tied: Some(3) };
-const S478: Shape = Shape { dst: [O15, NO], src: [O11, O15, O3, O15], tied: Some(3) };
-const S479: Shape = Shape { dst: [O98, NO], src: [O11, O15, O3, O98], tied: Some(3) };
-const S480: Shape = Shape { dst: [O98, NO], src: [O15, O111, O3, O98], tied: Some(3) };
-const S481: Shape = Shape { dst: [O57, O57], src: [O57, O57, NO, NO], tied: Some(1) };
-const S482: Shape = Shape { dst: [O3, O3], src: [O3, O3, NO, NO], tied: Some(1) };
-const S483: Shape = Shape { dst: [O13, NO], src: [O121, O122, O3, O13], tied: Some(3) };
-const S484: Shape = Shape { dst: [O9, NO], src: [O123, O121, O3, O9], tied: Some(3) };
-const S485: Shape = Shape { dst: [O13, NO], src: [O122, O124, O3, O13], tied: Some(3) };
-const S486: Shape = Shape { dst: [O20, NO], src: [O122, O124, O3, O20], tied: Some(3) };
-const S487: Shape = Shape { dst: [O13, NO], src: [O20, O78, O9, O13], tied: Some(3) };
-const S488: Shape = Shape { dst: [O20, NO], src: [O20, O78, O9, O20], tied: Some(3) };
-const S489: Shape = Shape { dst: [O20, NO], src: [O121, O122, O3, O20], tied: Some(3) };
-const S490: Shape = Shape { dst: [O13, NO], src: [O123, O121, O3, O13], tied: Some(3) };
-const S491: Shape = Shape { dst: [O20, NO], src: [O9, O13, O3, O20], tied: Some(3) };
-const S492: Shape = Shape { dst: [O13, NO], src: [O3, O9, O3, O13], tied: Some(3) };
-const S493: Shape = Shape { dst: [O20, NO], src: [O122, O124, O9, O20], tied: Some(3) };
-const S494: Shape = Shape { dst: [O20, NO], src: [O125, O123, O3, O20], tied: Some(3) };
-const S495: Shape = Shape { dst: [O13, NO], src: [O125, O125, O3, O13], tied: Some(3) };
-const S496: Shape = Shape { dst: [O20, NO], src: [O123, O121, O3, O20], tied: Some(3) };
-const S497: Shape = Shape { dst: [O13, NO], src: [O125, O123, O3, O13], tied: Some(3) };
-const S498: Shape = Shape { dst: [O20, NO], src: [O122, O122, O126, NO], tied: None };
-const S499: Shape = Shape { dst: [O13, NO], src: [O122, O122, O127, NO], tied: None };
-const S500: Shape = Shape { dst: [O13, NO], src: [O121, O121, O128, NO], tied: None };
-const S501: Shape = Shape { dst: [O9, NO], src: [O123, O123, O129, NO], tied: None };
-const S502: Shape = Shape { dst: [O13, NO], src: [O122, O122, O128, NO], tied: None };
-const S503: Shape = Shape { dst: [O13, NO], src: [O122, O122, O130, NO], tied: None };
-const S504: Shape = Shape { dst: [O13, NO], src: [O78, O78, O131, NO], tied: None };
-const S505: Shape = Shape { dst: [O13, NO], src: [O121, O121, O131, NO], tied: None };
-const S506: Shape = Shape { dst: [O9, NO], src: [O123, O123, O132, NO], tied: None };
-const S507: Shape = Shape { dst: [O13, NO], src: [O122, O122, O131, NO], tied: None };
-const S508: Shape = Shape { dst: [O13, NO], src: [O20, O20, O131, NO], tied: None };
-const S509: Shape = Shape { dst: [O20, NO], src: [O78, O78, O130, NO], tied: None };
-const S510: Shape = Shape { dst: [O20, NO], src: [O133, O133, O130, NO], tied: None };
-const S511: Shape = Shape { dst: [O20, NO], src: [O121, O121, O130, NO], tied: None };
-const S512: Shape = Shape { dst: [O13, NO], src: [O123, O123, O127, NO], tied: None };
-const S513: Shape = Shape { dst: [O20, NO], src: [O9, O9, O130, NO], tied: None };
-const S514: Shape = Shape { dst: [O13, NO], src: [O3, O3, O127, NO], tied: None };
-const S515: Shape = Shape { dst: [O20, NO], src: [O122, O122, O130, NO], tied: None };
-const S516: Shape = Shape { dst: [O20, NO], src: [O123, O123, O130, NO], tied: None };
-const S517: Shape = Shape { dst: [O20, NO], src: [O20, O20, O130, NO], tied: None };
-const S518: Shape = Shape { dst: [O78, NO], src: [O78, O20, O134, NO], tied: None };
-const S519: Shape = Shape { dst: [O20, NO], src: [O123, O123, O126, NO], tied: None };
-const S520: Shape = Shape { dst: [O20, NO], src: [O125, O125, O135, NO], tied: None };
-const S521: Shape = Shape { dst: [O13, NO], src: [O125, O125, O136, NO], tied: None };
-const S522: Shape = Shape { dst: [O20, NO], src: [O121, O121, O126, NO], tied: None };
-const S523: Shape = Shape { dst: [O13, NO], src: [O121, O121, O127, NO], tied: None };
-const S524: Shape = Shape { dst: [O20, NO], src: [O123, O123, O135, NO], tied: None };
-const S525: Shape = Shape { dst: [O20, NO], src: [O122, O122, O135, NO], tied: None };
-const S526: Shape = Shape { dst: [NO, NO], src: [O137, O137, NO, NO], tied: None };
-const S527: Shape = Shape { dst: [NO, NO], src: [O53, O53, NO, NO], tied: None };
-const S528: Shape = Shape { dst: [O3, NO], src: [O37, O4, O21, NO], tied: Some(2) };
-const S529: Shape = Shape { dst: [O3, NO], src: [O4, O4, O21, NO], tied: Some(2) };
-pub static SHAPES: [Shape; 530] = [
+const S141: Shape = Shape { dst: [O24, NO], src: [O25, O26, O25, NO], tied: Some(2) };
+const S142: Shape = Shape { dst: [O27, NO], src: [O28, O26, O29, NO], tied: Some(2) };
+const S143: Shape = Shape { dst: [O30, NO], src: [O25, O26, O31, NO], tied: Some(2) };
+const S144: Shape = Shape { dst: [O1, NO], src: [O25, O26, O18, NO], tied: Some(2) };
+const S145: Shape = Shape { dst: [O32, NO], src: [O28, O26, O33, NO], tied: Some(2) };
+const S146: Shape = Shape { dst: [O34, NO], src: [O25, O26, O35, NO], tied: Some(2) };
+const S147: Shape = Shape { dst: [O28, NO], src: [O36, O2, NO, NO], tied: None };
+const S148: Shape = Shape { dst: [O28, NO], src: [O18, O2, NO, NO], tied: None };
+const S149: Shape = Shape { dst: [O37, O29], src: [O18, O2, NO, NO], tied: None };
+const S150: Shape = Shape { dst: [O28, NO], src: [O38, O2, NO, NO], tied: None };
+const S151: Shape = Shape { dst: [O28, NO], src: [O25, O2, NO, NO], tied: None };
+const S152: Shape = Shape { dst: [O28, NO], src: [O25, O26, NO, O2], tied: None };
+const S153: Shape = Shape { dst: [O33, NO], src: [O28, O26, NO, O2], tied: None };
+const S154: Shape = Shape { dst: [O28, NO], src: [O18, O26, NO, O2], tied: None };
+const S155: Shape = Shape { dst: [O28, NO], src: [O29, O26, NO, O2], tied: None };
+const S156: Shape = Shape { dst: [O33, NO], src: [O39, O26, NO, O2], tied: None };
+const S157: Shape = Shape { dst: [O28, NO], src: [O28, O26, NO, O2], tied: None };
+const S158: Shape = Shape { dst: [O28, NO], src: [O33, O26, NO, O2], tied: None };
+const S159: Shape = Shape { dst: [O25, NO], src: [O25, O26, NO, O2], tied: None };
+const S160: Shape = Shape { dst: [O25, NO], src: [O25, O26, NO, NO], tied: None };
+const S161: Shape = Shape { dst: [O33, NO], src: [O28, O26, NO, NO], tied: None };
+const S162: Shape = Shape { dst: [O31, NO], src: [O25, O26, NO, NO], tied: None };
+const S163: Shape = Shape { dst: [O25, NO], src: [O18, O26, NO, NO], tied: None };
+const S164: Shape = Shape { dst: [O28, NO], src: [O25, O26, NO, NO], tied: None };
+const S165: Shape = Shape { dst: [O31, NO], src: [O25, O26, NO, O2], tied: None };
+const S166: Shape = Shape { dst: [O25, NO], src: [O18, O26, NO, O2], tied: None };
+const S167: Shape = Shape { dst: [O25, NO], src: [O29, O26, NO, O2], tied: None };
+const S168: Shape = Shape { dst: [O25, NO], src: [O28, O26, NO, O2], tied: None };
+const S169: Shape = Shape { dst: [O25, NO], src: [O33, O26, NO, O2], tied: None };
+const S170: Shape = Shape { dst: [O33, NO], src: [O37, O26, NO, O2], tied: None };
+const S171: Shape = Shape { dst: [O33, NO], src: [O38, O26, NO, O2], tied: None };
+const S172: Shape = Shape { dst: [O25, NO], src: [O40, O26, NO, O2], tied: None };
+const S173: Shape = Shape { dst: [O33, NO], src: [O36, O26, NO, O2], tied: None };
+const S174: Shape = Shape { dst: [O33, NO], src: [O41, O26, NO, O2], tied: None };
+const S175: Shape = Shape { dst: [NO, NO], src: [O25, O26, O25, NO], tied: None };
+const S176: Shape = Shape { dst: [NO, NO], src: [O28, O26, O33, NO], tied: None };
+const S177: Shape = Shape { dst: [NO, NO], src: [O25, O26, O31, NO], tied: None };
+const S178: Shape = Shape { dst: [NO, NO], src: [O18, O26, O25, NO], tied: None };
+const S179: Shape = Shape { dst: [O7, NO], src: [O42, NO, NO, NO], tied: None };
+const S180: Shape = Shape { dst: [O7, NO], src: [O42, O42, NO, NO], tied: None };
+const S181: Shape = Shape { dst: [O7, NO], src: [O43, O43, NO, NO], tied: None };
+const S182: Shape = Shape { dst: [O7, NO], src: [O44, O44, NO, NO], tied: None };
+const S183: Shape = Shape { dst: [O45, NO], src: [O46, O46, NO, NO], tied: None };
+const S184: Shape = Shape { dst: [NO, NO], src: [O46, NO, NO, NO], tied: None };
+const S185: Shape = Shape { dst: [O7, NO], src: [O7, NO, NO, NO], tied: Some(0) };
+const S186: Shape = Shape { dst: [NO, NO], src: [O42, NO, NO, NO], tied: None };
+const S187: Shape = Shape { dst: [O45, NO], src: [O46, NO, NO, NO], tied: None };
+const S188: Shape = Shape { dst: [O45, NO], src: [O46, O42, NO, NO], tied: None };
+const S189: Shape = Shape { dst: [NO, NO], src: [O45, O47, O48, NO], tied: None };
+const S190: Shape = Shape { dst: [NO, NO], src: [O2, O47, O48, NO], tied: None };
+const S191: Shape = Shape { dst: [O47, NO], src: [O45, O47, O7, NO], tied: Some(2) };
+const S192: Shape = Shape { dst: [O19, NO], src: [O45, O47, O45, NO], tied: Some(2) };
+const S193: Shape = Shape { dst: [O49, NO], src: [O45, O47, O2, NO], tied: Some(2) };
+const S194: Shape = Shape { dst: [NO, NO], src: [O4, NO, NO, NO], tied: None };
+const S195: Shape = Shape { dst: [O7, NO], src: [O46, NO, NO, NO], tied: None };
+const S196: Shape = Shape { dst: [O45, NO], src: [O42, O42, NO, NO], tied: None };
+const S197: Shape = Shape { dst: [NO, NO], src: [O42, O42, NO, NO], tied: None };
+const S198: Shape = Shape { dst: [NO, NO], src: [O46, O42, NO, NO], tied: None };
+const S199: Shape = Shape { dst: [O45, NO], src: [O42, NO, NO, NO], tied: None };
+const S200: Shape = Shape { dst: [O7, NO], src: [O42, O7, NO, NO], tied: Some(1) };
+const S201: Shape = Shape { dst: [O45, NO], src: [O42, O45, NO, NO], tied: Some(1) };
+const S202: Shape = Shape { dst: [O47, NO], src: [O2, O47, O7, NO], tied: Some(2) };
+const S203: Shape = Shape { dst: [O19, NO], src: [O2, O47, O45, NO], tied: Some(2) };
+const S204: Shape = Shape { dst: [O49, NO], src: [O2, O47, O2, NO], tied: Some(2) };
+const S205: Shape = Shape { dst: [O2, NO], src: [O2, O47, NO, NO], tied: None };
+const S206: Shape = Shape { dst: [O26, NO], src: [O2, O47, NO, NO], tied: None };
+const S207: Shape = Shape { dst: [O7, NO], src: [O2, O47, NO, NO], tied: None };
+const S208: Shape = Shape { dst: [O50, NO], src: [O2, O47, NO, NO], tied: None };
+const S209: Shape = Shape { dst: [O45, NO], src: [O2, O47, NO, NO], tied: None };
+const S210: Shape = Shape { dst: [O51, NO], src: [O2, O47, NO, NO], tied: None };
+const S211: Shape = Shape { dst: [NO, NO], src: [O2, O47, O7, NO], tied: None };
+const S212: Shape = Shape { dst: [NO, NO], src: [O2, O47, O45, NO], tied: None };
+const S213: Shape = Shape { dst: [NO, NO], src: [O2, O47, O2, NO], tied: None };
+const S214: Shape = Shape { dst: [O45, NO], src: [NO, NO, NO, NO], tied: None };
+const S215: Shape = Shape { dst: [NO, NO], src: [O52, O52, NO, NO], tied: None };
+const S216: Shape = Shape { dst: [NO, NO], src: [O45, NO, NO, NO], tied: None };
+const S217: Shape = Shape { dst: [NO, NO], src: [O7, NO, NO, NO], tied: None };
+const S218: Shape = Shape { dst: [O7, NO], src: [NO, NO, NO, NO], tied: None };
+const S219: Shape = Shape { dst: [NO, NO], src: [O53, O53, NO, NO], tied: None };
+const S220: Shape = Shape { dst: [NO, NO], src: [O46, O46, NO, NO], tied: None };
+const S221: Shape = Shape { dst: [NO, NO], src: [O45, O47, NO, NO], tied: None };
+const S222: Shape = Shape { dst: [O7, NO], src: [O44, O44, O54, NO], tied: None };
+const S223: Shape = Shape { dst: [O7, NO], src: [O43, O43, O7, NO], tied: Some(2) };
+const S224: Shape = Shape { dst: [O7, NO], src: [O44, O44, O7, NO], tied: Some(2) };
+const S225: Shape = Shape { dst: [O7, NO], src: [O44, O54, O44, NO], tied: None };
+const S226: Shape = Shape { dst: [O42, NO], src: [O4, NO, NO, NO], tied: None };
+const S227: Shape = Shape { dst: [O2, NO], src: [O45, O47, NO, NO], tied: None };
+const S228: Shape = Shape { dst: [O26, NO], src: [O45, O47, NO, NO], tied: None };
+const S229: Shape = Shape { dst: [O7, NO], src: [O45, O47, NO, NO], tied: None };
+const S230: Shape = Shape { dst: [O50, NO], src: [O45, O47, NO, NO], tied: None };
+const S231: Shape = Shape { dst: [O45, NO], src: [O45, O47, NO, NO], tied: None };
+const S232: Shape = Shape { dst: [O51, NO], src: [O45, O47, NO, NO], tied: None };
+const S233: Shape = Shape { dst: [O7, NO], src: [O7, NO, NO, NO], tied: None };
+const S234: Shape = Shape { dst: [O45, NO], src: [O45, NO, NO, NO], tied: None };
+const S235: Shape = Shape { dst: [NO, NO], src: [NO, O47, O48, NO], tied: None };
+const S236: Shape = Shape { dst: [NO, NO], src: [O45, O47, O7, NO], tied: None };
+const S237: Shape = Shape { dst: [NO, NO], src: [O45, O47, O45, NO], tied: None };
+const S238: Shape = Shape { dst: [NO, NO], src: [O45, O47, O2, NO], tied: None };
+const S239: Shape = Shape { dst: [NO, NO], src: [O55, NO, NO, NO], tied: None };
+const S240: Shape = Shape { dst: [O13, NO], src: [O24, O47, NO, NO], tied: None };
+const S241: Shape = Shape { dst: [O15, NO], src: [O24, O47, NO, NO], tied: None };
+const S242: Shape = Shape { dst: [O3, NO], src: [O24, O47, NO, NO], tied: None };
+const S243: Shape = Shape { dst: [O6, NO], src: [O24, O47, NO, NO], tied: None };
+const S244: Shape = Shape { dst: [O9, NO], src: [O24, O47, NO, NO], tied: None };
+const S245: Shape = Shape { dst: [O11, NO], src: [O24, O47, NO, NO], tied: None };
+const S246: Shape = Shape { dst: [O16, NO], src: [O24, O47, NO, NO], tied: None };
+const S247: Shape = Shape { dst: [O17, NO], src: [O24, O47, NO, NO], tied: None };
+const S248: Shape = Shape { dst: [O23, NO], src: [O24, O47, NO, NO], tied: None };
+const S249: Shape = Shape { dst: [O3, NO], src: [O24, O47, NO, O21], tied: Some(3) };
+const S250: Shape = Shape { dst: [O6, NO], src: [O24, O47, NO, O22], tied: Some(3) };
+const S251: Shape = Shape { dst: [NO, NO], src: [O24, O47, NO, NO], tied: None };
+const S252: Shape = Shape { dst: [NO, NO], src: [O24, O47, O13, NO], tied: None };
+const S253: Shape = Shape { dst: [NO, NO], src: [O24, O47, O15, NO], tied: None };
+const S254: Shape = Shape { dst: [NO, NO], src: [O24, O47, O3, NO], tied: None };
+const S255: Shape = Shape { dst: [NO, NO], src: [O24, O47, O6, NO], tied: None };
+const S256: Shape = Shape { dst: [NO, NO], src: [O24, O47, O9, NO], tied: None };
+const S257: Shape = Shape { dst: [NO, NO], src: [O24, O47, O11, NO], tied: None };
+const S258: Shape = Shape { dst: [NO, NO], src: [O24, O47, O16, NO], tied: None };
+const S259: Shape = Shape { dst: [NO, NO], src: [O24, O47, O17, NO], tied: None };
+const S260: Shape = Shape { dst: [NO, NO], src: [O24, O47, O23, NO], tied: None };
+const S261: Shape = Shape { dst: [NO, NO], src: [O2, O26, O49, O49], tied: None };
+const S262: Shape = Shape { dst: [NO, NO], src: [NO, O45, NO, NO], tied: None };
+const S263: Shape = Shape { dst: [O56, NO], src: [O56, NO, NO, NO], tied: None };
+const S264: Shape = Shape { dst: [O3, NO], src: [O56, NO, NO, NO], tied: None };
+const S265: Shape = Shape { dst: [O56, NO], src: [O57, NO, NO, NO], tied: None };
+const S266: Shape = Shape { dst: [O56, NO], src: [O58, NO, NO, NO], tied: None };
+const S267: Shape = Shape { dst: [O3, NO], src: [O59, O59, O59, NO], tied: None };
+const S268: Shape = Shape { dst: [O3, O60], src: [O59, O59, O60, NO], tied: None };
+const S269: Shape = Shape { dst: [O3, O60], src: [O59, O59, NO, NO], tied: None };
+const S270: Shape = Shape { dst: [O61, NO], src: [O62, O62, NO, NO], tied: None };
+const S271: Shape = Shape { dst: [O3, NO], src: [O63, O63, NO, NO], tied: None };
+const S272: Shape = Shape { dst: [O64, NO], src: [O65, O65, NO, NO], tied: None };
+const S273: Shape = Shape { dst: [O3, NO], src: [O66, O66, NO, NO], tied: None };
+const S274: Shape = Shape { dst: [O9, NO], src: [O67, O67, NO, NO], tied: None };
+const S275: Shape = Shape { dst: [O68, NO], src: [O69, O69, NO, NO], tied: None };
+const S276: Shape = Shape { dst: [O3, NO], src: [O70, O70, NO, NO], tied: None };
+const S277: Shape = Shape { dst: [O3, NO], src: [O59, O59, NO, NO], tied: None };
+const S278: Shape = Shape { dst: [O9, NO], src: [O71, O71, NO, NO], tied: None };
+const S279: Shape = Shape { dst: [O3, NO], src: [O59, O59, O69, NO], tied: None };
+const S280: Shape = Shape { dst: [O3, NO], src: [O59, O59, O70, NO], tied: None };
+const S281: Shape = Shape { dst: [O9, NO], src: [O71, O59, NO, NO], tied: None };
+const S282: Shape = Shape { dst: [O9, NO], src: [O59, O71, NO, NO], tied: None };
+const S283: Shape = Shape { dst: [O3, NO], src: [O59, NO, NO, NO], tied: None };
+const S284: Shape = Shape { dst: [O3, NO], src: [O70, O70, O70, NO], tied: None };
+const S285: Shape = Shape { dst: [O61, NO], src: [O62, NO, NO, NO], tied: None };
+const S286: Shape = Shape { dst: [O3, NO], src: [O63, NO, NO, NO], tied: None };
+const S287: Shape = Shape { dst: [O64, NO], src: [O65, NO, NO, NO], tied: None };
+const S288: Shape = Shape { dst: [O3, NO], src: [O66, NO, NO, NO], tied: None };
+const S289: Shape = Shape { dst: [O9, NO], src: [O67, NO, NO, NO], tied: None };
+const S290: Shape = Shape { dst: [O60, NO], src: [O62, O62, NO, NO], tied: None };
+const S291: Shape = Shape { dst: [O60, NO], src: [O63, O59, NO, NO], tied: None };
+const S292: Shape = Shape { dst: [O60, NO], src: [O65, O65, NO, NO], tied: None };
+const S293: Shape = Shape { dst: [O60, NO], src: [O66, O59, NO, NO], tied: None };
+const S294: Shape = Shape { dst: [O60, NO], src: [O67, O59, NO, NO], tied: None };
+const S295: Shape = Shape { dst: [O60, NO], src: [O63, O63, NO, NO], tied: None };
+const S296: Shape = Shape { dst: [O60, NO], src: [O66, O66, NO, NO], tied: None };
+const S297: Shape = Shape { dst: [O60, NO], src: [O67, O67, NO, NO], tied: None };
+const S298: Shape = Shape { dst: [O60, NO], src: [O72, O72, NO, NO], tied: None };
+const S299: Shape = Shape { dst: [O60, NO], src: [O70, O70, NO, NO], tied: None };
+const S300: Shape = Shape { dst: [O60, NO], src: [O73, O73, NO, NO], tied: None };
+const S301: Shape = Shape { dst: [O60, NO], src: [O59, O59, NO, NO], tied: None };
+const S302: Shape = Shape { dst: [O60, NO], src: [O71, O71, NO, NO], tied: None };
+const S303: Shape = Shape { dst: [NO, NO], src: [O62, O62, NO, NO], tied: None };
+const S304: Shape = Shape { dst: [NO, NO], src: [O63, O59, NO, NO], tied: None };
+const S305: Shape = Shape { dst: [NO, NO], src: [O65, O65, NO, NO], tied: None };
+const S306: Shape = Shape { dst: [NO, NO], src: [O66, O59, NO, NO], tied: None };
+const S307: Shape = Shape { dst: [NO, NO], src: [O67, O59, NO, NO], tied: None };
+const S308: Shape = Shape { dst: [NO, NO], src: [O63, O63, NO, NO], tied: None };
+const S309: Shape = Shape { dst: [NO, NO], src: [O66, O66, NO, NO], tied: None };
+const S310: Shape = Shape { dst: [NO, NO], src: [O67, O67, NO, NO], tied: None };
+const S311: Shape = Shape { dst: [NO, NO], src: [O72, O72, NO, NO], tied: None };
+const S312: Shape = Shape { dst: [NO, NO], src: [O70, O70, NO, NO], tied: None };
+const S313: Shape = Shape { dst: [NO, NO], src: [O73, O73, NO, NO], tied: None };
+const S314: Shape = Shape { dst: [NO, NO], src: [O59, O59, NO, NO], tied: None };
+const S315: Shape = Shape { dst: [NO, NO], src: [O71, O71, NO, NO], tied: None };
+const S316: Shape = Shape { dst: [O68, NO], src: [O74, O74, O60, NO], tied: None };
+const S317: Shape = Shape { dst: [O3, NO], src: [O75, O75, O60, NO], tied: None };
+const S318: Shape = Shape { dst: [O3, NO], src: [O76, O76, O60, NO], tied: None };
+const S319: Shape = Shape { dst: [O64, NO], src: [O77, NO, NO, NO], tied: None };
+const S320: Shape = Shape { dst: [O3, NO], src: [O66, O66, O66, NO], tied: None };
+const S321: Shape = Shape { dst: [O64, NO], src: [O59, NO, NO, NO], tied: None };
+const S322: Shape = Shape { dst: [O61, NO], src: [O66, NO, NO, NO], tied: None };
+const S323: Shape = Shape { dst: [O64, NO], src: [O66, NO, NO, NO], tied: None };
+const S324: Shape = Shape { dst: [O61, NO], src: [O72, NO, NO, NO], tied: None };
+const S325: Shape = Shape { dst: [O3, NO], src: [O70, NO, NO, NO], tied: None };
+const S326: Shape = Shape { dst: [O64, NO], src: [O73, NO, NO, NO], tied: None };
+const S327: Shape = Shape { dst: [O3, NO], src: [O77, NO, NO, NO], tied: None };
+const S328: Shape = Shape { dst: [O3, NO], src: [O78, NO, NO, NO], tied: None };
+const S329: Shape = Shape { dst: [O3, NO], src: [O62, NO, NO, NO], tied: None };
+const S330: Shape = Shape { dst: [O3, NO], src: [O65, NO, NO, NO], tied: None };
+const S331: Shape = Shape { dst: [O3, NO], src: [O67, NO, NO, NO], tied: None };
+const S332: Shape = Shape { dst: [O9, NO], src: [O66, NO, NO, NO], tied: None };
+const S333: Shape = Shape { dst: [O9, NO], src: [O59, NO, NO, NO], tied: None };
+const S334: Shape = Shape { dst: [O3, NO], src: [O72, NO, NO, NO], tied: None };
+const S335: Shape = Shape { dst: [O3, NO], src: [O73, NO, NO, NO], tied: None };
+const S336: Shape = Shape { dst: [O3, NO], src: [O79, NO, NO, NO], tied: None };
+const S337: Shape = Shape { dst: [O3, NO], src: [O66, O66, O21, NO], tied: Some(2) };
+const S338: Shape = Shape { dst: [O9, NO], src: [O80, NO, NO, NO], tied: None };
+const S339: Shape = Shape { dst: [O3, NO], src: [O81, O81, NO, NO], tied: None };
+const S340: Shape = Shape { dst: [O3, NO], src: [O66, O59, O59, NO], tied: None };
+const S341: Shape = Shape { dst: [O3, NO], src: [O66, O59, NO, NO], tied: None };
+const S342: Shape = Shape { dst: [O20, NO], src: [O16, O59, NO, NO], tied: None };
+const S343: Shape = Shape { dst: [O82, NO], src: [O16, O59, NO, NO], tied: None };
+const S344: Shape = Shape { dst: [O13, NO], src: [O9, O59, NO, NO], tied: None };
+const S345: Shape = Shape { dst: [O13, NO], src: [O3, O59, NO, NO], tied: None };
+const S346: Shape = Shape { dst: [O20, NO], src: [O9, O59, NO, NO], tied: None };
+const S347: Shape = Shape { dst: [O20, NO], src: [O3, O59, NO, NO], tied: None };
+const S348: Shape = Shape { dst: [O83, NO], src: [O82, O82, O84, NO], tied: None };
+const S349: Shape = Shape { dst: [O3, NO], src: [O59, O66, O21, NO], tied: Some(2) };
+const S350: Shape = Shape { dst: [O3, NO], src: [O59, O66, NO, NO], tied: None };
+const S351: Shape = Shape { dst: [O16, NO], src: [O20, O84, NO, NO], tied: None };
+const S352: Shape = Shape { dst: [O16, NO], src: [O82, O84, NO, NO], tied: None };
+const S353: Shape = Shape { dst: [O82, NO], src: [O83, O84, NO, NO], tied: None };
+const S354: Shape = Shape { dst: [O83, NO], src: [O82, O84, NO, NO], tied: None };
+const S355: Shape = Shape { dst: [O23, NO], src: [O83, O84, NO, NO], tied: None };
+const S356: Shape = Shape { dst: [O9, NO], src: [O13, O84, NO, NO], tied: None };
+const S357: Shape = Shape { dst: [O9, NO], src: [O20, O84, NO, NO], tied: None };
+const S358: Shape = Shape { dst: [O3, NO], src: [O13, O84, NO, NO], tied: None };
+const S359: Shape = Shape { dst: [O3, NO], src: [O20, O84, NO, NO], tied: None };
+const S360: Shape = Shape { dst: [O3, NO], src: [O85, O66, O21, NO], tied: Some(2) };
+const S361: Shape = Shape { dst: [O3, NO], src: [O86, O66, O21, NO], tied: Some(2) };
+const S362: Shape = Shape { dst: [O3, NO], src: [O66, O66, O66, O21], tied: Some(3) };
+const S363: Shape = Shape { dst: [O9, NO], src: [O59, O66, NO, NO], tied: None };
+const S364: Shape = Shape { dst: [O3, NO], src: [O85, O66, O3, NO], tied: Some(2) };
+const S365: Shape = Shape { dst: [O3, NO], src: [O86, O66, O3, NO], tied: Some(2) };
+const S366: Shape = Shape { dst: [O3, NO], src: [O78, O59, O66, O21], tied: Some(3) };
+const S367: Shape = Shape { dst: [O3, NO], src: [O63, O59, O66, O21], tied: Some(3) };
+const S368: Shape = Shape { dst: [O3, NO], src: [O66, O59, O66, O21], tied: Some(3) };
+const S369: Shape = Shape { dst: [O16, NO], src: [O20, O59, O84, NO], tied: None };
+const S370: Shape = Shape { dst: [O16, NO], src: [O82, O59, O84, NO], tied: None };
+const S371: Shape = Shape { dst: [O83, NO], src: [O82, O59, O84, NO], tied: None };
+const S372: Shape = Shape { dst: [O83, NO], src: [O23, O59, O84, NO], tied: None };
+const S373: Shape = Shape { dst: [O9, NO], src: [O13, O59, O84, NO], tied: None };
+const S374: Shape = Shape { dst: [O9, NO], src: [O20, O59, O84, NO], tied: None };
+const S375: Shape = Shape { dst: [O3, NO], src: [O13, O59, O84, NO], tied: None };
+const S376: Shape = Shape { dst: [O3, NO], src: [O20, O59, O84, NO], tied: None };
+const S377: Shape = Shape { dst: [O3, NO], src: [O85, O59, O66, O21], tied: Some(3) };
+const S378: Shape = Shape { dst: [O3, NO], src: [O86, O59, O66, O21], tied: Some(3) };
+const S379: Shape = Shape { dst: [O3, NO], src: [O9, O59, O66, O21], tied: Some(3) };
+const S380: Shape = Shape { dst: [O3, NO], src: [O66, O59, O21, NO], tied: Some(2) };
+const S381: Shape = Shape { dst: [O3, NO], src: [O63, O59, O21, NO], tied: Some(2) };
+const S382: Shape = Shape { dst: [O3, NO], src: [O66, O59, O3, NO], tied: Some(2) };
+const S383: Shape = Shape { dst: [O3, NO], src: [O66, O66, O59, NO], tied: None };
+const S384: Shape = Shape { dst: [O68, NO], src: [O81, O81, O81, NO], tied: None };
+const S385: Shape = Shape { dst: [O3, NO], src: [O63, O63, O63, NO], tied: None };
+const S386: Shape = Shape { dst: [O9, NO], src: [O67, O67, O67, NO], tied: None };
+const S387: Shape = Shape { dst: [O3, O60], src: [O66, O66, O66, NO], tied: None };
+const S388: Shape = Shape { dst: [O9, O60], src: [O67, O67, O67, NO], tied: None };
+const S389: Shape = Shape { dst: [O68, NO], src: [O85, O85, O87, NO], tied: None };
+const S390: Shape = Shape { dst: [O3, NO], src: [O85, O85, O78, NO], tied: None };
+const S391: Shape = Shape { dst: [O68, NO], src: [O86, O86, O81, NO], tied: None };
+const S392: Shape = Shape { dst: [O3, NO], src: [O86, O86, O63, NO], tied: None };
+const S393: Shape = Shape { dst: [O3, NO], src: [O85, O85, O66, NO], tied: None };
+const S394: Shape = Shape { dst: [O3, NO], src: [O86, O86, O66, NO], tied: None };
+const S395: Shape = Shape { dst: [O3, NO], src: [O88, O88, O59, NO], tied: None };
+const S396: Shape = Shape { dst: [O3, NO], src: [O89, O3, O3, NO], tied: Some(2) };
+const S397: Shape = Shape { dst: [O3, NO], src: [O86, O86, O3, NO], tied: Some(2) };
+const S398: Shape = Shape { dst: [O3, NO], src: [O85, O85, O3, NO], tied: Some(2) };
+const S399: Shape = Shape { dst: [O3, NO], src: [O59, O59, O3, NO], tied: Some(2) };
+const S400: Shape = Shape { dst: [O3, NO], src: [O59, O59, O66, NO], tied: None };
+const S401: Shape = Shape { dst: [O3, NO], src: [O76, O76, O76, NO], tied: None };
+const S402: Shape = Shape { dst: [O3, NO], src: [O59, O3, O3, NO], tied: Some(2) };
+const S403: Shape = Shape { dst: [O3, NO], src: [O90, O90, O90, NO], tied: None };
+const S404: Shape = Shape { dst: [O3, NO], src: [O91, O91, O91, NO], tied: None };
+const S405: Shape = Shape { dst: [O3, NO], src: [O91, O91, O91, O21], tied: Some(3) };
+const S406: Shape = Shape { dst: [O3, NO], src: [O90, O90, O90, O21], tied: Some(3) };
+const S407: Shape = Shape { dst: [O61, NO], src: [O92, O61, O93, NO], tied: None };
+const S408: Shape = Shape { dst: [O64, NO], src: [O80, O64, O93, NO], tied: None };
+const S409: Shape = Shape { dst: [O3, NO], src: [O94, O3, O93, NO], tied: None };
+const S410: Shape = Shape { dst: [O3, NO], src: [O84, O3, O54, NO], tied: None };
+const S411: Shape = Shape { dst: [O9, NO], src: [O95, O9, O96, NO], tied: None };
+const S412: Shape = Shape { dst: [O3, NO], src: [O66, O66, O3, NO], tied: Some(2) };
+const S413: Shape = Shape { dst: [O61, NO], src: [O62, O62, O61, NO], tied: Some(2) };
+const S414: Shape = Shape { dst: [O3, NO], src: [O63, O63, O3, NO], tied: Some(2) };
+const S415: Shape = Shape { dst: [O64, NO], src: [O65, O65, O64, NO], tied: Some(2) };
+const S416: Shape = Shape { dst: [O9, NO], src: [O67, O67, O9, NO], tied: Some(2) };
+const S417: Shape = Shape { dst: [O61, NO], src: [O92, O93, O61, NO], tied: None };
+const S418: Shape = Shape { dst: [O64, NO], src: [O80, O93, O64, NO], tied: None };
+const S419: Shape = Shape { dst: [O3, NO], src: [O94, O93, O3, NO], tied: None };
+const S420: Shape = Shape { dst: [O3, NO], src: [O84, O54, O3, NO], tied: None };
+const S421: Shape = Shape { dst: [O9, NO], src: [O95, O96, O9, NO], tied: None };
+const S422: Shape = Shape { dst: [O3, NO], src: [O68, O3, O68, NO], tied: None };
+const S423: Shape = Shape { dst: [O68, NO], src: [O68, O3, O3, NO], tied: None };
+const S424: Shape = Shape { dst: [O3, NO], src: [O3, O3, NO, NO], tied: Some(1) };
+const S425: Shape = Shape { dst: [O9, NO], src: [O67, O59, NO, NO], tied: None };
+const S426: Shape = Shape { dst: [O9, NO], src: [O71, O59, O71, NO], tied: None };
+const S427: Shape = Shape { dst: [O68, NO], src: [O69, O69, O69, NO], tied: None };
+const S428: Shape = Shape { dst: [O3, NO], src: [O69, O69, O59, NO], tied: None };
+const S429: Shape = Shape { dst: [O3, NO], src: [O70, O70, O59, NO], tied: None };
+const S430: Shape = Shape { dst: [O9, O60], src: [O59, O59, O71, NO], tied: None };
+const S431: Shape = Shape { dst: [O9, NO], src: [O59, O59, O71, NO], tied: None };
+const S432: Shape = Shape { dst: [O15, NO], src: [O97, O97, O98, NO], tied: None };
+const S433: Shape = Shape { dst: [O15, NO], src: [O11, O11, O99, NO], tied: None };
+const S434: Shape = Shape { dst: [O100, NO], src: [O11, O11, O101, NO], tied: None };
+const S435: Shape = Shape { dst: [O102, NO], src: [O6, O6, O103, NO], tied: None };
+const S436: Shape = Shape { dst: [O104, NO], src: [O6, O6, O105, NO], tied: None };
+const S437: Shape = Shape { dst: [O102, NO], src: [O6, O6, O106, NO], tied: None };
+const S438: Shape = Shape { dst: [O104, NO], src: [O6, O6, O107, NO], tied: None };
+const S439: Shape = Shape { dst: [O15, NO], src: [O15, O15, O98, NO], tied: None };
+const S440: Shape = Shape { dst: [O102, NO], src: [O11, O11, O106, NO], tied: None };
+const S441: Shape = Shape { dst: [O104, NO], src: [O11, O11, O107, NO], tied: None };
+const S442: Shape = Shape { dst: [O15, NO], src: [O6, O6, O98, NO], tied: None };
+const S443: Shape = Shape { dst: [O100, NO], src: [O6, O6, O108, NO], tied: None };
+const S444: Shape = Shape { dst: [O15, NO], src: [O6, O6, O99, NO], tied: None };
+const S445: Shape = Shape { dst: [O100, NO], src: [O6, O6, O101, NO], tied: None };
+const S446: Shape = Shape { dst: [O102, NO], src: [O15, O15, O103, NO], tied: None };
+const S447: Shape = Shape { dst: [O109, NO], src: [O6, O6, O110, NO], tied: None };
+const S448: Shape = Shape { dst: [O111, NO], src: [O6, O6, O112, NO], tied: None };
+const S449: Shape = Shape { dst: [O109, NO], src: [O6, O6, O113, NO], tied: None };
+const S450: Shape = Shape { dst: [O111, NO], src: [O6, O6, O114, NO], tied: None };
+const S451: Shape = Shape { dst: [O109, NO], src: [O11, O11, O113, NO], tied: None };
+const S452: Shape = Shape { dst: [O111, NO], src: [O11, O11, O114, NO], tied: None };
+const S453: Shape = Shape { dst: [O102, NO], src: [O97, O97, O103, NO], tied: None };
+const S454: Shape = Shape { dst: [O115, NO], src: [O11, O11, O116, NO], tied: None };
+const S455: Shape = Shape { dst: [O11, NO], src: [O11, O11, O117, NO], tied: None };
+const S456: Shape = Shape { dst: [O102, NO], src: [O15, O15, O106, NO], tied: None };
+const S457: Shape = Shape { dst: [O9, NO], src: [O71, NO, NO, NO], tied: None };
+const S458: Shape = Shape { dst: [O13, NO], src: [O71, O59, O13, NO], tied: None };
+const S459: Shape = Shape { dst: [O9, NO], src: [O59, O59, O118, NO], tied: None };
+const S460: Shape = Shape { dst: [O16, NO], src: [O59, O71, O118, NO], tied: None };
+const S461: Shape = Shape { dst: [O13, NO], src: [O71, O71, O118, NO], tied: None };
+const S462: Shape = Shape { dst: [O3, NO], src: [O3, O42, O42, O21], tied: Some(3) };
+const S463: Shape = Shape { dst: [O3, O3], src: [O21, O3, NO, NO], tied: Some(1) };
+const S464: Shape = Shape { dst: [O3, NO], src: [O3, O3, O21, NO], tied: Some(2) };
+const S465: Shape = Shape { dst: [O3, NO], src: [O3, O42, O42, NO], tied: None };
+const S466: Shape = Shape { dst: [O3, NO], src: [O3, O42, NO, NO], tied: None };
+const S467: Shape = Shape { dst: [O3, NO], src: [O85, O85, NO, NO], tied: None };
+const S468: Shape = Shape { dst: [O3, NO], src: [O86, O86, NO, NO], tied: None };
+const S469: Shape = Shape { dst: [O9, NO], src: [O119, O119, NO, NO], tied: None };
+const S470: Shape = Shape { dst: [O9, NO], src: [O120, O120, NO, NO], tied: None };
+const S471: Shape = Shape { dst: [O3, NO], src: [O88, O88, NO, NO], tied: None };
+const S472: Shape = Shape { dst: [O3, NO], src: [O88, O88, O88, NO], tied: None };
+const S473: Shape = Shape { dst: [O3, NO], src: [O85, O85, O85, NO], tied: None };
+const S474: Shape = Shape { dst: [O3, NO], src: [O86, O86, O86, NO], tied: None };
+const S475: Shape = Shape { dst: [O9, NO], src: [O119, O119, O119, NO], tied: None };
+const S476: Shape = Shape { dst: [O9, NO], src: [O120, O120, O120, NO], tied: None };
+const S477: Shape = Shape { dst: [O3, NO], src: [O121, O3, O122, NO], tied: Some(2) };
+const S478: Shape = Shape { dst: [O3, NO], src: [O86, O86, O122, NO], tied: Some(2) };
+const S479: Shape = Shape { dst: [O9, NO], src: [O118, O118, NO, NO], tied: None };
+const S480: Shape = Shape { dst: [O7, NO], src: [O3, NO, NO, NO], tied: None };
+const S481: Shape = Shape { dst: [O7, NO], src: [O3, O4, NO, NO], tied: None };
+const S482: Shape = Shape { dst: [O7, NO], src: [O123, NO, NO, NO], tied: None };
+const S483: Shape = Shape { dst: [O7, NO], src: [O124, NO, NO, NO], tied: None };
+const S484: Shape = Shape { dst: [O61, NO], src: [O59, NO, NO, NO], tied: None };
+const S485: Shape = Shape { dst: [O15, NO], src: [O15, O115, O3, O15], tied: Some(3) };
+const S486: Shape = Shape { dst: [O15, NO], src: [O11, O15, O3, O15], tied: Some(3) };
+const S487: Shape = Shape { dst: [O102, NO], src: [O11, O15, O3, O102], tied: Some(3) };
+const S488: Shape = Shape { dst: [O102, NO], src: [O15, O115, O3, O102], tied: Some(3) };
+const S489: Shape = Shape { dst: [O61, O61], src: [O61, O61, NO, NO], tied: Some(1) };
+const S490: Shape = Shape { dst: [O3, O3], src: [O3, O3, NO, NO], tied: Some(1) };
+const S491: Shape = Shape { dst: [O13, NO], src: [O125, O126, O3, O13], tied: Some(3) };
+const S492: Shape = Shape { dst: [O9, NO], src: [O127, O125, O3, O9], tied: Some(3) };
+const S493: Shape = Shape { dst: [O13, NO], src: [O126, O128, O3, O13], tied: Some(3) };
+const S494: Shape = Shape { dst: [O20, NO], src: [O126, O128, O3, O20], tied: Some(3) };
+const S495: Shape = Shape { dst: [O13, NO], src: [O20, O82, O9, O13], tied: Some(3) };
+const S496: Shape = Shape { dst: [O20, NO], src: [O20, O82, O9, O20], tied: Some(3) };
+const S497: Shape = Shape { dst: [O20, NO], src: [O125, O126, O3, O20], tied: Some(3) };
+const S498: Shape = Shape { dst: [O13, NO], src: [O127, O125, O3, O13], tied: Some(3) };
+const S499: Shape = Shape { dst: [O20, NO], src: [O9, O13, O3, O20], tied: Some(3) };
+const S500: Shape = Shape { dst: [O13, NO], src: [O3, O9, O3, O13], tied: Some(3) };
+const S501: Shape = Shape { dst: [O20, NO], src: [O126, O128, O9, O20], tied: Some(3) };
+const S502: Shape = Shape { dst: [O20, NO], src: [O129, O127, O3, O20], tied: Some(3) };
+const S503: Shape = Shape { dst: [O13, NO], src: [O129, O129, O3, O13], tied: Some(3) };
+const S504: Shape = Shape { dst: [O20, NO], src: [O127, O125, O3, O20], tied: Some(3) };
+const S505: Shape = Shape { dst: [O13, NO], src: [O129, O127, O3, O13], tied: Some(3) };
+const S506: Shape = Shape { dst: [O20, NO], src: [O126, O126, O130, NO], tied: None };
+const S507: Shape = Shape { dst: [O13, NO], src: [O126, O126, O131, NO], tied: None };
+const S508: Shape = Shape { dst: [O13, NO], src: [O125, O125, O132, NO], tied: None };
+const S509: Shape = Shape { dst: [O9, NO], src: [O127, O127, O133, NO], tied: None };
+const S510: Shape = Shape { dst: [O13, NO], src: [O126, O126, O132, NO], tied: None };
+const S511: Shape = Shape { dst: [O13, NO], src: [O126, O126, O134, NO], tied: None };
+const S512: Shape = Shape { dst: [O13, NO], src: [O82, O82, O135, NO], tied: None };
+const S513: Shape = Shape { dst: [O13, NO], src: [O125, O125, O135, NO], tied: None };
+const S514: Shape = Shape { dst: [O9, NO], src: [O127, O127, O136, NO], tied: None };
+const S515: Shape = Shape { dst: [O13, NO], src: [O126, O126, O135, NO], tied: None };
+const S516: Shape = Shape { dst: [O13, NO], src: [O20, O20, O135, NO], tied: None };
+const S517: Shape = Shape { dst: [O20, NO], src: [O82, O82, O134, NO], tied: None };
+const S518: Shape = Shape { dst: [O20, NO], src: [O137, O137, O134, NO], tied: None };
+const S519: Shape = Shape { dst: [O20, NO], src: [O125, O125, O134, NO], tied: None };
+const S520: Shape = Shape { dst: [O13, NO], src: [O127, O127, O131, NO], tied: None };
+const S521: Shape = Shape { dst: [O20, NO], src: [O9, O9, O134, NO], tied: None };
+const S522: Shape = Shape { dst: [O13, NO], src: [O3, O3, O131, NO], tied: None };
+const S523: Shape = Shape { dst: [O20, NO], src: [O126, O126, O134, NO], tied: None };
+const S524: Shape = Shape { dst: [O20, NO], src: [O127, O127, O134, NO], tied: None };
+const S525: Shape = Shape { dst: [O20, NO], src: [O20, O20, O134, NO], tied: None };
+const S526: Shape = Shape { dst: [O82, NO], src: [O82, O20, O138, NO], tied: None };
+const S527: Shape = Shape { dst: [O20, NO], src: [O127, O127, O130, NO], tied: None };
+const S528: Shape = Shape { dst: [O20, NO], src: [O129, O129, O139, NO], tied: None };
+const S529: Shape = Shape { dst: [O13, NO], src: [O129, O129, O140, NO], tied: None };
+const S530: Shape = Shape { dst: [O20, NO], src: [O125, O125, O130, NO], tied: None };
+const S531: Shape = Shape { dst: [O13, NO], src: [O125, O125, O131, NO], tied: None };
+const S532: Shape = Shape { dst: [O20, NO], src: [O127, O127, O139, NO], tied: None };
+const S533: Shape = Shape { dst: [O20, NO], src: [O126, O126, O139, NO], tied: None };
+const S534: Shape = Shape { dst: [NO, NO], src: [O141, O141, NO, NO], tied: None };
+const S535: Shape = Shape { dst: [NO, NO], src: [O57, O57, NO, NO], tied: None };
+const S536: Shape = Shape { dst: [O3, NO], src: [O42, O4, O21, NO], tied: Some(2) };
+const S537: Shape = Shape { dst: [O3, NO], src: [O4, O4, O21, NO], tied: Some(2) };
+pub static SHAPES: [Shape; 538] = [
 S0, S1, S2, S3, S4, S5, S6, S7, S8, S9, S10, S11, S12, S13, S14, S15, S16, S17, S18, S19,
 S20, S21, S22, S23, S24, S25, S26, S27, S28, S29, S30, S31, S32, S33, S34, S35, S36, S37, S38, S39,
 S40, S41, S42, S43, S44, S45, S46, S47, S48, S49, S50, S51, S52, S53, S54, S55, S56, S57, S58, S59,
@@ -4591,7 +4599,7 @@ S440, S441, S442, S443, S444, S445, S446, S447, S448, S449, S450, S451, S452, S4
 S460, S461, S462, S463, S464, S465, S466, S467, S468, S469, S470, S471, S472, S473, S474, S475, S476, S477, S478, S479,
 S480, S481, S482, S483, S484, S485, S486, S487, S488, S489, S490, S491, S492, S493, S494, S495, S496, S497, S498, S499,
 S500, S501, S502, S503, S504, S505, S506, S507, S508, S509, S510, S511, S512, S513, S514, S515, S516, S517, S518, S519,
-S520, S521, S522, S523, S524, S525, S526, S527, S528, S529,
+S520, S521, S522, S523, S524, S525, S526, S527, S528, S529, S530, S531, S532, S533, S534, S535, S536, S537,
 ];
 const NO: Slot = Slot::NONE;
 const O0: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A0 };
@@ -4618,120 +4626,124 @@ const O20: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A3 };
 const O21: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A9 };
 const O22: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A10 };
 const O23: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A3 };
-const O24: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A7 };
-const O25: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A2 };
-const O26: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A1 };
-const O27: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A7 };
-const O28: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A7 };
-const O29: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A11 };
-const O30: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A1 };
-const O31: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A7 };
-const O32: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A11 };
-const O33: Slot = Slot { ty: OperandType::Tuple, dwords: 12, accepts: A7 };
-const O34: Slot = Slot { ty: OperandType::Tuple, dwords: 10, accepts: A7 };
-const O35: Slot = Slot { ty: OperandType::Tuple, dwords: 11, accepts: A7 };
-const O36: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A7 };
-const O37: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A12 };
-const O38: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A12 };
-const O39: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A12 };
-const O40: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A2 };
-const O41: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A12 };
-const O42: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A8 };
-const O43: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A13 };
-const O44: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A8 };
-const O45: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A2 };
-const O46: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A2 };
-const O47: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A4 };
-const O48: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A12 };
-const O49: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A14 };
-const O50: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A14 };
-const O51: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A1 };
-const O52: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A15 };
-const O53: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A16 };
-const O54: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A17 };
-const O55: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A18 };
-const O56: Slot = Slot { ty: OperandType::LaneMask, dwords: 0, accepts: A2 };
-const O57: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A19 };
-const O58: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A20 };
-const O59: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A21 };
-const O60: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A22 };
-const O61: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A23 };
-const O62: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A21 };
-const O63: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A21 };
-const O64: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A24 };
-const O65: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A25 };
-const O66: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A18 };
-const O67: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A18 };
-const O68: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A26 };
-const O69: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A27 };
-const O70: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A28 };
-const O71: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A21 };
-const O72: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A21 };
-const O73: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A23 };
-const O74: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A21 };
-const O75: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A29 };
-const O76: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A27 };
-const O77: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A28 };
-const O78: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A3 };
-const O79: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A3 };
-const O80: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A18 };
-const O81: Slot = Slot { ty: OperandType::PackedBf16, dwords: 1, accepts: A21 };
-const O82: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A21 };
-const O83: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A28 };
-const O84: Slot = Slot { ty: OperandType::PackedB16, dwords: 1, accepts: A18 };
-const O85: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A18 };
-const O86: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A30 };
-const O87: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A30 };
-const O88: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A26 };
-const O89: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A14 };
-const O90: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A18 };
-const O91: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A18 };
-const O92: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A14 };
-const O93: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A11 };
-const O94: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A31 };
-const O95: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A31 };
-const O96: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A15 };
-const O97: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A15 };
-const O98: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A6 };
-const O99: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A31 };
-const O100: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A15 };
-const O101: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A15 };
-const O102: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A31 };
-const O103: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A15 };
-const O104: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A15 };
-const O105: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A6 };
-const O106: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A31 };
-const O107: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A15 };
-const O108: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A15 };
-const O109: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A31 };
-const O110: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A15 };
-const O111: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A6 };
-const O112: Slot = Slot { ty: OperandType::F64, dwords: 8, accepts: A31 };
-const O113: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A31 };
-const O114: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A18 };
-const O115: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A32 };
-const O116: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A21 };
-const O117: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A33 };
-const O118: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A3 };
-const O119: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A34 };
-const O120: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A34 };
-const O121: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A35 };
-const O122: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A35 };
-const O123: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A35 };
-const O124: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A35 };
-const O125: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A35 };
-const O126: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A36 };
-const O127: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A36 };
-const O128: Slot = Slot { ty: OperandType::Bf16, dwords: 4, accepts: A36 };
-const O129: Slot = Slot { ty: OperandType::Bf16, dwords: 2, accepts: A36 };
-const O130: Slot = Slot { ty: OperandType::F32, dwords: 8, accepts: A36 };
-const O131: Slot = Slot { ty: OperandType::F16, dwords: 4, accepts: A36 };
-const O132: Slot = Slot { ty: OperandType::F16, dwords: 2, accepts: A36 };
-const O133: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A7 };
-const O134: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A36 };
-const O135: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A17 };
-const O136: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A17 };
-const O137: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A16 };
+const O24: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A1 };
+const O25: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A7 };
+const O26: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A2 };
+const O27: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A1 };
+const O28: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A7 };
+const O29: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A7 };
+const O30: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A11 };
+const O31: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A12 };
+const O32: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A1 };
+const O33: Slot = Slot { ty: OperandType::Tuple, dwords: 5, accepts: A7 };
+const O34: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A11 };
+const O35: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A12 };
+const O36: Slot = Slot { ty: OperandType::Tuple, dwords: 12, accepts: A7 };
+const O37: Slot = Slot { ty: OperandType::Tuple, dwords: 10, accepts: A7 };
+const O38: Slot = Slot { ty: OperandType::Tuple, dwords: 11, accepts: A7 };
+const O39: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A7 };
+const O40: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A7 };
+const O41: Slot = Slot { ty: OperandType::Tuple, dwords: 9, accepts: A7 };
+const O42: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A13 };
+const O43: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A13 };
+const O44: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A13 };
+const O45: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A2 };
+const O46: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A13 };
+const O47: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A8 };
+const O48: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A14 };
+const O49: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A8 };
+const O50: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A2 };
+const O51: Slot = Slot { ty: OperandType::Tuple, dwords: 3, accepts: A2 };
+const O52: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A4 };
+const O53: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A13 };
+const O54: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A15 };
+const O55: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A15 };
+const O56: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A16 };
+const O57: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A17 };
+const O58: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A18 };
+const O59: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A19 };
+const O60: Slot = Slot { ty: OperandType::LaneMask, dwords: 0, accepts: A2 };
+const O61: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A20 };
+const O62: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A21 };
+const O63: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A22 };
+const O64: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A23 };
+const O65: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A24 };
+const O66: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A22 };
+const O67: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A22 };
+const O68: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A25 };
+const O69: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A26 };
+const O70: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A19 };
+const O71: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A19 };
+const O72: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A27 };
+const O73: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A28 };
+const O74: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A29 };
+const O75: Slot = Slot { ty: OperandType::B16, dwords: 1, accepts: A22 };
+const O76: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A22 };
+const O77: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A24 };
+const O78: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A22 };
+const O79: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A30 };
+const O80: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A28 };
+const O81: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A29 };
+const O82: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A3 };
+const O83: Slot = Slot { ty: OperandType::Tuple, dwords: 6, accepts: A3 };
+const O84: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A19 };
+const O85: Slot = Slot { ty: OperandType::PackedBf16, dwords: 1, accepts: A22 };
+const O86: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A22 };
+const O87: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A29 };
+const O88: Slot = Slot { ty: OperandType::PackedB16, dwords: 1, accepts: A19 };
+const O89: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A19 };
+const O90: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A31 };
+const O91: Slot = Slot { ty: OperandType::Bf16, dwords: 1, accepts: A31 };
+const O92: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A27 };
+const O93: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A15 };
+const O94: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A19 };
+const O95: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A19 };
+const O96: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A15 };
+const O97: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A12 };
+const O98: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A32 };
+const O99: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A32 };
+const O100: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A16 };
+const O101: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A16 };
+const O102: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A6 };
+const O103: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A32 };
+const O104: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A16 };
+const O105: Slot = Slot { ty: OperandType::F32, dwords: 16, accepts: A16 };
+const O106: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A32 };
+const O107: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A16 };
+const O108: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A16 };
+const O109: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A6 };
+const O110: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A32 };
+const O111: Slot = Slot { ty: OperandType::Tuple, dwords: 32, accepts: A16 };
+const O112: Slot = Slot { ty: OperandType::F32, dwords: 32, accepts: A16 };
+const O113: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A32 };
+const O114: Slot = Slot { ty: OperandType::B32, dwords: 32, accepts: A16 };
+const O115: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A6 };
+const O116: Slot = Slot { ty: OperandType::F64, dwords: 8, accepts: A32 };
+const O117: Slot = Slot { ty: OperandType::F64, dwords: 2, accepts: A32 };
+const O118: Slot = Slot { ty: OperandType::PackedB32, dwords: 2, accepts: A19 };
+const O119: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A33 };
+const O120: Slot = Slot { ty: OperandType::PackedF32, dwords: 2, accepts: A22 };
+const O121: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A34 };
+const O122: Slot = Slot { ty: OperandType::PackedF16, dwords: 1, accepts: A3 };
+const O123: Slot = Slot { ty: OperandType::F16, dwords: 1, accepts: A35 };
+const O124: Slot = Slot { ty: OperandType::F32, dwords: 1, accepts: A35 };
+const O125: Slot = Slot { ty: OperandType::Tuple, dwords: 4, accepts: A36 };
+const O126: Slot = Slot { ty: OperandType::Tuple, dwords: 8, accepts: A36 };
+const O127: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A36 };
+const O128: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A36 };
+const O129: Slot = Slot { ty: OperandType::B32, dwords: 1, accepts: A36 };
+const O130: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A37 };
+const O131: Slot = Slot { ty: OperandType::F32, dwords: 4, accepts: A37 };
+const O132: Slot = Slot { ty: OperandType::Bf16, dwords: 4, accepts: A37 };
+const O133: Slot = Slot { ty: OperandType::Bf16, dwords: 2, accepts: A37 };
+const O134: Slot = Slot { ty: OperandType::F32, dwords: 8, accepts: A37 };
+const O135: Slot = Slot { ty: OperandType::F16, dwords: 4, accepts: A37 };
+const O136: Slot = Slot { ty: OperandType::F16, dwords: 2, accepts: A37 };
+const O137: Slot = Slot { ty: OperandType::Tuple, dwords: 16, accepts: A7 };
+const O138: Slot = Slot { ty: OperandType::B32, dwords: 16, accepts: A37 };
+const O139: Slot = Slot { ty: OperandType::B32, dwords: 8, accepts: A18 };
+const O140: Slot = Slot { ty: OperandType::B32, dwords: 4, accepts: A18 };
+const O141: Slot = Slot { ty: OperandType::B64, dwords: 2, accepts: A17 };
 const A0: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::VGPR);
 const A1: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
 const A2: Accepts = Accepts::empty().union(Accepts::SGPR);
@@ -4743,32 +4755,33 @@ const A7: Accepts = Accepts::empty().union(Accepts::ANY_WIDTH).union(Accepts::VG
 const A8: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::SGPR);
 const A9: Accepts = Accepts::empty().union(Accepts::OLD_VALUE).union(Accepts::VGPR);
 const A10: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::OLD_VALUE).union(Accepts::VGPR);
-const A11: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
-const A12: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR);
-const A13: Accepts = Accepts::empty().union(Accepts::INLINE);
-const A14: Accepts = Accepts::empty().union(Accepts::LITERAL);
-const A15: Accepts = Accepts::empty().union(Accepts::AGPR);
-const A16: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A17: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::VGPR);
-const A18: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
-const A19: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::LOW128).union(Accepts::VGPR);
-const A20: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A21: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A22: Accepts = Accepts::empty().union(Accepts::LOW128).union(Accepts::VGPR);
-const A23: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A24: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::VGPR);
-const A25: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
-const A26: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
-const A27: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
-const A28: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A29: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A30: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
-const A31: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE).union(Accepts::VGPR);
-const A32: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::VGPR);
-const A33: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
-const A34: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR);
-const A35: Accepts = Accepts::empty().union(Accepts::NEGATE).union(Accepts::VGPR);
-const A36: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::VGPR);
+const A11: Accepts = Accepts::empty().union(Accepts::ABSENT).union(Accepts::AGPR).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
+const A12: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::ANY_WIDTH).union(Accepts::VGPR);
+const A13: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR);
+const A14: Accepts = Accepts::empty().union(Accepts::INLINE);
+const A15: Accepts = Accepts::empty().union(Accepts::LITERAL);
+const A16: Accepts = Accepts::empty().union(Accepts::AGPR);
+const A17: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A18: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::VGPR);
+const A19: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A20: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::LOW128).union(Accepts::VGPR);
+const A21: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A22: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A23: Accepts = Accepts::empty().union(Accepts::LOW128).union(Accepts::VGPR);
+const A24: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A25: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::VGPR);
+const A26: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A27: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
+const A28: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::LOW128).union(Accepts::SGPR).union(Accepts::VGPR);
+const A29: Accepts = Accepts::empty().union(Accepts::HALF).union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A30: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A31: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::SGPR).union(Accepts::VGPR);
+const A32: Accepts = Accepts::empty().union(Accepts::AGPR).union(Accepts::INLINE).union(Accepts::VGPR);
+const A33: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::VGPR);
+const A34: Accepts = Accepts::empty().union(Accepts::LITERAL).union(Accepts::SGPR).union(Accepts::VGPR);
+const A35: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::LITERAL).union(Accepts::NEGATE).union(Accepts::SGPR);
+const A36: Accepts = Accepts::empty().union(Accepts::NEGATE).union(Accepts::VGPR);
+const A37: Accepts = Accepts::empty().union(Accepts::INLINE).union(Accepts::NEGATE).union(Accepts::VGPR);
 const F0: Forms = Forms::empty().union(Forms::LONG);
 const F1: Forms = Forms::empty().union(Forms::LONG).union(Forms::TO_LDS);
 const F2: Forms = Forms::empty().union(Forms::LONG).union(Forms::TWO_OFFSETS);

@@ -91,7 +91,11 @@ fn parse_single(target: Target, line: &str) -> Outcome<Parsed<'_>> {
         .into_iter()
         .find(|suffix| written.ends_with(suffix))
         .unwrap_or("");
-    let mnemonic = &written[..written.len() - suffix.len()];
+    let mnemonic = match &written[..written.len() - suffix.len()] {
+        "v_accvgpr_read" => "v_accvgpr_read_b32",
+        "v_accvgpr_write" => "v_accvgpr_write_b32",
+        mnemonic => mnemonic,
+    };
     let (modifiers, operands): (Vec<&str>, Vec<&str>) =
         words.partition(|&word| is_modifier(word) && (word != "a16" || mnemonic.starts_with("image")));
     let as_lds_load = modifiers

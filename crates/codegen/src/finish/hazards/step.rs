@@ -106,7 +106,7 @@ impl Step {
                 Op::V_ACCVGPR_WRITE_B32 => Roles::AGPR_WRITE,
                 Op::V_FMA_MIXHI_F16 => Roles::PARTIAL_WRITE,
                 _ if (Op::V_PERMLANE16_B32..=Op::V_PERMLANEX16_VAR_B32).contains(&op) => Roles::PERMLANE,
-                _ if op.format() == Format::Vintrp && target.generation() == Generation::Gfx9 => {
+                _ if flags.contains(OpFlags::READS_M0) && target.generation() == Generation::Gfx9 => {
                     Roles::EARLY_M0_READ
                 }
                 _ => Roles::empty(),
