@@ -1,6 +1,6 @@
 //! The part of a function's context that its own attributes decide.
 
-use wavec_analysis::ir::{AttrFlags, CallingConvention, Signature, Stage};
+use wavec_analysis::ir::{CallingConvention, Signature, Stage};
 use wavec_isa::{AgprKind, Generation, Target};
 
 use super::{Platform, Settings};
@@ -70,9 +70,6 @@ pub(super) fn own_context(signature: &Signature, platform: &Platform, settings: 
     (context.os, context.code_object_version) = (platform.os, platform.code_object_version);
     context.max_flat_group_size = signature.max_group_size();
     context.max_group_size = signature.required_group_size.unwrap_or([context.max_flat_group_size; 3]);
-    if signature.attributes.has(AttrFlags::OPT_NONE) {
-        context.options.level = 0;
-    }
     context
 }
 

@@ -64,6 +64,8 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
             let (inst, effects) = (&body[value], body.effects(value));
             always_runs &= !effects.has_side_effects() || matches!(inst.op, Op::Store(_));
             let levels = match effects.is_pure() && inst.op != Op::Phi {
+                // It becomes the immediate of an access.
+                _ if inst.op == Op::PtrAdd && inst.ty.bits() == 32 && body.is_constant(inst.args[1]) => return true,
                 true if effects.is_speculatable() => MAX_LEVELS,
                 true if always_runs => 1,
                 _ => return true,

@@ -73,6 +73,9 @@ impl Simplifier<'_> {
         let width = self.ty(left).bits();
         let (log2, is_sign) = (u64::from(bits.trailing_zeros()), bits == 1 << (width - 1));
         let signed_flag = if is_sign { NONE } else { Flags::NSW };
+        if let Some(field) = self.fold_field(op, left, bits) {
+            return Some(field);
+        }
         match op {
             Sub => Some(self.binary_const(Add, left, bits.wrapping_neg(), flags & signed_flag)),
             Mul if bits.is_power_of_two() => {
@@ -112,6 +115,22 @@ impl Simplifier<'_> {
             Shl | LShr | AShr if bits < width.into() => self.fold_shift(op, flags, left, bits),
             _ => None,
         }
+    }
+
+    /// Takes the bits of a field straight from the register that the field was taken from.
+    fn fold_field(&mut self, op: BinOp, field: Value, bits: u64) -> Option<Value> {
+        if self.stage != Stage::Legal || self.ty(field) != Type::I32 || !matches!((op, bits), (And, _) | (LShr, ..32)) {
+            return None;
+        }
+        let (word, start, mask) = match self.with_constant(field, And) {
+            Some((shifted, mask)) if op == LShr => {
+                self.with_constant(shifted, LShr).filter(|&(_, start)| start < 32).map(|(word, start)| (word, start, mask))?
+            }
+            _ => self.as_element_of_word(self.operand_of(field, Op::Cast(Cast::ZExt))?)?,
+        };
+        let (start, mask) = if op == And { (start, mask & bits) } else { (start + bits, mask >> bits) };
+        let shifted = self.binary_const(LShr, word, Some(start).filter(|&start| start < 32)?, NONE);
+        Some(self.binary_const(And, shifted, mask, NONE))
     }
 
     /// Matches a value plus a constant, however it is spelled, with the wrap flags of that sum.
@@ -208,6 +227,13 @@ impl Simplifier<'_> {
                     Some(0) => Some(self.binary(Sub, other, taken, NONE)),
                     _ => None,
                 }
+            }),
+            Mul if self.stage == Stage::Legal => [(left, right), (right, left)].into_iter().find_map(|(row, stride)| {
+                // The rows below one whose start is known need an addition, not a multiplication.
+                let (first, distance, _) = self.as_offset(row).filter(|_| self.is_scalar(stride) && !self.is_scalar(row))?;
+                let start = self.existing(Op::Binary(Mul), self.ty(row), &[first, stride])?;
+                let rest = self.binary_const(Mul, stride, distance, NONE);
+                Some(self.binary(Add, start, rest, NONE))
             }),
             UDiv | URem => {
                 let (one, amount) = self.operands_of(right, Shl)?;

@@ -12,7 +12,7 @@ mod vectors;
 
 use wavec_analysis::flow::DomTree;
 use wavec_analysis::intrinsics::Effects;
-use wavec_analysis::ir::{BinOp, BlockId, Body, Cast, Dense, Flags, Inst, Op, Origin, Type, Value};
+use wavec_analysis::ir::{BinOp, BlockId, Body, CallingConvention, Cast, Dense, Flags, Inst, Op, Origin, Type, Value};
 
 use super::facts::Facts;
 use super::known_bits::KnownBits;
@@ -38,6 +38,8 @@ struct Record {
     uses: u32,
     /// For a result that depends on memory or on the active lanes, the state that it was found in.
     state: u32,
+    /// It follows from a kernel's arguments alone, so the scalar unit will compute it.
+    is_scalar: bool,
     /// For a condition, the last block that branches on it.
     branch: Option<BlockId>,
     /// For a pointer, the last plain load or store through it.
@@ -70,6 +72,8 @@ pub(super) struct Outcome {
 pub(super) fn simplify(body: &mut Body, dom: &DomTree, context: &Context, stage: Stage) -> Outcome {
     let mut records = Vec::with_capacity(body.insts.len() + body.insts.len() / 4);
     records.resize(body.insts.len(), Record::default());
+    let is_kernel = body.signature().convention == CallingConvention::Kernel;
+    body.params.iter().for_each(|param| records[param.index()].is_scalar = is_kernel);
     let mut placed = 0;
     for &value in body.blocks.values().flat_map(|block| &block.insts) {
         placed += 1;
@@ -136,6 +140,9 @@ impl Simplifier<'_> {
         } else if let Some(twin) = self.twin(value, effects) {
             return twin;
         }
+        let inst = &self.body[value];
+        self.records[value.index()].is_scalar = matches!(inst.op, Op::Binary(_) | Op::Cast(_))
+            && inst.args.iter().all(|&arg| self.is_scalar(arg));
         self.kept.push(value);
         value
     }
@@ -200,9 +207,10 @@ impl Simplifier<'_> {
         let (found, place) = self.numbering.find(self.body, inst.op, inst.ty, &inst.args);
         if let Some(twin) = found
             && self.records[twin.index()].state == state
-            && self.is_available(twin)
+            && (self.is_available(twin) || self.is_regrouping(twin))
             && self.reconcile(twin, value)
         {
+            self.make_available(twin);
             return Some(twin);
         }
         self.records[value.index()].state = state;
@@ -231,6 +239,29 @@ impl Simplifier<'_> {
         self.body[value]
             .block
             .is_none_or(|block| block == self.block || self.dom.dominates(block, self.block))
+    }
+
+    /// True for an instruction that only gives registers another shape. Two of them on separate
+    /// paths would keep the parts live beside the whole.
+    fn is_regrouping(&self, value: Value) -> bool {
+        let inst = &self.body[value];
+        self.stage == Stage::Legal
+            && match inst.op {
+                Op::Build => inst.ty.dwords() >= 4 && inst.ty.scalar().bits() >= 32,
+                Op::ExtractElement => inst.ty.bits() >= 32 && self.body.is_constant(inst.args[1]),
+                Op::Cast(Cast::Bitcast) => true,
+                _ => false,
+            }
+    }
+
+    /// Moves a twin up to where it serves this block too. Its arguments are above both.
+    fn make_available(&mut self, twin: Value) {
+        if let Some(block) = self.body[twin].block.filter(|_| !self.is_available(twin)) {
+            let above = self.dom.common_dominator(block, self.block);
+            self.body[twin].block = Some(above);
+            let insts = &mut self.body[above].insts;
+            insts.insert(insts.len() - 1, twin);
+        }
     }
 
     /// The value that computes this already, if there is one.
@@ -292,6 +323,10 @@ impl Simplifier<'_> {
 
     fn arg(&self, value: Value, index: usize) -> Value {
         self.body[value].args[index]
+    }
+
+    fn is_scalar(&self, value: Value) -> bool {
+        self.records[value.index()].is_scalar || matches!(self.body[value].op, Op::Const(_))
     }
 
     fn has_one_use(&self, value: Value) -> bool {

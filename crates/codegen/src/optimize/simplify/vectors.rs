@@ -1,6 +1,6 @@
 //! Rules that follow an element of a vector or a member of an aggregate to where it was put in.
 
-use wavec_analysis::ir::{Args, Cast, Flags, Op, Type, Value};
+use wavec_analysis::ir::{Args, Cast, Flags, Op, Type, Value, bit_mask};
 
 use super::{Simplifier, Stage};
 
@@ -69,6 +69,22 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// For a narrow integer from a vector: the 32 bits that hold it, its place there and its mask.
+    pub(super) fn as_element_of_word(&mut self, element: Value) -> Option<(Value, u64, u64)> {
+        let vector = self.operand_of(element, Op::ExtractElement)?;
+        let (bits, width) = (self.ty(vector).bits(), self.ty(element).bits());
+        let start = self.body.as_const(self.arg(element, 1))? * u64::from(width);
+        if !matches!(width, 8 | 16) || !bits.is_multiple_of(32) {
+            return None;
+        }
+        let mut word = self.cast(Cast::Bitcast, vector, if bits == 32 { Type::I32 } else { Type::I32.vector(bits / 32) });
+        if bits > 32 {
+            let index = self.constant(Type::I32, start / 32);
+            word = self.make(Op::ExtractElement, Type::I32, &[word, index], Flags::empty());
+        }
+        Some((word, start % 32, bit_mask(width)))
     }
 
     pub(super) fn fold_insert(&mut self, value: Value) -> Option<Value> {
