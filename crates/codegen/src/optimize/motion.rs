@@ -65,7 +65,9 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
             always_runs &= !effects.has_side_effects() || matches!(inst.op, Op::Store(_));
             let levels = match effects.is_pure() && inst.op != Op::Phi {
                 // It becomes the immediate of an access.
-                _ if inst.op == Op::PtrAdd && inst.ty.bits() == 32 && body.is_constant(inst.args[1]) => return true,
+                _ if inst.op == Op::PtrAdd && inst.ty.bits() == 32 && body.is_constant(inst.args[1]) => {
+                    return true;
+                }
                 true if effects.is_speculatable() => MAX_LEVELS,
                 true if always_runs => 1,
                 _ => return true,

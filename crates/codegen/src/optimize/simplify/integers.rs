@@ -119,13 +119,17 @@ impl Simplifier<'_> {
 
     /// Takes the bits of a field straight from the register that the field was taken from.
     fn fold_field(&mut self, op: BinOp, field: Value, bits: u64) -> Option<Value> {
-        if self.stage != Stage::Legal || self.ty(field) != Type::I32 || !matches!((op, bits), (And, _) | (LShr, ..32)) {
+        if self.stage != Stage::Legal
+            || self.ty(field) != Type::I32
+            || !matches!((op, bits), (And, _) | (LShr, ..32))
+        {
             return None;
         }
         let (word, start, mask) = match self.with_constant(field, And) {
-            Some((shifted, mask)) if op == LShr => {
-                self.with_constant(shifted, LShr).filter(|&(_, start)| start < 32).map(|(word, start)| (word, start, mask))?
-            }
+            Some((shifted, mask)) if op == LShr => self
+                .with_constant(shifted, LShr)
+                .filter(|&(_, start)| start < 32)
+                .map(|(word, start)| (word, start, mask))?,
             _ => self.as_element_of_word(self.operand_of(field, Op::Cast(Cast::ZExt))?)?,
         };
         let (start, mask) = if op == And { (start, mask & bits) } else { (start + bits, mask >> bits) };
@@ -228,13 +232,16 @@ impl Simplifier<'_> {
                     _ => None,
                 }
             }),
-            Mul if self.stage == Stage::Legal => [(left, right), (right, left)].into_iter().find_map(|(row, stride)| {
-                // The rows below one whose start is known need an addition, not a multiplication.
-                let (first, distance, _) = self.as_offset(row).filter(|_| self.is_scalar(stride) && !self.is_scalar(row))?;
-                let start = self.existing(Op::Binary(Mul), self.ty(row), &[first, stride])?;
-                let rest = self.binary_const(Mul, stride, distance, NONE);
-                Some(self.binary(Add, start, rest, NONE))
-            }),
+            Mul if self.stage == Stage::Legal => {
+                [(left, right), (right, left)].into_iter().find_map(|(row, stride)| {
+                    // The rows below one whose start is known need an addition, not a multiplication.
+                    let (first, distance, _) =
+                        self.as_offset(row).filter(|_| self.is_scalar(stride) && !self.is_scalar(row))?;
+                    let start = self.existing(Op::Binary(Mul), self.ty(row), &[first, stride])?;
+                    let rest = self.binary_const(Mul, stride, distance, NONE);
+                    Some(self.binary(Add, start, rest, NONE))
+                })
+            }
             UDiv | URem => {
                 let (one, amount) = self.operands_of(right, Shl)?;
                 self.body.as_const(one).filter(|&bits| bits == 1)?;

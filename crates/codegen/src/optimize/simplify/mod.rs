@@ -12,7 +12,9 @@ mod vectors;
 
 use wavec_analysis::flow::DomTree;
 use wavec_analysis::intrinsics::Effects;
-use wavec_analysis::ir::{BinOp, BlockId, Body, CallingConvention, Cast, Dense, Flags, Inst, Op, Origin, Type, Value};
+use wavec_analysis::ir::{
+    BinOp, BlockId, Body, CallingConvention, Cast, Dense, Flags, Inst, Op, Origin, Type, Value,
+};
 
 use super::facts::Facts;
 use super::known_bits::KnownBits;

@@ -79,7 +79,11 @@ impl Simplifier<'_> {
         if !matches!(width, 8 | 16) || !bits.is_multiple_of(32) {
             return None;
         }
-        let mut word = self.cast(Cast::Bitcast, vector, if bits == 32 { Type::I32 } else { Type::I32.vector(bits / 32) });
+        let mut word = self.cast(
+            Cast::Bitcast,
+            vector,
+            if bits == 32 { Type::I32 } else { Type::I32.vector(bits / 32) },
+        );
         if bits > 32 {
             let index = self.constant(Type::I32, start / 32);
             word = self.make(Op::ExtractElement, Type::I32, &[word, index], Flags::empty());
