@@ -25,7 +25,7 @@ const ALWAYS_UNIFORM: &str = "readfirstlane readlane ballot icmp fcmp if.break w
 
 /// They read the lane's number or state, though nothing in their attributes says so.
 const PER_LANE: &str = "workitem.id.* mbcnt.* interp.mov interp.p1 interp.p2 interp.p1.f16 interp.p2.f16 \
-    interp.inreg.* interp.p10.* interp.p2.rtz.* lds.direct.load lds.param.load ps.live live.mask dead \
+    lds.direct.load lds.param.load ps.live live.mask dead \
     inverse.ballot permlane.idx.gen flat.load.monitor.* set.inactive.chain.arg";
 
 /// Convergent, yet equal operands give equal results in the active lanes.

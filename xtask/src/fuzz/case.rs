@@ -91,7 +91,8 @@ impl Case {
         let mut random = Rng::with_seed(seed);
         let target = targets[(seed % targets.len() as u64) as usize];
         let wave_size = if random.u32(..3) == 0 || !target.supports_wave_size(32) { 64 } else { 32 };
-        let (target, group_size) = (target.with_wave_size(wave_size), [5, 37, 64, 64, 70][random.usize(..5)]);
+        let (target, group_size) =
+            (target.with_wave_size(wave_size), [5, 37, 37, 64, 64, 64, 70, 128][random.usize(..8)]);
         let program = generate(&mut random, target, group_size);
         let is_tight = random.u32(..3) == 0;
         let options = Options {
@@ -106,7 +107,7 @@ impl Case {
         let items = (groups * group_size) as usize;
         // The input is read at a lane's offset, a counter's and a constant one.
         let sizes =
-            [INPUT_SIZE + 32 * (group_size as usize + 17), SLOT_SIZE * items, 0, COUNTERS_SIZE + 4 * items];
+            [INPUT_SIZE + 32 * (group_size as usize + 64), SLOT_SIZE * items, 0, COUNTERS_SIZE + 4 * items];
         let mut args =
             sizes.map(|size| Argument::Buffer(Buffer::new(random_bytes(&mut random, size)))).to_vec();
         args[2] = Argument::Buffer(Buffer::new(vec![0; OUTPUT_SIZE * items]));

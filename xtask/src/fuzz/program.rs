@@ -14,6 +14,7 @@ pub struct Program {
     pub globals: Vec<String>,
     /// The kernel first. A function calls only later ones.
     pub functions: Vec<Function>,
+    pub metadata: String,
 }
 
 #[derive(Clone)]
@@ -81,7 +82,7 @@ impl Program {
         let globals =
             self.globals.iter().filter(|line| used.iter().any(|name| line.split(' ').next() == Some(name)));
         let globals: String = globals.map(|line| format!("{line}\n")).collect();
-        format!("target triple = \"amdgcn-amd-amdhsa\"\n{globals}{text}")
+        format!("target triple = \"amdgcn-amd-amdhsa\"\n{globals}{text}{}\n", self.metadata)
     }
 }
 

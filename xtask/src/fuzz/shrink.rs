@@ -14,8 +14,8 @@ pub fn shrink(program: Program, still_fails: &dyn Fn(&str) -> bool) -> String {
     while shrinker.text.len() < size {
         size = shrinker.text.len();
         for function in 0..shrinker.program.functions.len() {
-            shrinker.straighten(function);
             shrinker.drop_statements(function);
+            shrinker.straighten(function);
             shrinker.substitute(function);
             shrinker.merge_blocks(function);
         }

@@ -11,6 +11,8 @@
 mod joins;
 mod propagation;
 mod sources;
+#[cfg(test)]
+mod tests;
 
 pub use sources::Source;
 
@@ -86,8 +88,8 @@ impl Uniformity {
         Uniformity::new(body, &dom, &Loops::new(body, &dom), wave_size)
     }
 
-    /// For people: slower, with causes that form the shortest chains. It also knows that nothing is
-    /// divergent in a workgroup of one, which would not help to choose registers.
+    /// For people: slower, with causes that form the shortest chains. It also calls uniform what is so
+    /// but needs a vector register anyway: whole-wave values, and everything in a workgroup of one.
     pub fn with_shortest_causes(
         body: &Body,
         dom: &DomTree,

@@ -16,7 +16,7 @@ pub(super) fn run(
     dom: &DomTree,
     loops: &Loops,
     wave_size: Option<u32>,
-    shortest: bool,
+    for_people: bool,
 ) -> Uniformity {
     let irreducible = (!loops.is_reducible()).then(|| Box::new(Loops::cycles(body, dom)));
     let cycles = irreducible.as_deref().unwrap_or(loops);
@@ -26,17 +26,17 @@ pub(super) fn run(
         exits: vec![None; cycles.len()],
         cycles: None,
     };
-    let sources = Sources::new(body, wave_size, shortest && body.signature().max_group_size() == 1);
+    let sources = Sources::new(body, wave_size, for_people);
     let mut state = Propagation { body, dom, cycles, sources, finder: None, users: None, result };
     for (index, param) in body.params.iter().enumerate() {
         if !state.sources.is_uniform_param(index) {
             state.result.causes[param.index()] = Some(Cause::Source(Source::Parameter));
         }
     }
-    if !shortest {
+    if !for_people {
         state.sweep();
     }
-    if shortest || !cycles.is_empty() || cycles.order().len() < body.blocks.len() {
+    if for_people || !cycles.is_empty() || cycles.order().len() < body.blocks.len() {
         state.settle();
     }
     let result = state.result;

@@ -30,14 +30,16 @@ pub(super) struct Sources<'a> {
     body: &'a Body,
     /// For each work-item id, the bits on which the lanes of a wave can differ.
     id_bits: [u64; 3],
+    for_people: bool,
     has_one_lane: bool,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(body: &'a Body, wave_size: Option<u32>, has_one_lane: bool) -> Self {
+    pub fn new(body: &'a Body, wave_size: Option<u32>, for_people: bool) -> Self {
         let shape = body.global.signature().and_then(|signature| signature.required_group_size);
         let id_bits = shape.map_or([u64::MAX; 3], |shape| varying_id_bits(shape, wave_size));
-        Sources { body, id_bits, has_one_lane }
+        let has_one_lane = for_people && body.signature().max_group_size() == 1;
+        Sources { body, id_bits, for_people, has_one_lane }
     }
 
     pub fn is_uniform_param(&self, index: usize) -> bool {
@@ -80,7 +82,8 @@ impl<'a> Sources<'a> {
         let (body, properties) = (self.body, intrinsic.properties());
         let is_fixed_id =
             || intrinsic.work_item_dimension().is_some_and(|dimension| self.id_bits[dimension] == 0);
-        if properties.contains(Properties::DIVERGENT) {
+        if properties.contains(Properties::DIVERGENT) && !(self.for_people && needs_inactive_lanes(intrinsic))
+        {
             return if is_fixed_id() { Rule::Uniform } else { Rule::Divergent(Source::Intrinsic) };
         }
         if properties.contains(Properties::UNIFORM) {
@@ -119,7 +122,7 @@ impl<'a> Sources<'a> {
         let mut outputs = (0..).zip(outputs.filter(|text| !text.starts_with('*')));
         let is_scalar = |text: &str| match text.trim_start_matches('&') {
             "s" | "r" => true,
-            text => text.strip_prefix('{').is_some_and(is_scalar_register),
+            text => text.split_once('{').is_some_and(|(_, name)| is_scalar_register(name)),
         };
         if outputs.all(|(index, text)| member.is_some_and(|member| member != index) || is_scalar(text)) {
             Rule::Uniform
@@ -172,6 +175,12 @@ impl<'a> Sources<'a> {
         };
         Some(bits & bit_mask(width))
     }
+}
+
+/// Equal arguments give the active lanes equal results, but only a vector register has inactive lanes.
+fn needs_inactive_lanes(intrinsic: Intrinsic) -> bool {
+    use Intrinsic as I;
+    matches!(intrinsic, I::AMDGCN_SET_INACTIVE | I::AMDGCN_WWM | I::AMDGCN_STRICT_WWM | I::AMDGCN_PERMLANE64)
 }
 
 fn is_scalar_register(name: &str) -> bool {

@@ -29,6 +29,8 @@ impl Generator<'_> {
             (_, 9..12) if self.features.cross_lane && matches!(ty, Type::I32 | Type::I64) => {
                 self.cross_lane(ty, depth - 1)
             }
+            (_, 12..15) if self.features.instructions && ty == Type::I32 => self.instruction(depth - 1),
+            (_, 15) if matches!(ty, Type::I32 | Type::I64) => self.bounded(ty, depth - 1),
             (_, 6..16) if ty.scalar() == Type::I1 => self.compare(ty, depth - 1),
             _ if ty.scalar().is_float() => self.float_operation(ty, depth - 1),
             _ => self.integer_operation(ty, depth - 1),
@@ -57,7 +59,8 @@ impl Generator<'_> {
         let fits = |&index: &usize| {
             self.variables[index].ty == ty && (self.variables[index].is_uniform || !self.is_uniform)
         };
-        let candidates: Vec<usize> = (0..self.variables.len()).filter(fits).collect();
+        let readable = (0..self.assignable).chain(self.counters.iter().copied());
+        let candidates: Vec<usize> = readable.filter(fits).collect();
         match self.random.u32(..10) {
             0..7 if !candidates.is_empty() => format!("${}", self.pick(&candidates)),
             7 => self.constant(ty),
@@ -185,6 +188,40 @@ impl Generator<'_> {
                 self.value(format!("{op} {ty} {a}, {b}"))
             }
         }
+    }
+
+    /// Arithmetic on values so small that it can promise not to wrap.
+    fn bounded(&mut self, ty: Type, depth: u32) -> String {
+        let [a, b] = [(); 2].map(|()| {
+            let (value, mask) = (self.operand(ty, depth), self.pick(&[7, 0xff, 0x7f00, 0x7fff]));
+            self.value(format!("and {ty} {value}, {mask}"))
+        });
+        let op = self.pick(&["add nuw nsw", "mul nuw nsw", "mul", "sub nsw", "udiv", "srem"]);
+        let b = if matches!(op, "udiv" | "srem") { self.value(format!("add nuw {ty} {b}, 1")) } else { b };
+        self.value(format!("{op} {ty} {a}, {b}"))
+    }
+
+    fn instruction(&mut self, depth: u32) -> String {
+        let (a, b, c) = (
+            self.expression(Type::I32, depth),
+            self.operand(Type::I32, depth),
+            self.operand(Type::I32, depth),
+        );
+        let (offset, width) = (self.random.u32(..24), self.random.u32(1..9));
+        let call = match self.pick(&[
+            "mul.u24.i32",
+            "mul.i24.i32",
+            "mulhi.u24",
+            "ubfe.i32",
+            "sbfe.i32",
+            "alignbyte",
+            "sad.u8",
+        ]) {
+            name if name.starts_with("mul") => format!("{name}(i32 {a}, i32 {b})"),
+            name if name.contains("bfe") => format!("{name}(i32 {a}, i32 {offset}, i32 {width})"),
+            name => format!("{name}(i32 {a}, i32 {b}, i32 {c})"),
+        };
+        self.value(format!("call i32 @llvm.amdgcn.{call}"))
     }
 
     fn float_operation(&mut self, ty: Type, depth: u32) -> String {

@@ -4,6 +4,8 @@ use wavec_analysis::ir::Type;
 
 use super::{Block, Generator, Line};
 
+const MAX_TRIPS: u32 = 15;
+
 /// A loop around the code being made.
 #[derive(Clone, Copy)]
 struct Loop {
@@ -67,6 +69,16 @@ impl Generator<'_> {
                     self.repeat(inner, loops)
                 }
                 8..11 if !loops.is_empty() || features.returns => self.escape(loops),
+                14 if features.branches && !features.gotos => self.maybe_assigned(inner, loops),
+                15 if features.instructions
+                    && is_top
+                    && !features.gotos
+                    && !features.returns
+                    && self.result.is_none() =>
+                {
+                    self.multiply_matrices();
+                    0
+                }
                 11..14 if features.barriers && is_top && self.result.is_none() => {
                     self.exchange();
                     0
@@ -93,6 +105,31 @@ impl Generator<'_> {
         size
     }
 
+    /// A variable that is poison unless a condition held, and is read only if it did.
+    fn maybe_assigned(&mut self, size: u32, loops: &mut Vec<Loop>) -> u32 {
+        let (ty, condition) = (self.any_type(), self.condition());
+        let [held, maybe] = [Type::I1, ty].map(|ty| self.variable(ty, false));
+        let unset = self.pick(&["poison", "undef"]);
+        self.push(Line::Assign(held, condition));
+        self.push(Line::Assign(maybe, unset.into()));
+        for reads in [false, true] {
+            let [then, join] = [(); 2].map(|()| self.new_block());
+            self.branch(&format!("${held}"), then, join);
+            self.block = then;
+            if reads {
+                self.digest(ty, &format!("${maybe}"));
+            } else {
+                self.is_uniform = self.random.bool();
+                let value = self.expression(ty, 1);
+                self.push(Line::Assign(maybe, value));
+            }
+            self.jump(join);
+            self.block = join;
+            self.region(size / 2, loops, false);
+        }
+        size
+    }
+
     fn switch(&mut self, size: u32, loops: &mut Vec<Loop>) -> u32 {
         self.is_uniform = self.chance(self.features.uniform_share);
         let (selector, count) = (self.small(7), self.random.usize(2..5));
@@ -114,7 +151,8 @@ impl Generator<'_> {
     fn repeat(&mut self, size: u32, loops: &mut Vec<Loop>) -> u32 {
         self.is_uniform = self.chance(self.features.uniform_share);
         let (counter, limit) = (self.variable(Type::I32, true), self.variable(Type::I32, self.is_uniform));
-        let bound = if self.chance(25) { self.random.u32(1..6).to_string() } else { self.small(3) };
+        let most = if loops.is_empty() && size < 6 && self.result.is_none() { MAX_TRIPS } else { 3 };
+        let bound = if self.chance(25) { self.random.u32(1..=most).to_string() } else { self.small(most) };
         self.push(Line::Assign(limit, bound));
         self.push(Line::Assign(counter, "0".into()));
         let this = Loop { header: self.new_block(), exit: self.new_block(), counter, limit };
@@ -127,7 +165,9 @@ impl Generator<'_> {
             self.block = body;
         }
         loops.push(this);
+        self.counters.push(counter);
         self.region(size + 1, loops, false);
+        self.counters.pop();
         loops.pop();
         let more = self.count(this);
         if tests_first {

@@ -1,11 +1,37 @@
 //! Cross-lane operations that never show what an inactive lane holds.
 
 use wavec_analysis::ir::Type;
-use wavec_isa::Generation;
+use wavec_isa::{Feature, Generation};
 
 use super::Generator;
 
 impl Generator<'_> {
+    /// A product of matrices of bytes, which is exact. It needs every lane.
+    pub(super) fn multiply_matrices(&mut self) {
+        let (target, word) = (self.target, Type::I32);
+        let is_wave32 = target.wave_size() == 32;
+        let (name, factor, sum) = match target.generation() {
+            _ if !self.group_size.is_multiple_of(64) => return,
+            _ if target.has(Feature::Gfx940Insts) => ("mfma.i32.32x32x16.i8", Type::I64, word.vector(16)),
+            _ if target.has(Feature::MaiInsts) => ("mfma.i32.16x16x16i8", word, word.vector(4)),
+            Generation::Gfx12 if is_wave32 && !target.has(Feature::Gfx1250Insts) => {
+                ("wmma.i32.16x16x16.iu8.v8i32.v2i32", word.vector(2), word.vector(8))
+            }
+            _ => return,
+        };
+        self.is_uniform = false;
+        let mut total = self.expression(sum, 1);
+        for _ in 0..self.random.u32(1..4) {
+            let [a, b] = [(); 2].map(|()| format!("{factor} {}", self.expression(factor, 1)));
+            let args = match name.starts_with("mfma") {
+                true => format!("{a}, {b}, {sum} {total}, i32 0, i32 0, i32 0"),
+                false => format!("i1 true, {a}, i1 false, {b}, {sum} {total}, i1 false"),
+            };
+            total = self.value(format!("call {sum} @llvm.amdgcn.{name}({args})"));
+        }
+        self.digest(sum, &total);
+    }
+
     /// `ty` is `i32` or `i64`.
     pub(super) fn cross_lane(&mut self, ty: Type, depth: u32) -> String {
         let (mask, wanted_uniform) = (Type::Int(self.target.wave_size()), self.is_uniform);

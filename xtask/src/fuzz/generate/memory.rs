@@ -5,14 +5,14 @@ use wavec_isa::Feature;
 
 use super::{COUNTERS_SIZE, Generator, INPUT_SIZE, Line, OUTPUT_SIZE, SLOT_SIZE};
 
-const GLOBAL: &str = "ptr addrspace(1)";
-const SLOTS: [(&str, &str); 3] =
+pub(super) const GLOBAL: &str = "ptr addrspace(1)";
+pub(super) const SLOTS: [(&str, &str); 3] =
     [(GLOBAL, "%global"), ("ptr addrspace(3)", "%lds"), ("ptr addrspace(5)", "%private")];
 /// Their results do not depend on the order of the lanes.
 const COUNTING: [&str; 9] = ["add", "sub", "and", "or", "xor", "min", "max", "umin", "umax"];
 
 /// The type itself if it fills whole bytes, else a wider one.
-fn in_memory(ty: Type) -> Type {
+pub(super) fn in_memory(ty: Type) -> Type {
     if ty.scalar().bits().is_multiple_of(8) {
         ty
     } else {
@@ -77,7 +77,7 @@ impl Generator<'_> {
         }
     }
 
-    fn store(&mut self, ty: Type, value: &str, pointer_ty: &str, address: &str, align: u64) {
+    pub(super) fn store(&mut self, ty: Type, value: &str, pointer_ty: &str, address: &str, align: u64) {
         let wide = in_memory(ty);
         let value = if wide == ty {
             self.without_nan(ty, value)
@@ -88,13 +88,13 @@ impl Generator<'_> {
         self.effect(format!("store {volatile}{wide} {value}, {pointer_ty} {address}, align {align}"));
     }
 
-    fn load(&mut self, ty: Type, pointer_ty: &str, address: &str, align: u64) -> String {
+    pub(super) fn load(&mut self, ty: Type, pointer_ty: &str, address: &str, align: u64) -> String {
         let wide = in_memory(ty);
         let value = self.value(format!("load {wide}, {pointer_ty} {address}, align {align}"));
         if wide == ty { value } else { self.value(format!("trunc {wide} {value} to {ty}")) }
     }
 
-    fn alignment(&mut self, ty: Type) -> u64 {
+    pub(super) fn alignment(&mut self, ty: Type) -> u64 {
         let ty = in_memory(ty);
         let natural = ty.align().min(32);
         self.pick(&[natural, natural, natural, natural, natural, natural.min(4), ty.scalar().align(), 1])
@@ -123,16 +123,8 @@ impl Generator<'_> {
                     address =
                         self.value(format!("getelementptr inbounds [{align} x i8], {GLOBAL} %in, i32 %id"));
                 }
-                // Counters make each iteration read something new.
-                let counters = (self.assignable + usize::from(self.pointer.is_some())..self.variables.len())
-                    .filter(|_| self.assignable > 0);
-                let counters: Vec<usize> =
-                    counters.filter(|&index| self.variables[index].is_uniform).collect();
-                if !counters.is_empty() && self.chance(60) {
-                    let counter = self.pick(&counters);
-                    let index = self.value(format!("and i32 ${counter}, 15"));
-                    address = self
-                        .value(format!("getelementptr inbounds [32 x i8], {GLOBAL} {address}, i32 {index}"));
+                if !self.counters.is_empty() && self.chance(70) {
+                    address = self.advance(&address, align);
                 }
                 let offset = self.random.u64(..INPUT_SIZE as u64 / align) * align;
                 let address =
@@ -152,7 +144,7 @@ impl Generator<'_> {
     }
 
     /// An aligned address in the first half of one of the work-item's slots.
-    fn own_address(&mut self, align: u64) -> (&'static str, String) {
+    pub(super) fn own_address(&mut self, align: u64) -> (&'static str, String) {
         let (ty, slot) = self.pick(&SLOTS);
         let (ty, slot) =
             match self.pointer.filter(|_| self.target.has(Feature::FlatAddressSpace) && self.chance(25)) {
@@ -219,7 +211,24 @@ impl Generator<'_> {
             ))
         };
         self.is_uniform = false;
-        match self.random.u32(..5) {
+        match self.random.u32(..6) {
+            5 => {
+                // Whole numbers add up exactly, and the slot starts as one.
+                let (float, op) = (
+                    self.pick(&[Type::F32, Type::F64, Type::F16]),
+                    self.pick(&["fadd", "fsub", "fmin", "fmax"]),
+                );
+                let [start, step] = [(); 2].map(|()| {
+                    let whole = self.small(63);
+                    self.value(format!("uitofp i32 {whole} to {float}"))
+                });
+                let (pointer_ty, address) = self.own_address(float.align());
+                let update =
+                    format!("atomicrmw {op} {pointer_ty} {address}, {float} {step}{scope} {ordering}");
+                self.effect(format!("store {float} {start}, {pointer_ty} {address}\n{old} = {update}"));
+                let new = self.load(float, pointer_ty, &address, float.align());
+                [old, new].iter().for_each(|value| self.digest(float, value));
+            }
             0 | 1 => {
                 let index = self.random.usize(..COUNTING.len());
                 let address = counter(self, index);

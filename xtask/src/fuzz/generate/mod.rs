@@ -6,6 +6,7 @@ mod arithmetic;
 mod control;
 mod lanes;
 mod memory;
+mod streams;
 
 use fastrand::Rng;
 use wavec_analysis::ir::Type;
@@ -45,6 +46,8 @@ struct Features {
     cross_lane: bool,
     barriers: bool,
     divisions: bool,
+    /// Intrinsics that stand for one instruction.
+    instructions: bool,
     /// The share, in percent, of conditions and variables that are uniform.
     uniform_share: u32,
 }
@@ -62,6 +65,8 @@ struct Generator<'a> {
     /// Variables beyond these are counters and pointers, which ordinary statements must not assign.
     assignable: usize,
     pointer: Option<usize>,
+    /// The counters of the loops around the code being made.
+    counters: Vec<usize>,
     blocks: Vec<Block>,
     block: usize,
     names: u32,
@@ -93,7 +98,8 @@ pub fn generate(random: &mut Rng, target: Target, group_size: u32) -> Program {
          ptr addrspace(1){alias} %outputs, ptr addrspace(1){alias} %shared, i32 %a, i8 %b, i64 %c) \
          \"amdgpu-flat-work-group-size\"=\"1,{limit}\""
     );
-    functions.push(generator.function("@k", header, None));
+    let shape = if limit == group_size { " !reqd_work_group_size !0" } else { "" };
+    functions.push(generator.function("@k", header + shape, None));
     functions.reverse();
     let globals = vec![
         format!(
@@ -103,7 +109,7 @@ pub fn generate(random: &mut Rng, target: Target, group_size: u32) -> Program {
         format!("@words = internal addrspace(3) global [{group_size} x i32] poison"),
         "@table = internal addrspace(4) constant [4 x i32] [i32 7, i32 -1, i32 65536, i32 3]".into(),
     ];
-    Program { globals, functions }
+    Program { globals, functions, metadata: format!("!0 = !{{i32 {group_size}, i32 1, i32 1}}") }
 }
 
 impl Features {
@@ -135,6 +141,7 @@ impl Features {
             cross_lane: !gotos && chance(35),
             barriers: !gotos && !returns && chance(30),
             divisions: chance(25),
+            instructions: chance(25),
             uniform_share,
         }
     }
@@ -159,6 +166,7 @@ impl<'a> Generator<'a> {
             variables: Vec::new(),
             assignable: 0,
             pointer: None,
+            counters: Vec::new(),
             blocks: vec![Block::default()],
             block: 0,
             names: 0,
@@ -242,6 +250,8 @@ impl<'a> Generator<'a> {
             0..3 if self.features.memory => self.memory_statement(),
             3..5 if self.features.atomics => self.atomic(),
             5 | 6 if !self.callees.is_empty() => self.call(),
+            9 if self.features.memory => self.neighbours(),
+            10 if self.features.memory && self.features.instructions => self.buffer_access(),
             7 | 8 => {
                 let ty = self.any_type();
                 let value = self.expression(ty, 1);
