@@ -172,14 +172,17 @@ kinds! {
 }
 
 impl Kind {
+    #[inline]
     pub fn is_trivia(self) -> bool {
         matches!(self, Kind::Whitespace | Kind::Comment)
     }
 
+    #[inline]
     pub fn is_token(self) -> bool {
         self < Kind::Root
     }
 
+    #[inline]
     pub fn is_type(self) -> bool {
         matches!(self, Kind::PrimitiveType | Kind::NamedType)
             || (Kind::PointerType..=Kind::TargetType).contains(&self)

@@ -61,8 +61,9 @@ impl<'a> Lexer<'a> {
     /// The next token that is neither blank nor a comment; at the end, [`Kind::End`].
     #[inline]
     pub fn significant(&mut self) -> Token {
+        // Most tokens follow one space or none.
+        self.eat(b' ');
         loop {
-            self.skip(is_blank);
             let token = self.token();
             if !token.kind.is_trivia() {
                 return token;
@@ -75,6 +76,7 @@ impl<'a> Lexer<'a> {
         self.text.as_bytes().get(self.at).copied()
     }
 
+    #[inline]
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at..]
     }
@@ -89,13 +91,10 @@ impl<'a> Lexer<'a> {
     /// Returns whether it skipped anything.
     #[inline]
     fn skip(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
-        let (bytes, start) = (self.text.as_bytes(), self.at);
-        let mut at = start;
-        while at < bytes.len() && wanted(bytes[at]) {
-            at += 1;
-        }
-        self.at = at;
-        at > start
+        let rest = self.rest();
+        let length = rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
+        self.at += length;
+        length > 0
     }
 
     fn digits(&mut self) -> bool {
@@ -156,7 +155,7 @@ impl<'a> Lexer<'a> {
                 self.at += end.map_or(self.rest().len(), |end| end + 2);
                 if end.is_some() { Kind::Comment } else { Kind::Unknown }
             }
-            _ if is_blank(first) => {
+            b' ' | b'\n' | b'\t' | b'\r' | 0 => {
                 self.skip(is_blank);
                 Kind::Whitespace
             }
@@ -205,6 +204,12 @@ impl<'a> Lexer<'a> {
     }
 
     fn number(&mut self, start: usize) -> Kind {
+        self.digits();
+        if self.text.as_bytes()[start].is_ascii_digit()
+            && matches!(self.peek(), Some(b',' | b' ' | b'\n' | b')'))
+        {
+            return Kind::Integer;
+        }
         if self.label() {
             return Kind::Label;
         }
@@ -220,6 +225,7 @@ impl<'a> Lexer<'a> {
             return self.special_float(start + 1);
         }
         if !self.digits() {
+            self.skip(is_name_byte);
             return Kind::Unknown;
         }
         if !self.eat(b'.') {

@@ -41,8 +41,11 @@ pub fn string_of(token: &str) -> Cow<'_, str> {
 /// The name in `%a`, `@"a"`, `!a` or `a:`.
 #[inline]
 pub fn name_of(token: &str) -> Cow<'_, str> {
-    let name = token.strip_suffix(':').or_else(|| token.get(1..)).unwrap_or_default();
-    if name.starts_with('"') { string_of(name) } else { name.into() }
+    let name = match token.as_bytes() {
+        [.., b':'] => &token[..token.len() - 1],
+        _ => token.get(1..).unwrap_or_default(),
+    };
+    if matches!(name.as_bytes(), [b'"', ..]) { string_of(name) } else { name.into() }
 }
 
 pub fn quote(bytes: &[u8]) -> String {

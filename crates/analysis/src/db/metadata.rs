@@ -18,7 +18,7 @@ pub enum Metadata {
     Constant(Type, u64),
     Global(Symbol),
     Tuple(Interned<[Metadata]>),
-    /// `null`, debug information, or a node nested deeper than anything that is read.
+    /// `null`, debug information, a node's reference to itself, or a node nested deeper than anything that is read.
     Other,
 }
 internable!([Metadata]);
@@ -88,62 +88,42 @@ fn defined_node(db: &dyn Db, file: SourceFile, id: u32) -> Option<Node<'_>> {
 
 /// A query of its own, so that an edit of other metadata does not reach the node's users.
 #[salsa::tracked(returns(copy))]
-fn numbered_metadata(db: &dyn Db, file: SourceFile, id: u32) -> Metadata {
-    Resolver { db, file, known: FxHashMap::default() }.numbered(id, DEPTH)
+fn numbered_metadata(db: &dyn Db, file: SourceFile, id: u32, depth: u32) -> Metadata {
+    defined_node(db, file, id).map_or(Metadata::Other, |node| content(db, file, node, Some(id), depth))
 }
 
 pub(crate) fn metadata_of<'a>(db: &'a dyn Db, file: SourceFile, node: Node<'a>) -> Metadata {
-    match node.id().filter(|_| node.kind() == Kind::MetadataId) {
-        Some(id) => numbered_metadata(db, file, id),
-        None => Resolver { db, file, known: FxHashMap::default() }.content(node, DEPTH),
+    content(db, file, node, None, DEPTH)
+}
+
+/// `owner` is the node's own number, by which a loop's metadata refers to itself.
+fn content<'a>(db: &'a dyn Db, file: SourceFile, node: Node<'a>, owner: Option<u32>, depth: u32) -> Metadata {
+    match (node.kind(), node.id()) {
+        (Kind::MetadataString, _) => Metadata::String(Symbol::from(&*node.string())),
+        (Kind::MetadataId, Some(id)) if depth > 0 && owner != Some(id) => {
+            numbered_metadata(db, file, id, depth)
+        }
+        (Kind::MetadataTuple, _) if depth > 0 => {
+            let operands: Vec<Metadata> =
+                node.children().map(|child| content(db, file, child, owner, depth - 1)).collect();
+            Metadata::Tuple(Interned::new(operands))
+        }
+        (Kind::MetadataValue, _) => constant(db, file, node).unwrap_or(Metadata::Other),
+        _ => Metadata::Other,
     }
 }
 
-struct Resolver<'a> {
-    db: &'a dyn Db,
-    file: SourceFile,
-    known: FxHashMap<(u32, u32), Metadata>,
-}
-
-impl<'a> Resolver<'a> {
-    fn numbered(&mut self, id: u32, depth: u32) -> Metadata {
-        if let Some(&known) = self.known.get(&(id, depth)) {
-            return known;
-        }
-        let content =
-            defined_node(self.db, self.file, id).map_or(Metadata::Other, |node| self.content(node, depth));
-        self.known.insert((id, depth), content);
-        content
-    }
-
-    fn content(&mut self, node: Node<'a>, depth: u32) -> Metadata {
-        match node.kind() {
-            Kind::MetadataString => Metadata::String(Symbol::from(&*node.string())),
-            Kind::MetadataId if depth > 0 => node.id().map_or(Metadata::Other, |id| self.numbered(id, depth)),
-            Kind::MetadataTuple if depth > 0 => {
-                let operands: Vec<Metadata> =
-                    node.children().map(|child| self.content(child, depth - 1)).collect();
-                Metadata::Tuple(Interned::new(operands))
-            }
-            Kind::MetadataValue => self.constant(node).unwrap_or(Metadata::Other),
-            _ => Metadata::Other,
-        }
-    }
-
-    fn constant(&self, node: Node<'a>) -> Option<Metadata> {
-        let mut parts = node.children();
-        let (ty, value) = (Context::new(self.db, self.file).ty(parts.next()?).ok()?, parts.next()?);
-        let bits = match (value.kind(), ty) {
-            (Kind::Global, _) => return Some(Metadata::Global(Symbol::from(&*value.name()))),
-            (Kind::Integer, Type::Int(..=64)) => literals::small_integer(value.text())?,
-            (Kind::Float, Type::Float(float)) if ty.bits() <= 64 => {
-                literals::float(value.text(), float)? as u64
-            }
-            (Kind::Word, Type::I1) => (value.text() == "true").into(),
-            _ => return None,
-        };
-        Some(Metadata::Constant(ty, bits & bit_mask(ty.bits())))
-    }
+fn constant<'a>(db: &'a dyn Db, file: SourceFile, node: Node<'a>) -> Option<Metadata> {
+    let mut parts = node.children();
+    let (ty, value) = (Context::new(db, file).ty(parts.next()?).ok()?, parts.next()?);
+    let bits = match (value.kind(), ty) {
+        (Kind::Global, _) => return Some(Metadata::Global(Symbol::from(&*value.name()))),
+        (Kind::Integer, Type::Int(..=64)) => literals::small_integer(value.text())?,
+        (Kind::Float, Type::Float(float)) if ty.bits() <= 64 => literals::float(value.text(), float)? as u64,
+        (Kind::Word, Type::I1) => (value.text() == "true").into(),
+        _ => return None,
+    };
+    Some(Metadata::Constant(ty, bits & bit_mask(ty.bits())))
 }
 
 /// The operands of `!name = !{..}`.

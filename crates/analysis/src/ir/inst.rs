@@ -22,6 +22,7 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn new(op: Op, ty: Type, args: &[Value]) -> Inst {
         let args = Args::from_slice(args);
         Inst { op, ty, args, flags: Flags::empty(), notes: None, block: None, origin: None }

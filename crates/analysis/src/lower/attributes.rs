@@ -1,10 +1,16 @@
 //! Attribute lists and groups.
 
+use std::sync::LazyLock;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use wavec_ir_syntax::{Kind, Node};
 
 use super::{Context, Lower, literals};
 use crate::db::{Db, Diagnostic, Item, Namespace, syntax, syntax_root};
 use crate::ir::{AttrFlags, Attributes, Interned, Symbol, Type, bit_mask};
+
+/// Each user of a group that adds to it gets a copy.
+const MAX_LIST_BYTES: usize = 1 << 16;
 
 /// The attributes of `attributes #0 = { .. }`, and its errors.
 #[salsa::tracked]
@@ -100,15 +106,20 @@ fn append_text(into: &mut Attributes, text: &str) {
     into.text += text;
 }
 
-fn set_string(into: &mut Attributes, key: Symbol, value: Symbol) {
-    match into.strings.iter_mut().find(|(name, _)| *name == key) {
-        Some(entry) => entry.1 = value,
-        None => into.strings.push((key, value)),
-    }
+/// Of the entries with one key, keeps the last.
+fn keep_last(strings: &mut Vec<(Symbol, Symbol)>) {
+    let mut seen = FxHashSet::with_capacity_and_hasher(strings.len(), FxBuildHasher);
+    strings.reverse();
+    strings.retain(|&(key, _)| seen.insert(key));
+    strings.reverse();
 }
 
 impl<'a> Context<'a> {
     pub(super) fn attributes(&mut self, list: Node<'a>) -> Lower<Interned<Attributes>> {
+        static NONE: LazyLock<Interned<Attributes>> = LazyLock::new(Interned::default);
+        if list.range().is_empty() {
+            return Ok(*NONE);
+        }
         if let Some(&known) = self.attributes.get(list.text()) {
             return Ok(known);
         }
@@ -161,6 +172,12 @@ impl<'a> Context<'a> {
     }
 
     fn merged(&mut self, list: Node<'a>) -> Lower<Attributes> {
+        if list.text().len() > MAX_LIST_BYTES {
+            return Err(self.error(
+                list.range(),
+                format!("these attributes are longer than the limit of {MAX_LIST_BYTES} bytes"),
+            ));
+        }
         let mut all = Attributes::default();
         for node in list.children() {
             let mut parts = node.children();
@@ -169,17 +186,18 @@ impl<'a> Context<'a> {
                     let group = self.group(node);
                     all.flags |= group.flags;
                     all.align = group.align.or(all.align);
-                    group.strings.iter().for_each(|&(key, value)| set_string(&mut all, key, value));
+                    all.strings.extend(&group.strings);
                     append_text(&mut all, &group.text);
                 }
                 Kind::StringAttribute => {
                     let mut text = || Symbol::from(&*parts.next().map(Node::string).unwrap_or_default());
-                    set_string(&mut all, text(), text());
+                    all.strings.push((text(), text()));
                     append_text(&mut all, node.text());
                 }
                 _ => self.attribute(node, &mut all)?,
             }
         }
+        keep_last(&mut all.strings);
         Ok(all)
     }
 

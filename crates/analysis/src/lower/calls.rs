@@ -6,7 +6,7 @@ use wavec_ir_syntax::{Children, Kind, Node, ast};
 use super::function::Lowerer;
 use super::notes::edit_notes;
 use super::{Lower, header, upgrade};
-use crate::db;
+use crate::db::{self, Db, SourceFile};
 use crate::intrinsics::Intrinsic;
 use crate::ir::{
     Args, Compound, GlobalKind, InlineAsm, Inst, Interned, Op, Param, Signature, Symbol, Type, Value,
@@ -34,7 +34,7 @@ const OTHER_TARGETS: &[&str] = &[
 ];
 
 /// What is known of a name that starts with `llvm.`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Callee {
     name: Symbol,
     intrinsic: Option<Intrinsic>,
@@ -42,6 +42,18 @@ pub(super) struct Callee {
     may_be_old: bool,
     /// True if it is declared, with a signature that the intrinsic can have.
     checked: bool,
+}
+
+/// A query, since most functions of a file call the same few intrinsics.
+#[salsa::tracked(returns(copy))]
+fn reserved_name(db: &dyn Db, file: SourceFile, name: Symbol) -> Callee {
+    let declared = file.global(db, name).and_then(|item| db::declaration(db, item).signature());
+    let intrinsic = Intrinsic::from_name(&name);
+    let checked = intrinsic.zip(declared).is_some_and(|(intrinsic, declared)| {
+        let params: Vec<Type> = declared.params.iter().map(|param| param.ty).collect();
+        intrinsic.check_signature(declared.ret.ty, &params, declared.variadic.is_some()).is_ok()
+    });
+    Callee { name, intrinsic, declared, may_be_old: upgrade::may_apply(&name), checked }
 }
 
 /// A call of `llvm.dbg.*`, which stays out of the body.
@@ -152,16 +164,12 @@ impl<'a> Lowerer<'a> {
             return None;
         }
         let (db, file) = (self.cx.db, self.cx.file);
-        Some(*self.callees.entry(text).or_insert_with(|| {
-            let name = Symbol::from(&*token.name());
-            let declared = file.global(db, name).and_then(|item| db::declaration(db, item).signature());
-            let intrinsic = Intrinsic::from_name(&name);
-            let checked = intrinsic.zip(declared).is_some_and(|(intrinsic, declared)| {
-                let params: Vec<Type> = declared.params.iter().map(|param| param.ty).collect();
-                intrinsic.check_signature(declared.ret.ty, &params, declared.variadic.is_some()).is_ok()
-            });
-            Callee { name, intrinsic, declared, may_be_old: upgrade::may_apply(&name), checked }
-        }))
+        Some(
+            *self
+                .callees
+                .entry(text)
+                .or_insert_with(|| reserved_name(db, file, Symbol::from(&*token.name()))),
+        )
     }
 
     /// `None` if the name is not that of a known intrinsic.

@@ -8,7 +8,20 @@ use crate::db::{self, Metadata, metadata_of};
 use crate::ir::{Args, Compound, GlobalKind, Interned, Op, Symbol, Type, Value, bit_mask};
 use crate::verify;
 
+/// A splat or a negative wide integer is short as text and long as a value. This keeps memory in step with the text.
+pub(super) fn expansion_limit(text_bytes: usize) -> usize {
+    (1 << 19) + 64 * text_bytes
+}
+
 impl<'a> Lowerer<'a> {
+    fn expand(&mut self, node: Node, words: u32) -> Lower<()> {
+        let left = self.expansion_left.checked_sub(words as usize);
+        self.expansion_left = left.ok_or_else(|| {
+            self.cx.error(node.range(), "this item has too many huge vector or integer constants")
+        })?;
+        Ok(())
+    }
+
     pub(super) fn initializer(&mut self, root: Node<'a>) {
         let Some(mut parts) = root.child(Kind::Variable).map(Node::children) else { return };
         parts.find(|part| part.kind() == Kind::Opcode);
@@ -32,9 +45,13 @@ impl<'a> Lowerer<'a> {
         let op = match (node.kind(), ty) {
             (Kind::Integer, Type::Int(bits)) => match literals::small_integer(text) {
                 Some(value) if bits <= 64 => Op::Const(value & bit_mask(bits)),
-                _ => wide(
-                    &literals::integer(text, bits).map_err(|message| self.cx.error(node.range(), message))?,
-                ),
+                _ => {
+                    self.expand(node, ty.dwords())?;
+                    wide(
+                        &literals::integer(text, bits)
+                            .map_err(|message| self.cx.error(node.range(), message))?,
+                    )
+                }
             },
             (Kind::Float, Type::Float(float)) => {
                 let bits = literals::float(text, float).ok_or_else(|| self.mismatch(node, ty))?;
@@ -47,6 +64,7 @@ impl<'a> Lowerer<'a> {
                 ("undef", _) => Op::Undef,
                 ("poison", _) => Op::Poison,
                 ("zeroinitializer", _) | ("null", Type::Ptr(_)) | ("none", Type::Token) => {
+                    self.expand(node, ty.elements())?;
                     return Ok(self.body.zero(ty));
                 }
                 ("true" | "false", Type::I1) => Op::Const((text == "true").into()),
@@ -118,6 +136,7 @@ impl<'a> Lowerer<'a> {
         let mut parts = node.children();
         let (written, value) = (self.cx.next(&mut parts)?, self.cx.next(&mut parts)?);
         self.member(written, scalar)?;
+        self.expand(node, len)?;
         let element = self.constant(value, scalar)?;
         Ok(match scalable {
             true => self.body.constant(Op::Foreign("splat".into()), ty, &[element]),

@@ -3,23 +3,17 @@
 //! A first pass gives each instruction its value and each name its meaning, so that the second can
 //! lower any use, and so that the written instructions are the body's first values, in order.
 
-use std::borrow::Cow;
-
+use la_arena::Arena;
 use rustc_hash::FxHashMap;
 use wavec_ir_syntax::{Children, Kind, Node, TextRange, ast};
 
 use super::calls::{self, Callee};
+use super::locals::{Local, Locals, number};
 use super::phis::Incoming;
 use super::{Context, Failed, Header, Lower};
 use crate::db::{Diagnostic, LocalName, Source, SourceMap, module_facts};
-use crate::ir::{BlockId, Body, Dense, Global, Inst, Interned, Op, Origin, Type, Value};
+use crate::ir::{Args, BlockId, Body, Dense, Flags, Global, Inst, Interned, Op, Origin, Type, Value};
 use crate::verify;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Local {
-    Value(Value),
-    Block(BlockId),
-}
 
 /// A use of a value whose type is not known yet.
 struct Forward<'a> {
@@ -37,6 +31,8 @@ pub(super) struct Lowerer<'a> {
     pub callees: FxHashMap<&'a str, Callee>,
     pub incoming: Vec<Incoming<'a>>,
     pub in_constant: bool,
+    /// How many more 32-bit words the item's constants may expand to.
+    pub expansion_left: usize,
     /// The instruction being lowered, and its block.
     pub current: Value,
     pub block: BlockId,
@@ -46,21 +42,25 @@ pub(super) struct Lowerer<'a> {
     pub broken: Vec<bool>,
     /// Instructions whose own type is known, but whose operands are faulty.
     pub unverified: Vec<Value>,
-    named: FxHashMap<Cow<'a, str>, Local>,
-    numbered: FxHashMap<u32, Local>,
+    locals: Locals<'a>,
     next_number: u32,
     forward: Vec<Forward<'a>>,
     /// False if a terminator is missing or broken.
     edges_known: bool,
 }
 
-/// The number in `%7` or `7:`.
-#[inline]
-fn number(token: &str) -> Option<u32> {
-    let digits = token.strip_prefix('%').or_else(|| token.strip_suffix(':'))?;
-    digits.as_bytes().first().filter(|first| first.is_ascii_digit()).and_then(|_| digits.parse().ok())
-}
+/// What stands for an instruction until it is lowered, or for good if that fails.
+const UNLOWERED: Inst = Inst {
+    op: Op::Poison,
+    ty: Type::Void,
+    args: Args::new_const(),
+    flags: Flags::empty(),
+    notes: None,
+    block: None,
+    origin: None,
+};
 
+#[inline]
 fn is_terminator(opcode: &str) -> bool {
     matches!(opcode, "br" | "ret" | "switch" | "unreachable") || verify::is_foreign_terminator(opcode)
 }
@@ -76,7 +76,7 @@ fn has_result(mut instruction: ast::Instruction) -> bool {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn new(cx: Context<'a>, global: Interned<Global>, source_map: SourceMap) -> Self {
+    pub fn new(cx: Context<'a>, global: Interned<Global>, source_map: SourceMap, text_bytes: usize) -> Self {
         Lowerer {
             cx,
             body: Body::new(global),
@@ -85,13 +85,13 @@ impl<'a> Lowerer<'a> {
             callees: FxHashMap::default(),
             incoming: Vec::new(),
             in_constant: false,
+            expansion_left: super::constants::expansion_limit(text_bytes),
             current: Value::from_index(0),
             block: Body::ENTRY,
             trailer: None,
             broken: Vec::new(),
             unverified: Vec::new(),
-            named: FxHashMap::default(),
-            numbered: FxHashMap::default(),
+            locals: Locals::default(),
             next_number: 0,
             forward: Vec::new(),
             edges_known: true,
@@ -128,11 +128,12 @@ impl<'a> Lowerer<'a> {
 
     fn reserve(&mut self, body: Node, statements: usize) {
         self.source_map.values.reserve_exact(statements + self.body.params.len());
-        let first = body.descendants_of(Kind::Definition).next();
-        if first.is_some_and(|token| number(token.text()).is_some()) {
-            self.numbered.reserve(statements);
-        } else {
-            self.named.reserve(statements);
+        self.locals
+            .reserve(statements, body.descendants_of(Kind::Definition).next().map_or("%0", Node::text));
+        // Growing would copy the arena and double it. Constants seldom need more than this.
+        let room = Arena::with_capacity(statements + statements / 8 + self.body.params.len() + 16);
+        for (_, param) in std::mem::replace(&mut self.body.insts, room) {
+            self.body.insts.alloc(param);
         }
     }
 
@@ -151,7 +152,7 @@ impl<'a> Lowerer<'a> {
                 Kind::Instruction | Kind::BrokenInstruction => {
                     let block = open.unwrap_or_else(|| self.open_block(None, node.range()));
                     let instruction = ast::Instruction::of(node);
-                    let value = self.body.insts.alloc(Inst::new(Op::Poison, Type::Void, &[]));
+                    let value = self.body.insts.alloc(UNLOWERED);
                     let name = match node.children().eat(Kind::Definition) {
                         None if !instruction.clone().is_some_and(has_result) => LocalName::None,
                         written => self.define(written, Local::Value(value)),
@@ -203,15 +204,14 @@ impl<'a> Lowerer<'a> {
 
     fn define(&mut self, token: Option<Node<'a>>, local: Local) -> LocalName {
         let Some(token) = token else {
-            self.numbered.insert(self.next_number, local);
+            self.locals.define_number(self.next_number, local);
             let name = LocalName::Implied(self.next_number);
             self.next_number = self.next_number.saturating_add(1);
             return name;
         };
         let earlier = match number(token.text()) {
             Some(number) => {
-                let earlier =
-                    Some(*self.numbered.entry(number).or_insert(local)).filter(|&first| first != local);
+                let earlier = Some(self.locals.define_number(number, local)).filter(|&first| first != local);
                 if number < self.next_number && earlier.is_none() {
                     self.cx.error(
                         token.range(),
@@ -221,7 +221,7 @@ impl<'a> Lowerer<'a> {
                 self.next_number = number.saturating_add(1);
                 earlier
             }
-            None => Some(*self.named.entry(token.name()).or_insert(local)).filter(|&first| first != local),
+            None => Some(self.locals.define_name(token.text(), local)).filter(|&first| first != local),
         };
         if let Some(earlier) = earlier {
             let error = Diagnostic::error(token.range(), format!("`%{}` is defined twice", token.name()));
@@ -238,22 +238,14 @@ impl<'a> Lowerer<'a> {
     }
 
     #[inline]
-    fn find(&self, token: Node) -> Option<Local> {
-        match number(token.text()) {
-            Some(number) => self.numbered.get(&number).copied(),
-            None => self.named.get(&*token.name()).copied(),
-        }
-    }
-
-    #[inline]
     fn local(&mut self, token: Node<'a>) -> Lower<Local> {
-        self.find(token).ok_or_else(|| {
+        self.locals.find(token.text()).ok_or_else(|| {
             let is_block = token.kind() == Kind::BlockName;
-            let similar = self.named.iter().filter(|(_, local)| matches!(local, Local::Block(_)) == is_block);
+
             self.cx.unknown(
                 token,
                 if is_block { "undefined block" } else { "undefined value" },
-                similar.map(|entry| entry.0),
+                self.locals.names(is_block),
             )
         })
     }
@@ -391,7 +383,8 @@ impl<'a> Lowerer<'a> {
                 Some(operand) => {
                     let mut uses =
                         nodes.get(&span).into_iter().flat_map(|node| node.descendants_of(Kind::Local));
-                    let token = uses.find(|&token| self.find(token) == Some(Local::Value(operand)));
+                    let token =
+                        uses.find(|&token| self.locals.find(token.text()) == Some(Local::Value(operand)));
                     let name = token.map_or("an operand".to_owned(), |token| format!("`{}`", token.text()));
                     Diagnostic::error(token.map_or(span, Node::range), format!("{name} {}", fault.message))
                         .with_note(self.span_of(Local::Value(operand)), "it is defined here")

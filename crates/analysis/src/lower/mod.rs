@@ -10,6 +10,7 @@ mod function;
 mod header;
 mod instructions;
 pub(crate) mod literals;
+mod locals;
 mod memory;
 mod named_types;
 mod notes;
@@ -51,7 +52,7 @@ pub(crate) fn global(db: &dyn Db, item: Item) -> Lowered {
     if !header.complete || !header.global.defined {
         return Lowered { body: None, is_valid: false, source_map, diagnostics: cx.diagnostics };
     }
-    let mut lowerer = function::Lowerer::new(cx, header.global, source_map);
+    let mut lowerer = function::Lowerer::new(cx, header.global, source_map, root.text().len());
     if item.kind(db) == ItemKind::Variable {
         lowerer.initializer(root);
     } else if let Some(function) = ast::Function::of(root) {
@@ -114,10 +115,12 @@ impl<'a> Context<'a> {
     ) -> Failed {
         // The limits keep a file full of errors from taking quadratic time.
         const CANDIDATES: usize = 4096;
-        const SUGGESTIONS: usize = 20;
+        const PER_FILE: usize = 1 << 22;
         let text = token.text();
         let (sigil, name) = text.split_at(usize::from(token.kind() != Kind::Word));
-        let searched = if self.diagnostics.len() < SUGGESTIONS { CANDIDATES } else { 0 };
+        let share =
+            PER_FILE / self.file.items(self.db).len().max(1) / (self.diagnostics.len() + 1).saturating_pow(2);
+        let searched = share.min(CANDIDATES);
         let mut error = Diagnostic::error(token.range(), format!("{what} `{text}`"));
         if let Some(near) = nearest(name, candidates.take(searched)) {
             error = error.with_note(None, format!("did you mean `{sigil}{}`?", near.as_ref()));

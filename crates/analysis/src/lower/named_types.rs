@@ -7,6 +7,8 @@ use super::{Context, Failed, Lower};
 use crate::db::{Db, Diagnostic, Item, ItemKind, SourceFile, syntax, syntax_root};
 use crate::ir::{Compound, Interned, Symbol, Type};
 
+const MAX_ALIAS_BYTES: usize = 1 << 14;
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct NamedTypes {
     types: FxHashMap<Symbol, Lower<Type>>,
@@ -25,6 +27,7 @@ pub(crate) fn all_named_types(db: &dyn Db, file: SourceFile) -> NamedTypes {
     let by_name: FxHashMap<Symbol, Item> = items.iter().rev().map(|&item| (item.name(db), item)).collect();
     let (mut result, mut entered, mut heights) =
         (NamedTypes::default(), FxHashSet::default(), FxHashMap::default());
+    let mut spellings: FxHashMap<Symbol, usize> = FxHashMap::default();
     let mut stack: Vec<(Symbol, bool)> = items.iter().rev().map(|item| (item.name(db), false)).collect();
     while let Some((name, members_done)) = stack.pop() {
         let Some(&item) = by_name.get(&name) else { continue };
@@ -51,6 +54,12 @@ pub(crate) fn all_named_types(db: &dyn Db, file: SourceFile) -> NamedTypes {
             recursive |= entered.contains(&member) && !result.types.contains_key(&member);
             heights.get(&member).copied().unwrap_or(0)
         });
+        // Only a struct keeps its name. Any other named type is spelt out wherever it is printed.
+        let is_struct = matches!(node.kind(), Kind::StructType | Kind::PackedStructType);
+        let aliases = node
+            .descendants_of(Kind::NamedType)
+            .filter_map(|member| spellings.get(&Symbol::from(&*member.name())));
+        let spelling = if is_struct { 0 } else { node.text().len() + aliases.sum::<usize>() };
         let mut cx = Context { resolving: Some(&result.types), ..Context::new(db, file) };
         let ty = match node.kind() {
             _ if recursive => Err(cx.error(node.range(), format!("the type `%{name}` contains itself"))),
@@ -58,16 +67,21 @@ pub(crate) fn all_named_types(db: &dyn Db, file: SourceFile) -> NamedTypes {
                 Err(cx
                     .error(node.range(), format!("this nests deeper than the limit of {MAX_NESTING} levels")))
             }
+            _ if spelling > MAX_ALIAS_BYTES => Err(cx.error(
+                node.range(),
+                format!("spelt out, this type is longer than the limit of {MAX_ALIAS_BYTES} bytes"),
+            )),
             Kind::Word => {
                 let spelling = format!("%{}", wavec_ir_syntax::quote_name(&name));
                 Ok(Type::Compound(Interned::new(Compound::Opaque(spelling.as_str().into()))))
             }
-            Kind::StructType | Kind::PackedStructType => cx.structure(Some(name), node),
+            _ if is_struct => cx.structure(Some(name), node),
             _ => cx.ty(node),
         };
         let diagnostics = cx.diagnostics;
         result.diagnostics.extend(diagnostics.into_iter().map(|diagnostic| (item, diagnostic)));
         heights.insert(name, if ty.is_ok() { height } else { 0 });
+        spellings.insert(name, if ty.is_ok() { spelling } else { 0 });
         result.types.insert(name, ty);
     }
     result

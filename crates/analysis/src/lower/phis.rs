@@ -36,6 +36,14 @@ impl<'a> Lowerer<'a> {
             let (entries, later) = rest.split_at(rest.iter().take_while(|entry| entry.phi == phi).count());
             rest = later;
             let (Op::Phi, Some(block)) = (self.body[phi].op, self.body[phi].block) else { continue };
+            let span = self.source_map.span(phi).unwrap_or_default();
+            let missing = || Diagnostic::error(span, "this phi needs one entry for each edge into its block");
+            // Finding the edges that lack one would cost far more than this phi's text.
+            if self.body[block].preds.len() > 16 * (entries.len() + 1) {
+                self.cx.report(missing());
+                self.unverified.push(phi);
+                continue;
+            }
             let preds = self.body[block].preds.clone();
             preds.iter().for_each(|pred| edges[pred.index()].0 += 1);
             let mut sound = true;
@@ -55,10 +63,8 @@ impl<'a> Lowerer<'a> {
             }
             if let Some(&pred) = preds.iter().find(|pred| sound && edges[pred.index()].0 > 0) {
                 sound = false;
-                let span = self.source_map.span(phi).unwrap_or_default();
                 let jump = self.source_map.span(self.body.terminator(pred));
-                let error = Diagnostic::error(span, "this phi needs one entry for each edge into its block");
-                self.cx.report(error.with_note(jump, "an edge from here has none"));
+                self.cx.report(missing().with_note(jump, "an edge from here has none"));
             }
             if sound {
                 self.body[phi].args = preds.iter().filter_map(|pred| edges[pred.index()].1).collect();

@@ -44,6 +44,7 @@ pub(crate) struct Lowered<'a> {
     pub for_amdgpu: bool,
 }
 
+#[inline]
 pub(crate) fn is_foreign_terminator(opcode: &str) -> bool {
     matches!(
         opcode,

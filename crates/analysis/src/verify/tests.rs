@@ -162,6 +162,14 @@ fn a_long_chain_of_named_types_is_refused_once() {
 }
 
 #[test]
+fn short_text_cannot_stand_for_huge_values() {
+    let aliases: String = (0..40).map(|i| format!("%t{} = type [1 x {{ %t{i}, %t{i} }}]\n", i + 1)).collect();
+    assert!(errors(&(aliases + "%t0 = type i8")).contains("longer than the limit"));
+    let splats: String = (0..20).map(|i| format!("freeze <65536 x i8> splat (i8 {i})\n")).collect();
+    assert!(errors(&format!("define void @f() {{ {splats} ret void }}")).contains("too many huge"));
+}
+
+#[test]
 fn a_pass_that_forgets_an_edge_is_caught() {
     let mut body = parse_bodies("define void @f() { br label %a a: ret void }").remove(0);
     assert_eq!(verify_body(&body), Ok(()));

@@ -13,7 +13,7 @@ impl Parser<'_> {
                 Kind::CloseBrace | Kind::End => return self.expect(Kind::CloseBrace),
                 Kind::Label => self.take(Kind::Label),
                 Kind::RecordName => self.debug_record(),
-                Kind::Word if self.word() == "uselistorder" => self.use_list_order(),
+                Kind::Word if self.word == "uselistorder" => self.use_list_order(),
                 _ => self.node(Kind::Instruction, Self::instruction),
             };
             if parsed.is_err() {
@@ -31,7 +31,7 @@ impl Parser<'_> {
     pub(super) fn at_statement(&self) -> bool {
         matches!(self.token.kind, Kind::Label | Kind::RecordName | Kind::CloseBrace)
             || self.at_definition()
-            || vocabulary::opcode(self.word()).is_some()
+            || vocabulary::opcode(self.word).is_some()
             || self.at_tail()
     }
 
@@ -42,7 +42,7 @@ impl Parser<'_> {
 
     #[inline]
     fn at_tail(&self) -> bool {
-        matches!(self.word(), "tail" | "musttail" | "notail")
+        matches!(self.word, "tail" | "musttail" | "notail")
     }
 
     fn instruction(&mut self) -> Parsed {
@@ -52,11 +52,11 @@ impl Parser<'_> {
         }
         if self.at_tail() {
             self.keep_as(Kind::Modifier);
-            if self.word() != "call" {
+            if self.word != "call" {
                 return self.expected_one_of("`call`", &["call"]);
             }
         }
-        let Some((form, flags)) = vocabulary::opcode(self.word()) else {
+        let Some((form, flags)) = vocabulary::opcode(self.word) else {
             return self.expected_one_of("an instruction", vocabulary::OPCODES);
         };
         self.keep_as(Kind::Opcode);
@@ -65,7 +65,7 @@ impl Parser<'_> {
         let mut may_align =
             matches!(form, Form::Alloca | Form::Load | Form::Store | Form::CmpXchg | Form::AtomicRmw);
         while self.eat(Kind::Comma) {
-            match self.word() {
+            match self.word {
                 "align" if may_align => self.node(Kind::Property, |p| {
                     p.keep();
                     p.take(Kind::Integer)
@@ -142,11 +142,11 @@ impl Parser<'_> {
             Form::Phi => self.phi(),
             Form::Call => self.call(),
             Form::Load | Form::Store | Form::Fence | Form::CmpXchg | Form::AtomicRmw => self.access(form),
-            Form::Ret if self.word() == "void" && !matches!(self.lookahead().kind, Kind::OpenParen) => {
+            Form::Ret if self.word == "void" && !matches!(self.lookahead().kind, Kind::OpenParen) => {
                 self.ty()
             }
             Form::Ret => self.operand(),
-            Form::Br if self.word() == "label" => self.target(),
+            Form::Br if self.word == "label" => self.target(),
             Form::Br => {
                 self.operand()?;
                 self.expect(Kind::Comma)?;
@@ -222,7 +222,7 @@ impl Parser<'_> {
         if matches!(form, Form::Load | Form::Store) && !atomic {
             return Ok(());
         }
-        if self.word() == "syncscope" {
+        if self.word == "syncscope" {
             self.opened(Kind::SyncScope, |p| p.parenthesized(|p| p.take(Kind::String)))?;
         }
         let orderings = if form == Form::CmpXchg { 2 } else { 1 };
@@ -237,7 +237,7 @@ impl Parser<'_> {
         self.value()?;
         self.node(Kind::Arguments, |p| {
             p.variadic_list(Kind::Argument, |p| {
-                let is_metadata = p.word() == "metadata";
+                let is_metadata = p.word == "metadata";
                 p.ty()?;
                 p.attributes(Place::Parameter)?;
                 if is_metadata { p.metadata() } else { p.value() }

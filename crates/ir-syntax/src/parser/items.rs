@@ -20,7 +20,7 @@ impl Parser<'_> {
     }
 
     fn item(&mut self) -> Parsed {
-        match (self.token.kind, self.word()) {
+        match (self.token.kind, self.word) {
             (Kind::MetadataId, _) => {
                 self.assignment(Kind::MetadataDefinition, Kind::MetadataId, Self::metadata_node)
             }
@@ -32,7 +32,7 @@ impl Parser<'_> {
             (Kind::Global, _) => self.assignment(Kind::Variable, Kind::Global, Self::variable),
             (Kind::Local, _) => self.assignment(Kind::TypeDefinition, Kind::NamedType, |p| {
                 p.expect_word("type")?;
-                if p.word() == "opaque" { p.take(Kind::Word) } else { p.ty() }
+                if p.word == "opaque" { p.take(Kind::Word) } else { p.ty() }
             }),
             (Kind::Comdat, _) => self.assignment(Kind::ComdatDefinition, Kind::Comdat, |p| {
                 p.expect_word("comdat")?;
@@ -109,8 +109,8 @@ impl Parser<'_> {
     }
 
     fn global_modifiers(&mut self) -> Parsed {
-        while vocabulary::global_modifier(self.word()).is_some() {
-            let has_model = self.word() == "thread_local";
+        while vocabulary::global_modifier(self.word).is_some() {
+            let has_model = self.word == "thread_local";
             self.keep_as(Kind::Modifier);
             if has_model && self.eat(Kind::OpenParen) {
                 self.take_one_of("a model", &["localdynamic", "initialexec", "localexec"])?;
@@ -121,11 +121,11 @@ impl Parser<'_> {
     }
 
     fn variable(&mut self) -> Parsed {
-        let declared = matches!(self.word(), "external" | "extern_weak");
+        let declared = matches!(self.word, "external" | "extern_weak");
         self.global_modifiers()?;
         self.address_space()?;
         self.global_modifiers()?;
-        match self.word() {
+        match self.word {
             "global" | "constant" => {
                 self.keep_as(Kind::Opcode);
                 if declared { self.ty() } else { self.operand() }?;
@@ -135,7 +135,7 @@ impl Parser<'_> {
                 self.ty()?;
                 self.expect(Kind::Comma)?;
                 // A constant expression stands here without its type.
-                if vocabulary::opcode(self.word()).is_some() { self.value() } else { self.operand() }?;
+                if vocabulary::opcode(self.word).is_some() { self.value() } else { self.operand() }?;
             }
             _ => {
                 let words = [&["global", "constant", "alias"], vocabulary::GLOBAL_MODIFIERS].concat();
@@ -152,7 +152,7 @@ impl Parser<'_> {
 
     /// Returns whether a property or an attachment of a global was there.
     fn property(&mut self) -> Result<bool, super::Stop> {
-        let argument: fn(&mut Self) -> Parsed = match self.word() {
+        let argument: fn(&mut Self) -> Parsed = match self.word {
             "align" => |p| p.take(Kind::Integer),
             "section" | "partition" | "gc" | "code_model" => |p| p.take(Kind::String),
             "comdat" => {
@@ -171,7 +171,7 @@ impl Parser<'_> {
     }
 
     fn function(&mut self) -> Parsed {
-        let defined = self.word() == "define";
+        let defined = self.word == "define";
         let header = self.node(Kind::Header, |p| p.header(defined));
         if !defined {
             return header;
@@ -215,7 +215,7 @@ impl Parser<'_> {
                 Ok(())
             })
         })?;
-        if matches!(self.word(), "unnamed_addr" | "local_unnamed_addr") {
+        if matches!(self.word, "unnamed_addr" | "local_unnamed_addr") {
             self.keep_as(Kind::Modifier);
         }
         self.address_space()?;

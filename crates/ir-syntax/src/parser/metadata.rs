@@ -17,7 +17,7 @@ impl Parser<'_> {
     }
 
     fn metadata_or_null(&mut self) -> Parsed {
-        if self.word() == "null" { self.take(Kind::Word) } else { self.metadata() }
+        if self.word == "null" { self.take(Kind::Word) } else { self.metadata() }
     }
 
     /// A node, by its number or in place.

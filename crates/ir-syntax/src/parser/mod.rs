@@ -18,14 +18,16 @@ pub const MAX_NESTING: u32 = 128;
 
 /// Parses any number of top-level items.
 pub fn parse(text: &str) -> Tree {
-    let mut lexer = Lexer::new(text);
-    let token = lexer.significant();
-    let mut elements = Vec::with_capacity(text.len() / 5 + 4);
+    let (lexer, token) = (Lexer::new(text), Token { kind: Kind::End, start: 0, end: 0 });
+    let mut elements = Vec::with_capacity(text.len() / 4 + 8);
     elements.push(Element { kind: Kind::Root, start: 0, end: text.len() as u32, size: 0 });
-    let mut parser = Parser { text, lexer, token, previous_end: 0, elements, errors: Vec::new(), depth: 0 };
+    let mut parser =
+        Parser { text, lexer, token, word: "", previous_end: 0, elements, errors: Vec::new(), depth: 0 };
+    parser.skip();
     parser.items();
     parser.elements[0].size = parser.elements.len() as u32;
-    Tree { elements: parser.elements.into(), errors: parser.errors }
+    // A copy of the exact size lets the next item use the larger buffer again, while it is in the cache.
+    Tree { elements: parser.elements.as_slice().into(), errors: parser.errors }
 }
 
 /// An error has been recorded.
@@ -37,6 +39,8 @@ struct Parser<'a> {
     text: &'a str,
     lexer: Lexer<'a>,
     token: Token,
+    /// The current token's text if it is a word, or else nothing.
+    word: &'a str,
     previous_end: u32,
     elements: Vec<Element>,
     errors: Vec<SyntaxError>,
@@ -47,12 +51,6 @@ impl<'a> Parser<'a> {
     #[inline]
     fn at(&self, kind: Kind) -> bool {
         self.token.kind == kind
-    }
-
-    /// The current token's text if it is a word, or else nothing.
-    #[inline]
-    fn word(&self) -> &'a str {
-        if self.at(Kind::Word) { self.token.text(self.text) } else { "" }
     }
 
     fn lookahead(&self) -> Token {
@@ -67,6 +65,7 @@ impl<'a> Parser<'a> {
     fn skip(&mut self) {
         self.previous_end = self.token.end;
         self.token = self.lexer.significant();
+        self.word = if self.at(Kind::Word) { self.token.text(self.text) } else { "" };
     }
 
     /// Stores the current token in this role.
@@ -92,7 +91,7 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn eat_word(&mut self, word: &str) -> bool {
-        self.word() == word && self.eat(Kind::Word)
+        self.word == word && self.eat(Kind::Word)
     }
 
     #[inline]
@@ -100,8 +99,14 @@ impl<'a> Parser<'a> {
         if self.eat(kind) { Ok(()) } else { self.expected(describe(kind)) }
     }
 
+    #[inline]
     fn expect_word(&mut self, word: &'static str) -> Parsed {
-        if self.eat_word(word) { Ok(()) } else { self.expected_one_of(&format!("`{word}`"), &[word]) }
+        if self.eat_word(word) { Ok(()) } else { self.expected_word(word) }
+    }
+
+    #[cold]
+    fn expected_word(&mut self, word: &'static str) -> Parsed {
+        self.expected_one_of(&format!("`{word}`"), &[word])
     }
 
     /// Stores a token that must have this kind.
@@ -116,7 +121,7 @@ impl<'a> Parser<'a> {
 
     /// Stores a word that must be one of these.
     fn take_one_of(&mut self, what: &str, words: &[&'static str]) -> Parsed {
-        if !words.contains(&self.word()) {
+        if !words.contains(&self.word) {
             return self.expected_one_of(what, words);
         }
         self.keep();

@@ -15,8 +15,8 @@ fn is_primitive(word: &str) -> bool {
 impl Parser<'_> {
     pub(super) fn at_type(&self) -> bool {
         matches!(self.token.kind, Kind::Local | Kind::OpenBrace | Kind::OpenAngle | Kind::OpenBracket)
-            || is_primitive(self.word())
-            || self.word() == "target"
+            || is_primitive(self.word)
+            || self.word == "target"
     }
 
     /// True at `%a =`, which starts the next instruction even if this one is half typed.
@@ -29,8 +29,17 @@ impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Parsed {
         let index = self.elements.len();
         self.base_type()?;
+        if self.at(Kind::Star) || self.at(Kind::OpenParen) || self.word == "addrspace" {
+            self.type_suffixes(index)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Makes pointer and function types of the type at `index`.
+    fn type_suffixes(&mut self, index: usize) -> Parsed {
         for _ in self.depth..MAX_NESTING {
-            if self.at(Kind::Star) || self.word() == "addrspace" {
+            if self.at(Kind::Star) || self.word == "addrspace" {
                 if &self.text[self.elements[index].start as usize..self.previous_end as usize] == "ptr" {
                     return self.fail("`ptr` is a pointer already; leave out the `*`".to_owned());
                 }
@@ -66,7 +75,7 @@ impl Parser<'_> {
 
     #[inline]
     fn base_type(&mut self) -> Parsed {
-        let word = self.word();
+        let word = self.word;
         match self.token.kind {
             Kind::Word if word == "ptr" => {
                 return self.node(Kind::PointerType, |p| {
@@ -85,7 +94,7 @@ impl Parser<'_> {
         match self.token.kind {
             Kind::OpenAngle => {
                 self.vector_or_packed([Kind::VectorType, Kind::PackedStructType], Self::ty, |p| {
-                    if p.word() == "vscale" {
+                    if p.word == "vscale" {
                         p.keep();
                         p.expect_word("x")?;
                     }
@@ -94,7 +103,7 @@ impl Parser<'_> {
             }
             Kind::OpenBracket => self.opened(Kind::ArrayType, |p| p.counted_type(Kind::CloseBracket)),
             Kind::OpenBrace => self.opened(Kind::StructType, |p| p.list(Kind::CloseBrace, Self::ty)),
-            Kind::Word if self.word() == "target" => self.opened(Kind::TargetType, |p| {
+            Kind::Word if self.word == "target" => self.opened(Kind::TargetType, |p| {
                 p.expect(Kind::OpenParen)?;
                 p.take(Kind::String)?;
                 while p.eat(Kind::Comma) {
@@ -141,7 +150,7 @@ impl Parser<'_> {
     /// A type and a value.
     #[inline]
     pub(super) fn operand(&mut self) -> Parsed {
-        let is_metadata = self.word() == "metadata";
+        let is_metadata = self.word == "metadata";
         self.ty()?;
         if is_metadata { self.metadata() } else { self.value() }
     }
@@ -157,7 +166,7 @@ impl Parser<'_> {
     }
 
     fn constant(&mut self) -> Parsed {
-        match (self.token.kind, self.word()) {
+        match (self.token.kind, self.word) {
             (Kind::OpenAngle, _) => {
                 let kinds = [Kind::VectorConstant, Kind::PackedStructConstant];
                 self.vector_or_packed(kinds, Self::operand, |p| p.list(Kind::CloseAngle, Self::operand))
@@ -223,7 +232,7 @@ impl Parser<'_> {
             p.modifiers(flags);
             if form == Form::Compare {
                 p.take(Kind::Word)?;
-            } else if form == Form::Gep && p.word() == "inrange" {
+            } else if form == Form::Gep && p.word == "inrange" {
                 p.opened(Kind::Property, Self::balanced)?;
             }
             p.parenthesized(|p| match form {
@@ -235,8 +244,11 @@ impl Parser<'_> {
 
     #[inline]
     pub(super) fn modifiers(&mut self, allowed: &[&str]) {
-        while self.at(Kind::Word) && allowed.contains(&self.word()) {
+        // The first letter tells most flags from a type, without a call to compare.
+        let Some(mut first) = self.word.bytes().next() else { return };
+        while allowed.iter().any(|&word| word.as_bytes()[0] == first && word == self.word) {
             self.keep_as(Kind::Modifier);
+            first = self.word.bytes().next().unwrap_or(0);
         }
     }
 }
