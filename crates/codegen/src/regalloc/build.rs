@@ -201,6 +201,7 @@ impl Builder<'_> {
             pinned,
             all_lanes: all_lanes || pinned,
             lane_mask: info.lane_mask,
+            replaces: None,
         };
         for part in 0..slice.dwords {
             problem.lists[list + usize::from(part)] = first + u32::from(part);
@@ -378,19 +379,27 @@ impl Builder<'_> {
     fn add_copy(&mut self, inst: &Inst, index: u32) {
         // Which of the copied dwords only get a second name.
         let mut shared = Mask::EMPTY;
-        let mut at = 0;
-        let pieces = if inst.op == Opcode::Collect { &inst.src[..] } else { &inst.dst[..] };
-        for piece in pieces {
+        let (mut at, mut count) = (0, 0);
+        let mut pieces =
+            if inst.op == Opcode::Collect { &inst.src[..] } else { &inst.dst[..] }.iter().peekable();
+        while let Some(mut piece) = pieces.next().copied() {
+            // Selection may name a value's dwords one by one.
+            while let (Operand::Temp(run), Some(Operand::Temp(next))) = (&mut piece, pieces.peek())
+                && (next.temp, next.offset) == (run.temp, run.offset + run.dwords)
+            {
+                run.dwords += next.dwords;
+                pieces.next();
+            }
             let (dst, offset, src) = match inst.op {
-                Opcode::Collect => (inst.dst[0], at, *piece),
-                _ => (*piece, 0, inst.src[0].part(at, piece.dwords())),
+                Opcode::Collect => (inst.dst[0], at, piece),
+                _ => (piece, 0, inst.src[0].part(at, piece.dwords())),
             };
             if let (Some(dst), Some(src)) = (dst.slice(), src.slice())
                 && self.can_share(dst, offset, src)
             {
                 shared |= Mask::span(at.into(), src.dwords.into());
             }
-            at += piece.dwords();
+            (at, count) = (at + piece.dwords(), count + 1);
         }
         for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
             match (dst.slice(), src.slice()) {
@@ -401,7 +410,8 @@ impl Builder<'_> {
         }
         for dst in inst.dst.iter().filter_map(|dst| dst.slice()) {
             let is_laid_out = self.reads_of(dst).iter().all(|reads| reads & WIDE != 0);
-            self.is_original[dst.temp.0 as usize] = shared.is_empty() || inst.src.len() > 1 && is_laid_out;
+            self.is_original[dst.temp.0 as usize] =
+                shared.is_empty() || inst.op == Opcode::Collect && count > 1 && is_laid_out;
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Access {
     pub is_def: bool,
     /// The value is still needed at the end of the block.
     pub escapes: bool,
+    /// The loop variable whose next value this is.
+    pub replaces: Option<u32>,
 }
 
 impl Demand {
@@ -79,6 +81,7 @@ impl Demand {
                                 value: first_value + unit,
                                 bank: problem.bank,
                                 is_def: index >= step.defs,
+                                replaces: problem.unit(unit).replaces.map(|phi| first_value + phi),
                                 escapes: liveness.is_live(unit, block.end - 1) && liveness.is_read(unit),
                             });
                         }

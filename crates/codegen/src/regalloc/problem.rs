@@ -29,6 +29,8 @@ pub struct UnitInfo {
     /// Its definition overwrites inactive lanes.
     pub all_lanes: bool,
     pub lane_mask: bool,
+    /// The phi that takes it over a back edge.
+    pub replaces: Option<Unit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -245,6 +247,12 @@ impl Problem {
             let block = &mut self.blocks[index as usize];
             if let Some(latch) = block.preds.iter().copied().filter(|&pred| pred >= index).max() {
                 (block.latch, block.outer) = (latch, header);
+                let edge = block.preds.iter().position(|&pred| pred == latch).unwrap_or(0);
+                for phi in &self.phis[block.phis.clone()] {
+                    if let Source::Unit(unit) = phi.sources[edge] {
+                        self.units[unit as usize].replaces = Some(phi.unit);
+                    }
+                }
                 header = index;
             }
             block.header = header;

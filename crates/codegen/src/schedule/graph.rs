@@ -198,6 +198,28 @@ impl Graph {
         }
     }
 
+    /// Adds pairs of a node and one that must precede it.
+    pub fn add_edges(&mut self, mut edges: Vec<(u32, u32)>) {
+        if edges.is_empty() {
+            return;
+        }
+        edges.sort_unstable();
+        edges.dedup();
+        let mut added = edges.into_iter().peekable();
+        let mut preds = Vec::with_capacity(self.preds.len() + added.len());
+        for node in 0..self.len() as u32 {
+            let start = preds.len() as u32;
+            preds.extend_from_slice(self.preds(node));
+            while let Some((_, earlier)) = added.next_if(|edge| edge.0 == node) {
+                preds.push(Edge { node: earlier, waits: false, gap: 0 });
+            }
+            self.preds_start[node as usize] = start;
+        }
+        self.preds_start[self.timings.len()] = preds.len() as u32;
+        self.preds = preds;
+        self.invert();
+    }
+
     fn invert(&mut self) {
         self.succs_start.clear();
         self.succs_start.resize(self.len() + 2, 0);

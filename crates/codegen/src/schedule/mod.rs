@@ -4,6 +4,7 @@
 //! (`lazy` or `greedy`). That settles the occupancy. Then each block spends the registers which that occupancy
 //! leaves on hiding latency (`latency`).
 
+mod carried;
 mod graph;
 mod greedy;
 mod latency;
@@ -46,6 +47,7 @@ pub fn run(function: &mut Function, demand: &mut Demand, context: &Context) {
         }
         graph.build(block, &function.locations);
         pressure.load(index, graph.len());
+        let start = start.or(carried::constrain(&mut graph, &pressure));
         as_written.extend(as_written.len() as u32..graph.len() as u32);
         let start = start.as_deref().unwrap_or(&as_written[..graph.len()]);
         let order = scheduler.order(block, &graph, &mut pressure, start, limits);
@@ -85,6 +87,7 @@ fn settle_occupancy(
         }
         graph.build(&function.blocks[block as usize], &function.locations);
         pressure.load(block, graph.len());
+        carried::constrain(graph, pressure);
         let mut best = None;
         for strategy in [lazy::order, greedy::order] {
             let order = strategy(graph, pressure);

@@ -35,6 +35,7 @@ pub struct Pressure<'a> {
     /// The registers of each instruction's results, and how many of those something reads.
     results: Vec<(Registers, Registers)>,
     defs: Vec<(u32, u32)>,
+    updates: Vec<(u32, u32)>,
     entry: Registers,
     profile: [Vec<i32>; 2],
 }
@@ -51,6 +52,7 @@ impl<'a> Pressure<'a> {
             accesses: Vec::new(),
             results: Vec::new(),
             defs: Vec::new(),
+            updates: Vec::new(),
             entry: [0; 2],
             profile: Default::default(),
         }
@@ -60,6 +62,7 @@ impl<'a> Pressure<'a> {
         self.touched.drain(..).for_each(|value| self.values[value as usize] = Value::default());
         self.accesses.clear();
         self.defs.clear();
+        self.updates.clear();
         self.starts.clear();
         self.starts.resize(insts + 2, 0);
         self.demand.for_each_access(block, |access| {
@@ -75,6 +78,7 @@ impl<'a> Pressure<'a> {
             }
             if access.is_def {
                 self.defs.push((access.inst, access.value));
+                self.updates.extend(access.replaces.map(|old| (access.inst, old)));
             } else if std::mem::replace(&mut value.last_user, access.inst + 1) != access.inst + 1 {
                 value.uses += 1;
                 self.accesses.push((access.inst, access.value, value.last_access));
@@ -110,6 +114,17 @@ impl<'a> Pressure<'a> {
 
     fn reads(&self, inst: u32) -> std::ops::Range<usize> {
         self.starts[inst as usize] as usize..self.starts[inst as usize + 1] as usize
+    }
+
+    /// The instructions that compute the next value of a loop variable that dies in this block, with it.
+    pub fn updates(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.updates.iter().copied().filter(|&(_, old)| !self.values[old as usize].escapes)
+    }
+
+    pub fn readers(&self, value: u32) -> impl Iterator<Item = u32> {
+        let entry = |access: u32| access.checked_sub(1).map(|index| self.accesses[index as usize]);
+        std::iter::successors(entry(self.values[value as usize].last_access), move |read| entry(read.2))
+            .map(|read| read.0)
     }
 
     /// True for a copy that only gives values another name.
@@ -148,15 +163,12 @@ impl<'a> Pressure<'a> {
 
     /// Goes backward over an instruction, and visits the users of each vector value that becomes live.
     pub fn pass_backward(&mut self, inst: u32, mut visit: impl FnMut(u32)) {
-        for &value in &self.reads[self.reads(inst)] {
-            let value = &mut self.values[value as usize];
-            let mut access = value.last_access;
-            while access > 0 && value.class == 1 && !value.escapes && value.left == value.uses {
-                let (user, _, previous) = self.accesses[access as usize - 1];
-                visit(user);
-                access = previous;
+        for &index in &self.reads[self.reads(inst)] {
+            let value = self.values[index as usize];
+            if value.class == 1 && !value.escapes && value.left == value.uses {
+                self.readers(index).for_each(&mut visit);
             }
-            value.left -= 1;
+            self.values[index as usize].left -= 1;
         }
     }
 

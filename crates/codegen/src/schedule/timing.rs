@@ -17,6 +17,7 @@ pub struct Timing {
     pub matrix: u32,
     /// It waits for all loads from memory.
     pub drains: bool,
+    pub is_load: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -87,20 +88,21 @@ impl Model {
         let transfer = |latency: u32| {
             let data = inst.dst.first().filter(|dst| dst.dwords() > 0).or(inst.src.get(2));
             let issue = self.pass * (1 + data.map_or(1, |data| u32::from(data.dwords().max(1))));
-            plain(issue, if op.has(OpFlags::LOAD) && !inst.dst.is_empty() { latency } else { 0 })
+            let is_load = inst.dst.first().is_some_and(|dst| dst.dwords() > 0);
+            Timing { is_load, ..plain(issue, if is_load { latency } else { 0 }) }
         };
         match op.info().class {
             IssueClass::Salu | IssueClass::Branch | IssueClass::Control => {
                 plain(self.slot, self.scalar_delay)
             }
-            IssueClass::Smem => plain(self.slot, NEAR_MEMORY),
+            IssueClass::Smem => Timing { is_load: true, ..plain(self.slot, NEAR_MEMORY) },
             IssueClass::Valu | IssueClass::Export => plain(self.pass, self.vector_delay),
             IssueClass::Trans if self.vector_delay > 0 => {
                 plain(self.pass, 3 * self.pass + self.vector_delay + 2)
             }
             IssueClass::Trans | IssueClass::QuarterRate => plain(4 * self.pass, self.vector_delay),
             IssueClass::Double => plain(self.double * self.pass, self.vector_delay),
-            IssueClass::Lds => Timing { latency: transfer(0).issue + NEAR_MEMORY, ..transfer(0) },
+            IssueClass::Lds => transfer(NEAR_MEMORY),
             IssueClass::Vmem => transfer(VECTOR_MEMORY),
             IssueClass::Matrix => {
                 let has_own_unit = self.target.has(Feature::MaiInsts);
@@ -109,7 +111,7 @@ impl Model {
                     issue: if has_own_unit { self.slot } else { cycles },
                     latency: cycles + 4,
                     matrix: cycles,
-                    drains: false,
+                    ..Timing::default()
                 }
             }
         }
