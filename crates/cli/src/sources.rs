@@ -46,10 +46,13 @@ pub fn read_text(path: &Path) -> Result<String> {
         "{} is bitcode; turn it into text with llvm-dis",
         path.display()
     );
-    let text = String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    let text = decode(bytes);
     ensure!(size.max(text.len() as u64) <= limit, "{} has more than {} MiB", path.display(), limit >> 20);
     Ok(text)
+}
+
+pub fn decode(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 impl Sources {
@@ -60,12 +63,6 @@ impl Sources {
             .map(|path| Ok(SourceFile::load(&mut *db, read_text(path)?)))
             .collect::<Result<_>>()?;
         Ok(Sources { db, paths: paths.to_vec(), files })
-    }
-
-    /// Reads one of the files again.
-    pub fn reload(&mut self, index: usize) -> Result<()> {
-        self.files[index].update(&mut *self.db, read_text(&self.paths[index])?);
-        Ok(())
     }
 
     pub fn program(&self, settings: Settings) -> Program {

@@ -83,6 +83,7 @@ fn what_no_code_object_can_hold_is_refused() {
     for (text, message) in [
         ("@g = addrspace(1) constant [1000000000000 x i8] zeroinitializer".into(), "the limit is"),
         ("@g = addrspace(3) global i32 1".into(), "cannot have an initial value"),
+        ("@a = alias i8, ptr @b\n@b = alias i8, ptr @a".into(), "cycle"),
         ("module asm \"s_nop 0\"".into(), "module-level assembly"),
         ("target triple = \"x86_64-linux\"".into(), "x86_64-linux"),
         (uses("ptr addrspace(3) @g") + "@g = addrspace(3) global [70000 x i8] poison", "70000 bytes of LDS"),

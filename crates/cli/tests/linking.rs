@@ -39,7 +39,8 @@ const GLOBALS: &str = r#"
 @numbers = internal addrspace(4) constant { i8, [2 x i32] } { i8 1, [2 x i32] [i32 10, i32 20] }
 @pointers = addrspace(1) global [2 x ptr] [ptr @triple, ptr addrspacecast (ptr addrspace(4) getelementptr (i8, ptr addrspace(4) @numbers, i64 8) to ptr)]
 @"zero filled" = protected addrspace(1) global [5000 x i32] zeroinitializer
-@second = alias i32, ptr addrspace(4) getelementptr (i8, ptr addrspace(4) @numbers, i64 4)
+@second = alias i32, ptr addrspace(4) getelementptr (i8, ptr addrspace(4) @middle, i64 2)
+@middle = alias i16, ptr addrspace(4) getelementptr (i8, ptr addrspace(4) @numbers, i64 2)
 
 define hidden i32 @triple(i32 %x) noinline {
   %slot = alloca i32, addrspace(5)
@@ -172,6 +173,8 @@ define protected amdgpu_kernel void @k(ptr addrspace(1) noalias readonly %in, i8
 define weak amdgpu_kernel void @bare(i16 %x) "amdgpu-no-implicitarg-ptr" {
   ret void
 }
+!llvm.printf.fmts = !{!2}
+!2 = !{!"1:1:4:%d;\5Cn"}
 !llvm.module.flags = !{!0}
 !0 = !{i32 1, !"amdhsa_code_object_version", i32 VERSION}
 !1 = !{i32 16, i32 4, i32 1}

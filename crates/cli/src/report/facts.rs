@@ -215,7 +215,7 @@ impl Subject<'_> {
     }
 
     fn peaks(&self) -> Vec<Peak> {
-        let peak = |(bank, (at, values)): (_, &(Option<Origin>, Vec<(Option<Origin>, u32)>))| {
+        let peak = |(bank, (at, values)): (_, &(_, Vec<_>))| {
             let mut by_origin: FxHashMap<_, u32> = FxHashMap::default();
             values.iter().for_each(|&(origin, dwords)| *by_origin.entry(origin).or_default() += dwords);
             let live = by_origin

@@ -1,6 +1,7 @@
 //! `wavec watch`: builds at every save, and says what the edit did.
 
 mod changes;
+mod reload;
 mod saves;
 
 use std::path::{Path, PathBuf};
@@ -86,8 +87,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut stale = Vec::new();
     loop {
         let mut outcome = Outcome::default();
+        // While the old output is open, the system puts off freeing it, which can take a millisecond.
+        let old_output =
+            (cfg!(unix) && session.output.is_file()).then(|| std::fs::File::open(&session.output));
         let result = failure::guard(|| session.rebuild(&mut stale, start, &mut outcome));
         session.announce(&outcome, result.as_ref().err())?;
+        drop(old_output);
         if let (Ok(()), Some(command)) = (result, &session.args.exec) {
             _ = execute(command, &session.output).map_err(|error| failure::report(&error));
         }
@@ -99,7 +104,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl Session {
     fn rebuild(&mut self, stale: &mut Vec<usize>, start: Instant, outcome: &mut Outcome) -> Result<()> {
         while let Some(&index) = stale.last() {
-            self.sources.reload(index)?;
+            reload::reload(&mut self.sources, index)?;
             stale.pop();
         }
         let (bytes, module) =

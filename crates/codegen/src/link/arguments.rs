@@ -24,12 +24,13 @@ enum When {
     /// The kernel does not promise, with this attribute, to leave it unread.
     Unless(&'static str),
     DynamicLds,
+    Printf,
     NoApertureRegisters,
 }
 
 type Hidden = (u32, u32, &'static str, When);
 
-const HIDDEN: [Hidden; 22] = [
+const HIDDEN: [Hidden; 23] = [
     (0, 4, "hidden_block_count_x", When::Always),
     (4, 4, "hidden_block_count_y", When::Always),
     (8, 4, "hidden_block_count_z", When::Always),
@@ -43,6 +44,7 @@ const HIDDEN: [Hidden; 22] = [
     (48, 8, "hidden_global_offset_y", When::Always),
     (56, 8, "hidden_global_offset_z", When::Always),
     (64, 2, "hidden_grid_dims", When::Always),
+    (72, 8, "hidden_printf_buffer", When::Printf),
     (80, 8, "hidden_hostcall_buffer", When::Unless("amdgpu-no-hostcall-ptr")),
     (88, 8, "hidden_multigrid_sync_arg", When::Unless("amdgpu-no-multigrid-sync-arg")),
     (96, 8, "hidden_heap_v1", When::Unless("amdgpu-no-heap-ptr")),
@@ -72,6 +74,7 @@ impl Arguments {
         attachments: &[(Symbol, Metadata)],
         inputs: Inputs,
         has_dynamic_lds: bool,
+        has_printf: bool,
         context: &Context,
     ) -> Arguments {
         let layout = kernarg_offsets(signature, context);
@@ -97,8 +100,13 @@ impl Arguments {
             _ => attribute("amdgpu-implicitarg-num-bytes").and_then(parse_number).unwrap_or(whole),
         };
         for &(offset, size, kind, when) in table.iter().filter(|row| row.0 + row.1 <= hidden_size) {
+            let (kind, when) = match offset {
+                24 if is_legacy && has_printf => ("hidden_printf_buffer", When::Always),
+                _ => (kind, when),
+            };
             let is_needed = match when {
                 When::Always => true,
+                When::Printf => has_printf,
                 When::Unless(promise) => attribute(promise).is_none(),
                 When::DynamicLds => {
                     has_dynamic_lds || signature.params.iter().any(|param| param.ty == Type::Ptr(space::LDS))

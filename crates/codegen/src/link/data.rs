@@ -66,6 +66,9 @@ impl Data {
             data.bytes = vec![0; size as usize];
             data.store(body, initializer, 0)?;
         }
+        if matches!(global.kind, GlobalKind::Alias(_)) && data.pointers.len() != 1 {
+            return Err("an alias must stand for an address within a function or variable".into());
+        }
         Ok(data)
     }
 

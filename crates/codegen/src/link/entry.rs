@@ -70,6 +70,9 @@ impl<'a> Entry<'a> {
         if context.os == Os::Hsa && signature.convention != CallingConvention::Kernel {
             return Err("an HSA code object cannot hold a graphics shader; use the triple `amdgcn--`".into());
         }
+        if signature.params.iter().any(|param| param.attributes.string("amdgpu-hidden-argument").is_some()) {
+            return Err("parameters marked \"amdgpu-hidden-argument\" are not supported".into());
+        }
         resources.cover(&Resources {
             sgprs: layout.sgprs.into(),
             vgprs: layout.vgprs.max(1).into(),

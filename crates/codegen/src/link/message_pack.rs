@@ -11,6 +11,7 @@ pub(super) enum Field<'a> {
     Number(u32),
     Flag(bool),
     Numbers(&'a [u32]),
+    Texts(&'a [&'a str]),
     /// A value that is encoded already.
     Encoded(&'a [u8]),
 }
@@ -35,6 +36,10 @@ pub(super) fn write_map(map: &mut [(&'static str, Field)], out: &mut Vec<u8>) {
             Field::Numbers(numbers) => {
                 write_array_len(numbers.len(), out);
                 numbers.iter().for_each(|&number| _ = encode::write_uint(out, number.into()));
+            }
+            Field::Texts(texts) => {
+                write_array_len(texts.len(), out);
+                texts.iter().for_each(|text| _ = encode::write_str(out, text));
             }
             Field::Encoded(bytes) => out.extend_from_slice(bytes),
         }

@@ -29,14 +29,16 @@ impl Module<'_> {
             .for_each(|(name, entry, arguments)| write_kernel(&name, entry, arguments, &mut kernels));
         let minor = if self.platform.code_object_version < 5 { 1 } else { 2 };
         let mut out = Vec::with_capacity(kernels.len() + 128);
-        write_map(
-            &mut [
-                ("amdhsa.kernels", Field::Encoded(&kernels)),
-                ("amdhsa.target", Field::Text(&self.target_id())),
-                ("amdhsa.version", Field::Numbers(&[1, minor])),
-            ],
-            &mut out,
-        );
+        let (target, version) = (self.target_id(), [1, minor]);
+        let mut map = vec![
+            ("amdhsa.kernels", Field::Encoded(&kernels)),
+            ("amdhsa.target", Field::Text(&target)),
+            ("amdhsa.version", Field::Numbers(&version)),
+        ];
+        if !self.printf_formats.is_empty() {
+            map.push(("amdhsa.printf", Field::Texts(self.printf_formats)));
+        }
+        write_map(&mut map, &mut out);
         out
     }
 

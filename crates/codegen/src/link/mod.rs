@@ -27,6 +27,8 @@ use crate::pipeline::Compiled;
 pub struct Module<'a> {
     pub platform: Platform,
     pub symbols: Vec<ObjectSymbol<'a>>,
+    /// The strings of `!llvm.printf.fmts`, with which the runtime prints what kernels put in a buffer.
+    pub printf_formats: &'a [&'static str],
 }
 
 pub struct ObjectSymbol<'a> {

@@ -163,7 +163,7 @@ impl Contents {
     }
 
     fn pad_code(&mut self, align: u64, word: u32) {
-        while self.size % align != 0 {
+        while !self.size.is_multiple_of(align) {
             self.append(&word.to_le_bytes(), 4);
         }
     }
@@ -184,12 +184,8 @@ impl Sections {
             }
         }
         for (index, symbol) in module.symbols.iter().enumerate() {
-            if let (Content::Alias(data), &[Some(aliasee)]) = (&symbol.content, &symbol.references[..]) {
-                let ElfSymbol { place, size, .. } = sections.symbols[aliasee];
-                let addend = data.pointers[0].addend;
-                sections.symbols[index].place =
-                    place.map(|(section, at)| (section, at.wrapping_add_signed(addend)));
-                sections.symbols[index].size = if addend == 0 { size } else { 0 };
+            if let Content::Alias(_) = symbol.content {
+                sections.place_alias(index, module);
             }
         }
         if let Some(end) = CodeEnd::of(module.platform.target) {
@@ -198,6 +194,22 @@ impl Sections {
             text.append(&end.word.to_le_bytes().repeat(end.count), end.align);
         }
         sections
+    }
+
+    /// Places an alias and those that it leads through. A cycle of them was refused.
+    fn place_alias(&mut self, mut index: usize, module: &Module) {
+        let mut chain = Vec::new();
+        while let (Content::Alias(data), &[Some(aliasee)], None) =
+            (&module.symbols[index].content, &module.symbols[index].references[..], self.symbols[index].place)
+        {
+            chain.push((index, aliasee, data.pointers[0].addend));
+            index = aliasee;
+        }
+        for (alias, aliasee, addend) in chain.into_iter().rev() {
+            let ElfSymbol { place, size, .. } = self.symbols[aliasee];
+            self.symbols[alias].place = place.map(|(section, at)| (section, at.wrapping_add_signed(addend)));
+            self.symbols[alias].size = if addend == 0 { size } else { 0 };
+        }
     }
 
     fn add_function(&mut self, index: usize, symbol: &ObjectSymbol, function: &Function, nop: u32) {

@@ -5,18 +5,20 @@ use wavec_analysis::db::{
     Database, Db, Diagnostic, Item, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
     item_diagnostics, module_facts, name_span, origin_span,
 };
-use wavec_analysis::ir::{CallingConvention, GlobalKind, Linkage, Origin, Symbol};
+use wavec_analysis::ir::{CallingConvention, Compound, GlobalKind, Linkage, Origin, Symbol, Type};
 use wavec_analysis::print;
 
 use super::call_graph::{Node, Symbols, symbols};
 use super::lds::is_lds;
 use super::parallel::prefetch;
 use super::plan::plan;
-use super::queries::{kernel_arguments, variable_data};
+use super::queries::{kernel_arguments, printf_formats, variable_data};
 use super::tuning::loop_count;
 use super::{Failure, Platform, Program, machine_code, optimized_body, platform, resources, setup};
 use crate::context::Os;
 use crate::link::{Content, Entry, Function, Module, ObjectSymbol, Resources};
+
+const MAX_ALIAS_CHAIN: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -121,9 +123,15 @@ pub fn build(db: &Database, program: Program, format: Format, jobs: usize) -> Bu
     }
     build.items = nodes.iter().map(|&node| linker.symbols.nodes[node].item).collect();
     if !has_errors(&build.problems) {
-        build.module = Some(Module { platform, symbols });
+        build.module = Some(Module { platform, symbols, printf_formats: printf_formats(db, program) });
     }
     build
+}
+
+fn is_named_barrier(ty: Type) -> bool {
+    let innermost =
+        std::iter::successors(Some(ty), |ty| Some(ty.member(0)?.0)).last().and_then(Type::compound);
+    matches!(innermost, Some(Compound::Opaque(spelling)) if spelling.contains("amdgcn.named.barrier"))
 }
 
 struct Linker<'db, 'a> {
@@ -176,6 +184,9 @@ impl<'db> Linker<'db, '_> {
             };
             if !body(db, node.item).is_none_or(is_undefined) {
                 self.error(node, "an LDS variable cannot have an initial value; use `poison` or `undef`");
+            }
+            if matches!(node.global.kind, GlobalKind::Variable { ty, .. } if is_named_barrier(ty)) {
+                self.error(node, "named barriers are not supported");
             }
         }
     }
@@ -263,6 +274,16 @@ impl<'db> Linker<'db, '_> {
         for (&node, symbol) in nodes.iter().zip(symbols) {
             let node = &all[node];
             let is_relative = |index: usize| matches!(&symbol.content, Content::Function(function) if function.is_relative(index));
+            let aliasee = |symbol: &&ObjectSymbol| match symbol.content {
+                Content::Alias(_) => Some(&symbols[(*symbol.references.first()?)?]),
+                _ => None,
+            };
+            if std::iter::successors(Some(symbol), aliasee).nth(MAX_ALIAS_CHAIN + 1).is_some() {
+                self.error(
+                    node,
+                    format!("the alias is in a cycle, or in a chain of more than {MAX_ALIAS_CHAIN}"),
+                );
+            }
             let mut reported = FxHashSet::default();
             for (index, target) in
                 symbol.references.iter().enumerate().filter_map(|(i, to)| Some((i, &symbols[(*to)?])))
@@ -272,7 +293,7 @@ impl<'db> Linker<'db, '_> {
                     target.global.signature().is_some() && target.global.linkage != Linkage::ExternWeak;
                 let fault = match &symbol.content {
                     _ if is_lds(target.global) => "is in LDS, so it has no address outside a kernel",
-                    Content::Alias(_) if matches!(target.content, Content::Undefined | Content::Alias(_)) => {
+                    Content::Alias(_) if is_undefined => {
                         "must be a function or variable that is defined here"
                     }
                     _ if is_undefined && format == Format::Linked && (is_function || is_relative(index)) => {

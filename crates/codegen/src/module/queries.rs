@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use wavec_analysis::db::{Db, Item, attachments, body, declaration, parameter_names};
+use wavec_analysis::db::{Db, Item, attachments, body, declaration, named_metadata, parameter_names};
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{Body, Builder, Op, Symbol, Type};
 
@@ -143,6 +143,13 @@ pub(super) fn variable_data(db: &dyn Db, item: Item) -> Result<Data, String> {
     Data::new(body(db, item).ok_or("the initializer is not valid")?)
 }
 
+#[salsa::tracked(returns(deref))]
+pub(super) fn printf_formats(db: &dyn Db, program: Program) -> Vec<&'static str> {
+    let nodes =
+        program.files(db).iter().flat_map(|&file| named_metadata(db, file, "llvm.printf.fmts".into()));
+    nodes.filter_map(|node| node.operands().first()?.as_str()).collect()
+}
+
 /// A query apart from the code, because the names of parameters reach only the metadata.
 #[salsa::tracked(returns(as_ref))]
 pub(super) fn kernel_arguments(db: &dyn Db, program: Program, item: Item) -> Option<Arguments> {
@@ -155,6 +162,7 @@ pub(super) fn kernel_arguments(db: &dyn Db, program: Program, item: Item) -> Opt
         attachments(db, item),
         inputs,
         setup.has_dynamic_lds,
+        !printf_formats(db, program).is_empty(),
         &setup.context,
     ))
 }
