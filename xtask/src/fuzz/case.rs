@@ -20,6 +20,8 @@ use super::program::Program;
 pub const PROCESSORS: &str =
     "gfx942,gfx1100,gfx90a,gfx1201,gfx1030,gfx900,gfx950,gfx803,gfx1010,gfx1151,gfx908,gfx700";
 const INTERPRETER_STEPS: u64 = 200_000;
+/// Room for whatever the stages put in LDS.
+const PLACED_LDS: u32 = 1 << 18;
 const EMULATOR_STEPS: u64 = 20_000_000;
 
 type Stage = fn(&mut Body, &Context) -> wavec_codegen::error::Result<()>;
@@ -189,14 +191,13 @@ impl Case {
                 bodies.push(optimized.unwrap_or(body).clone());
                 contexts.push(context);
             }
-            let lds = contexts.iter().flatten().map(|context| context.lds_size).max().unwrap_or(0);
-            judge("early", self.interpret(&bodies, lds))?;
+            judge("early", self.interpret(&bodies, PLACED_LDS))?;
             for (stage, run) in LATER_STAGES {
                 for (body, context) in bodies.iter_mut().zip(&contexts) {
                     let outcome = context.map_or(Ok(()), |context| run(body, context));
                     outcome.map_err(|error| Finding::new(stage, format!("{error:?}")))?;
                 }
-                judge(stage, self.interpret(&bodies, lds))?;
+                judge(stage, self.interpret(&bodies, PLACED_LDS))?;
             }
             Ok(())
         };
