@@ -3,7 +3,7 @@
 use wavec_isa::{Feature, Generation, Op, Operand, Reg, Target};
 
 use super::stream::{Block, Stream, plain};
-use crate::mir::physical::{Function, Inst, Kind};
+use crate::mir::physical::{self, Function, Inst, Kind};
 use crate::mir::{Condition, Terminator};
 
 pub const BRANCHES: [(Condition, Op); 6] = [
@@ -18,36 +18,43 @@ pub const BRANCHES: [(Condition, Op); 6] = [
 const RETURN_ADDRESS: Operand = Operand::Reg(Reg::sgpr(30), 2);
 
 pub fn lower(mut function: Function, target: Target) -> Stream {
+    add_shared_exit(&mut function);
     skip_empty_blocks(&mut function);
-    let count = function.blocks.len();
-    // A shader that returns values runs on into the code that the driver puts after it.
-    let exit = count as u32;
-    for block in
-        function.blocks.iter_mut().filter(|block| function.is_entry && block.terminator == Terminator::Return)
-    {
-        block.terminator = Terminator::Jump(exit);
-    }
-    let (mut is_reached, mut unvisited) = (vec![false; count + 1], vec![0]);
+    let exit = function.blocks.len() - 1;
+    let (mut is_reached, mut unvisited) = (vec![false; exit + 1], vec![0]);
     while let Some(index) = unvisited.pop() {
-        if !std::mem::replace(&mut is_reached[index], true)
-            && let Some(block) = function.blocks.get(index)
-        {
-            unvisited.extend(block.terminator.succs().map(|succ| succ as usize));
+        if !std::mem::replace(&mut is_reached[index], true) {
+            unvisited.extend(function.blocks[index].terminator.succs().map(|succ| succ as usize));
         }
     }
-    let mut blocks = Vec::with_capacity(count + 1);
+    // A shader that returns values runs on into the code that the driver puts after it.
+    let ending = Some(function.blocks[exit].terminator)
+        .filter(|&ending| !(function.is_entry && ending == Terminator::Return));
+    let mut blocks = Vec::with_capacity(exit + 1);
     for (index, block) in function.blocks.into_iter().enumerate() {
-        if !is_reached[index] {
+        if !is_reached[index] || index == exit && ending.is_none() {
             blocks.push(Block::default());
             continue;
         }
         let mut insts = expand_addresses(block.insts, target);
-        let next = (index + 1..=count).find(|&later| is_reached[later]).unwrap_or(count) as u32;
-        terminate(block.terminator, next, |isa| insts.push(plain(isa, block.origin)));
-        blocks.push(Block { insts, succs: block.terminator.succs().collect(), loop_depth: block.loop_depth });
+        let next = (index + 1..exit).find(|&later| is_reached[later]).unwrap_or(exit) as u32;
+        let is_jump_to_exit = block.terminator == Terminator::Jump(exit as u32) && next != exit as u32;
+        let terminator = ending.filter(|_| is_jump_to_exit).unwrap_or(block.terminator);
+        terminate(terminator, next, |isa| insts.push(plain(isa, block.origin)));
+        blocks.push(Block { insts, succs: terminator.succs().collect(), loop_depth: block.loop_depth });
     }
-    blocks.push(Block::default());
     Stream { target, blocks, is_entry: function.is_entry, usage: function.usage }
+}
+
+/// Adds a last block for all returns, so that an early one is a single branch off the main path.
+fn add_shared_exit(function: &mut Function) {
+    let returns = function.blocks.iter().any(|block| block.terminator == Terminator::Return);
+    let terminator = if returns { Terminator::Return } else { Terminator::End };
+    let (exit, mut origin) = (function.blocks.len() as u32, None);
+    for block in function.blocks.iter_mut().filter(|block| block.terminator == terminator) {
+        (block.terminator, origin) = (Terminator::Jump(exit), block.origin);
+    }
+    function.blocks.push(physical::Block { terminator, origin, ..Default::default() });
 }
 
 /// Sends each forward edge past the blocks that only jump further forward.

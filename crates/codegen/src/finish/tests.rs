@@ -228,6 +228,66 @@ fn independent_instructions_pair_and_shrink() {
 }
 
 #[test]
+fn a_later_instruction_takes_the_place_of_a_nop() {
+    let text = "v_cmp_eq_u32 vcc, 0, v0
+        v_cndmask_b32 v1, v2, v3, vcc
+        v_not_b32 v2, v0
+        v_not_b32 v4, v0";
+    check(
+        "gfx942",
+        text,
+        expect![[r#"
+        v_cmp_eq_u32_e32 vcc, 0, v0
+        v_not_b32_e32 v4, v0
+        s_nop 0
+        v_cndmask_b32_e32 v1, v2, v3, vcc
+        v_not_b32_e32 v2, v0
+        s_endpgm
+    "#]],
+    );
+}
+
+#[test]
+fn a_replayed_group_keeps_its_sources() {
+    let text = "global_load_dword v2, v[0:1], off\n global_load_dword v0, v[4:5], off";
+    check(
+        "gfx942",
+        text,
+        expect![[r#"
+        global_load_dword v2, v[0:1], off
+        s_nop 0
+        global_load_dword v0, v[4:5], off
+        s_endpgm
+    "#]],
+    );
+    check(
+        "gfx942:xnack-",
+        text,
+        expect![[r#"
+        global_load_dword v2, v[0:1], off
+        global_load_dword v0, v[4:5], off
+        s_endpgm
+    "#]],
+    );
+}
+
+#[test]
+fn a_shift_amount_leaves_the_end_of_an_allocation_block() {
+    check(
+        "gfx90a",
+        "v_lshlrev_b64 v[6:7], v7, v[6:7]",
+        expect![[r#"
+        v_swap_b32 v0, v6
+        v_swap_b32 v1, v7
+        v_lshlrev_b64 v[0:1], v1, v[0:1]
+        v_swap_b32 v0, v6
+        v_swap_b32 v1, v7
+        s_endpgm
+    "#]],
+    );
+}
+
+#[test]
 fn bad_assembly_is_named() {
     check(
         "gfx942",

@@ -211,6 +211,15 @@ impl Encoder<'_> {
         let Variant::Image { dmask, dim, unorm, a16, d16, lwe, r128 } = inst.mods.variant else {
             return Err("its channel mask and dimension are missing");
         };
+        let generation = self.target.generation();
+        if generation >= Generation::Gfx12 && inst.op.name().contains("bvh") {
+            return Err("its address comes in several tuples, which is not supported");
+        }
+        if generation >= Generation::Gfx10
+            && dwords(inst.src[0]) < crate::image::address_dwords(self.target, inst.op, dim, a16)
+        {
+            return Err("its address is too short for its dimension");
+        }
         self.memory_modifiers();
         let first = vector(inst.src[0]);
         self.fields.put(Field::Addr, first);
