@@ -163,6 +163,22 @@ fn the_listing_and_the_object_agree_and_link() {
     }
 }
 
+#[test]
+#[ignore = "needs LLVM 22"]
+fn without_a_runtime_addends_are_stored_in_place() {
+    let folder =
+        Folder::with(&[("k.ll", &format!("{GLOBALS}{STORE}").replace("define hidden", "define internal"))]);
+    folder.succeed("llc -mcpu=gfx900 k.ll");
+    folder.succeed("llc -mcpu=gfx900 k.ll -filetype=obj");
+    folder.tool("llvm-mc-22", "-triple=amdgcn-- -mcpu=gfx900 -filetype=obj k.s -o mc.o");
+    for name in [".text", ".rodata", ".data", ".AMDGPU.config"] {
+        assert_eq!(section(&folder.read("k.o"), name), section(&folder.read("mc.o"), name), "{name}");
+    }
+    let relocations = |file| folder.tool("llvm-objdump-22", &format!("-r {file}")).replace(file, "");
+    assert_eq!(relocations("./k.o").split("RELOCATION").count(), 3);
+    assert!(relocations("./mc.o").lines().all(|line| relocations("./k.o").contains(line)));
+}
+
 const ARGUMENTS: &str = r#"
 @counter = protected addrspace(1) global i32 1
 @dynamic = external addrspace(3) global [0 x i32]

@@ -1,6 +1,6 @@
 //! What relocatable and linked ELF files share: section headers, symbol tables and the file header.
 
-use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, ProgramHeader, Rel, SectionHeader, Sym};
+use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian, elf};
 
 use super::sections::{Contents, ElfSymbol, Section};
@@ -165,8 +165,4 @@ fn add_string(table: &mut Vec<u8>, text: &str) -> u32 {
     table.extend_from_slice(text.as_bytes());
     table.push(0);
     offset
-}
-
-pub(super) fn write_relocation(r_offset: u64, kind: u32, r_sym: u32, r_addend: i64, out: &mut Vec<u8>) {
-    encoder().relocation(out, true, &Rel { r_offset, r_sym, r_type: elf::RelocationType(kind), r_addend });
 }

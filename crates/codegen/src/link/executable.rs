@@ -1,11 +1,11 @@
 //! A linked code object: a shared library that the HSA runtime loads.
 
 use object::elf;
-use object::write::elf::{ProgramHeader, SectionHeader};
+use object::write::elf::{ProgramHeader, Rel, SectionHeader};
 use rustc_hash::FxHashMap;
 
 use super::Module;
-use super::elf::{File, encoder, header, write_relocation};
+use super::elf::{File, encoder, header};
 use super::sections::{ElfSymbol, R_AMDGPU_ABS64, R_AMDGPU_REL64, Relocation, Section, Sections};
 use crate::finish::RelocationKind;
 
@@ -87,7 +87,9 @@ impl Module<'_> {
                     (R_AMDGPU_ABS64, exported.partition_point(|&other| other < symbol) as u32 + 1, addend)
                 }
             };
-            write_relocation(place, kind, index, addend, &mut table);
+            let entry =
+                Rel { r_offset: place, r_sym: index, r_type: elf::RelocationType(kind), r_addend: addend };
+            encoder.relocation(&mut table, true, &entry);
         }
         rela.into_iter().for_each(|rela| file.patch(rela, 0, &table));
         file.add_symbols(symbols);
