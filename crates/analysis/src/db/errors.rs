@@ -1,5 +1,6 @@
 //! Gathers the errors of items and files.
 
+use rustc_hash::FxHashMap;
 use wavec_ir_syntax::{Kind, Node, SyntaxError, TextRange};
 
 use super::inputs::directory;
@@ -65,6 +66,7 @@ fn module_errors(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
     let mut found = errors_of(db, file.items_where(db, |kind| kind != ItemKind::Definition));
     found.extend_from_slice(&lower::all_named_types(db, file).diagnostics);
     found.extend_from_slice(&metadata_index(db, file).diagnostics);
+    found.extend(alias_cycles(db, file));
     let names = &directory(db, file).by_name;
     for &item in file.items(db) {
         let Some(namespace @ (Namespace::Global | Namespace::Type | Namespace::Comdat)) =
@@ -79,6 +81,31 @@ fn module_errors(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
             let name = if namespace == Namespace::Global { name[0] } else { name[1].or(name[2]) };
             let message = format!("`{}` is defined twice", name.map_or(item.name(db).get(), Node::text));
             found.push((item, Diagnostic::error(name.map_or(TextRange::default(), Node::range), message)));
+        }
+    }
+    found
+}
+
+/// One error for each cycle of aliases.
+fn alias_cycles(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
+    let aliasee = |item: Item| {
+        let variable =
+            (item.kind(db) == ItemKind::Variable).then(|| syntax_root(db, item).child(Kind::Variable))??;
+        variable.child(Kind::Opcode).filter(|word| word.text() == "alias")?;
+        variable.descendants_of(Kind::Global).nth(1)
+    };
+    let (mut found, mut reached_from) = (Vec::new(), FxHashMap::default());
+    for &start in file.items_of(db, ItemKind::Variable) {
+        let mut next = Some(start);
+        while let Some((item, token)) = next.and_then(|item| Some((item, aliasee(item)?))) {
+            if let Some(earlier) = reached_from.insert(item, start) {
+                found.extend(
+                    (earlier == start)
+                        .then(|| (item, Diagnostic::error(token.range(), "these aliases form a cycle"))),
+                );
+                break;
+            }
+            next = file.global(db, Symbol::from(&*token.name()));
         }
     }
     found

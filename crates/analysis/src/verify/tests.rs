@@ -151,6 +151,12 @@ fn module_level_names_and_limits() {
 }
 
 #[test]
+fn a_cycle_of_aliases() {
+    let text = "@a = alias i8, ptr @b  @b = alias i8, ptr @c  @c = alias i8, ptr @b  @d = alias i8, ptr @a";
+    assert_eq!(errors(text), "1: these aliases form a cycle\n");
+}
+
+#[test]
 fn a_long_chain_of_named_types_is_refused_once() {
     let chain: String = (0..200).map(|i| format!("%t{i} = type {{ %t{} }}\n", i + 1)).collect();
     check(
