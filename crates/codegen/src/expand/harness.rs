@@ -1,14 +1,16 @@
 //! Interprets a kernel before and after the memory passes and expansion, and compares what it writes.
 
 use fastrand::Rng;
+use wavec_analysis::db::{Database, SourceFile};
 use wavec_analysis::ir::{Body, Float, Type, bit_mask};
 use wavec_analysis::verify::verify_body;
 use wavec_analysis::{parse_bodies, print};
 use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
-use wavec_emulator::interpreter;
+use wavec_emulator::{Fault, interpreter, machine};
 use wavec_isa::Target;
 
 use crate::context::{Context, Options};
+use crate::module::{Format, Program, Settings, build};
 
 /// The bytes that each lane has in each buffer.
 const SLOT: usize = 256;
@@ -46,7 +48,21 @@ pub fn kernel(code: &str) -> String {
     )
 }
 
-fn interpret(bodies: &[Body], context: &Context, input: &[u8]) -> Result<Buffer, String> {
+/// The whole compiler's code object.
+fn compile(module: &str, context: &Context) -> Vec<u8> {
+    let mut db = Database::default();
+    let file = SourceFile::load(&mut db, module);
+    let options = Options { verify: true, ..context.options.clone() };
+    let program = Program::create(
+        &db,
+        vec![file],
+        Settings { target: Some(context.target), options, ..Settings::default() },
+    );
+    let build = build(&db, program, Format::Linked, 1);
+    build.module.unwrap_or_else(|| panic!("{:?}\n{module}", build.problems)).executable()
+}
+
+fn launch<T>(input: &[u8], run: impl FnOnce(&mut Dispatch) -> Result<T, Fault>) -> Result<Buffer, String> {
     let buffers = [input.to_vec(), vec![0x5a; input.len()]];
     let mut dispatch = Dispatch {
         kernel: "k".into(),
@@ -56,8 +72,7 @@ fn interpret(bodies: &[Body], context: &Context, input: &[u8]) -> Result<Buffer,
         args: buffers.map(|bytes| Argument::Buffer(Buffer::new(bytes))).into(),
         step_limit: 2_000_000,
     };
-    interpreter::run(bodies, &interpreter::Options::of(context.target), &mut dispatch)
-        .map_err(|fault| fault.to_string())?;
+    run(&mut dispatch).map_err(|fault| fault.to_string())?;
     match dispatch.args.pop() {
         Some(Argument::Buffer(output)) => Ok(output),
         _ => unreachable!(),
@@ -108,38 +123,55 @@ pub struct Trial<'a> {
     /// The output is compared as an array of these.
     pub output: Type,
     pub ulps: u64,
+    /// Also runs the machine code.
+    pub emulates: bool,
     pub adjust: fn(&mut Context),
 }
 
 impl Default for Trial<'_> {
     fn default() -> Self {
-        Trial { cpus: &["gfx600", "gfx942"], input: Type::I32, output: Type::I8, ulps: 0, adjust: |_| {} }
+        Trial {
+            cpus: &["gfx600", "gfx942"],
+            input: Type::I32,
+            output: Type::I8,
+            ulps: 0,
+            emulates: false,
+            adjust: |_| {},
+        }
     }
 }
 
 impl Trial<'_> {
-    /// `WAVEC_ROUNDS` asks for more random inputs.
+    /// `WAVEC_ROUNDS` asks for more random inputs, and for all of them to run on the emulator too.
     pub fn run(&self, module: &str) {
         let before = parse_bodies(module);
-        let rounds = std::env::var("WAVEC_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+        let thorough: Option<u32> = std::env::var("WAVEC_ROUNDS").ok().map(|rounds| rounds.parse().unwrap());
         let mut rng = Rng::with_seed(module.len() as u64);
         for cpu in self.cpus {
             let mut context = context(cpu);
             (self.adjust)(&mut context);
             let after =
                 transform(&before, &context).unwrap_or_else(|error| panic!("{}\n{module}", error.message));
-            for _ in 0..rounds {
+            let code = (self.emulates || thorough.is_some()).then(|| compile(module, &context));
+            for _ in 0..thorough.unwrap_or(1) {
                 let size = (self.input.alloc_size() as usize).min(16);
                 let samples = (0..SAMPLES)
                     .flat_map(|_| sample(&mut rng, self.input).to_le_bytes().into_iter().take(size));
                 let mut input = samples.collect::<Vec<u8>>().repeat(SLOT * LANES / SAMPLES / size + 1);
                 input.truncate(SLOT * LANES);
-                let wanted =
-                    interpret(&before, &context, &input).unwrap_or_else(|fault| panic!("{fault}\n{module}"));
-                if let Err(fault) =
-                    interpret(&after, &context, &input).and_then(|got| self.compare(&input, &wanted, &got))
-                {
+                let options = interpreter::Options::of(context.target);
+                let interpret =
+                    |bodies| launch(&input, |dispatch| interpreter::run(bodies, &options, dispatch));
+                let wanted = interpret(&before).unwrap_or_else(|fault| panic!("{fault}\n{module}"));
+                let check =
+                    |got: Result<Buffer, String>| got.and_then(|got| self.compare(&input, &wanted, &got));
+                if let Err(fault) = check(interpret(&after)) {
                     panic!("{cpu}: {fault}\n{module}\n{}", after.iter().map(print::body).collect::<String>());
+                }
+                if let Some(code) = &code
+                    && let Err(fault) = check(launch(&input, |dispatch| machine::run(code, dispatch)))
+                {
+                    panic!("the code for {cpu}: {fault}\n{module}");
                 }
             }
         }

@@ -122,6 +122,7 @@ impl Expander<'_> {
             | I::ANNOTATION
             | I::PTR_ANNOTATION
             | I::SSA_COPY
+            | I::AMDGCN_WQM_VOTE
             | I::LAUNDER_INVARIANT_GROUP
             | I::STRIP_INVARIANT_GROUP => args[0],
             I::ARITHMETIC_FENCE => self.emit(Op::Freeze, ty, args),

@@ -144,6 +144,7 @@ impl Expander<'_> {
             I::FLOOR | I::CEIL | I::TRUNC | I::RINT => {
                 self.computes_in(ty) && (ty != Type::F64 || self.can.round_f64)
             }
+            I::AMDGCN_WQM_VOTE => body.as_const(inst.args[0]).is_none(),
             I::MINIMUM | I::MAXIMUM => self.computes_in(ty) && self.can.minimum,
             _ => {
                 let takes = |ty: Type| is_legal_type(ty) || ty.is_aggregate();

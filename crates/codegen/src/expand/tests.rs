@@ -255,7 +255,8 @@ fn one_atomic_serves_a_partly_active_wave() {
                  end:"
             ));
             let cpus = ["gfx900", "gfx1100", "gfx1100,+wavefrontsize64"];
-            Trial { cpus: &cpus, input: scalar_type(ty), adjust, ..Trial::default() }.run(&module);
+            Trial { cpus: &cpus, input: scalar_type(ty), adjust, emulates: true, ..Trial::default() }
+                .run(&module);
             let body = &transform(&parse_bodies(&module), &context("gfx900")).unwrap()[0];
             assert!(
                 body.insts

@@ -22,11 +22,20 @@ struct Member {
     offset: i64,
     ty: Type,
     align_log2: u8,
+    /// A later store overwrites its end, and `ty` is the integer that remains.
+    is_trimmed: bool,
 }
 
 impl Member {
     fn end(&self) -> i64 {
         self.offset + self.ty.store_size() as i64
+    }
+
+    fn trim(&mut self, (start, end): (i64, i64)) {
+        let kept = start - self.offset;
+        if matches!(kept, 1 | 2 | 4) && (start + 1..=end).contains(&self.end()) && self.ty.bits() <= 64 {
+            (self.ty, self.is_trimmed) = (Type::Int(8 * kept as u32), true);
+        }
     }
 }
 
@@ -111,6 +120,9 @@ impl Merger<'_> {
                     group.written.len() > MAX_MEMBERS
                 }
                 (false, ..) if same_base => {
+                    if let Some(range) = range.filter(|_| !is_load) {
+                        group.members.iter_mut().for_each(|member| member.trim(range));
+                    }
                     group.members.len() == MAX_MEMBERS
                         || group.members.iter().any(|member| overlaps((member.offset, member.end())))
                 }
@@ -126,7 +138,14 @@ impl Merger<'_> {
         if range.is_none() || !is_mergeable(ty) || space::pointer_bits(location.space) > 64 {
             return;
         }
-        let member = Member { value, position, offset: location.offset, ty, align_log2: access.align_log2 };
+        let member = Member {
+            value,
+            position,
+            offset: location.offset,
+            ty,
+            align_log2: access.align_log2,
+            is_trimmed: false,
+        };
         let fits = |group: &&mut Group| {
             group.location.base == location.base && group.is_load == is_load && group.flags == inst.flags
         };
@@ -165,7 +184,11 @@ impl Merger<'_> {
         let (base, space) = (group.location.base, group.location.space);
         // The best aligned member says how all are aligned.
         let Some(best) = group.members.iter().max_by_key(|member| member.align_log2) else { return };
-        for run in group.members.chunk_by(|a, b| a.end() == b.offset).filter(|run| run.len() > 1) {
+        for run in group
+            .members
+            .chunk_by(|a, b| a.end() == b.offset)
+            .filter(|run| run.len() > 1 || run[0].is_trimmed)
+        {
             let mut anchor = (best.offset, best.align_log2);
             if anchor.1 < 4 && (space == space::LDS || anchor.1 < 2) {
                 let known = self.known.get_or_insert_with(|| KnownBits::new(body, self.context));
@@ -185,8 +208,8 @@ impl Merger<'_> {
                     rest[..rest.len().min(16)].iter().rposition(is_allowed).map_or(1, |last| last + 1);
                 let (members, after) = rest.split_at(count);
                 let positions = members.iter().map(|member| member.position);
-                if let Some(position) =
-                    if group.is_load { positions.min() } else { positions.max() }.filter(|_| count > 1)
+                if let Some(position) = if group.is_load { positions.min() } else { positions.max() }
+                    .filter(|_| count > 1 || first.is_trimmed)
                 {
                     self.chains.push(Chain { position, base, access, members: members.into() });
                 }
@@ -260,6 +283,13 @@ fn reinterpret(builder: &mut Builder, value: Value, ty: Type) -> Value {
         return value;
     }
     let bits = builder.cast(Cast::PtrToInt, value, integers(builder.ty(value)));
+    let width = builder.ty(bits).bits();
+    let bits = if width > ty.bits() {
+        let whole = builder.cast(Cast::Bitcast, bits, Type::Int(width));
+        builder.cast(Cast::Trunc, whole, Type::Int(ty.bits()))
+    } else {
+        bits
+    };
     let bits = builder.cast(Cast::Bitcast, bits, integers(ty));
     builder.cast(Cast::IntToPtr, bits, ty)
 }

@@ -1,8 +1,10 @@
 use expect_test::{Expect, expect};
 use fastrand::Rng;
+use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{Flags, Op};
 use wavec_analysis::parse_bodies;
 
+use crate::context::Context;
 use crate::expand::harness::{Trial, context, kernel, transform};
 
 /// Lists the accesses that remain. `G` and `L` stand for global and LDS pointers.
@@ -65,7 +67,33 @@ fn a_private_array_moves_to_spare_lds() {
     crate::optimize::canonicalize(&mut body);
     assert_eq!(super::optimize(&mut body, &context("gfx942")), 16 * 1024);
     assert!(body.insts.values().all(|inst| !matches!(inst.op, Op::Alloca { .. })));
-    Trial::default().run(&module);
+    Trial { emulates: true, ..Trial::default() }.run(&module);
+}
+
+#[test]
+fn a_strided_load_is_prefetched() {
+    let module = kernel(
+        "br label %start
+         start:
+         br label %loop
+         loop:
+         %n = phi i64 [0, %start], [%next, %loop]
+         %p = getelementptr i8, ptr addrspace(1) %i, i64 %n
+         %v = load i8, ptr addrspace(1) %p
+         %q = getelementptr i8, ptr addrspace(1) %o, i64 %n
+         store i8 %v, ptr addrspace(1) %q
+         %next = add i64 %n, 5
+         %end = zext i32 %id to i64
+         %more = icmp ult i64 %next, %end
+         br i1 %more, label %loop, label %done
+         done:",
+    );
+    let (mut context, adjust) =
+        (context("gfx1250"), |context: &mut Context| context.options.loop_prefetch = true);
+    adjust(&mut context);
+    let body = &transform(&parse_bodies(&module), &context).unwrap()[0];
+    assert_eq!(body.insts.values().filter(|inst| inst.op == Op::Intrinsic(Intrinsic::PREFETCH)).count(), 1);
+    Trial { cpus: &["gfx1250"], adjust, emulates: true, ..Trial::default() }.run(&module);
 }
 
 #[test]
@@ -93,6 +121,6 @@ fn random_overlapping_accesses_keep_their_meaning() {
                 code += &format!("store {ty} %v{source}, ptr addrspace(1) %p{step}, align {size}\n");
             }
         }
-        Trial::default().run(&kernel(&code));
+        Trial { emulates: seed < 8, ..Trial::default() }.run(&kernel(&code));
     }
 }

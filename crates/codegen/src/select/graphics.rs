@@ -101,6 +101,7 @@ impl Selector<'_> {
             && self.immediate(value, channel + 2) != 0
             && op != Op::V_INTERP_MOV_F32;
         let [channel, attribute] = [channel, channel + 1].map(|index| self.immediate(value, index) as u8);
+        let (channel, attribute) = (channel & 3, attribute & 63);
         let result = self.temp(Bank::Vgpr, 1);
         self.push(op, &[result], &src).mods.variant = Variant::Interp { attribute, channel, high, wait: 0 };
         result
