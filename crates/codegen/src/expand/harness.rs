@@ -52,11 +52,12 @@ pub fn kernel(code: &str) -> String {
 fn compile(module: &str, context: &Context) -> Vec<u8> {
     let mut db = Database::default();
     let file = SourceFile::load(&mut db, module);
+    let features = format!("+wavefrontsize{}", context.target.wave_size());
     let options = Options { verify: true, ..context.options.clone() };
     let program = Program::create(
         &db,
         vec![file],
-        Settings { target: Some(context.target), options, ..Settings::default() },
+        Settings { target: Some(context.target), features, options, ..Settings::default() },
     );
     let build = build(&db, program, Format::Linked, 1);
     build.module.unwrap_or_else(|| panic!("{:?}\n{module}", build.problems)).executable()
@@ -208,4 +209,13 @@ impl Trial<'_> {
         }
         Ok(())
     }
+}
+
+/// Runs the machine code of two [`kernel`]s, for code that the interpreter cannot run.
+pub fn assert_same_output(cpu: &str, code: &str, reference: &str) {
+    let input: Vec<u8> = (0..SLOT * LANES).map(|index| (index % SAMPLES) as u8).collect();
+    let run = |code| {
+        launch(&input, |dispatch| machine::run(&compile(&kernel(code), &context(cpu)), dispatch)).unwrap()
+    };
+    assert!(run(code) == run(reference), "{code}");
 }

@@ -29,23 +29,24 @@ impl Selector<'_> {
     pub(super) fn find_whole_wave_region(&mut self, root: Value) {
         let body = self.body;
         self.origin = body[root].origin;
-        let mut work = vec![body[root].args[0]];
+        let (mut work, mut seen) = (vec![body[root].args[0]], FxHashSet::default());
         while let Some(value) = work.pop() {
-            let inst = &body[value];
-            let is_read_across = matches!(inst.op, ir::Op::Intrinsic(Intrinsic::AMDGCN_READLANE));
-            if inst.block.is_none() || !self.plan.is_divergent(value) && !is_read_across {
-                continue;
-            }
-            let is_computed = inst.op != ir::Op::Phi
-                && !body.effects(value).writes()
-                && !matches!(inst.op, ir::Op::Call(_));
-            if inst.block != body[root].block || !is_computed {
+            let (inst, effects) = (&body[value], body.effects(value));
+            let is_computed = inst.block == body[root].block
+                && !matches!(inst.op, ir::Op::Phi | ir::Op::Call(_))
+                && !effects.writes();
+            let is_divergent = inst.block.is_some() && self.plan.is_divergent(value);
+            if is_divergent && !is_computed {
                 self.unsupported("whole-wave code that spans blocks or has side effects");
                 return;
             }
-            if self.whole_wave.members.insert(value)
-                && !self.is_intrinsic(value, Intrinsic::AMDGCN_SET_INACTIVE)
-            {
+            // A uniform value needs no lanes itself, but may have been read from inactive ones.
+            let is_new = match is_divergent || effects.is_convergent() {
+                _ if !is_computed => false,
+                true => self.whole_wave.members.insert(value),
+                false => seen.insert(value),
+            };
+            if is_new && !self.is_intrinsic(value, Intrinsic::AMDGCN_SET_INACTIVE) {
                 work.extend(&inst.args);
             }
         }

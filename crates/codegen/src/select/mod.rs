@@ -43,6 +43,8 @@ mod memory;
 mod memory_model;
 mod small_floats;
 mod system;
+#[cfg(test)]
+mod tests;
 mod values;
 mod vector;
 
