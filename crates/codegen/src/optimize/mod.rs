@@ -30,6 +30,7 @@ pub use inline::{inline, inline_cost};
 pub use known_bits::KnownBits;
 pub use named::{Pass, run_passes};
 pub use unroll::UnrollOptions;
+pub(crate) use variables::Variables;
 
 use wavec_analysis::flow::{DomTree, Loops};
 use wavec_analysis::ir::Body;

@@ -5,7 +5,7 @@ use wavec_analysis::ir::{Args, BlockId, Body, Dense, Inst, Op, Type, Value, spac
 
 /// The variables of one body. Their allocas are in no block, and never will be.
 #[derive(Default)]
-pub(super) struct Variables {
+pub struct Variables {
     slots: Vec<Value>,
 }
 

@@ -115,6 +115,16 @@ impl Selector<'_> {
         // The hardware drops the low bits of each part of the address, not of their sum.
         let unit = i64::from(bytes.min(4));
         let (base, offset) = if offset % unit == 0 { (base, offset) } else { (pointer, 0) };
+        self.scalar_address_from(base, offset, bytes)
+    }
+
+    pub(super) fn scalar_address_from(
+        &mut self,
+        base: Value,
+        offset: i64,
+        bytes: u32,
+    ) -> (Operand, Operand, i32) {
+        let unit = bytes.min(4);
         let (implicit, offset) = match self.implicit_arguments(base) {
             Some((kernargs, start)) => (Some(kernargs), offset.wrapping_add(start.into())),
             None => (None, offset),

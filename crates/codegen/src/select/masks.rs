@@ -191,9 +191,6 @@ impl Selector<'_> {
             self.merge_into(self.control.loop_mask(value), source);
             return Operand::None;
         }
-        if self.ty(value).is_aggregate() {
-            return self.copy_members(value, source);
-        }
         match self.alias(value, source) {
             operand @ (Operand::Const(_) | Operand::Undef(_)) => operand,
             operand => self.per_lane(operand, self.size_of(value)),

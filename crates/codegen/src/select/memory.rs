@@ -192,12 +192,38 @@ impl Selector<'_> {
             && is_aligned
     }
 
+    /// For a narrow load that lies within one aligned dword: the base that shows it, and the byte offset.
+    fn enclosing_dword(&self, value: Value, access: Access) -> Option<(Value, i64)> {
+        let (base, offset, _) = self.peel_constant(self.args(value)[0])?;
+        let is_aligned = self.known.trailing_zeros(base) >= 2
+            || !crate::abi::inputs_of(self.intrinsic_of(base)?).is_empty();
+        let fits =
+            offset >= 0 && offset % 4 + self.ty(value).store_size() as i64 <= 4 && self.ty(base).bits() == 64;
+        (is_aligned && fits && self.is_scalar_load(value, Access { align_log2: 2, ..access }))
+            .then_some((base, offset))
+    }
+
+    fn intrinsic_of(&self, value: Value) -> Option<wavec_analysis::intrinsics::Intrinsic> {
+        match self.body[value].op {
+            wavec_analysis::ir::Op::Intrinsic(intrinsic) => Some(intrinsic),
+            _ => None,
+        }
+    }
+
     pub(super) fn load(&mut self, value: Value, access: Access) -> Operand {
         let (pointer, ty) = (self.args(value)[0], self.ty(value));
         let bytes = ty.store_size() as u32;
         if self.is_scalar_load(value, access) {
             return self
                 .scalar_load(value, if access.align() >= 4 { bytes.next_multiple_of(4) } else { bytes });
+        }
+        if bytes < 4
+            && let Some((base, offset)) = self.enclosing_dword(value, access)
+        {
+            let (base, soffset, imm) = self.scalar_address_from(base, offset & !3, 4);
+            let dword = self.scalar_access(4, [base, soffset], imm, Memory::GLOBAL | self.stability(value));
+            self.mark_extended(value, false);
+            return self.bit_field(dword, 8 * (offset as u32 % 4), ty.bits(), false);
         }
         let signed = self.values.form(value).contains(Form::SIGN_EXTENDED) && ty.bits() == 8 * bytes;
         self.values.set_form(value, Form::empty());

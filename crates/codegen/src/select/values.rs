@@ -142,18 +142,6 @@ impl Selector<'_> {
         Operand::None
     }
 
-    /// Carries an aggregate out of a loop.
-    pub(super) fn copy_members(&mut self, value: Value, source: Value) -> Operand {
-        let mut members = self.values.members.get(&source).cloned().unwrap_or_default();
-        for (index, member) in (0..).zip(&mut members) {
-            *member = match self.ty(value).member(index) {
-                Some((ty, _)) if ty != Type::I1 => self.per_lane(*member, self.size(ty)),
-                _ => self.unsupported("an aggregate with an `i1` that leaves a divergent loop"),
-            };
-        }
-        self.set_members(value, &members)
-    }
-
     pub(super) fn extract_value(&mut self, value: Value) -> Operand {
         let (aggregate, index) = (self.args(value)[0], self.immediate(value, 1) as usize);
         match self.values.members.get(&aggregate).and_then(|members| members.get(index)) {

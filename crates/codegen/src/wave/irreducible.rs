@@ -1,23 +1,116 @@
 //! Makes a cycle with several entries a loop: every edge to an entry goes to one new header, which
 //! passes each lane on to the entry that it meant.
+//!
+//! Such a cycle is nearly always a state machine. A short divergent loop within it is one more
+//! state, and gets the same treatment, so that its lanes do not hold up those in the other states.
 
-use wavec_analysis::flow::{DomTree, Loops};
-use wavec_analysis::ir::{BlockId, Body, Builder, IntPredicate, Op, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavec_analysis::flow::{DomTree, LoopId, Loops};
+use wavec_analysis::ir::{Access, BlockId, Body, Builder, Dense, IntPredicate, Op, Type, Value};
+use wavec_analysis::uniformity::Uniformity;
 
-pub fn repair(body: &mut Body) {
+use crate::context::Context;
+use crate::optimize::{Variables, remove_dead_code};
+
+/// The most instructions in a cycle whose inner loops become states.
+const STATE_MACHINE_SIZE: usize = 256;
+
+pub fn repair(body: &mut Body, context: &Context) {
     while body.blocks.len() > 2 {
         let cycles = Loops::cycles(body, &DomTree::new(body));
         // An outer repair changes the cycles within it, so those wait for the next round.
-        let outermost = cycles.ids().filter(|&cycle| {
+        let is_outermost = |&cycle: &LoopId| {
             let mut outer = std::iter::successors(cycles.parent(cycle), |&outer| cycles.parent(outer));
             cycles.entries(cycle).len() > 1 && outer.all(|outer| cycles.entries(outer).len() == 1)
-        });
-        let entries: Vec<Vec<BlockId>> = outermost.map(|cycle| cycles.entries(cycle).to_vec()).collect();
-        if entries.is_empty() {
+        };
+        let outermost: Vec<LoopId> = cycles.ids().filter(is_outermost).collect();
+        if outermost.is_empty() {
             return;
         }
+        let uniformity = Uniformity::of(body, Some(context.target.wave_size()));
+        let mut spanned = FxHashSet::default();
+        let mut entries = Vec::new();
+        for cycle in outermost {
+            let inner = if context.options.level > 0 {
+                inner_states(body, &cycles, cycle, &uniformity)
+            } else {
+                Vec::new()
+            };
+            spanned.extend(cycles.blocks(cycle).iter().filter(|_| !inner.is_empty()));
+            entries.push([cycles.entries(cycle), &inner].concat());
+        }
+        let variables = demote(body, &spanned);
         entries.iter().for_each(|entries| add_header(body, entries));
+        body.sweep();
+        variables.promote(body);
+        remove_dead_code(body);
     }
+}
+
+/// The headers of the loops within `cycle` that are better run as its states.
+fn inner_states(body: &Body, cycles: &Loops, cycle: LoopId, uniformity: &Uniformity) -> Vec<BlockId> {
+    let insts = || cycles.blocks(cycle).iter().flat_map(|&block| &body[block].insts);
+    let is_simple = |&value: &Value| !body.effects(value).is_convergent() && !body[value].ty.is_aggregate();
+    if insts().count() > STATE_MACHINE_SIZE || !insts().all(is_simple) {
+        return Vec::new();
+    }
+    let is_state = |&&inner: &&LoopId| {
+        cycles.entries(inner).len() == 1
+            && cycles.children(inner).is_empty()
+            && !cycles.entries(cycle).contains(&cycles.header(inner))
+            && cycles.exits(inner).iter().any(|&(from, _)| uniformity.has_divergent_branch(from))
+    };
+    cycles.children(cycle).iter().filter(is_state).map(|&inner| cycles.header(inner)).collect()
+}
+
+/// Turns the values that `blocks` define and other blocks use into variables, since their definitions
+/// are about to stop dominating their uses.
+fn demote(body: &mut Body, blocks: &FxHashSet<BlockId>) -> Variables {
+    let mut variables = Variables::default();
+    if blocks.is_empty() {
+        return variables;
+    }
+    let mut slots: FxHashMap<Value, Value> = FxHashMap::default();
+    let homes: Vec<_> =
+        body.insts.values().map(|inst| inst.block.filter(|block| blocks.contains(block))).collect();
+    let mut read = |builder: &mut Builder, value: Value| {
+        let home = homes.get(value.index()).copied().flatten();
+        if home.is_none_or(|home| home == builder.block) {
+            return value;
+        }
+        let ty = builder.ty(value);
+        let slot = *slots.entry(value).or_insert_with(|| variables.add(builder.body, ty));
+        builder.load(ty, slot, Access::default())
+    };
+    for block in body.block_ids() {
+        let mut feeds = Vec::new();
+        for &succ in &body[block].succs {
+            let edges = body[succ].preds.iter().enumerate().filter(|&(_, &pred)| pred == block);
+            feeds.extend(edges.flat_map(|(index, _)| body.phis(succ).map(move |phi| (phi, index))));
+        }
+        let (terminator, insts) = (body.terminator(block), std::mem::take(&mut body[block].insts));
+        let mut builder = Builder::like(body, block, terminator);
+        for value in insts {
+            let own = if builder.body[value].op == Op::Phi { 0 } else { builder.body[value].args.len() };
+            let extra = if value == terminator { &feeds[..] } else { &[] };
+            for (user, index) in (0..own).map(|index| (value, index)).chain(extra.iter().copied()) {
+                let arg = builder.body[user].args[index];
+                builder.body[user].args[index] = read(&mut builder, arg);
+            }
+            builder.keep(value);
+        }
+    }
+    for block in body.block_ids().filter(|block| blocks.contains(block)) {
+        let insts = std::mem::take(&mut body[block].insts);
+        let (&terminator, rest) = insts.split_last().expect("a block ends in a terminator");
+        let mut builder = Builder::like(body, block, terminator);
+        rest.iter().for_each(|&value| builder.keep(value));
+        for (&value, &slot) in rest.iter().filter_map(|value| slots.get_key_value(value)) {
+            builder.store(slot, value, Access::default());
+        }
+        builder.keep(terminator);
+    }
+    variables
 }
 
 fn add_header(body: &mut Body, entries: &[BlockId]) {
@@ -36,15 +129,21 @@ fn add_header(body: &mut Body, entries: &[BlockId]) {
         body[entry].preds.clear();
     }
     let mut builder = Builder { origin, ..Builder::new(body, header) };
+    // A lane is on its way to one entry only, so the entries' phis share those of the header.
+    let mut shared: FxHashMap<(Type, usize), Value> = FxHashMap::default();
     for (number, &entry) in entries.iter().enumerate() {
-        let phis: Vec<Value> = builder.body.phis(entry).collect();
-        builder.body[entry].insts.drain(..phis.len());
-        for phi in phis {
-            let poison = builder.body.poison(builder.ty(phi));
-            let mut own = std::mem::take(&mut builder.body[phi].args).into_iter();
-            let arg = |&meant: &usize| if meant == number { own.next().unwrap_or(poison) } else { poison };
-            builder.body[phi].args = meant.iter().map(arg).collect();
-            builder.keep(phi);
+        let first_edge = meant.partition_point(|&other| other < number);
+        let mut counts: FxHashMap<Type, usize> = FxHashMap::default();
+        for phi in builder.body.phis(entry).collect::<Vec<_>>() {
+            let ty = builder.ty(phi);
+            let count = counts.entry(ty).and_modify(|count| *count += 1).or_default();
+            let merged = *shared.entry((ty, *count)).or_insert_with(|| {
+                let poison = builder.body.poison(ty);
+                builder.emit(Op::Phi, ty, &vec![poison; meant.len()])
+            });
+            let args = std::mem::take(&mut builder.body[phi].args);
+            builder.body[merged].args[first_edge..][..args.len()].copy_from_slice(&args);
+            builder.body.replace(phi, merged);
         }
     }
     let numbers: Vec<Value> = meant.iter().map(|&number| builder.i32(number as u32)).collect();

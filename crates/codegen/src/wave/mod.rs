@@ -39,7 +39,8 @@ impl Plan {
 pub fn plan(body: &mut Body, context: &Context) -> Plan {
     shape::drop_unreachable(body);
     switches::lower(body);
-    irreducible::repair(body);
+    irreducible::repair(body, context);
+    shape::keep_members_close(body);
     exits::unify(body);
     let (layout, uniformity) = loop {
         shape::canonicalize(body);

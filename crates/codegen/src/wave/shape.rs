@@ -1,7 +1,8 @@
 //! Gives loops a preheader and one latch, and leaves phis only at joins whose edges are not critical.
 
+use rustc_hash::FxHashMap;
 use wavec_analysis::flow::{DomTree, Loops};
-use wavec_analysis::ir::{Body, Dense, Op};
+use wavec_analysis::ir::{Body, Dense, Op, Value};
 use wavec_analysis::uniformity::Uniformity;
 
 pub fn drop_unreachable(body: &mut Body) {
@@ -80,17 +81,50 @@ pub fn face_branches_forward(body: &mut Body) {
 }
 
 /// A phi of one uniform value and `undef` counts as uniform, but where lanes meet, those that brought
-/// `undef` would hold other bits. They get zero, which makes the phi divergent. Returns whether any did.
+/// `undef` would hold other bits. They get the value, or zero where it is out of reach.
+/// Returns whether any did.
 pub fn define_half_uniform_phis(body: &mut Body, uniformity: &Uniformity) -> bool {
     let mut changed = false;
     for block in body.block_ids().filter(|&block| uniformity.is_divergent_join(block)) {
         for phi in body.phis(block).filter(|&phi| uniformity.is_uniform(phi)).collect::<Vec<_>>() {
+            let defined = body[phi].args.iter().copied().find(|&arg| !body.is_undefined(arg));
+            let filler = defined.filter(|&arg| body[arg].block.is_none());
             for index in 0..body[phi].args.len() {
                 if body.is_undefined(body[phi].args[index]) {
-                    (body[phi].args[index], changed) = (body.zero(body[phi].ty), true);
+                    (body[phi].args[index], changed) =
+                        (filler.unwrap_or_else(|| body.zero(body[phi].ty)), true);
                 }
             }
         }
     }
     changed
+}
+
+/// Puts each `extractvalue` right after its aggregate, so that no aggregate is live across blocks.
+pub fn keep_members_close(body: &mut Body) {
+    if body.blocks.len() == 1 {
+        return;
+    }
+    let mut members: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for (block, value) in
+        body.blocks.iter().flat_map(|(id, block)| block.insts.iter().map(move |&value| (id, value)))
+    {
+        if body[value].op == Op::ExtractValue
+            && body[body[value].args[0]].block.is_some_and(|home| home != block)
+        {
+            members.entry(body[value].args[0]).or_default().push(value);
+        }
+    }
+    if members.is_empty() {
+        return;
+    }
+    for (&aggregate, members) in &members {
+        members.iter().for_each(|&member| body[member].block = body[aggregate].block);
+    }
+    for block in body.block_ids() {
+        let with_members =
+            |&value: &Value| [value].into_iter().chain(members.get(&value).into_iter().flatten().copied());
+        body[block].insts = body[block].insts.iter().flat_map(with_members).collect();
+    }
+    body.sweep();
 }
