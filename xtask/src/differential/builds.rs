@@ -7,35 +7,9 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use wavec_analysis::ir::space;
 use wavec_emulator::machine::CodeObject;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const SHADER_CONVENTIONS: [&str; 8] = ["ps", "vs", "gs", "cs", "hs", "es", "ls", "gfx"];
-
-/// The source for AMDHSA, where shaders become plain functions so that they can be called.
-pub fn for_hsa(text: &str) -> String {
-    let lines =
-        text.lines().map(|line| if line.starts_with("target ") || line.starts_with(';') { "" } else { line });
-    let text = format!("target triple = \"amdgcn-amd-amdhsa\" {}\n", lines.collect::<Vec<_>>().join("\n"));
-    let text =
-        SHADER_CONVENTIONS.iter().fold(text, |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "));
-    [space::GLOBAL, space::LDS, space::CONSTANT]
-        .into_iter()
-        .fold(text, |text, space| with_addresses(&text, space))
-}
-
-/// Tests often access `poison` to keep a value alive. Each such access gets an address of its own.
-fn with_addresses(text: &str, space: u32) -> String {
-    let pointer = format!("ptr addrspace({space})");
-    let (first, slots) = if space == space::LDS { (0xc000, 64) } else { (0x6000_0000_0000, u64::MAX) };
-    let poison = format!(", {pointer} poison");
-    let text = text.replace(&format!(", {pointer} undef"), &poison);
-    let parts = text.split(&poison).map(str::to_owned);
-    let address =
-        |index: u64| format!(", {pointer} inttoptr (i64 {} to {pointer})", first + 256 * (index % slots));
-    (0..).zip(parts).map(|(index, part)| if index == 0 { part } else { address(index) + &part }).collect()
-}
 
 /// A code object, or the first line of the reason why there is none.
 pub type Built = Result<CodeObject, String>;

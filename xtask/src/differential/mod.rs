@@ -3,6 +3,7 @@
 mod builds;
 mod comparison;
 mod inputs;
+mod source;
 mod trial;
 
 use std::cell::OnceCell;
@@ -18,9 +19,10 @@ use wavec_emulator::FaultKind;
 use wavec_emulator::machine::CodeObject;
 use wavec_emulator::memory::Memory;
 
-use builds::{Builds, for_hsa};
+use builds::Builds;
 use comparison::Agreement;
 use inputs::Style;
+use source::for_hsa;
 use trial::{Runner, Subject};
 
 #[derive(clap::Args)]

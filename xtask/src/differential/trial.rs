@@ -5,13 +5,14 @@ use std::fmt::Write;
 use wavec_analysis::ir::{AttrFlags, Body, CallingConvention, Param, Signature, Type};
 use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
 use wavec_emulator::hardware::alu::{Bits, Mode};
+use wavec_emulator::hardware::float::{Float, Rounding};
 use wavec_emulator::hardware::matrix::Lanes;
 use wavec_emulator::machine::{self, Call, CodeObject};
 use wavec_emulator::memory::Memory;
 use wavec_emulator::{Fault, interpreter};
 use wavec_isa::{Feature, Target};
 
-use super::inputs::{Generator, Style, background, copy_bits, leaves};
+use super::inputs::{Generator, Leaf, Style, background, copy_bits, float_format, leaves};
 
 const STEP_LIMIT: u64 = 20_000;
 /// How many times more instructions than `llc -O3`'s code other code may take.
@@ -43,16 +44,30 @@ fn is_extended(param: &Param) -> bool {
         && param.attributes.flags.intersects(AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT)
 }
 
-/// Each register of a value by the calling convention: the first bit in its image, and how many.
-fn registers(ty: Type, target: Target) -> Vec<(usize, usize)> {
-    let dwords = |(offset, bits): (usize, usize)| {
-        (0..bits).step_by(32).map(move |at| (offset + at, (bits - at).min(32)))
+/// The part of a value's image that the calling convention puts in one register.
+#[derive(Clone, Copy)]
+struct Part {
+    offset: usize,
+    bits: usize,
+    /// Without 16-bit instructions, a float of this format travels as an f32.
+    promoted: Option<Float>,
+}
+
+fn registers(ty: Type, target: Target) -> Vec<Part> {
+    let has_halves = target.has(Feature::Has16BitInsts);
+    let parts = |Leaf { ty, offset }| {
+        let bits = ty.bits() as usize;
+        let promoted = (ty.is_float() && bits == 16 && !has_halves).then(|| float_format(ty));
+        (0..bits).step_by(32).map(move |at| Part { offset: offset + at, bits: (bits - at).min(32), promoted })
     };
-    leaves(ty, target.has(Feature::Has16BitInsts))
-        .iter()
-        .map(|leaf| (leaf.offset, leaf.ty.bits() as usize))
-        .flat_map(dwords)
-        .collect()
+    leaves(ty, has_halves).into_iter().flat_map(parts).collect()
+}
+
+fn convert(bits: Bits, from: Float, to: Float) -> Bits {
+    Bits {
+        value: to.narrow(from.widen(bits.value), Rounding::NearestEven),
+        undefined: if bits.undefined == 0 { 0 } else { u64::MAX },
+    }
 }
 
 impl Subject {
@@ -176,14 +191,14 @@ impl Subject {
         }
         let (mut uniform, mut varying) = (Vec::new(), Vec::new());
         for (param, images) in params.iter().zip(images) {
-            for (offset, bits) in registers(param.ty, code.target) {
+            for part in registers(param.ty, code.target) {
                 let mut register = Lanes::UNDEFINED;
                 images
                     .iter()
                     .cycle()
                     .take(64)
                     .enumerate()
-                    .for_each(|(lane, image)| register.set(lane, argument(param, image, offset, bits)));
+                    .for_each(|(lane, image)| register.set(lane, argument(param, image, part)));
                 if param.attributes.has(AttrFlags::IN_REG)
                     && uniform.len() < machine::argument_sgprs(code.target).count()
                 {
@@ -201,9 +216,11 @@ impl Subject {
         )?;
         for lane in (0..code.target.wave_size() as usize).filter(|lane| exec >> lane & 1 != 0) {
             let mut image = Buffer::new(vec![0; result_ty.store_size() as usize]);
-            for (register, &(offset, bits)) in returned.iter().zip(&result) {
-                copy_bits(&register.value[lane].to_le_bytes(), 0, &mut image.bytes, offset, bits);
-                copy_bits(&register.undefined[lane].to_le_bytes(), 0, &mut image.undefined, offset, bits);
+            for (register, &Part { offset, bits, promoted }) in returned.iter().zip(&result) {
+                let word = promoted
+                    .map_or(register.get(lane), |format| convert(register.get(lane), Float::F32, format));
+                copy_bits(&word.value.to_le_bytes(), 0, &mut image.bytes, offset, bits);
+                copy_bits(&word.undefined.to_le_bytes(), 0, &mut image.undefined, offset, bits);
             }
             memory.store(RESULTS + MAX_VALUE * lane as u64, &image.bytes, &image.undefined)?;
         }
@@ -232,11 +249,12 @@ impl Subject {
 }
 
 /// One register of an argument. The bits that the convention leaves open are undefined.
-fn argument(param: &Param, image: &[u8], offset: usize, bits: usize) -> Bits {
+fn argument(param: &Param, image: &[u8], Part { offset, bits, promoted }: Part) -> Bits {
     let mut word = [0; 4];
     copy_bits(image, offset, &mut word, 0, bits);
     let (value, spare) = (u64::from(u32::from_le_bytes(word)), u64::MAX << bits);
     match is_extended(param) {
+        _ if let Some(format) = promoted => convert(Bits::defined(value), format, Float::F32),
         true if param.attributes.has(AttrFlags::SIGN_EXT) && value >> (bits - 1) != 0 => {
             Bits::defined(value | spare)
         }

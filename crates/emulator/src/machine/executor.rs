@@ -13,6 +13,8 @@ use super::step::{Bundle, Kind, Step};
 use super::wave::{Allocation, State, Wave, defined};
 use super::{Sample, Stats};
 use crate::dispatch::Buffer;
+use crate::hardware::alu::Bits;
+use crate::hardware::lanes::lanes_of;
 use crate::memory::Memory;
 use crate::{Fault, FaultKind};
 
@@ -100,12 +102,12 @@ impl<'a> Executor<'a> {
                 break;
             }
             let pc = wave.pc;
-            self.advance(wave, storage).map_err(|fault| fault.at(self.describe(pc)))?;
+            self.advance(wave, storage, true).map_err(|fault| fault.at(self.describe(pc)))?;
         }
         Ok(())
     }
 
-    fn advance(&mut self, wave: &mut Wave, storage: &mut Storage) -> Result<(), Fault> {
+    fn advance(&mut self, wave: &mut Wave, storage: &mut Storage, may_swap: bool) -> Result<(), Fault> {
         if self.stats.instructions >= self.step_limit {
             let message =
                 format!("the launch has not ended after {} instructions, its `step_limit`", self.step_limit);
@@ -124,6 +126,10 @@ impl<'a> Executor<'a> {
                 ))
             }
         };
+        let swap = bundle
+            .swaps
+            .filter(|_| may_swap)
+            .map(|pair| (pair, (0..wave.size).map(|lane| pair.map(|side| wave.read(side, lane))).collect()));
         let start = wave.clock.now;
         sample.executions += 1;
         sample.active_lanes += u64::from(wave.lane_mask(Reg::EXEC).value.count_ones());
@@ -141,6 +147,24 @@ impl<'a> Executor<'a> {
         sample.stall_cycles += wave.clock.now - start - issue;
         if wave.pc == RETURN_PC {
             wave.state = State::Finished;
+        }
+        swap.map_or(Ok(()), |(pair, before)| self.finish_swap(pair, before, wave, storage))
+    }
+
+    /// Xor by xor, an undefined side would spoil the other one, which in truth comes through whole.
+    fn finish_swap(
+        &mut self,
+        pair: [Operand; 2],
+        before: Vec<[Bits; 2]>,
+        wave: &mut Wave,
+        storage: &mut Storage,
+    ) -> Result<(), Fault> {
+        let is_scalar = matches!(pair[0], Operand::Reg(first, _) if first.is_scalar());
+        self.advance(wave, storage, false)?;
+        self.advance(wave, storage, false)?;
+        for lane in lanes_of(if is_scalar { 1 } else { wave.exec()? }) {
+            wave.write(pair[0], lane, before[lane][1]);
+            wave.write(pair[1], lane, before[lane][0]);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! An instruction, decoded and classified once however often it runs.
 
 use smallvec::SmallVec;
-use wavec_isa::{Decoded, Generation, Inst, Operand, Reg, Target, decode};
+use wavec_isa::{Decoded, Generation, Inst, Mods, Op, Operand, Reg, Target, decode};
 
 use super::access::{Access, Action, Space};
 use super::control::Control;
@@ -44,6 +44,8 @@ pub struct Bundle {
     pub first: Step,
     pub second: Option<Box<Step>>,
     pub size: u64,
+    /// The two registers, if this is the first of three xors that swap them.
+    pub swaps: Option<[Operand; 2]>,
 }
 
 impl Bundle {
@@ -51,7 +53,12 @@ impl Bundle {
         let Decoded { inst: first, partner: second, size } =
             decode(target, bytes).map_err(Fault::unsupported)?;
         let second = second.map(|inst| Step::new(inst, target, allocation).map(Box::new)).transpose()?;
-        Ok(Bundle { first: Step::new(first, target, allocation)?, second, size: size as u64 })
+        Ok(Bundle {
+            first: Step::new(first, target, allocation)?,
+            second,
+            size: size as u64,
+            swaps: xor_swap(bytes, target),
+        })
     }
 }
 
@@ -117,6 +124,19 @@ impl Step {
         }
         Ok(Step { cost: Cost::of(&inst, name, &kind, target), inst, kind, reads, writes, result_queue })
     }
+}
+
+fn xor_swap(mut bytes: &[u8], target: Target) -> Option<[Operand; 2]> {
+    let mut xor = || {
+        let Decoded { inst, size, .. } = decode(target, bytes).ok()?;
+        bytes = bytes.get(size..)?;
+        let other = if inst.src[0] == inst.dst[0] { inst.src[1] } else { inst.src[0] };
+        let is_xor =
+            [Op::V_XOR_B32, Op::S_XOR_B32, Op::S_XOR_B64].contains(&inst.op) && inst.mods == Mods::default();
+        (is_xor && inst.src.contains(&inst.dst[0]) && other != inst.dst[0]).then_some([inst.dst[0], other])
+    };
+    let [a, b] = xor()?;
+    (xor()? == [b, a] && xor()? == [a, b]).then_some([a, b])
 }
 
 fn classify(inst: &Inst, name: &str, target: Target) -> Option<Kind> {

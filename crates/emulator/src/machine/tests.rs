@@ -93,6 +93,12 @@ fn undefined_values_fault_only_where_they_matter() {
 }
 
 #[test]
+fn three_xors_swap_a_defined_value_with_an_undefined_one() {
+    let xor = |to, other| Inst::new(Op::V_XOR_B32, &[v(to, 1)], &[v(other, 1), v(to, 1)]);
+    check(&[xor(0, 5), xor(5, 0), xor(0, 5), copy(0, v(5, 1))], expect!["[0, 4]"]);
+}
+
+#[test]
 fn buffers_have_bounds() {
     check(
         &[copy(0, Operand::Const(8)), load(1, 0)],
