@@ -24,13 +24,15 @@ bitflags::bitflags! {
         const FLAT = 1 << 10;
         const SCRATCH_STORE = 1 << 11;
         const INVALIDATE = 1 << 12;
-        const IMAGE = 1 << 13;
+        /// An invalidation for the workgroup alone. No release waits for it, as each wave that acquires
+        /// at this scope does its own. A wider one serves the whole workgroup, and is awaited.
+        const GROUP_INVALIDATE = 1 << 13;
+        const IMAGE = 1 << 14;
     }
 }
 
 impl Events {
-    const QUALIFIERS: Events =
-        Events::FLAT.union(Events::SCRATCH_STORE).union(Events::INVALIDATE).union(Events::IMAGE);
+    const QUALIFIERS: Events = Events::from_bits_retain(!(Events::FLAT.bits() - 1));
     /// These read `exec` long after they issue.
     pub const LATE_EXEC_READERS: Events = Events::GDS
         .union(Events::EXPORT_COLOR)
@@ -55,6 +57,8 @@ pub enum Holds {
     /// None of its sources may be written, since it may be replayed.
     Sources,
 }
+
+const DEVICE_SCOPE: u8 = 2;
 
 pub fn writes_lds_directly(inst: &Inst) -> bool {
     let is_lds_load = (Op::GLOBAL_LOAD_LDS_DWORD..=Op::GLOBAL_LOAD_LDS_USHORT).contains(&inst.op)
@@ -99,7 +103,14 @@ pub fn for_each(target: Target, inst: &Inst, mut raise: impl FnMut(Counter, Even
             };
             raise(Counter::Export, kind, Holds::VectorSources);
         }
-        _ if op == Op::GLOBAL_INV => raise(Counter::Load, Events::INVALIDATE, Holds::Nothing),
+        _ if op == Op::GLOBAL_INV => {
+            let is_wide = inst.mods.cache >> 3 & 3 >= DEVICE_SCOPE;
+            raise(
+                Counter::Load,
+                if is_wide { Events::INVALIDATE } else { Events::GROUP_INVALIDATE },
+                Holds::Nothing,
+            );
+        }
         _ if matches!(op, Op::GLOBAL_WB | Op::GLOBAL_WBINV) => {
             raise(Counter::Store, Events::VECTOR, Holds::Nothing)
         }

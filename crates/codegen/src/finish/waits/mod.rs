@@ -151,7 +151,11 @@ impl Visit<'_> {
             (Waits::LDS, Counter::Ds),
             (Waits::SCALAR_LOADS, Counter::Km),
         ];
-        counters.into_iter().filter(|row| kinds.contains(row.0)).for_each(|row| self.drain(row.1));
+        for (kind, counter) in counters {
+            if kinds.contains(kind) && self.state.events(counter) != Events::GROUP_INVALIDATE {
+                self.drain(counter);
+            }
+        }
         if kinds.contains(Waits::LDS) {
             self.is_fenced = true;
             self.state.require(self.target, &mut self.wait, |held| held.span == LDS_MEMORY);
@@ -291,7 +295,7 @@ impl Visit<'_> {
             if counter == Counter::X && !events.contains(state.events(counter)) {
                 state.apply(Wait::NONE.with(counter, 0));
             }
-            if events == Events::INVALIDATE {
+            if events.intersects(Events::INVALIDATE | Events::GROUP_INVALIDATE) {
                 state.suspect(counter, events)
             } else {
                 state.raise(counter, events)
