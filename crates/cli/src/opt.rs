@@ -42,7 +42,7 @@ enum Step {
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let Invocation { input, output, settings, triple, others } = Invocation::parse(args)?;
-    let mut unroll = UnrollOptions { threshold: UnrollOptions::DEFAULT_THRESHOLD, factor: None };
+    let mut unroll = UnrollOptions::default();
     let (mut steps, mut is_written) = (Vec::new(), true);
     for flag in others {
         let number = || flag.text()?.parse::<u32>().map_err(|_| flag.bad_value());

@@ -7,6 +7,7 @@ mod allocas;
 mod branches;
 mod canonicalize;
 mod cost;
+mod counters;
 mod dead_code;
 mod facts;
 mod inline;
@@ -62,7 +63,7 @@ pub fn early(body: &mut Body, context: &Context) -> Vec<Remark> {
     let mut optimizer = Optimizer::new(body, context, Stage::Early);
     let mut known = optimizer.clean_up();
     let options =
-        UnrollOptions { threshold: UnrollOptions::DEFAULT_THRESHOLD, factor: context.options.unroll };
+        UnrollOptions { factor: context.options.unroll, overlap_loads: context.options.level == 3, ..UnrollOptions::default() };
     let remarks = optimizer.unroll(options, |optimizer| known = optimizer.clean_up());
     if allocas::promote_allocas(optimizer.body, context.budget.vgprs / 2) {
         spaces::infer_spaces(optimizer.body);
@@ -173,7 +174,8 @@ impl<'a> Optimizer<'a> {
             );
             self.body.sweep();
         }
-        addresses::shape_addresses(self.body, (&self.dom, &loops), &uniformity, known, target);
+        addresses::shape_addresses(self.body, (&self.dom, &loops), &uniformity, known, self.context);
         remove_dead_code(self.body);
+        counters::simplify_counters(self.body, (&self.dom, &loops), &uniformity);
     }
 }

@@ -16,6 +16,7 @@ use wavec_isa::{Feature, OffsetKind, Target};
 use super::KnownBits;
 use super::numbering::Numbering;
 use super::placement::place;
+use crate::context::Context;
 use emit::{Emitter, Ranked};
 use sum::{Address, Goal, Sum, Term, View};
 
@@ -54,6 +55,8 @@ struct Shaper<'a> {
     emitter: Emitter<'a>,
     view: View<'a>,
     target: Target,
+    /// What a loop may spend on divergent pointers that save no more than a shift.
+    spare_vgprs: u32,
     /// The group of each variable part.
     groups: FxHashMap<(Value, SmallVec<[Term; 4]>), usize>,
     /// The group and constant of each pointer that was read.
@@ -72,13 +75,15 @@ pub(super) fn shape_addresses(
     (dom, loops): (&DomTree, &Loops),
     uniformity: &Uniformity,
     known: &KnownBits,
-    target: Target,
+    context: &Context,
 ) {
+    let target = context.target;
     let numbering = Numbering::with_capacity(32);
     let mut shaper = Shaper {
         emitter: Emitter { body, dom, numbering, loose: Vec::new(), block: Body::ENTRY, origin: None },
         view: View { loops, uniformity, known, block: Body::ENTRY },
         target,
+        spare_vgprs: target.vgpr_budget(context.budget.max_waves) / 6,
         groups: FxHashMap::default(),
         members: FxHashMap::default(),
         anchors: Vec::new(),
@@ -262,11 +267,11 @@ impl Shaper<'_> {
                 || is_divergent(&address.offset)
                 || view.rank(body, address.base).divergent);
         // One instruction shifts and adds a 32-bit counter, as fast as it would step a pointer.
-        let is_one_shift = ty.bits() == 32
-            && divergent
+        let is_shift = divergent
             && address.step.terms.iter().all(|term| term.factor.is_none())
-            && (address.step.constant == 0 || address.step.constant.unsigned_abs().is_power_of_two())
-            && address.offset.terms.len() < 2;
+            && (address.step.constant == 0 || address.step.constant.unsigned_abs().is_power_of_two());
+        let is_one_shift = is_shift && ty.bits() == 32 && address.offset.terms.len() < 2;
+        let limit = if is_shift { self.spare_vgprs.min(MAX_POINTER_DWORDS) } else { MAX_POINTER_DWORDS };
         let is_fixed = |value: Value| view.loops.is_invariant(body, id, value);
         let is_linear = !address.step.is_zero()
             && is_fixed(address.base)
@@ -280,7 +285,7 @@ impl Shaper<'_> {
         let (terms, _) = self.ranked(&address.step, false);
         let step = self.emitter.sum(&terms, address.step.constant, Type::Int(ty.bits()));
         let spent = &mut self.spent[id.index()][usize::from(divergent)];
-        if *spent < MAX_POINTER_DWORDS && !self.inductions.contains_key(&(header, start, step)) {
+        if *spent < limit && !self.inductions.contains_key(&(header, start, step)) {
             *spent += ty.dwords();
             let phi =
                 Inst { block: Some(header), origin: self.emitter.origin, ..Inst::new(Op::Phi, ty, &[]) };

@@ -30,6 +30,8 @@ impl Simplifier<'_> {
         let bits = self.splat_constant(right)?;
         let signless_zero = bits == 0 && self.body[value].flags.contains(Flags::NO_SIGNED_ZEROS);
         match (op, bits) {
+            // Legalization may rely on a float operation to quieten or flush its argument.
+            _ if self.stage == Stage::Legal && ty.scalar().is_float() => None,
             (Add | Sub | Or | Xor | Shl | LShr | AShr | FSub, 0) | (Mul | UDiv | SDiv, 1) => Some(left),
             (And | Mul, 0) => Some(right),
             (And, _) if bits == bit_mask(width) => Some(left),

@@ -6,7 +6,7 @@
 mod copy;
 
 use wavec_analysis::flow::{DomTree, ExitTest, LoopId, Loops};
-use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, bit_mask};
+use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, bit_mask, space};
 
 use super::cost::size;
 use crate::error::Remark;
@@ -14,6 +14,9 @@ use crate::error::Remark;
 /// The most work that a loop may grow to when that was asked for.
 const REQUESTED_LIMIT: u64 = 16 * 1024;
 const DEFAULT_FACTOR: u64 = 4;
+/// The registers that the overlapping loads of a loop may fill, and the most work of one iteration.
+const OVERLAP_REGISTERS: u64 = 6;
+const OVERLAP_SIZE: u64 = 32;
 /// A loop that indexes private memory may grow this much more, as that can put the memory in registers.
 const PRIVATE_BONUS: u64 = 8;
 
@@ -23,10 +26,14 @@ pub struct UnrollOptions {
     pub threshold: u32,
     /// Takes the place of what each loop's metadata asks for.
     pub factor: Option<u32>,
+    /// Unrolls small loops that only read, so that they wait for several loads at once.
+    pub overlap_loads: bool,
 }
 
-impl UnrollOptions {
-    pub const DEFAULT_THRESHOLD: u32 = 300;
+impl Default for UnrollOptions {
+    fn default() -> Self {
+        UnrollOptions { threshold: 300, factor: None, overlap_loads: false }
+    }
 }
 
 /// Which copies keep the test of an exit.
@@ -57,6 +64,9 @@ struct Contents {
     size: u64,
     instructions: u64,
     convergent: bool,
+    has_effects: bool,
+    /// The registers that loads from global memory fill.
+    loaded: u32,
     indexes_private: bool,
     obstacle: Option<&'static str>,
 }
@@ -72,7 +82,7 @@ pub(super) fn unroll_loops(
     remarks: &mut Vec<Remark>,
 ) -> bool {
     let wanted = |id: LoopId| {
-        request(body, loops, id, options).is_some() || loops.max_trip_count(body, dom, id).is_some()
+        options.overlap_loads && loops.blocks(id).len() == 1 || request(body, loops, id, options).is_some() || loops.max_trip_count(body, dom, id).is_some()
     };
     if !loops.ids().any(wanted) {
         return false;
@@ -140,6 +150,10 @@ impl Contents {
             let (inst, effects) = (&body[value], body.effects(value));
             self.size += u64::from(size(body, value));
             self.convergent |= effects.is_convergent();
+            self.has_effects |= effects.has_side_effects() && value != body.terminator(block);
+            if matches!(inst.op, Op::Load(_)) && body[inst.args[0]].ty == Type::Ptr(space::GLOBAL) {
+                self.loaded = self.loaded.saturating_add(inst.ty.dwords());
+            }
             self.indexes_private |= inst.op == Op::PtrAdd
                 && matches!(body[inst.args[0]].op, Op::Alloca { .. })
                 && !body.is_constant(inst.args[1]);
@@ -149,6 +163,12 @@ impl Contents {
                 self.obstacle = Some("it defines a token");
             }
         }
+    }
+
+    /// How many iterations are worth running side by side, if the loop mostly waits for memory.
+    fn overlapping_copies(&self) -> Option<u64> {
+        let copies = 1 << OVERLAP_REGISTERS.checked_div(self.loaded.into())?.checked_ilog2()?;
+        (copies > 1 && self.size <= OVERLAP_SIZE && !self.has_effects && !self.convergent).then_some(copies)
     }
 
     fn add(&mut self, inner: &Contents) {
@@ -186,7 +206,14 @@ fn plan(
     let bonus = if contents.indexes_private { PRIVATE_BONUS } else { 1 };
     let copies = match (request, counted) {
         (None, Some((trips, _))) if fits(trips, bonus * u64::from(options.threshold)) => trips,
-        (None, _) => return Ok(None),
+        (None, _) => {
+            let is_straight = loops.blocks(id).len() == 1 && written.is_none();
+            let can_skip_tests = |copies| tests.clone().any(|(_, test)| stride_towards_bound(body, &test, copies).is_some());
+            match contents.overlapping_copies() {
+                Some(copies) if options.overlap_loads && is_straight && counted.is_none_or(|(trips, _)| trips >= copies) && can_skip_tests(copies) => copies,
+                _ => return Ok(None),
+            }
+        }
         (Some(Unroll::Count(count)), _) => counted.map_or(u64::MAX, |(trips, _)| trips).min(count.into()),
         (Some(Unroll::Full), None) => return Err("its trip count is not constant"),
         (Some(Unroll::Full), Some((trips, _))) => trips,
