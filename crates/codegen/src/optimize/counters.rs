@@ -13,7 +13,8 @@ pub(super) fn simplify_counters(body: &mut Body, (dom, loops): (&DomTree, &Loops
     let mut products = vec![0; loops.len()];
     for &block in loops.order() {
         let Some(id) = loops.innermost(block) else { continue };
-        let is_product = |value: &Value| body[*value].op == Op::Binary(BinOp::Mul) && body[*value].ty == Type::I32;
+        let is_product =
+            |value: &Value| body[*value].op == Op::Binary(BinOp::Mul) && body[*value].ty == Type::I32;
         for product in body[block].insts.iter().copied().filter(is_product).collect::<Vec<_>>() {
             // On the scalar unit, a product is as fast as a sum.
             if products[id.index()] < MAX_PRODUCTS && uniformity.is_divergent(product) {
@@ -30,7 +31,10 @@ pub(super) fn simplify_counters(body: &mut Body, (dom, loops): (&DomTree, &Loops
         for &(exiting, _) in loops.exits(id) {
             let Some(test) = loops.exit_test(body, dom, id, exiting) else { continue };
             let (phi, next) = (test.induction.phi, test.induction.next);
-            if test.predicate == IntPredicate::Ne && !body.is_constant(test.bound) && uniformity.is_uniform(test.bound) {
+            if test.predicate == IntPredicate::Ne
+                && !body.is_constant(test.bound)
+                && uniformity.is_uniform(test.bound)
+            {
                 let uses = uses.get_or_insert_with(|| body.use_counts());
                 if uses[phi.index()] + uses[next.index()] == 3 {
                     count_down(body, loops, id, exiting, &test);
@@ -72,7 +76,8 @@ fn step_product(body: &mut Body, (dom, loops): (&DomTree, &Loops), id: LoopId, p
     let mut builder = Builder::like(body, header, product);
     let phi = builder.emit(Op::Phi, Type::I32, &[start, start]);
     body[header].insts.rotate_right(1);
-    body[phi].args[usize::from(latch == second)] = append(body, latch, product, |builder| builder.add(phi, step));
+    body[phi].args[usize::from(latch == second)] =
+        append(body, latch, product, |builder| builder.add(phi, step));
     body.replace(product, phi);
     Some(())
 }

@@ -62,8 +62,11 @@ pub fn early(body: &mut Body, context: &Context) -> Vec<Remark> {
     }
     let mut optimizer = Optimizer::new(body, context, Stage::Early);
     let mut known = optimizer.clean_up();
-    let options =
-        UnrollOptions { factor: context.options.unroll, overlap_loads: context.options.level == 3, ..UnrollOptions::default() };
+    let options = UnrollOptions {
+        factor: context.options.unroll,
+        overlap_loads: context.options.level == 3,
+        ..UnrollOptions::default()
+    };
     let remarks = optimizer.unroll(options, |optimizer| known = optimizer.clean_up());
     if allocas::promote_allocas(optimizer.body, context.budget.vgprs / 2) {
         spaces::infer_spaces(optimizer.body);

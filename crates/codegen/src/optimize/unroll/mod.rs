@@ -82,7 +82,9 @@ pub(super) fn unroll_loops(
     remarks: &mut Vec<Remark>,
 ) -> bool {
     let wanted = |id: LoopId| {
-        options.overlap_loads && loops.blocks(id).len() == 1 || request(body, loops, id, options).is_some() || loops.max_trip_count(body, dom, id).is_some()
+        options.overlap_loads && loops.blocks(id).len() == 1
+            || request(body, loops, id, options).is_some()
+            || loops.max_trip_count(body, dom, id).is_some()
     };
     if !loops.ids().any(wanted) {
         return false;
@@ -208,9 +210,17 @@ fn plan(
         (None, Some((trips, _))) if fits(trips, bonus * u64::from(options.threshold)) => trips,
         (None, _) => {
             let is_straight = loops.blocks(id).len() == 1 && written.is_none();
-            let can_skip_tests = |copies| tests.clone().any(|(_, test)| stride_towards_bound(body, &test, copies).is_some());
+            let can_skip_tests =
+                |copies| tests.clone().any(|(_, test)| stride_towards_bound(body, &test, copies).is_some());
             match contents.overlapping_copies() {
-                Some(copies) if options.overlap_loads && is_straight && counted.is_none_or(|(trips, _)| trips >= copies) && can_skip_tests(copies) => copies,
+                Some(copies)
+                    if options.overlap_loads
+                        && is_straight
+                        && counted.is_none_or(|(trips, _)| trips >= copies)
+                        && can_skip_tests(copies) =>
+                {
+                    copies
+                }
                 _ => return Ok(None),
             }
         }
