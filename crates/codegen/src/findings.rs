@@ -95,7 +95,7 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
     }
     let (mut function, _) = select::run(body, context)?;
     let mut demand = regalloc::Demand::new(&mut function, context)?;
-    schedule::run(&mut function, &mut demand, context);
+    schedule::run(&mut function, &mut demand, context)?;
     Ok(Findings { pressure: regalloc::pressure(&function, &demand), divergent_branches, waterfalls, blocks })
 }
 

@@ -119,7 +119,7 @@ fn select_and_allocate(
     let (mut function, entry) = select::run(body, context)?;
     check.after("select", || &function);
     let mut demand = regalloc::Demand::new(&mut function, context)?;
-    schedule::run(&mut function, &mut demand, context);
+    schedule::run(&mut function, &mut demand, context)?;
     check.after("schedule", || &function);
     let function = regalloc::run(&function, demand, context)?;
     check.after("regalloc", || physical_text(&function, context));

@@ -85,7 +85,11 @@ pub(super) fn limits(signature: &Signature, context: &Context, takes_part_in_cal
         _ => context.max_flat_group_size,
     };
     let by_group = target.min_waves(group_size);
-    let by_lds = target.occupancy_with_lds(context.lds_size, group_size).max(by_group);
+    // Without LDS, smaller groups than the largest can fill every slot.
+    let is_bound = context.lds_size > 0 || signature.required_group_size.is_some();
+    let by_lds =
+        if is_bound { target.occupancy_with_lds(context.lds_size, group_size) } else { target.max_waves() };
+    let by_lds = by_lds.max(by_group);
     let (fewest, most) = waves_per_eu(attributes.string("amdgpu-waves-per-eu"), target);
     let is_stated =
         signature.required_group_size.is_some() || attributes.string("amdgpu-flat-work-group-size").is_some();

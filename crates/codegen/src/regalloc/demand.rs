@@ -2,7 +2,7 @@
 
 use super::liveness::Liveness;
 use super::problem::{Problem, StepFlags};
-use super::{build, prepare, validate};
+use super::{accumulators, build, prepare, validate};
 use crate::context::Context;
 use crate::error::Result;
 use crate::mir::{Bank, Function};
@@ -35,6 +35,15 @@ impl Demand {
         let problems = build::problems(function, context.target)?;
         let [scalar, vector, matrix] = problems.each_ref().map(Liveness::new);
         Ok(Demand { problems, liveness: [scalar?, vector?, matrix?] })
+    }
+
+    /// Relieves the VGPRs of the accumulators of loops. Returns false if there are none.
+    pub fn use_agprs(&mut self, function: &mut Function, context: &Context) -> Result<bool> {
+        let changed = accumulators::move_to_agprs(function, context.target);
+        if changed {
+            *self = Demand::new(function, context)?;
+        }
+        Ok(changed)
     }
 
     pub fn values(&self) -> usize {

@@ -4,6 +4,7 @@
 //! of units that belong together, a `plan` for each web, and a walk that carries the plan out, splits
 //! and spills (`assign`). Then `lower` writes the instructions, and `cleanup` tidies their control flow.
 
+mod accumulators;
 mod assign;
 mod build;
 mod check;

@@ -15,7 +15,10 @@ use crate::mir::{Block, Operand};
 /// The most positions by which an instruction is pulled forward.
 const WINDOW: u32 = 512;
 
+/// The registers by which a block that spills anyway may raise its need.
 const OVERDRAFT: i32 = 16;
+/// In a block's last cycles nothing is left to fill stalls with, so there the longest chain goes first.
+const TAIL: i32 = 40;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,7 +48,10 @@ pub struct Scheduler {
     renames: Vec<u32>,
     profile: [Vec<i32>; 2],
     order: Vec<u32>,
-    now: u32,
+    /// The modelled time of all the blocks so far.
+    pub now: u32,
+    /// A load from memory had to stay back for want of vector registers.
+    pub is_cramped: bool,
     matrix_free: u32,
     /// When the last load from memory arrives.
     loads_done: u32,
@@ -85,6 +91,8 @@ impl Scheduler {
                 let node = self.pick(graph).unwrap_or(start[front as usize]);
                 match self.obstacle(pressure, node, front, limits) {
                     Some(position) => {
+                        self.is_cramped |= graph.timings[node as usize].latency >= VECTOR_MEMORY
+                            && self.nodes[node as usize].position <= front + WINDOW;
                         self.nodes[node as usize].next_parked =
                             std::mem::replace(&mut self.parked[position as usize], node);
                         continue;
@@ -148,7 +156,7 @@ impl Scheduler {
                 latency => (latency as i32, timing.issue.max(timing.matrix) as i32),
             };
             time -= issue;
-            let deadline = graph.succs(node).iter().fold(time.min(-latency), |deadline, edge| {
+            let deadline = graph.succs(node).iter().fold(time.min(-latency - TAIL), |deadline, edge| {
                 deadline.min(self.nodes[edge.node as usize].deadline.saturating_sub(if edge.waits {
                     latency + i32::from(edge.gap)
                 } else {

@@ -353,7 +353,7 @@ impl Walk<'_> {
                 _ => NEAREST / (2 * distance + 1),
             } + 1;
         }
-        let beyond_target = if has_room { 4 * MOVE } else { 1 };
+        let beyond_target = if has_room { 40 * MOVE } else { 1 };
         let cost = |first: u32| -> u64 {
             let cost_of = |register: u32| match sources.get((register - first) as usize) {
                 Some(&unit) if self.holders[register as usize] == unit => {

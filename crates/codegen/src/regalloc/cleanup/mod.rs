@@ -2,6 +2,7 @@
 //! most of that turns out to be needless once the moves are known.
 
 mod branches;
+mod constants;
 mod dead_code;
 mod effects;
 mod peepholes;
@@ -19,5 +20,8 @@ pub fn run(function: &mut Function, target: Target) {
             break;
         }
     }
-    function.blocks.iter_mut().for_each(|block| peepholes::run(block, target));
+    for block in &mut function.blocks {
+        peepholes::run(block, target);
+        constants::reuse(block);
+    }
 }

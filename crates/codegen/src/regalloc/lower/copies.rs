@@ -7,7 +7,7 @@ use super::Lowering;
 use crate::mir::Bank;
 use crate::mir::physical::{Inst, Kind};
 use crate::regalloc::assign::{Move, Place};
-use crate::regalloc::convention::{bank_of, register};
+use crate::regalloc::convention::{bank_of, preserved, register};
 
 pub fn writes_vcc(moves: &[Move]) -> bool {
     moves.iter().any(|step| matches!(step.to, Place::Register(index) if index >= Reg::VCC.0.into()))
@@ -89,9 +89,11 @@ impl Lowering<'_> {
     }
 
     fn swap(&mut self, a: Reg, b: Reg) {
-        if a.is_vgpr() {
+        let has_swap = self.target.supports(Op::V_SWAP_B32);
+        let is_ours = |&index: &u32| self.function.is_entry || !preserved(Bank::Vgpr, self.target).has(index);
+        if a.is_vgpr() && (has_swap || self.solution.spare_vgpr.filter(is_ours).is_none()) {
             let [a, b] = [a, b].map(|reg| Operand::Reg(reg, 1));
-            if self.target.supports(Op::V_SWAP_B32) {
+            if has_swap {
                 self.emit(Op::V_SWAP_B32, &[a, b], &[b]);
             } else {
                 [a, b, a].into_iter().for_each(|dst| _ = self.emit(Op::V_XOR_B32, &[dst], &[a, b]));
@@ -101,9 +103,9 @@ impl Lowering<'_> {
         let spare = self.spare(Bank::Vgpr);
         // Without moves between AGPRs it takes a second VGPR, whose value waits in `a` meanwhile.
         let lent = Reg::vgpr(u16::from(spare == Reg::vgpr(0)));
-        let moves: &[(Reg, Reg)] = match self.target.agpr_kind() {
-            AgprKind::Unified => &[(spare, a), (a, b), (b, spare)],
-            _ => &[(spare, a), (a, lent), (lent, b), (b, spare), (spare, a), (a, lent), (lent, spare)],
+        let moves: &[(Reg, Reg)] = match a.is_vgpr() || self.target.agpr_kind() == AgprKind::Unified {
+            true => &[(spare, a), (a, b), (b, spare)],
+            false => &[(spare, a), (a, lent), (lent, b), (b, spare), (spare, a), (a, lent), (lent, spare)],
         };
         moves.iter().for_each(|&(to, from)| self.copy_dword(to, Operand::Reg(from, 1), usize::MAX));
     }
