@@ -58,6 +58,7 @@ pub struct Uniformity {
     exits: Vec<Option<Value>>,
     /// Only of an irreducible function; otherwise the cycles are the caller's loops.
     cycles: Option<Irreducible>,
+    is_coarse: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -150,6 +151,11 @@ impl Uniformity {
     /// The branch that makes lanes leave one of [`Uniformity::cycles`] at different times.
     pub fn exit_cause(&self, cycle: LoopId) -> Option<Value> {
         self.exits[cycle.index()]
+    }
+
+    /// True if the control flow was too tangled to search, so that every join and loop counts as divergent.
+    pub fn is_coarse(&self) -> bool {
+        self.is_coarse
     }
 
     /// True if the block is in an irreducible cycle in which lanes are out of step.

@@ -25,6 +25,7 @@ pub(super) fn run(
         blocks: vec![BlockFacts::default(); body.blocks.len()],
         exits: vec![None; cycles.len()],
         cycles: None,
+        is_coarse: false,
     };
     let sources = Sources::new(body, wave_size, for_people);
     let mut state = Propagation { body, dom, cycles, sources, finder: None, users: None, result };
@@ -232,15 +233,36 @@ impl Propagation<'_> {
         left: &mut Vec<LoopId>,
     ) {
         let (body, cycles) = (self.body, self.cycles);
-        let joins =
+        if self.result.is_coarse {
+            return;
+        }
+        let found =
             self.finder.get_or_insert_with(|| JoinFinder::new(body, self.dom, cycles)).find(edges, within);
+        let Some(joins) = found else { return self.assume_the_worst(branch, left) };
         left.extend(within.filter(|_| joins.leaves_cycle));
         for join in joins.blocks {
-            if self.result.blocks[join.index()].join.is_none() {
-                self.result.blocks[join.index()].join = Some(branch);
-                self.revisit(join, body.phis(join));
-            }
+            self.meet(branch, join);
             self.unsettle(branch, block, join, within, left);
+        }
+    }
+
+    fn meet(&mut self, branch: Value, join: BlockId) {
+        if self.result.blocks[join.index()].join.is_none() {
+            self.result.blocks[join.index()].join = Some(branch);
+            self.revisit(join, self.body.phis(join));
+        }
+    }
+
+    /// Takes the branch to part lanes everywhere, which is sound and needs no search.
+    fn assume_the_worst(&mut self, branch: Value, left: &mut Vec<LoopId>) {
+        let (body, cycles) = (self.body, self.cycles);
+        self.result.is_coarse = true;
+        body.block_ids()
+            .filter(|&block| body[block].preds.len() > 1)
+            .for_each(|join| self.meet(branch, join));
+        left.extend(cycles.ids());
+        for id in cycles.ids().rev().filter(|&id| cycles.entries(id).len() > 1) {
+            self.put_out_of_step(branch, id, left);
         }
     }
 
@@ -253,14 +275,21 @@ impl Propagation<'_> {
         within: Option<LoopId>,
         left: &mut Vec<LoopId>,
     ) {
-        let (body, cycles) = (self.body, self.cycles);
-        let finder = self.finder.as_ref().filter(|_| !cycles.is_reducible());
-        let unsettled = finder.and_then(|finder| finder.unsettled_cycle(block, join, within));
-        let Some(id) = unsettled.filter(|&id| !self.result.is_out_of_step(cycles.header(id))) else { return };
+        let is_open = !self.cycles.is_reducible() && !self.result.is_coarse;
+        let finder = self.finder.as_mut().filter(|_| is_open);
+        if let Some(id) = finder.and_then(|finder| finder.unsettled_cycle(block, join, within)) {
+            self.put_out_of_step(branch, id, left);
+        }
+    }
+
+    fn put_out_of_step(&mut self, branch: Value, id: LoopId, left: &mut Vec<LoopId>) {
+        if self.result.is_out_of_step(self.cycles.header(id)) {
+            return;
+        }
         left.push(id);
-        for &member in cycles.blocks(id) {
+        for &member in self.cycles.blocks(id) {
             self.result.blocks[member.index()].out_of_step.get_or_insert(branch);
-            self.revisit(member, body[member].insts.iter().copied());
+            self.revisit(member, self.body[member].insts.iter().copied());
         }
     }
 }

@@ -105,3 +105,20 @@ fn the_index_of_a_wave_is_uniform_if_rows_fill_waves() {
     check("!reqd_work_group_size !1", code, expect!["wave half y"]);
     check("", code, expect!["wave half y z"]);
 }
+
+#[test]
+fn a_long_ladder_of_joins_is_judged_coarsely_but_soundly() {
+    let rung = |n: u32| format!("a{n}: br i1 %d, label %a{0}, label %j{n}\nj{n}: br label %j{0}\n", n + 1);
+    let rungs: String = (0..700).map(rung).collect();
+    let code = format!(
+        "br label %a0\n{rungs}a700: br label %j700
+        j700:
+          %merged = phi i32 [1, %a700], [2, %j699]
+          %plain = add i32 %n, 1
+          br i1 %u, label %then, label %end
+        then: br label %end
+        end:
+          %assumed = phi i32 [1, %then], [2, %j700]"
+    );
+    check("", &code, expect!["merged assumed"]);
+}

@@ -16,6 +16,14 @@ impl Function<'_> {
     pub fn reason(&self, cause: Cause, mark: fn(&str) -> String) -> String {
         match cause {
             Cause::Argument(value) => format!("uses {}", self.subject(value, mark)),
+            Cause::Join { branch } | Cause::LoopExit { branch, .. } | Cause::Cycle { branch }
+                if self.uniformity().is_some_and(|uniformity| uniformity.is_coarse()) =>
+            {
+                format!(
+                    "is assumed to depend on {}, since the control flow is too tangled to tell",
+                    self.subject(branch, mark)
+                )
+            }
             Cause::Join { branch } => format!("merges the paths of {}", self.subject(branch, mark)),
             Cause::LoopExit { value, branch } => format!(
                 "uses {} after its loop, which lanes leave at different times because of {}",
