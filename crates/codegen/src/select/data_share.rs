@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{BinOp, CallingConvention, Stage, Value, space};
-use wavec_isa::{Feature, Generation, ModFlags, OffsetKind, Op};
+use wavec_isa::{Feature, Generation, ModFlags, OffsetKind, Op, Reg};
 
 use super::Selector;
 use super::address::{Address, Family};
@@ -84,11 +84,7 @@ impl Selector<'_> {
     /// Written as assembly, because a wait must follow at once, and before gfx9 a retry.
     fn global_wave_sync(&mut self, value: Value, op: Op) -> Option<Operand> {
         let (&resource, data) = self.args(value).split_last()?;
-        // Where tuples are aligned, the data must be in an even register.
-        let data = data.first().map(|&data| self.get(data)).map(|data| {
-            let pair = self.collect(&[data, Const(0)]);
-            self.in_vgprs(pair, 2).part(0, 1)
-        });
+        let data = data.first().map(|&data| self.get(data)).map(|data| self.in_vgprs(data, 1));
         let resource = self.get(resource);
         let resource = self.scalar(resource);
         let resource = self.shift(BinOp::Shl, resource, Const(16));
@@ -102,6 +98,8 @@ impl Selector<'_> {
         };
         let status = self.temp(Bank::Sgpr, 1);
         self.assembly(text, &[status], data.as_slice(), &[]);
+        // Where tuples are aligned, the data must be in an even register.
+        self.function.fixed.last_mut()?.src.fill(Some(Reg::vgpr(0)));
         Some(Operand::None)
     }
 

@@ -110,6 +110,8 @@ impl Selector<'_> {
         let d16 = ty.scalar().bits() == 16 && !is_atomic;
         let is_unnormalized = !is_sampled || self.immediate(value, args.len() - 3) != 0;
         let unorm = is_unnormalized && (is_sampled || self.target.generation() < Generation::Gfx12);
+        // On gfx12 only a sample can warn of a clamped level of detail.
+        let lwe = on_failure & 2 != 0 && (is_sampled || self.target.generation() < Generation::Gfx12);
         let mut mods = Mods {
             variant: Variant::Image {
                 dmask,
@@ -117,13 +119,13 @@ impl Selector<'_> {
                 unorm,
                 a16,
                 d16,
-                lwe: on_failure & 2 != 0,
+                lwe,
                 r128: false,
             },
             cache: self.cache_policy(self.immediate(value, args.len() - 1)) & !u8::from(is_atomic),
             ..Mods::default()
         };
-        mods.flags.set(ModFlags::TFE, on_failure & 1 != 0);
+        mods.flags.set(ModFlags::TFE, on_failure & 1 != 0 || on_failure != 0 && !lwe);
         let dwords = data_dwords(self.target, op, &mods);
         let stored = match *data {
             [new, expected] => {
