@@ -90,6 +90,11 @@ impl Facts {
     }
 
     #[inline]
+    fn is_unknown(self) -> bool {
+        self == Facts::unknown(self.width)
+    }
+
+    #[inline]
     pub fn is_non_negative(self) -> bool {
         self.min >= 0
     }
@@ -185,6 +190,9 @@ impl Facts {
     pub fn binary(op: BinOp, flags: Flags, a: Facts, b: Facts) -> Facts {
         use BinOp::*;
         let width = a.width;
+        if matches!(op, Add | Sub | Mul | And | Or | Xor) && a.is_unknown() && b.is_unknown() {
+            return a;
+        }
         let shift = b.as_constant().filter(|&shift| shift < width.into());
         let signed = |bits, shift| (sign_extend(bits, width) >> shift) as u64;
         let (zeros, ones) = match (op, shift) {

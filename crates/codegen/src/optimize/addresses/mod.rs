@@ -271,12 +271,14 @@ impl Shaper<'_> {
             && address.step.terms.iter().all(|term| term.factor.is_none())
             && (address.step.constant == 0 || address.step.constant.unsigned_abs().is_power_of_two());
         let is_one_shift = is_shift && ty.bits() == 32 && address.offset.terms.len() < 2;
+        // A pointer is stepped in the iterations that skip its access too.
+        let may_be_wasted = is_shift && !self.emitter.dom.dominates(view.block, latch);
         let limit = if is_shift { self.spare_vgprs.min(MAX_POINTER_DWORDS) } else { MAX_POINTER_DWORDS };
         let is_fixed = |value: Value| view.loops.is_invariant(body, id, value);
         let is_linear = !address.step.is_zero()
             && is_fixed(address.base)
             && address.offset.terms.iter().all(|term| is_fixed(term.operand.value));
-        if !is_linear || !(address.counted || narrow) || is_one_shift {
+        if !is_linear || !(address.counted || narrow) || is_one_shift || may_be_wasted {
             return None;
         }
 
