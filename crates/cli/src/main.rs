@@ -2,6 +2,7 @@
 //!
 //! This crate must not know how anything is computed.
 
+mod allocator;
 mod build;
 mod check;
 mod explain;
@@ -28,7 +29,7 @@ use clap::{CommandFactory, Parser};
 use tracing::level_filters::LevelFilter;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 const EXAMPLES: &str = "\
 Examples:
