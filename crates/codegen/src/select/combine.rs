@@ -1,8 +1,6 @@
 //! Folds an instruction that only moves bits, across lanes or within one, into its user's encoding.
 
-use wavec_isa::{
-    Feature, Format, Forms, Mods, Op, OpFlags, OperandType, Reg, Target, Variant, is_inline_constant,
-};
+use wavec_isa::{Feature, Format, Forms, Mods, Op, OpFlags, OperandType, Reg, Target, Variant};
 
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Function, Inst, Opcode};
@@ -138,14 +136,12 @@ fn field(inst: &Inst) -> Option<(Operand, u8, bool)> {
 
 fn fold_sdwa<'a>(inst: &mut Inst, op: Op, definition: impl Fn(Operand) -> Option<&'a Inst>, target: Target) {
     let slots = target.shape(op).src;
-    let is_allowed = |(index, &operand): (usize, &Operand)| match operand {
-        Const(bits) => target.has(Feature::SdwaScalar) && is_inline_constant(target, bits, slots[index].ty),
+    let is_allowed = |&operand: &Operand| match operand {
+        // LLVM's verifier allows only registers here.
+        Const(_) => false,
         _ => operand.is_vector() || target.has(Feature::SdwaScalar),
     };
-    if !target.forms(op).contains(Forms::SDWA)
-        || field(inst).is_some()
-        || !inst.src.iter().enumerate().all(is_allowed)
-    {
+    if !target.forms(op).contains(Forms::SDWA) || field(inst).is_some() || !inst.src.iter().all(is_allowed) {
         return;
     }
     let (mut src_sel, mut sext) = ([WHOLE_DWORD; 2], 0);
