@@ -146,4 +146,15 @@ mod tests {
     fn active_lanes_agree_on_what_is_called_uniform() {
         check(1000..1040, Subject::Uniformity);
     }
+
+    #[test]
+    fn machine_code_agrees_with_the_interpreter() {
+        check(0..36, Subject::Code);
+    }
+
+    #[test]
+    #[ignore = "needs LLVM 22"]
+    fn the_code_of_llc_agrees_with_the_interpreter() {
+        check(0..6, Subject::Llc);
+    }
 }
