@@ -28,6 +28,24 @@ enum Passing {
     Split(u32),
 }
 
+/// A call that does not say how to pass a parameter follows the declaration of its callee.
+fn with_declared_passing(site: Interned<Signature>, callee: &Signature) -> Interned<Signature> {
+    let passing = AttrFlags::IN_REG | AttrFlags::BY_VAL | AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT;
+    let adds = |param: &Param, declared: &Param| {
+        param.ty == declared.ty && !param.attributes.flags.contains(declared.attributes.flags & passing)
+    };
+    if !site.params.iter().zip(&callee.params).any(|(param, declared)| adds(param, declared)) {
+        return site;
+    }
+    let mut merged = site.get().clone();
+    for (param, declared) in
+        merged.params.iter_mut().zip(&callee.params).filter(|(param, declared)| adds(param, declared))
+    {
+        *param = *declared;
+    }
+    Interned::new(merged)
+}
+
 impl Expander<'_> {
     fn passing(&self, ty: Type, attributes: &Attributes) -> Passing {
         let extends = attributes.flags.intersects(AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT);
@@ -227,11 +245,20 @@ impl Expander<'_> {
         slot
     }
 
-    pub(super) fn lower_call(&self, inst: &Inst, signature: &Signature) -> Value {
+    pub(super) fn lower_call(&self, inst: &Inst, site: Interned<Signature>) -> Value {
         if matches!(self.op(inst.args[0]), Op::InlineAsm(_)) {
             return self.place_whole(inst);
         }
-        let Some(flat) = self.flatten(signature) else { return self.place(inst.clone()) };
+        let site = match self.op(inst.args[0]) {
+            Op::Global(callee) => {
+                callee.signature().map_or(site, |callee| with_declared_passing(site, callee))
+            }
+            _ => site,
+        };
+        let signature = site.get();
+        let Some(flat) = self.flatten(signature) else {
+            return self.place(Inst { op: Op::Call(site), ..inst.clone() });
+        };
         let mut args = Args::from_slice(&inst.args[..1]);
         let result = self.returns_in_memory(signature).then(|| self.stack_slot(inst.ty));
         args.extend(result);

@@ -120,7 +120,15 @@ impl Expander<'_> {
         if to == Type::F16 || to == Type::BF16 && bits <= 24 {
             return self.fptrunc(self.cast(cast, value, Type::F32), to);
         }
-        if bits <= 32 && to != Type::BF16 {
+        if bits <= 32 && to == Type::BF16 {
+            // Folding the low byte into one sticky bit leaves a number that `float` holds exactly.
+            let word = self.resize(value, Type::I32, signed);
+            let folded = self.and(self.or(word, self.add(self.and(word, 0xff), 0xff)), !0xff);
+            let is_exact =
+                self.icmp(IntPredicate::Ult, self.add(word, if signed { 1 << 23 } else { 0 }), 1 << 24);
+            return self.fptrunc(self.cast(cast, self.select(is_exact, word, folded), Type::F32), to);
+        }
+        if bits <= 32 {
             return self.cast(cast, self.resize(value, Type::I32, signed), to);
         }
         if width <= 64 && to == Type::F64 {

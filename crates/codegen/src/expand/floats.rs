@@ -19,13 +19,24 @@ impl Expander<'_> {
         let x = inst.args[0];
         match inst.op {
             _ if self.width(x) > 64 => self.refuse_inst(inst),
-            Op::FNeg => self.bitcast(self.xor(self.as_int(x), 0x8000), inst.ty),
+            Op::FNeg => self.change_sign(inst),
             _ if !self.computes_in(self.ty(x)) => self.promote(inst, Type::F32),
             Op::Binary(BinOp::FDiv) => self.float_divide(inst),
             Op::Binary(BinOp::FRem) if inst.ty == Type::F16 => self.promote(inst, Type::F32),
             Op::Binary(BinOp::FRem) => self.float_remainder(inst),
             _ => self.refuse_inst(inst),
         }
+    }
+
+    /// `fneg`, `fabs` or `copysign` of 16-bit floats, on their bits.
+    pub(super) fn change_sign(&self, inst: &Inst) -> Value {
+        let bits = self.map(&inst.args, |arg| self.bitcast(arg, inst.ty.with_scalar(Type::I16)));
+        let changed = match bits[..] {
+            [x] if inst.op == Op::FNeg => self.xor(x, 0x8000),
+            [magnitude, sign] => self.or(self.and(magnitude, 0x7fff), self.and(sign, 0x8000)),
+            _ => self.and(bits[0], 0x7fff),
+        };
+        self.bitcast(changed, inst.ty)
     }
 
     /// Computes in a wider type, and rounds the result.
@@ -83,11 +94,7 @@ impl Expander<'_> {
         }
         let again = |intrinsic, args: &[Value]| self.like(inst, Op::Intrinsic(intrinsic), operand, args);
         Some(match intrinsic {
-            I::FABS => self.bitcast(self.and(self.as_int(x), 0x7fff), ty),
-            I::COPYSIGN => self.bitcast(
-                self.or(self.and(self.as_int(x), 0x7fff), self.and(self.as_int(args[1]), 0x8000)),
-                ty,
-            ),
+            I::FABS | I::COPYSIGN => self.change_sign(inst),
             I::IS_FPCLASS => self.is_class(x, self.as_const(args[1])? as u32),
             I::FPTOSI_SAT | I::FPTOUI_SAT => self.convert_saturating(x, ty, intrinsic == I::FPTOSI_SAT),
             I::FPTRUNC_ROUND => {

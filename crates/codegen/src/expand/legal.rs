@@ -63,6 +63,18 @@ impl Expander<'_> {
         }
     }
 
+    /// The conversions that only some targets have.
+    pub(super) fn converts_directly(&self, cast: Cast, from: Type, to: Type) -> bool {
+        match (cast, from.scalar(), to.scalar(), to.elements()) {
+            _ if !is_legal_type(to) => false,
+            (Cast::FpTrunc, Type::F32, Type::BF16, 1 | 2) => self.target.supports(Machine::V_CVT_PK_BF16_F32),
+            (Cast::FpTrunc, Type::F32, Type::F16, 2) => self.target.supports(Machine::V_CVT_PK_F16_F32),
+            (Cast::FpToSi | Cast::FpToUi, Type::F16, Type::I16, 1) => self.can.half,
+            (Cast::SiToFp | Cast::UiToFp, Type::I16, Type::F16, 1) => self.can.half,
+            _ => false,
+        }
+    }
+
     /// True if one instruction does `op` on two elements of this type.
     pub(super) fn is_packed(&self, op: Op, element: Type) -> bool {
         use {BinOp::*, Intrinsic as I};
@@ -74,7 +86,8 @@ impl Expander<'_> {
                 element == Type::F16 && self.can.packed_16
             }
             Op::Binary(Add | Sub | Mul | Shl | LShr | AShr)
-            | Op::Intrinsic(I::SMIN | I::SMAX | I::UMIN | I::UMAX) => {
+            | Op::Intrinsic(I::SMIN | I::SMAX | I::UMIN | I::UMAX)
+            | Op::Intrinsic(I::UADD_SAT | I::USUB_SAT | I::SADD_SAT | I::SSUB_SAT) => {
                 element == Type::I16 && self.can.packed_16
             }
             _ => false,
@@ -101,7 +114,9 @@ impl Expander<'_> {
                 matches!(arg_ty(0), Type::Int(_) | Type::Ptr(_)) && (2..=64).contains(&arg_ty(0).bits())
             }
             Op::FCmp(_) => self.computes_in(arg_ty(0)),
-            Op::Cast(cast) => is_legal_cast(cast, arg_ty(0), ty),
+            Op::Cast(cast) => {
+                is_legal_cast(cast, arg_ty(0), ty) || self.converts_directly(cast, arg_ty(0), ty)
+            }
             Op::PtrAdd => matches!(ty, Type::Ptr(_)) && ty.bits() <= 64,
             Op::Phi => is_legal_type(ty),
             Op::ExtractElement | Op::InsertElement => {
@@ -136,7 +151,9 @@ impl Expander<'_> {
             I::SMIN | I::SMAX | I::UMIN | I::UMAX | I::ABS => is_number(ty),
             I::CTPOP => ty == Type::I32 || ty == Type::I64,
             I::BITREVERSE | I::BSWAP | I::FSHR => ty == Type::I32,
-            I::UADD_SAT | I::USUB_SAT | I::SADD_SAT | I::SSUB_SAT => ty == Type::I32 && self.can.saturate,
+            I::UADD_SAT | I::USUB_SAT | I::SADD_SAT | I::SSUB_SAT => {
+                matches!(ty, Type::I16 | Type::I32) && self.can.saturate
+            }
             I::FABS | I::COPYSIGN | I::FMA | I::FMULADD | I::MINNUM | I::MAXNUM | I::CANONICALIZE => {
                 self.computes_in(ty)
             }

@@ -249,7 +249,12 @@ impl Expander<'_> {
 
     /// `2^(x * log2_base)`.
     fn exponential(&self, x: Value, log2_base: f64, flags: Flags) -> Value {
-        if flags.contains(Flags::APPROXIMATE) {
+        if flags.contains(Flags::APPROXIMATE) && log2_base == LOG2_10 {
+            // A short head keeps the rounding error of the larger product small.
+            let head = (log2_base * 1024.0).floor() / 1024.0;
+            let rest = self.unary(Intrinsic::AMDGCN_EXP2, self.fmul(x, log2_base - head));
+            return self.fmul(self.exp2(self.fmul(x, head)), rest);
+        } else if flags.contains(Flags::APPROXIMATE) {
             return self.exp2(self.fmul(x, log2_base));
         }
         let (head, tail) = split(log2_base);

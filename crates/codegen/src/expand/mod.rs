@@ -177,7 +177,7 @@ impl Expander<'_> {
             Op::Load(access) => self.lower_load(inst, access),
             Op::Store(access) => self.lower_store(inst, access),
             Op::AtomicRmw(..) | Op::CmpXchg(..) => self.lower_atomic(inst),
-            Op::Call(signature) => self.lower_call(inst, signature.get()),
+            Op::Call(signature) => self.lower_call(inst, signature),
             Op::Ret => self.lower_return(args[0]),
             Op::Switch => self.narrow_switch(inst),
             Op::Intrinsic(intrinsic) => self.lower_intrinsic(inst, intrinsic),

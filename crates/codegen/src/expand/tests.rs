@@ -169,6 +169,22 @@ fn vectors() {
 }
 
 #[test]
+fn pairs_of_small_elements() {
+    check_each(&["<3 x i16>"], "uadd.sat ssub.sat", "%r = call T @llvm.OP(T %a, T %b)");
+    check_each(&["<4 x i16>"], "abs", "%r = call T @llvm.OP(T %a, i1 false)");
+    check_each(
+        &["<3 x bfloat>", "<2 x half>"],
+        "copysign",
+        "%n = fneg T %a; %r = call T @llvm.OP(T %b, T %n)",
+    );
+    let code = "%a = load <3 x float>, ptr addrspace(1) %i
+                %r = fptrunc <3 x float> %a to <3 x bfloat>
+                store <3 x bfloat> %r, ptr addrspace(1) %o";
+    Trial { cpus: &["gfx950"], input: Type::F32, output: Type::BF16, emulates: true, ..Trial::default() }
+        .run(&kernel(code));
+}
+
+#[test]
 fn phis_in_pieces() {
     let code = "br label %start; start:; br label %loop; loop:; %x = phi T [%a, %start], [%r, %loop]; \
                 %n = phi i32 [0, %start], [%next, %loop]; %r = OP T %x, %b; %next = add i32 %n, 9; \
@@ -186,6 +202,21 @@ fn calls_pass_pieces() {
         Trial { output: if ty.contains("half") { Type::F16 } else { Type::I8 }, ..Trial::default() }
             .run(&(kernel(&code) + "\n" + &callee));
     }
+}
+
+#[test]
+fn a_call_passes_what_its_callee_declares() {
+    let code = "%slot = alloca i32, addrspace(5)
+                store i32 %id, ptr addrspace(5) %slot
+                %r = call i32 @f(ptr addrspace(5) %slot, i32 7)
+                store i32 %r, ptr addrspace(1) %o";
+    let callee = "define i32 @f(ptr addrspace(5) byval(i32) %p, i32 %n) noinline {
+                    %v = load i32, ptr addrspace(5) %p
+                    %r = mul i32 %v, %n
+                    ret i32 %r
+                  }";
+    Trial { emulates: true, cpus: &["gfx900"], ..Trial::default() }
+        .run(&format!("{}\n{callee}", kernel(code)));
 }
 
 #[test]

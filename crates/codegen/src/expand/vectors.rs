@@ -27,9 +27,13 @@ impl Expander<'_> {
     pub(super) fn scalarize(&self, inst: &Inst) -> Value {
         let len = inst.ty.elements();
         let element = inst.ty.scalar();
+        if let Some(result) = self.on_pairs(inst) {
+            return result;
+        }
+        let converts_pairs = matches!(inst.op, Op::Cast(cast) if self.converts_directly(cast, self.ty(inst.args[0]), element.vector(2)));
         let is_bitwise = matches!(inst.op, Op::Binary(BinOp::And | BinOp::Or | BinOp::Xor));
         let step = match element.bits() {
-            _ if self.is_packed(inst.op, element) => 2,
+            _ if self.is_packed(inst.op, element) || converts_pairs => 2,
             8 | 16 if is_bitwise => 32 / element.bits(),
             _ => 1,
         };
@@ -41,6 +45,19 @@ impl Expander<'_> {
             self.like(inst, inst.op, if len == 1 { element } else { element.vector(len) }, &args)
         };
         self.concat(inst.ty, &(0..len).step_by(step as usize).map(piece).collect::<Args>())
+    }
+
+    /// Operations on 16-bit elements that have no packed instruction, but a formula of those that do.
+    fn on_pairs(&self, inst: &Inst) -> Option<Value> {
+        let (ty, x) = (inst.ty, inst.args[0]);
+        if ty.scalar().bits() != 16 || !is_legal_type(ty) || self.is_packed(inst.op, ty.scalar()) {
+            return None;
+        }
+        match inst.op {
+            Op::FNeg | Op::Intrinsic(Intrinsic::FABS | Intrinsic::COPYSIGN) => Some(self.change_sign(inst)),
+            Op::Intrinsic(Intrinsic::ABS) if self.can.packed_16 => Some(self.smax(x, self.neg(x))),
+            _ => None,
+        }
     }
 
     /// For an intrinsic that returns a struct of vectors.

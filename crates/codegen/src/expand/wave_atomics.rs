@@ -143,7 +143,8 @@ impl Expander<'_> {
         let active = self.active_lanes();
         let scanned = match self.context.options.atomic_strategy {
             _ if plan.is_uniform => None,
-            AtomicStrategy::Dpp => Some(self.scan_with_dpp(join, operand)),
+            // DPP moves one word at a time, and a scan of two needs too many whole-wave registers.
+            AtomicStrategy::Dpp if ty == Type::I32 => Some(self.scan_with_dpp(join, operand)),
             _ => Some(self.scan_lane_by_lane(join, operand, active, self.is_result_used())),
         };
         let rank = self.lanes_below(active);

@@ -183,7 +183,8 @@ impl Selector<'_> {
         let (mut assigner, mut passed) = (self.assigner(signature), Vec::new());
         for (&arg, param) in args[1..].iter().zip(&signature.params) {
             if let Some((offset, size)) = assigner.by_value(param) {
-                self.copy_to_stack(arg, offset, size, param.attributes.align.unwrap_or(1));
+                let align = param.attributes.align.or(param.attributes.pointee.map(Type::align));
+                self.copy_to_stack(arg, offset, size, align.unwrap_or(1));
                 continue;
             }
             for dword in self.passed_dwords(arg, param.attributes.flags) {
@@ -233,18 +234,25 @@ impl Selector<'_> {
     fn copy_to_stack(&mut self, pointer: Value, offset: u32, size: u32, align: u64) {
         /// Copies are unrolled, so their size is bounded.
         const LIMIT: u32 = 1 << 14;
+        const LOADS_IN_FLIGHT: usize = 8;
         if size > LIMIT || self.ty(pointer) != Type::Ptr(ir::space::PRIVATE) {
             self.unsupported("a `byval` argument outside private memory or of more than 16 KiB");
             return;
         }
-        let (base, mut done) = (self.get(pointer), 0);
-        while done < size {
-            let bytes = if align >= 4 && size - done >= 4 { 4 } else { 1 };
-            let from = self.displaced(base, (done & !1023).into(), 1);
-            let address = self.scratch_address(from, (done & 1023).into());
-            let data = self.load_private(&address, bytes);
-            self.store_argument(offset + done, data, bytes);
-            done += bytes;
+        let (base, words_end) = (self.get(pointer), if align >= 4 { size & !3 } else { 0 });
+        let words = (0..words_end).step_by(4).map(|at| (at, 4));
+        let pieces: Vec<(u32, u32)> = words.chain((words_end..size).map(|at| (at, 1))).collect();
+        for batch in pieces.chunks(LOADS_IN_FLIGHT) {
+            let load = |&(at, bytes): &(u32, u32)| {
+                let from = self.displaced(base, (at & !1023).into(), 1);
+                let address = self.scratch_address(from, (at & 1023).into());
+                self.load_private(&address, bytes)
+            };
+            let loaded: Operands = batch.iter().map(load).collect();
+            batch
+                .iter()
+                .zip(loaded)
+                .for_each(|(&(at, bytes), data)| self.store_argument(offset + at, data, bytes));
         }
     }
 

@@ -156,7 +156,13 @@ impl Selector<'_> {
         result
     }
 
-    fn dpp_move(&mut self, source: Operand, old: Operand, variant: Variant) -> Operand {
+    fn dpp_move(&mut self, source: Operand, mut old: Operand, mut variant: Variant) -> Operand {
+        // With `bound_ctrl`, a lane without a source reads zero, so no old value shows.
+        if let Variant::Dpp { row_mask: 15, bank_mask: 15, bound_ctrl, .. } = &mut variant
+            && (*bound_ctrl || old == Const(0))
+        {
+            (*bound_ctrl, old) = (true, Operand::Undef(1));
+        }
         let source = self.in_vgprs(source, 1);
         self.over_old(Op::V_MOV_B32, &[source], old, Mods { variant, ..Mods::default() })
     }

@@ -113,15 +113,7 @@ impl Selector<'_> {
         // On gfx12 only a sample can warn of a clamped level of detail.
         let lwe = on_failure & 2 != 0 && (is_sampled || self.target.generation() < Generation::Gfx12);
         let mut mods = Mods {
-            variant: Variant::Image {
-                dmask,
-                dim: dim as u8,
-                unorm,
-                a16,
-                d16,
-                lwe,
-                r128: false,
-            },
+            variant: Variant::Image { dmask, dim: dim as u8, unorm, a16, d16, lwe, r128: false },
             cache: self.cache_policy(self.immediate(value, args.len() - 1)) & !u8::from(is_atomic),
             ..Mods::default()
         };
