@@ -51,11 +51,13 @@ pub fn choose_path(given: Option<&Path>, inputs: &[PathBuf], extension: &str) ->
         (None, Some(input)) if input != Path::new("-") => input.with_extension(extension),
         (None, _) => "-".into(),
     };
-    if path != Path::new("-")
-        && path.is_file()
-        && let Ok(real) = fs::canonicalize(&path)
-        && inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == real))
-    {
+    let size = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
+    let own_size = size(&path).filter(|_| path != Path::new("-"));
+    // Resolving a path takes a system call for each of its parts, and sizes mostly settle it.
+    let is_same = |input: &PathBuf| {
+        size(input) == own_size && fs::canonicalize(input).ok() == fs::canonicalize(&path).ok()
+    };
+    if own_size.is_some() && inputs.iter().any(is_same) {
         return Err(Failure::Usage(format!("the output would replace the input {}", path.display())).into());
     }
     Ok(path)
