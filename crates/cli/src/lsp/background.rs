@@ -22,7 +22,9 @@ use super::diagnostics;
 use super::workspace::{Document, Workspace};
 use crate::failure;
 
-/// The pause in typing after which code is generated.
+/// The pause before a file is checked, which leaves the cores to the requests that follow an edit.
+const BREATH: Duration = Duration::from_millis(10);
+/// The further pause after which code is generated.
 const PAUSE: Duration = Duration::from_millis(60);
 /// For a file that names no processor, when the settings name none either.
 const ASSUMED_PROCESSOR: &str = "gfx942";
@@ -120,7 +122,7 @@ impl Worker {
             let unchecked = self.newest(|progress| progress.checked);
             let uncompiled = self.newest(|progress| progress.compiled);
             let wait = match (&unchecked, &uncompiled) {
-                (Some(_), _) => Duration::ZERO,
+                (Some(_), _) => BREATH,
                 (_, Some(_)) => PAUSE,
                 _ => Duration::MAX,
             };
