@@ -67,9 +67,11 @@ pub fn writes_lds_directly(inst: &Inst) -> bool {
 }
 
 pub fn is_gds(inst: &Inst) -> bool {
-    inst.mods.flags.contains(ModFlags::GDS)
-        || inst.op.is_gws()
-        || matches!(inst.op, Op::DS_ORDERED_COUNT | Op::DS_ADD_GS_REG_RTN | Op::DS_SUB_GS_REG_RTN)
+    inst.mods.flags.contains(ModFlags::GDS) || is_always_gds(inst.op)
+}
+
+pub fn is_always_gds(op: Op) -> bool {
+    op.is_gws() || matches!(op, Op::DS_ORDERED_COUNT | Op::DS_ADD_GS_REG_RTN | Op::DS_SUB_GS_REG_RTN)
 }
 
 /// The cache invalidations that no counter tracks.

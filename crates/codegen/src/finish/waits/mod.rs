@@ -317,11 +317,7 @@ impl Visit<'_> {
         });
         // These must finish before anything else issues.
         let is_precise = target.has(Feature::PreciseMemory) && inst.op.has(OpFlags::LOAD | OpFlags::STORE);
-        if is_precise
-            || inst.op.format() == Format::Ds
-                && is_gds(inst)
-                && !inst.mods.flags.contains(wavec_isa::ModFlags::GDS)
-        {
+        if is_precise || events::is_always_gds(inst.op) {
             AT_BOUNDARIES.into_iter().chain([Counter::Store]).for_each(|counter| self.drain(counter));
         }
     }
