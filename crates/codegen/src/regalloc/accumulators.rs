@@ -1,9 +1,10 @@
-//! Moves the accumulators that loops carry into AGPRs, for functions that need more VGPRs than an
-//! instruction can name. A matrix instruction reaches them there at no cost, unlike spilled values.
+//! Moves the accumulators that loops carry into AGPRs, where only those can take a product or
+//! the function needs more VGPRs than an instruction can name.
+//! A matrix instruction reaches them there at no cost, unlike spilled values.
 
 use wavec_isa::{OpFlags, Target};
 
-use crate::mir::{Bank, Function, Inst, Opcode, Operand, Temp};
+use crate::mir::{Bank, Function, Inst, Opcode, Operand, Slice, Temp};
 
 /// Returns false if there are none.
 pub fn move_to_agprs(function: &mut Function, target: Target) -> bool {
@@ -74,6 +75,12 @@ fn find(function: &Function, target: Target) -> Vec<bool> {
             links.extend(phi.src.iter().filter_map(whole).map(|source| (phi.dst.temp, source)));
         }
         for inst in &block.insts {
+            // Where only AGPRs can take a product, selection follows it with a copy.
+            if let (Opcode::Collect, [Operand::Temp(Slice { bank: Bank::Agpr, .. })], Some(dst)) =
+                (inst.op, &inst.src[..], inst.dst.first().and_then(whole))
+            {
+                is_product[dst.0 as usize] = true;
+            }
             if let (Some(slot), Some(dst)) =
                 (accumulator_slot(inst, target), inst.dst.first().and_then(whole))
             {
@@ -82,19 +89,26 @@ fn find(function: &Function, target: Target) -> Vec<bool> {
             }
         }
     }
-    let mut pending: Vec<Temp> = (function.blocks.iter().filter(|block| block.loop_end.is_some()))
-        .flat_map(|block| &block.phis)
-        .flat_map(|phi| phi.src.iter().filter_map(whole))
-        .filter(|source| is_product[source.0 as usize])
-        .collect();
     links.retain(|(_, source)| is_product[source.0 as usize] || is_phi[source.0 as usize]);
     let mut links: Vec<_> = links.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).collect();
     links.sort_unstable();
     let mut moved = vec![false; function.temps.len()];
-    while let Some(temp) = pending.pop() {
-        if !std::mem::replace(&mut moved[temp.0 as usize], true) {
-            let own = links[links.partition_point(|link| link.0 < temp)..].iter();
-            pending.extend(own.take_while(|link| link.0 == temp).map(|link| link.1));
+    let mut latest_loop = (0, 0);
+    for (index, block) in function.blocks.iter().enumerate().filter(|(_, block)| block.loop_end.is_some()) {
+        for phi in &block.phis {
+            let is_accumulator = phi.src.iter().filter_map(whole).any(|source| is_product[source.0 as usize]);
+            let taken = if latest_loop.0 == index { latest_loop.1 } else { 0 } + u32::from(phi.dst.dwords);
+            if !is_accumulator || phi.dst.bank != Bank::Vgpr || taken > target.addressable_vgprs() {
+                continue;
+            }
+            latest_loop = (index, taken);
+            let mut pending = vec![phi.dst.temp];
+            while let Some(temp) = pending.pop() {
+                if !std::mem::replace(&mut moved[temp.0 as usize], true) {
+                    let own = links[links.partition_point(|link| link.0 < temp)..].iter();
+                    pending.extend(own.take_while(|link| link.0 == temp).map(|link| link.1));
+                }
+            }
         }
     }
     moved

@@ -15,6 +15,9 @@ use crate::mir::{Bank, Function, Inst, Opcode, Operand, Slice, Temp};
 
 pub const BANKS: [Bank; 3] = [Bank::Sgpr, Bank::Vgpr, Bank::Agpr];
 
+/// The source slot in which a copy names a destination that an earlier dword has defined.
+pub const PLACED_DESTINATION: usize = 1;
+
 /// A dword is read at all, or as part of a tuple.
 const READ: u8 = 1;
 const WIDE: u8 = 2;
@@ -188,10 +191,12 @@ impl Builder<'_> {
         self.is_original[phi.dst.temp.0 as usize] = !renames;
     }
 
-    /// Gives each dword of the slice a new unit, and returns the first.
+    fn is_pinned(&self, result: Slice) -> bool { self.function[result.temp].whole_wave || self.frozen && result.bank != Bank::Sgpr }
+
+/// Gives each dword of the slice a new unit, and returns the first.
     fn define(&mut self, slice: Slice, def: Point, all_lanes: bool) -> Unit {
         let (info, list) = (self.function[slice.temp], self.list(slice));
-        let pinned = info.whole_wave || self.frozen && slice.bank != Bank::Sgpr;
+        let pinned = self.is_pinned(slice);
         let problem = &mut self.problems[slice.bank as usize];
         let first = problem.units.len() as Unit;
         let unit = UnitInfo {
@@ -351,7 +356,7 @@ impl Builder<'_> {
 
     /// Tells whether dwords `at..` of `dst` can be the very units of `src`, and if so claims them.
     fn can_share(&mut self, dst: Slice, at: u8, src: Slice) -> bool {
-        if src.bank != dst.bank || self.function[src.temp].whole_wave || self.function[dst.temp].whole_wave {
+        if src.bank != dst.bank || self.function[src.temp].whole_wave || self.is_pinned(dst) {
             return false;
         }
         let align = |dwords| match dst.bank {
@@ -404,7 +409,7 @@ impl Builder<'_> {
         for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
             match (dst.slice(), src.slice()) {
                 (Some(dst), Some(src)) if shared.has(part.into()) => *self.unit_of(dst) = *self.unit_of(src),
-                (Some(dst), _) if self.reads_of(dst)[0] & READ == 0 => {}
+                (Some(dst), _) if self.reads_of(dst)[0] & READ == 0 && !(dst.offset == 0 && self.is_pinned(dst)) => {}
                 _ => self.add_move(dst, src, index, part),
             }
         }
@@ -423,8 +428,17 @@ impl Builder<'_> {
                 let is_apart = self.function[src.temp].whole_wave && !self.frozen;
                 self.push_operand(src, 0).tie = if is_apart { Tie::None } else { Tie::Hint };
             }
-            let defs = self.problems[bank as usize].operands.len();
-            if let Some(dst) = in_bank(dst) {
+            let dst = in_bank(dst);
+// A tuple that cannot be moved into line later gets all its registers with its first dword.
+let tuple = dst.map(|dst| self.function.whole(dst.temp)).filter(|&tuple| tuple.dwords > 1 && self.is_pinned(tuple));
+let is_placed = tuple.is_some_and(|tuple| *self.unit_of(tuple) != NONE);
+if let Some(dst) = dst.filter(|_| is_placed) { self.push_operand(dst, PLACED_DESTINATION); }
+let defs = self.problems[bank as usize].operands.len();
+if let Some(tuple) = tuple.filter(|_| !is_placed) {
+self.define(tuple, self.problems[bank as usize].points, false);
+self.push_operand(tuple, 0);
+self.problems[bank as usize].operands[uses..].iter_mut().for_each(|operand| operand.tie = Tie::None);
+} else if let Some(dst) = dst.filter(|_| !is_placed) {
                 let unit = self.define(dst, self.problems[bank as usize].points, false);
                 let constant = match src {
                     Operand::Const(bits) if !self.frozen => Some(bits as u32),

@@ -1,5 +1,7 @@
 //! The registers that code needs, as the allocator will count them. The scheduler works from this.
 
+use wavec_isa::AgprKind;
+
 use super::liveness::Liveness;
 use super::problem::{Problem, StepFlags};
 use super::{accumulators, build, prepare, validate};
@@ -30,6 +32,9 @@ impl Demand {
     pub fn new(function: &mut Function, context: &Context) -> Result<Demand> {
         if context.options.verify {
             validate::run(function, context.target)?;
+        }
+        if context.target.agpr_kind() == AgprKind::Separate {
+            accumulators::move_to_agprs(function, context.target);
         }
         prepare::run(function);
         let problems = build::problems(function, context.target)?;

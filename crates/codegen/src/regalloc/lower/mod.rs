@@ -10,7 +10,7 @@ use wavec_isa::{Op, Operand, Reg, Target};
 
 use super::Solution;
 use super::assign::Edge;
-use super::build::{BANKS, copied_dwords};
+use super::build::{BANKS, PLACED_DESTINATION, copied_dwords};
 use super::convention::{RETURN_ADDRESS, bank_of, register};
 use super::mask::Mask;
 use super::problem::{Point, StepFlags};
@@ -281,9 +281,10 @@ impl<'a> Lowering<'a> {
         if let Opcode::Collect | Opcode::Split = inst.op {
             let start = self.insts.len();
             for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
-                let (mut dst, mut src) = ([self.fixed_operand(dst)], [self.fixed_operand(src)]);
+                let (mut dst, mut src) = ([self.fixed_operand(dst)], [self.fixed_operand(src), Operand::None]);
                 let written = self.take_steps((position, part), banks, &mut dst, &mut src);
-                if let ([Operand::Reg(to, _)], [from @ (Operand::Reg(..) | Operand::Const(_))]) = (dst, src) {
+                let to = if dst[0] == Operand::None { src[PLACED_DESTINATION] } else { dst[0] };
+if let (Operand::Reg(to, _), from @ (Operand::Reg(..) | Operand::Const(_))) = (to, src[0]) {
                     self.copy_dword(to, from, start);
                 }
                 self.store_all_results(written);
