@@ -53,12 +53,23 @@ pub fn problems(function: &Function, target: Target) -> Result<[Problem; 3]> {
 }
 
 /// The dwords that a copy writes, each with the dword that it reads.
+#[inline]
 pub fn copied_dwords(inst: &Inst) -> impl Iterator<Item = (Operand, Operand)> {
-    let total: u8 = inst.dst.iter().map(|dst| dst.dwords()).sum();
+    let (mut dst, mut src) = ((&inst.dst[..], 0), (&inst.src[..], 0));
+    // A lone constant fills the whole destination.
     let fills = inst.src.len() == 1;
-    let dwords = |&operand: &Operand, count: u8| (0..count).map(move |part| operand.part(part, 1));
-    let sources = inst.src.iter().flat_map(move |src| dwords(src, if fills { total } else { src.dwords() }));
-    inst.dst.iter().flat_map(move |dst| dwords(dst, dst.dwords())).zip(sources)
+    std::iter::from_fn(move || Some((next_dword(&mut dst, false)?, next_dword(&mut src, fills)?)))
+}
+
+#[inline]
+fn next_dword((operands, part): &mut (&[Operand], u8), is_endless: bool) -> Option<Operand> {
+    let (operand, rest) = operands.split_first()?;
+    let dword = operand.part(*part, 1);
+    *part = part.wrapping_add(1);
+    if *part >= operand.dwords() && !is_endless {
+        (*operands, *part) = (rest, 0);
+    }
+    Some(dword)
 }
 
 struct Builder<'a> {
@@ -191,9 +202,11 @@ impl Builder<'_> {
         self.is_original[phi.dst.temp.0 as usize] = !renames;
     }
 
-    fn is_pinned(&self, result: Slice) -> bool { self.function[result.temp].whole_wave || self.frozen && result.bank != Bank::Sgpr }
+    fn is_pinned(&self, result: Slice) -> bool {
+        self.function[result.temp].whole_wave || self.frozen && result.bank != Bank::Sgpr
+    }
 
-/// Gives each dword of the slice a new unit, and returns the first.
+    /// Gives each dword of the slice a new unit, and returns the first.
     fn define(&mut self, slice: Slice, def: Point, all_lanes: bool) -> Unit {
         let (info, list) = (self.function[slice.temp], self.list(slice));
         let pinned = self.is_pinned(slice);
@@ -409,7 +422,11 @@ impl Builder<'_> {
         for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
             match (dst.slice(), src.slice()) {
                 (Some(dst), Some(src)) if shared.has(part.into()) => *self.unit_of(dst) = *self.unit_of(src),
-                (Some(dst), _) if self.reads_of(dst)[0] & READ == 0 && !(dst.offset == 0 && self.is_pinned(dst)) => {}
+                (Some(unread), _) if self.reads_of(unread)[0] & READ == 0 => {
+                    if unread.offset == 0 && self.is_pinned(unread) {
+                        self.add_move(dst, Operand::Undef(1), index, part);
+                    }
+                }
                 _ => self.add_move(dst, src, index, part),
             }
         }
@@ -429,16 +446,22 @@ impl Builder<'_> {
                 self.push_operand(src, 0).tie = if is_apart { Tie::None } else { Tie::Hint };
             }
             let dst = in_bank(dst);
-// A tuple that cannot be moved into line later gets all its registers with its first dword.
-let tuple = dst.map(|dst| self.function.whole(dst.temp)).filter(|&tuple| tuple.dwords > 1 && self.is_pinned(tuple));
-let is_placed = tuple.is_some_and(|tuple| *self.unit_of(tuple) != NONE);
-if let Some(dst) = dst.filter(|_| is_placed) { self.push_operand(dst, PLACED_DESTINATION); }
-let defs = self.problems[bank as usize].operands.len();
-if let Some(tuple) = tuple.filter(|_| !is_placed) {
-self.define(tuple, self.problems[bank as usize].points, false);
-self.push_operand(tuple, 0);
-self.problems[bank as usize].operands[uses..].iter_mut().for_each(|operand| operand.tie = Tie::None);
-} else if let Some(dst) = dst.filter(|_| !is_placed) {
+            // A tuple that cannot be moved into line later gets all its registers with its first dword.
+            let tuple = dst
+                .map(|dst| self.function.whole(dst.temp))
+                .filter(|&tuple| tuple.dwords > 1 && self.is_pinned(tuple));
+            let is_placed = tuple.is_some_and(|tuple| *self.unit_of(tuple) != NONE);
+            if let Some(dst) = dst.filter(|_| is_placed) {
+                self.push_operand(dst, PLACED_DESTINATION);
+            }
+            let defs = self.problems[bank as usize].operands.len();
+            if let Some(tuple) = tuple.filter(|_| !is_placed) {
+                self.define(tuple, self.problems[bank as usize].points, false);
+                self.push_operand(tuple, 0);
+                self.problems[bank as usize].operands[uses..]
+                    .iter_mut()
+                    .for_each(|operand| operand.tie = Tie::None);
+            } else if let Some(dst) = dst.filter(|_| !is_placed) {
                 let unit = self.define(dst, self.problems[bank as usize].points, false);
                 let constant = match src {
                     Operand::Const(bits) if !self.frozen => Some(bits as u32),

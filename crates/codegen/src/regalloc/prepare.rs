@@ -15,6 +15,7 @@ pub fn writes_inactive_lanes(inst: &Inst) -> bool {
     matches!(inst.op, Opcode::Isa(op) if op == Op::V_WRITELANE_B32 || op.has(OpFlags::MATRIX))
 }
 
+#[inline]
 pub fn writes_exec(inst: &Inst) -> bool {
     matches!(inst.op, Opcode::Isa(op) if op.has(OpFlags::WRITES_EXEC))
         || inst.dst.iter().any(|dst| matches!(dst, Operand::Reg(Reg::EXEC | Reg::EXEC_HI, _)))

@@ -188,6 +188,67 @@ fn loads_come_first_and_results_are_made_in_their_tuple() {
     );
 }
 
+#[test]
+fn a_loop_variable_is_updated_after_its_last_read() {
+    let build = |code: &mut Builder| {
+        let address = code.collect(Bank::Vgpr, &[Operand::Const(0), Operand::Const(1)]);
+        let first = code.collect(Bank::Vgpr, &[Operand::Const(7)]);
+        code.repeat(&[first], |code, values| {
+            let next = code.vector(Op::V_XOR_B32, 1, &[Operand::Const(1), values[0]]);
+            code.store(address, values[0]);
+            vec![next]
+        });
+    };
+    check("gfx1100", build, expect![[r#"
+        v_mov_b32_e32 v0, 0
+        v_mov_b32_e32 v1, 1
+        v_mov_b32_e32 v2, 7
+        s_mov_b32 s0, 0
+        Jump(1)
+        global_store_b32 v[0:1], v2, off
+        v_xor_b32_e32 v2, 1, v2
+        s_add_u32 s0, s0, 1
+        s_cmp_lt_u32 s0, 2
+        Branch { condition: Scc1, taken: 1, otherwise: 2 }
+        End
+    "#]]);
+}
+
+#[test]
+fn a_whole_wave_value_avoids_the_registers_of_waiting_lanes() {
+    let mut code = Builder::new();
+    let address = code.collect(Bank::Vgpr, &[Operand::Const(0), Operand::Const(1)]);
+    let waiting = code.collect(Bank::Vgpr, &[Operand::Const(5)]);
+    let [empty_arm, arm] = [(); 2].map(|()| code.start_block());
+    let (exec, ones) = (Operand::Reg(Reg::EXEC, 1), Operand::Const(u32::MAX.into()));
+    let saved = code.define(Opcode::Isa(Op::S_OR_SAVEEXEC_B32), Bank::Sgpr, 1, &[ones]);
+    let wide = code.collect(Bank::Vgpr, &[Operand::Const(9)]);
+    code.function.temps[wide.temp().unwrap().0 as usize].whole_wave = true;
+    code.push(Opcode::Isa(Op::S_MOV_B32), &[exec], &[saved]);
+    let own = code.collect(Bank::Vgpr, &[wide]);
+    let join = code.start_block();
+    let either = code.phi(own.slice().unwrap(), &[waiting, own]);
+    code.store(address, either);
+    // The wave runs both arms, one after the other.
+    (0..join).for_each(|block| code.end_block(block, Terminator::Jump(block + 1)));
+    let blocks = &mut code.function.blocks;
+    (blocks[0].logical_succs, blocks[1].logical_succs) = ([empty_arm, arm].into(), [join][..].into());
+    (blocks[2].logical_preds, blocks[3].logical_preds) = ([0][..].into(), [empty_arm, arm].into());
+    blocks[2].divergent = true;
+    let expected = expect![[r#"
+        v_mov_b32_e32 v0, 0
+        v_mov_b32_e32 v1, 1
+        v_mov_b32_e32 v2, 5
+        s_or_saveexec_b32 s0, -1
+        v_mov_b32_e32 v3, 9
+        s_mov_b32 exec_lo, s0
+        v_mov_b32_e32 v2, v3
+        global_store_b32 v[0:1], v2, off
+        End
+    "#]];
+    check("gfx1100", |builder| *builder = code, expected);
+}
+
 struct Generator {
     rng: fastrand::Rng,
 }

@@ -30,11 +30,15 @@ pub fn order(graph: &Graph, pressure: &mut Pressure) -> Vec<u32> {
             order.push(node);
             pressure.pass_backward(node, |user| {
                 gains[user as usize] += 1;
-                changed.push(user);
+                if !is_placed[user as usize] && changed.last() != Some(&user) {
+                    changed.push(user);
+                }
             });
             for edge in graph.preds(node) {
                 missing[edge.node as usize] -= 1;
-                changed.push(edge.node);
+                if missing[edge.node as usize] == 0 {
+                    changed.push(edge.node);
+                }
             }
         }
     }

@@ -14,11 +14,15 @@ use crate::mir::{Block, Operand};
 
 /// The most positions by which an instruction is pulled forward.
 const WINDOW: u32 = 512;
+/// The same for one that would only fill a short stall.
+const FILLER_WINDOW: u32 = 96;
 
 /// The registers by which a block that spills anyway may raise its need.
 const OVERDRAFT: i32 = 16;
 /// In a block's last cycles nothing is left to fill stalls with, so there the longest chain goes first.
 const TAIL: i32 = 40;
+/// Positions are compared in runs of this many, which the compiler vectorizes.
+const CHUNK: usize = 16;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,6 +38,8 @@ struct Node {
     /// When its result is there.
     done_at: u32,
     is_placed: bool,
+    /// It is a load from memory, or something else that is due long before its place.
+    is_urgent: bool,
 }
 
 #[derive(Default)]
@@ -164,8 +170,9 @@ impl Scheduler {
                 }))
             });
             let missing = graph.preds(node).len() as u32;
+            let is_urgent = timing.latency >= VECTOR_MEMORY || time - deadline >= VECTOR_MEMORY as i32;
             self.nodes[node as usize] =
-                Node { position: position as u32, deadline, missing, ..Node::default() };
+                Node { position: position as u32, deadline, missing, is_urgent, ..Node::default() };
         }
     }
 
@@ -227,14 +234,21 @@ impl Scheduler {
         if position == front {
             return None;
         }
-        if position > front + WINDOW {
-            return Some(position - WINDOW);
+        let window = if self.nodes[node as usize].is_urgent || self.loads_done > self.now {
+            WINDOW
+        } else {
+            FILLER_WINDOW
+        };
+        if position > front + window {
+            return Some(position - window);
         }
         let change = pressure.change(node);
         let passed = front as usize..=position as usize;
         for class in (0..2).filter(|&class| change[class] > 0) {
             let (needs, room) = (&self.profile[class][passed.clone()], limits[class] - change[class]);
-            if needs.iter().fold(false, |exceeds, &need| exceeds | (need > room)) {
+            let exceeds = |needs: &[i32]| needs.iter().fold(false, |exceeds, &need| exceeds | (need > room));
+            if let Some(clear) = needs.rchunks(CHUNK).position(exceeds) {
+                let needs = &needs[..needs.len() - clear * CHUNK];
                 let last = needs.iter().rposition(|&need| need > room).unwrap_or(0) as u32;
                 return Some((front + last + 1).min(position));
             }

@@ -135,12 +135,13 @@ impl<'a> Pressure<'a> {
     /// The change in live registers if the instruction came next.
     #[inline]
     pub fn change(&self, inst: u32) -> Registers {
-        let mut change = self.results[inst as usize].1;
+        let [mut scalars, mut vectors] = self.results[inst as usize].1;
         for &value in &self.reads[self.reads(inst)] {
-            let value = &self.values[value as usize];
-            change[usize::from(value.class)] -= i32::from(value.left == 1);
+            let Value { left, class, .. } = self.values[value as usize];
+            scalars -= i32::from((left == 1) & (class == 0));
+            vectors -= i32::from((left == 1) & (class == 1));
         }
-        change
+        [scalars, vectors]
     }
 
     #[inline]

@@ -57,15 +57,20 @@ fn thread_edges(function: &mut Function) -> bool {
 
 /// A few vector instructions do nothing without lanes, so a branch around them can follow them instead.
 fn delayed_skip(block: &Block, next_index: u32, next: &Block) -> Option<Terminator> {
-const MOST: usize = 4;
-let (Terminator::Branch { condition: Condition::ExecZero, taken, otherwise }, Terminator::Jump(beyond)) = (block.terminator, next.terminator) else { return None };
-let needs_lanes = |inst: &Inst| {
-let writes_vgprs = matches!(inst.isa.dst, [Operand::Reg(reg, _), Operand::None] if !reg.is_scalar());
-inst.isa.op.info().class == IssueClass::Valu && inst.isa.op != Op::V_WRITELANE_B32 && writes_vgprs
-};
-let is_harmless = otherwise == next_index && next.insts.len() <= MOST && next.insts.iter().all(needs_lanes);
-let later = Terminator::Branch { condition: Condition::ExecZero, taken, otherwise: beyond };
-is_harmless.then_some(if taken == beyond { Terminator::Jump(taken) } else { later })
+    const MOST: usize = 4;
+    let (Terminator::Branch { condition: Condition::ExecZero, taken, otherwise }, Terminator::Jump(beyond)) =
+        (block.terminator, next.terminator)
+    else {
+        return None;
+    };
+    let needs_lanes = |inst: &Inst| {
+        let writes_vgprs = matches!(inst.isa.dst, [Operand::Reg(reg, _), Operand::None] if !reg.is_scalar());
+        inst.isa.op.info().class == IssueClass::Valu && inst.isa.op != Op::V_WRITELANE_B32 && writes_vgprs
+    };
+    let is_harmless =
+        otherwise == next_index && next.insts.len() <= MOST && next.insts.iter().all(needs_lanes);
+    let later = Terminator::Branch { condition: Condition::ExecZero, taken, otherwise: beyond };
+    is_harmless.then_some(if taken == beyond { Terminator::Jump(taken) } else { later })
 }
 
 /// Also removes the blocks that nothing reaches.
@@ -88,11 +93,15 @@ fn merge_blocks(function: &mut Function) {
         match before[..kept].last_mut() {
             Some(last) if preds[index] == 1 && last.terminator == Terminator::Jump(index as u32) => {
                 last.insts.append(&mut rest[0].insts);
-                (last.terminator, last.origin) = (rest[0].terminator, rest[0].origin.or(last.origin)); }
-Some(last) if preds[index] == 1 && let Some(later) = delayed_skip(last, index as u32, &rest[0]) => {
-last.insts.append(&mut rest[0].insts);
-last.terminator = later;
-}
+                (last.terminator, last.origin) = (rest[0].terminator, rest[0].origin.or(last.origin));
+            }
+            Some(last)
+                if preds[index] == 1
+                    && let Some(later) = delayed_skip(last, index as u32, &rest[0]) =>
+            {
+                last.insts.append(&mut rest[0].insts);
+                last.terminator = later;
+            }
             _ => {
                 function.blocks.swap(kept, index);
                 positions[index] = kept as u32;

@@ -281,10 +281,11 @@ impl<'a> Lowering<'a> {
         if let Opcode::Collect | Opcode::Split = inst.op {
             let start = self.insts.len();
             for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
-                let (mut dst, mut src) = ([self.fixed_operand(dst)], [self.fixed_operand(src), Operand::None]);
+                let (mut dst, mut src) =
+                    ([self.fixed_operand(dst)], [self.fixed_operand(src), Operand::None]);
                 let written = self.take_steps((position, part), banks, &mut dst, &mut src);
                 let to = if dst[0] == Operand::None { src[PLACED_DESTINATION] } else { dst[0] };
-if let (Operand::Reg(to, _), from @ (Operand::Reg(..) | Operand::Const(_))) = (to, src[0]) {
+                if let (Operand::Reg(to, _), from @ (Operand::Reg(..) | Operand::Const(_))) = (to, src[0]) {
                     self.copy_dword(to, from, start);
                 }
                 self.store_all_results(written);
