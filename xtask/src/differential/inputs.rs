@@ -151,7 +151,7 @@ impl Generator {
     fn pointer(&self, address_space: u32, lane: u64) -> u128 {
         let global = u128::from((self.pointers << 36) + (lane << 16) + 0xffc0_0000);
         match address_space {
-            space::LDS | space::REGION => (0x4000 + self.pointers % 6 * 0x2000 + lane * 0x80).into(),
+            space::LDS | space::REGION => (0x4000 + self.pointers % 3 * 0x4000 + lane * 0x100).into(),
             space::PRIVATE | space::CONSTANT_32BIT => ((self.pointers + 2) << 20).into(),
             space::BUFFER_RESOURCE => global | 1 << 80,
             _ => global,
