@@ -3,9 +3,11 @@
 use wavec_isa::{Feature, Format, Forms, Mods, Op, OpFlags, OperandType, Reg, Target, Variant};
 
 use crate::mir::Operand::{self, Const};
-use crate::mir::{Function, Inst, Opcode};
+use crate::mir::{Bank, Function, Inst, Opcode};
 
 const WHOLE_DWORD: u8 = 6;
+/// SDWA takes only registers. A block gives this many SGPRs to the constants that it needs.
+const SDWA_CONSTANTS: usize = 3;
 
 /// The moves stay, and become dead if all their users take them in.
 pub fn fold_moves(function: &mut Function, target: Target) {
@@ -13,7 +15,9 @@ pub fn fold_moves(function: &mut Function, target: Target) {
     // For each temporary that a foldable move or a constant defines: its position, counted across blocks.
     let mut positions: Vec<u32> = Vec::new();
     let mut start = 1;
-    for block in &mut function.blocks {
+    let mut blocks = std::mem::take(&mut function.blocks);
+    for block in &mut blocks {
+        let mut constants: Vec<Inst> = Vec::new();
         // A move reads the lanes that were active when it ran.
         let mut same_exec_from = start;
         for index in 0..block.insts.len() {
@@ -29,7 +33,25 @@ pub fn fold_moves(function: &mut Function, target: Target) {
                     && !fold_dpp(inst, op, definition, target)
                     && has_sdwa
                 {
-                    fold_sdwa(inst, op, definition, target);
+                    let constant = inst.src.iter().position(|operand| matches!(operand, Const(_)));
+                    let known = constant
+                        .and_then(|slot| constants.iter().position(|copy| copy.src[0] == inst.src[slot]));
+                    let has_room = constant.is_none() || known.is_some() || constants.len() < SDWA_CONSTANTS;
+                    if has_room
+                        && fold_sdwa(inst, op, definition, target)
+                        && let Some(slot) = constant
+                    {
+                        if known.is_none() {
+                            let register = Operand::Temp(function.new_temp(Bank::Sgpr, 1));
+                            constants.push(Inst::new(
+                                Opcode::Collect,
+                                &[register],
+                                &[inst.src[slot]],
+                                inst.origin,
+                            ));
+                        }
+                        inst.src[slot] = constants[known.unwrap_or(constants.len() - 1)].dst[0];
+                    }
                 }
                 if op.has(OpFlags::WRITES_EXEC)
                     || matches!(inst.dst.first(), Some(Operand::Reg(Reg::EXEC, _)))
@@ -48,7 +70,10 @@ pub fn fold_moves(function: &mut Function, target: Target) {
             }
         }
         start += block.insts.len() as u32;
+        let first = usize::from(block.insts.first().is_some_and(|inst| matches!(inst.op, Opcode::Inputs(_))));
+        block.insts.splice(first..first, constants);
     }
+    function.blocks = blocks;
 }
 
 fn is_short_alu(op: Op, inst: &Inst, target: Target) -> bool {
@@ -134,15 +159,17 @@ fn field(inst: &Inst) -> Option<(Operand, u8, bool)> {
     ))
 }
 
-fn fold_sdwa<'a>(inst: &mut Inst, op: Op, definition: impl Fn(Operand) -> Option<&'a Inst>, target: Target) {
+/// Returns whether anything was folded. A constant source is left for the caller to move to an SGPR.
+fn fold_sdwa<'a>(
+    inst: &mut Inst,
+    op: Op,
+    definition: impl Fn(Operand) -> Option<&'a Inst>,
+    target: Target,
+) -> bool {
     let slots = target.shape(op).src;
-    let is_allowed = |&operand: &Operand| match operand {
-        // LLVM's verifier allows only registers here.
-        Const(_) => false,
-        _ => operand.is_vector() || target.has(Feature::SdwaScalar),
-    };
+    let is_allowed = |operand: &Operand| operand.is_vector() || target.has(Feature::SdwaScalar);
     if !target.forms(op).contains(Forms::SDWA) || field(inst).is_some() || !inst.src.iter().all(is_allowed) {
-        return;
+        return false;
     }
     let (mut src_sel, mut sext) = ([WHOLE_DWORD; 2], 0);
     for (index, operand) in inst.src.iter_mut().enumerate() {
@@ -157,4 +184,5 @@ fn fold_sdwa<'a>(inst: &mut Inst, op: Op, definition: impl Fn(Operand) -> Option
     if src_sel != [WHOLE_DWORD; 2] {
         inst.mods.variant = Variant::Sdwa { dst_sel: WHOLE_DWORD, dst_unused: 0, src_sel, sext };
     }
+    src_sel != [WHOLE_DWORD; 2]
 }

@@ -19,6 +19,7 @@
 mod address;
 mod asm;
 mod atomics;
+mod bits;
 mod buffer;
 mod calls;
 mod combine;
@@ -35,6 +36,7 @@ mod image;
 mod inputs;
 mod integer;
 mod integer64;
+mod integer_intrinsics;
 mod intrinsics;
 mod lds_pairs;
 mod masks;

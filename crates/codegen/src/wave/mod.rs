@@ -11,6 +11,8 @@ mod linearize;
 mod loop_results;
 mod shape;
 mod switches;
+#[cfg(test)]
+mod tests;
 mod waterfall;
 
 pub use layout::Layout;
