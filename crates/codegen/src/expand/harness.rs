@@ -49,7 +49,7 @@ pub fn kernel(code: &str) -> String {
 }
 
 /// The whole compiler's code object.
-fn compile(module: &str, context: &Context) -> Vec<u8> {
+pub fn compile(module: &str, context: &Context) -> Vec<u8> {
     let mut db = Database::default();
     let file = SourceFile::load(&mut db, module);
     let features = format!("+wavefrontsize{}", context.target.wave_size());

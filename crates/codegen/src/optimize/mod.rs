@@ -143,11 +143,14 @@ impl<'a> Optimizer<'a> {
 
     fn unroll(&mut self, options: UnrollOptions, mut clean_up: impl FnMut(&mut Self)) -> Vec<Remark> {
         let (mut remarks, mut room) = (Vec::new(), unroll::room(self.body));
-        for _ in 0..UNROLL_ROUNDS {
+        for round in 0..=UNROLL_ROUNDS {
+            // The last round only says why loops remain.
+            room = if round < UNROLL_ROUNDS { room } else { 0 };
             // A loop that is refused is still there in the next round.
             remarks.clear();
             let loops = self.loops();
             if !unroll::unroll_loops(self.body, (&self.dom, &loops), options, &mut room, &mut remarks) {
+                remarks.extend(unroll::requests_outside_loops(self.body, &loops));
                 self.loops = Some(loops);
                 break;
             }

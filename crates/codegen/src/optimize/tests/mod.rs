@@ -5,18 +5,19 @@ use wavec_analysis::ir::Body;
 use wavec_analysis::verify::verify_body;
 use wavec_analysis::{parse_bodies, print};
 use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
-use wavec_emulator::interpreter;
+use wavec_emulator::{Fault, interpreter, machine};
 use wavec_isa::Target;
 
 use super::{early, inline, late};
 use crate::context::{Context, Options};
+use crate::expand::harness::compile;
 use programs::{LANES, WORDS};
 
 fn context(cpu: &str) -> Context {
     Context::new(Target::new(cpu).unwrap(), Options::default())
 }
 
-fn interpret(bodies: &[Body]) -> Result<Vec<Argument>, String> {
+fn launch<T>(run: impl FnOnce(&mut Dispatch) -> Result<T, Fault>) -> Result<Vec<Argument>, String> {
     let mut rng = fastrand::Rng::with_seed(0);
     let words = (0..LANES * WORDS).flat_map(|_| (rng.i32(..) >> rng.u32(..32)).to_le_bytes());
     let mut dispatch = Dispatch {
@@ -30,15 +31,32 @@ fn interpret(bodies: &[Body]) -> Result<Vec<Argument>, String> {
         ],
         step_limit: 1 << 20,
     };
-    interpreter::run(bodies, &Default::default(), &mut dispatch).map_err(|fault| format!("{fault:?}"))?;
+    run(&mut dispatch).map_err(|fault| format!("{fault:?}"))?;
     Ok(dispatch.args)
 }
 
+fn interpret(bodies: &[Body]) -> Result<Vec<Argument>, String> {
+    launch(|dispatch| interpreter::run(bodies, &Default::default(), dispatch))
+}
+
 /// `WAVEC_SEEDS` sets the number of kernels.
+fn seeds(default: u64) -> std::ops::Range<u64> {
+    0..std::env::var("WAVEC_SEEDS").map_or(default, |seeds| seeds.parse().unwrap())
+}
+
+#[test]
+fn random_kernels_run_on_the_emulator() {
+    for seed in seeds(20) {
+        let (text, cpu) = (programs::kernel(seed), ["gfx701", "gfx900", "gfx942", "gfx1030", "gfx1201"][seed as usize % 5]);
+        let code = compile(&text, &context(cpu));
+        let result = launch(|dispatch| machine::run(&code, dispatch));
+        assert!(result == interpret(&parse_bodies(&text)), "seed {seed}, {cpu}: {:?}\n{text}", result.err());
+    }
+}
+
 #[test]
 fn random_kernels_keep_their_results() {
-    let seeds = std::env::var("WAVEC_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in seeds(60) {
         let text = programs::kernel(seed);
         let original = parse_bodies(&text);
         let expected = interpret(&original).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{text}"));

@@ -1,9 +1,9 @@
-//! The shapes that `early` is meant to produce.
+//! The shapes that the passes are meant to produce.
 
 use expect_test::{Expect, expect};
 use wavec_analysis::{parse_bodies, print};
 
-use super::{context, early};
+use super::{context, early, late};
 
 fn check(text: &str, expected: Expect) {
     let mut body = parse_bodies(text).remove(0);
@@ -384,4 +384,56 @@ fn uniform_intrinsics_go_unless_lanes_left_a_loop_apart() {
             }
         "#]],
     );
+}
+
+#[test]
+fn a_loop_that_only_reads_overlaps_its_loads() {
+    let text = "define float @f(ptr addrspace(1) %p, i32 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+          %sum = phi float [ 0.0, %entry ], [ %total, %loop ]
+          %a = getelementptr float, ptr addrspace(1) %p, i32 %i
+          %x = load float, ptr addrspace(1) %a
+          %total = fadd float %sum, %x
+          %next = add nsw i32 %i, 1
+          %more = icmp slt i32 %next, %n
+          br i1 %more, label %loop, label %exit
+        exit:
+          ret float %total
+        }";
+    let mut body = parse_bodies(text).remove(0);
+    early(&mut body, &context("gfx942"));
+    assert_eq!(print::body(&body).matches("load").count(), 4 + 1);
+}
+
+#[test]
+fn a_cycle_with_two_entries_says_why_it_is_not_unrolled() {
+    let text = loop_of_calls("", "3", FULL)
+        .replacen("br label %loop", "%odd = trunc i32 %n to i1\nbr i1 %odd, label %loop, label %side", 1)
+        .replace("[ %next, %loop ]", "[ 1, %side ]")
+        .replace("label %loop, label %exit, !llvm.loop !0", "label %side, label %exit\nside:\nbr label %loop, !llvm.loop !0");
+    let remarks = early(&mut parse_bodies(&text).remove(0), &context("gfx942"));
+    assert_eq!(remarks[0].message, "the loop was not unrolled: it has several entries");
+}
+
+#[test]
+fn work_sinks_to_its_use_unless_other_lanes_read_it() {
+    let text = "define void @f(i32 %x, i1 %c, ptr addrspace(1) %p) {
+        entry:
+          %own = add i32 %x, 1
+          %shared = add i32 %x, 2
+          br i1 %c, label %some, label %exit
+        some:
+          %other = call i32 @llvm.amdgcn.readlane.i32(i32 %shared, i32 5)
+          %sum = xor i32 %own, %other
+          store i32 %sum, ptr addrspace(1) %p
+          br label %exit
+        exit:
+          ret void
+        }";
+    let mut body = parse_bodies(text).remove(0);
+    late(&mut body, &context("gfx942"));
+    expect![[""]].assert_eq(&print::body(&body));
 }

@@ -6,7 +6,7 @@
 mod copy;
 
 use wavec_analysis::flow::{DomTree, ExitTest, LoopId, Loops};
-use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, bit_mask, space};
+use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, Value, bit_mask, space};
 
 use super::cost::size;
 use crate::error::Remark;
@@ -62,6 +62,8 @@ struct Plan {
 #[derive(Default)]
 struct Contents {
     size: u64,
+    /// The part of `size` that turns into constants when each iteration has its own copy.
+    vanishing: u64,
     instructions: u64,
     convergent: bool,
     has_effects: bool,
@@ -92,8 +94,12 @@ pub(super) fn unroll_loops(
     let mut plans: Vec<Plan> = Vec::new();
     let mut contents: Vec<Contents> = loops.ids().map(|_| Contents::default()).collect();
     let mut waits = vec![false; loops.len()];
+    let mut follows_counter = vec![false; body.insts.len()];
     for &block in loops.order() {
-        loops.innermost(block).into_iter().for_each(|id| contents[id.index()].add_block(body, block));
+        if let Some(id) = loops.innermost(block) {
+            contents[id.index()].add_block(body, block);
+            contents[id.index()].vanishing += vanishing_size(body, loops, id, block, &mut follows_counter);
+        }
     }
     for id in loops.ids() {
         let own = std::mem::take(&mut contents[id.index()]);
@@ -108,9 +114,7 @@ pub(super) fn unroll_loops(
             Ok(None) => {}
             refusal if request.is_some() => {
                 let reason = refusal.err().unwrap_or("the function would become too large");
-                let origin =
-                    loops.latches(body, id).next().and_then(|latch| body[body.terminator(latch)].origin);
-                remarks.push(Remark { message: format!("the loop was not unrolled: {reason}"), origin });
+                remarks.extend(loops.latches(body, id).next().map(|latch| remark(body, latch, reason)));
             }
             _ => {}
         }
@@ -123,6 +127,44 @@ pub(super) fn unroll_loops(
         copy::carry_out(body, loops, &plans);
     }
     !plans.is_empty()
+}
+
+fn remark(body: &Body, latch: BlockId, reason: &str) -> Remark {
+    Remark { message: format!("the loop was not unrolled: {reason}"), origin: body[body.terminator(latch)].origin }
+}
+
+/// Remarks on the cycles that ask to be unrolled, but are no natural loops.
+pub(super) fn requests_outside_loops(body: &Body, loops: &Loops) -> impl Iterator<Item = Remark> {
+    let is_refused = |&block: &BlockId| {
+        let is_latch = |&succ: &BlockId| loops.headed_by(succ).is_some_and(|id| loops.contains(id, block));
+        !loops.is_reducible()
+            && body[body.terminator(block)].notes.and_then(|notes| notes.unroll).is_some_and(asks_for_copies)
+            && !body[block].succs.iter().any(is_latch)
+    };
+    body.block_ids().filter(is_refused).map(|block| remark(body, block, "it has several entries"))
+}
+
+fn asks_for_copies(unroll: Unroll) -> bool {
+    matches!(unroll, Unroll::Enable | Unroll::Full | Unroll::Count(2..))
+}
+
+/// The size of what depends only on constant counters, and of the addresses that they offset.
+fn vanishing_size(body: &Body, loops: &Loops, id: LoopId, block: BlockId, follows_counter: &mut [bool]) -> u64 {
+    let mut total = 0;
+    for &value in &body[block].insts {
+        let inst = &body[value];
+        let is_known = |arg: &Value| follows_counter[arg.index()] || body.is_constant(*arg);
+        let follows = match inst.op {
+            Op::Phi => loops.induction(body, id, value).is_some_and(|it| is_known(&it.start) && is_known(&it.step)),
+            Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Select | Op::CondBr => inst.args.iter().all(is_known),
+            _ => false,
+        };
+        if follows || inst.op == Op::PtrAdd && is_known(&inst.args[1]) {
+            total += u64::from(size(body, value));
+        }
+        follows_counter[value.index()] = follows;
+    }
+    total
 }
 
 /// The instructions that all unrolling together may add to a body.
@@ -139,9 +181,7 @@ fn request(body: &Body, loops: &Loops, id: LoopId, options: UnrollOptions) -> Op
     let forced = options.factor.filter(|_| loops.children(id).is_empty()).map(Unroll::Count);
     match metadata(body, loops, id) {
         Some(Unroll::Disable) => None,
-        written => forced
-            .or(written)
-            .filter(|&unroll| !matches!(unroll, Unroll::RuntimeDisable | Unroll::Count(..=1))),
+        written => forced.or(written).filter(|&unroll| asks_for_copies(unroll)),
     }
 }
 
@@ -206,8 +246,9 @@ fn plan(
     let counted = tests.clone().filter_map(|(exiting, test)| Some((test.trip_count(body)?, exiting))).min();
     let fits = |copies: u64, limit: u64| copies.saturating_mul(contents.size.max(1)) <= limit;
     let bonus = if contents.indexes_private { PRIVATE_BONUS } else { 1 };
+    let lasting = (contents.size - contents.vanishing).max(contents.size / 4).max(1);
     let copies = match (request, counted) {
-        (None, Some((trips, _))) if fits(trips, bonus * u64::from(options.threshold)) => trips,
+        (None, Some((trips, _))) if trips.saturating_mul(lasting) <= bonus * u64::from(options.threshold) => trips,
         (None, _) => {
             let is_straight = loops.blocks(id).len() == 1 && written.is_none();
             let can_skip_tests =
