@@ -118,7 +118,11 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
             // A cross-lane operation may read lanes that are not active where it is.
             let reads_other_lanes = !weights[value.index()].sinks && body.effects(value).is_convergent();
             for &arg in &body[value].args {
-                note_use(&mut needed_in, arg, body[arg].block.filter(|_| reads_other_lanes).unwrap_or(target));
+                note_use(
+                    &mut needed_in,
+                    arg,
+                    body[arg].block.filter(|_| reads_other_lanes).unwrap_or(target),
+                );
             }
             if target != block {
                 body[value].block = Some(target);

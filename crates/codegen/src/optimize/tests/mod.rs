@@ -13,6 +13,8 @@ use crate::context::{Context, Options};
 use crate::expand::harness::compile;
 use programs::{LANES, WORDS};
 
+type Stage<'a> = &'a dyn Fn(&mut Body);
+
 fn context(cpu: &str) -> Context {
     Context::new(Target::new(cpu).unwrap(), Options::default())
 }
@@ -47,7 +49,8 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 #[test]
 fn random_kernels_run_on_the_emulator() {
     for seed in seeds(20) {
-        let (text, cpu) = (programs::kernel(seed), ["gfx701", "gfx900", "gfx942", "gfx1030", "gfx1201"][seed as usize % 5]);
+        let (text, cpu) =
+            (programs::kernel(seed), ["gfx701", "gfx900", "gfx942", "gfx1030", "gfx1201"][seed as usize % 5]);
         let code = compile(&text, &context(cpu));
         let result = launch(|dispatch| machine::run(&code, dispatch));
         assert!(result == interpret(&parse_bodies(&text)), "seed {seed}, {cpu}: {:?}\n{text}", result.err());
@@ -63,7 +66,7 @@ fn random_kernels_keep_their_results() {
         let context = context(["gfx942", "gfx803", "gfx1030"][seed as usize % 3]);
         let mut bodies = original.clone();
         let kernel = bodies.iter().position(|body| &*body.global.name == "k").unwrap();
-        let stages: [(&str, &dyn Fn(&mut Body)); 3] = [
+        let stages: [(&str, Stage); 3] = [
             ("inline", &|body| {
                 _ = inline(body, |callee| original.iter().find(|body| *body.global == *callee))
             }),

@@ -413,7 +413,10 @@ fn a_cycle_with_two_entries_says_why_it_is_not_unrolled() {
     let text = loop_of_calls("", "3", FULL)
         .replacen("br label %loop", "%odd = trunc i32 %n to i1\nbr i1 %odd, label %loop, label %side", 1)
         .replace("[ %next, %loop ]", "[ 1, %side ]")
-        .replace("label %loop, label %exit, !llvm.loop !0", "label %side, label %exit\nside:\nbr label %loop, !llvm.loop !0");
+        .replace(
+            "label %loop, label %exit, !llvm.loop !0",
+            "label %side, label %exit\nside:\nbr label %loop, !llvm.loop !0",
+        );
     let remarks = early(&mut parse_bodies(&text).remove(0), &context("gfx942"));
     assert_eq!(remarks[0].message, "the loop was not unrolled: it has several entries");
 }
@@ -435,5 +438,20 @@ fn work_sinks_to_its_use_unless_other_lanes_read_it() {
         }";
     let mut body = parse_bodies(text).remove(0);
     late(&mut body, &context("gfx942"));
-    expect![[""]].assert_eq(&print::body(&body));
+    expect![[r#"
+        define void @f(i32 %0, i1 %1, ptr addrspace(1) %2) {
+        b0:
+          %3 = add i32 %0, 2
+          br i1 %1, label %b1, label %b2
+        b1:
+          %4 = call i32 @llvm.amdgcn.readlane.i32(i32 %3, i32 5)
+          %5 = add i32 %0, 1
+          %6 = xor i32 %5, %4
+          store i32 %6, ptr addrspace(1) %2, align 4
+          br label %b2
+        b2:
+          ret void
+        }
+    "#]]
+    .assert_eq(&print::body(&body));
 }

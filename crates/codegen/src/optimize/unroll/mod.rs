@@ -6,7 +6,9 @@
 mod copy;
 
 use wavec_analysis::flow::{DomTree, ExitTest, LoopId, Loops};
-use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, Value, bit_mask, space};
+use wavec_analysis::ir::{
+    AttrFlags, BlockId, Body, Dense, IntPredicate, Op, Type, Unroll, Value, bit_mask, space,
+};
 
 use super::cost::size;
 use crate::error::Remark;
@@ -130,7 +132,10 @@ pub(super) fn unroll_loops(
 }
 
 fn remark(body: &Body, latch: BlockId, reason: &str) -> Remark {
-    Remark { message: format!("the loop was not unrolled: {reason}"), origin: body[body.terminator(latch)].origin }
+    Remark {
+        message: format!("the loop was not unrolled: {reason}"),
+        origin: body[body.terminator(latch)].origin,
+    }
 }
 
 /// Remarks on the cycles that ask to be unrolled, but are no natural loops.
@@ -149,14 +154,24 @@ fn asks_for_copies(unroll: Unroll) -> bool {
 }
 
 /// The size of what depends only on constant counters, and of the addresses that they offset.
-fn vanishing_size(body: &Body, loops: &Loops, id: LoopId, block: BlockId, follows_counter: &mut [bool]) -> u64 {
+fn vanishing_size(
+    body: &Body,
+    loops: &Loops,
+    id: LoopId,
+    block: BlockId,
+    follows_counter: &mut [bool],
+) -> u64 {
     let mut total = 0;
     for &value in &body[block].insts {
         let inst = &body[value];
         let is_known = |arg: &Value| follows_counter[arg.index()] || body.is_constant(*arg);
         let follows = match inst.op {
-            Op::Phi => loops.induction(body, id, value).is_some_and(|it| is_known(&it.start) && is_known(&it.step)),
-            Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Select | Op::CondBr => inst.args.iter().all(is_known),
+            Op::Phi => {
+                loops.induction(body, id, value).is_some_and(|it| is_known(&it.start) && is_known(&it.step))
+            }
+            Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Select | Op::CondBr => {
+                inst.args.iter().all(is_known)
+            }
             _ => false,
         };
         if follows || inst.op == Op::PtrAdd && is_known(&inst.args[1]) {
@@ -248,7 +263,9 @@ fn plan(
     let bonus = if contents.indexes_private { PRIVATE_BONUS } else { 1 };
     let lasting = (contents.size - contents.vanishing).max(contents.size / 4).max(1);
     let copies = match (request, counted) {
-        (None, Some((trips, _))) if trips.saturating_mul(lasting) <= bonus * u64::from(options.threshold) => trips,
+        (None, Some((trips, _))) if trips.saturating_mul(lasting) <= bonus * u64::from(options.threshold) => {
+            trips
+        }
         (None, _) => {
             let is_straight = loops.blocks(id).len() == 1 && written.is_none();
             let can_skip_tests =
