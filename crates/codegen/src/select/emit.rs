@@ -1,7 +1,7 @@
 //! Appends machine instructions, and makes their operands legal.
 
 use rustc_hash::FxHashMap;
-use wavec_analysis::ir::bit_mask;
+use wavec_analysis::ir::{Type, bit_mask};
 use wavec_isa::{
     Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Slot, fits_literal, is_inline_constant,
 };
@@ -17,6 +17,7 @@ pub enum Derived {
     FirstLane,
     Plus(i64),
     Equals(u8),
+    Quiet(Type),
     Descriptor,
 }
 
@@ -293,7 +294,10 @@ impl Selector<'_> {
         {
             return result;
         }
-        let is_small = !matches!(what, Derived::Copy(_, 3..) | Derived::FirstLane | Derived::Equals(_));
+        let is_small = !matches!(
+            what,
+            Derived::Copy(_, 3..) | Derived::FirstLane | Derived::Equals(_) | Derived::Quiet(_)
+        );
         let invariant = self.control.innermost_loop().filter(|open| {
             is_small
                 && !matches!(source, Operand::Reg(..))

@@ -5,7 +5,6 @@ use wavec_analysis::ir::{self, BinOp, Cast, Flags, Type, Value};
 use wavec_isa::{Accepts, Feature, Mods, Op, OperandType, is_inline_constant};
 
 use super::Selector;
-use super::integer::CLAMP;
 use super::values::Operands;
 use crate::mir::{Opcode, Operand};
 
@@ -39,7 +38,7 @@ fn scalar_form(op: Op) -> Option<Op> {
 
 impl Selector<'_> {
     /// The value under any `fneg` and `fabs`, and whether it is negated and made absolute.
-    fn strip_signs(&self, mut value: Value, keep_abs: bool) -> (Value, bool, bool) {
+    pub(super) fn strip_signs(&self, mut value: Value, keep_abs: bool) -> (Value, bool, bool) {
         let (mut neg, mut abs) = (false, false);
         for _ in 0..4 {
             match self.body[value].op {
@@ -141,7 +140,7 @@ impl Selector<'_> {
     }
 
     /// An operation that has packed forms too. `negate` has a bit for each source.
-    fn arithmetic(
+    pub(super) fn arithmetic(
         &mut self,
         ops: FloatOps,
         [halves, singles]: [Op; 2],
@@ -300,50 +299,6 @@ impl Selector<'_> {
         } else {
             self.push(Op::S_SETREG_IMM32_B32, &[], &[Operand::Const(bits)]).mods.imm = F32_DENORMAL_FIELD;
         }
-    }
-
-    pub(super) fn float_min_max(&mut self, value: Value, intrinsic: Intrinsic) -> Operand {
-        let (&[left, right], ty) = (self.args(value), self.ty(value)) else { unreachable!() };
-        let (ops, packed, triple) = match intrinsic {
-            Intrinsic::MINNUM => {
-                ([Op::V_MIN_F16, Op::V_MIN_F32, Op::V_MIN_F64], Op::V_PK_MIN_F16, Op::V_MIN3_F32)
-            }
-            Intrinsic::MAXNUM => {
-                ([Op::V_MAX_F16, Op::V_MAX_F32, Op::V_MAX_F64], Op::V_PK_MAX_F16, Op::V_MAX3_F32)
-            }
-            Intrinsic::MINIMUM => (
-                [Op::V_MINIMUM_F16, Op::V_MINIMUM_F32, Op::V_MINIMUM_F64],
-                Op::V_PK_MINIMUM_F16,
-                Op::V_MINIMUM3_F32,
-            ),
-            _ => (
-                [Op::V_MAXIMUM_F16, Op::V_MAXIMUM_F32, Op::V_MAXIMUM_F64],
-                Op::V_PK_MAXIMUM_F16,
-                Op::V_MAXIMUM3_F32,
-            ),
-        };
-        if ty == Type::F32 && self.target.supports(triple) {
-            for (first, other) in [(left, right), (right, left)] {
-                if let Some((a, b)) = self.absorb(first, ir::Op::Intrinsic(intrinsic)) {
-                    return self.modified_op(triple, &[a, b, other], 0);
-                }
-            }
-            if !self.target.supports(ops[1]) {
-                return self.modified_op(triple, &[left, right, right], 0);
-            }
-            // The clamp bit turns NaN into 0 as this pair does, if `dx10_clamp` is on.
-            if intrinsic == Intrinsic::MINNUM
-                && self.context.float_mode.ieee
-                && self.body.as_const(right) == Some(1f32.to_bits().into())
-                && let Some((source, zero)) = self.absorb(left, ir::Op::Intrinsic(Intrinsic::MAXNUM))
-                && self.body.as_const(zero) == Some(0)
-                && self.body.signature().attributes.string("amdgpu-dx10-clamp") != Some("false")
-            {
-                let (src, mods) = self.float_sources(&[source, source]);
-                return self.emit_with(Op::V_MAX_F32, &src, Mods { neg: mods.neg, abs: mods.abs, ..CLAMP });
-            }
-        }
-        self.arithmetic(ops, [packed, packed], ty, &[left, right], 0)
     }
 
     pub(super) fn canonicalize(&mut self, value: Value) -> Operand {

@@ -31,6 +31,7 @@ mod data_share;
 mod dead_code;
 mod emit;
 mod float;
+mod float_extremes;
 mod graphics;
 mod image;
 mod inputs;

@@ -30,6 +30,8 @@ pub struct Values {
     operands: Vec<Operand>,
     forms: Vec<Form>,
     members: FxHashMap<Value, Operands>,
+    /// Values whose operand is not, for the moment, what their instruction computes.
+    pub opaque: Vec<Value>,
 }
 
 impl Values {
@@ -39,6 +41,7 @@ impl Values {
             operands: vec![Operand::None; count],
             forms: vec![Form::empty(); count],
             members: FxHashMap::default(),
+            opaque: Vec::new(),
         }
     }
 

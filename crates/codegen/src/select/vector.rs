@@ -64,7 +64,9 @@ impl Selector<'_> {
     pub(super) fn swizzle(&mut self, value: Value) -> Option<(Operand, [bool; 2])> {
         let inst = &self.body[value];
         let (ir::Op::Build, &[low, high]) = (inst.op, &inst.args[..]) else { return None };
-        if inst.block.is_none() {
+        if self.values.opaque.contains(&value) {
+            return None;
+        } else if inst.block.is_none() {
             let splat = self.body.as_const(low).filter(|_| low == high && inst.ty.bits() == 64)?;
             return Some((Const(splat), [false; 2]));
         }
