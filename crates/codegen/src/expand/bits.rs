@@ -148,7 +148,7 @@ impl Expander<'_> {
         let ty = self.ty(value);
         let mut words = match ty.bits() {
             ..=32 => smallvec![self.resize(value, Type::I32, signed)],
-            ..=64 => self.words(self.resize(value, Type::I64, signed)),
+            33..=64 => self.words(self.resize(value, Type::I64, signed)),
             _ => self.map(&self.parts(value), |part| self.resize(part, Type::I32, signed)),
         };
         if words.len() < count as usize {

@@ -49,6 +49,10 @@ pub(crate) use pixels::runs_whole_quads;
 use survey::{Survey, Uses};
 use wave_atomics::Plans;
 
+/// A body may grow to this many values for each that it had, and to this many more.
+const MAX_GROWTH: usize = 256;
+const ALLOWANCE: usize = 1 << 21;
+
 /// Methods take `&self`, so that formulas can nest. No borrow of the body outlives an accessor.
 struct Expander<'a> {
     body: RefCell<&'a mut Body>,
@@ -65,6 +69,8 @@ struct Expander<'a> {
     signature: &'static Signature,
     wave_atomics: Plans,
     known: Option<RefCell<KnownBits>>,
+    /// How many parts all bundles have.
+    bundled: Cell<usize>,
     split_phis: RefCell<Vec<SplitPhi>>,
     /// The first refusal. Expansions go on with poison, and the walk then stops.
     error: RefCell<Option<Error>>,
@@ -94,6 +100,7 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         wave_atomics,
         signature: body.signature(),
         known,
+        bundled: Cell::new(0),
         split_phis: RefCell::default(),
         error: RefCell::default(),
         body: RefCell::new(body),
@@ -151,6 +158,10 @@ impl Expander<'_> {
                 Some(plan) => self.by_first_lane(&inst, *plan),
                 None => self.lower(&inst),
             };
+            if self.body.borrow().insts.len() + self.bundled.get() > MAX_GROWTH * self.uses.len() + ALLOWANCE
+            {
+                self.refuse("the function's wide values expand into too many instructions", Type::Void);
+            }
             if let Some(error) = self.error.take() {
                 return Err(error);
             }
@@ -161,8 +172,9 @@ impl Expander<'_> {
 
     /// Emits what stands for an instruction that is not legal.
     fn lower(&self, inst: &Inst) -> Value {
-        if let Some(reason) = parts::unsupported(inst.ty) {
-            return self.refuse(reason, Type::Void);
+        let types = inst.args.iter().map(|&arg| self.ty(arg)).chain([inst.ty]);
+        if let Some(reason) = types.filter(|&ty| !is_legal_type(ty)).find_map(parts::unsupported) {
+            return self.refuse(reason, inst.ty);
         }
         let args = &inst.args[..];
         match inst.op {

@@ -103,6 +103,7 @@ impl Expander<'_> {
 
     /// A value that is only its parts.
     pub(super) fn bundle(&self, ty: Type, parts: &[Value]) -> Value {
+        self.bundled.set(self.bundled.get() + parts.len());
         self.body.borrow_mut().insts.alloc(Inst::new(Op::Build, ty, parts))
     }
 

@@ -60,7 +60,9 @@ impl Selector<'_> {
     fn export(&mut self, value: Value, intrinsic: Intrinsic) -> Option<Operand> {
         let (compressed, row) =
             (intrinsic == Intrinsic::AMDGCN_EXP_COMPR, intrinsic == Intrinsic::AMDGCN_EXP_ROW);
-        if compressed && self.target.generation() >= Generation::Gfx11 {
+        if compressed && self.target.generation() >= Generation::Gfx11
+            || self.ty(self.args(value)[2]).dwords() != 1
+        {
             return None;
         }
         let (count, enable) = (if compressed { 2 } else { 4 }, self.immediate(value, 1) as u8 & 15);

@@ -95,6 +95,12 @@ impl Selector<'_> {
 
         let ty = data.first().map_or(self.ty(value), |&data| self.ty(data));
         let ty = if ty.is_aggregate() { ty.member(0)?.0 } else { ty };
+        let is_channels = ty == Type::Void || ty.elements() <= 4 && matches!(ty.scalar().bits(), 16 | 32);
+        if !(if is_atomic { matches!(ty.bits(), 32 | 64) } else { is_channels })
+            || inputs.iter().any(|&input| self.ty(input).dwords() != 1)
+        {
+            return None;
+        }
         let on_failure = if data.is_empty() { self.immediate(value, args.len() - 2) & 3 } else { 0 };
         let is_gather = has("gather4") || action == "msaa.load";
         let dmask = match self.immediate(value, data.len()) as u8 & 15 {
