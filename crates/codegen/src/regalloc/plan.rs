@@ -18,11 +18,17 @@ pub struct Plan {
     /// The first register of each web, or [`NONE`].
     pub bases: Vec<u32>,
     pub timeline: Timeline,
+    /// The registers whose inactive lanes are overwritten, at the points where lanes wait meanwhile.
+    spoiled: Option<Timeline>,
 }
 
 impl Plan {
     pub fn new(problem: &Problem, liveness: &Liveness, webs: &Webs, limits: &Limits) -> Plan {
-        let mut plan = Plan { bases: vec![NONE; webs.webs.len()], timeline: Timeline::new(problem.points) };
+        let mut plan = Plan {
+            bases: vec![NONE; webs.webs.len()],
+            timeline: Timeline::new(problem.points),
+            spoiled: (!problem.waiting.is_empty()).then(|| Timeline::new(problem.points)),
+        };
         plan.place_fixed(problem, webs, limits);
         plan.place_lane_masks(problem, webs, limits);
         // Where values must spill, a plan for whole lives would only get in the way.
@@ -56,8 +62,14 @@ impl Plan {
         let aligned = Mask::every(web.align.into(), web.phase.into());
         let mut starts = (aligned, aligned);
         for (offset, &strand) in (0..).zip(&web.strands) {
-            let spans = webs.strands[strand as usize].iter();
-            let taken = spans.fold(Mask::EMPTY, |taken, &span| taken | self.timeline.taken(span));
+            let during = |timeline: &Timeline, spans: &[Span]| {
+                spans.iter().fold(Mask::EMPTY, |taken, &span| taken | timeline.taken(span))
+            };
+            let spans = &webs.strands[strand as usize];
+            let mut taken = during(&self.timeline, spans);
+            if let Some(spoiled) = &self.spoiled {
+                taken |= during(spoiled, spans) | during(&self.timeline, webs.spoils(strand));
+            }
             starts = (starts.0 & (wide - taken).down(offset), starts.1 & (narrow - taken).down(offset));
         }
         starts
@@ -69,6 +81,9 @@ impl Plan {
             webs.strands[strand as usize]
                 .iter()
                 .for_each(|&span| self.timeline.take(span, Mask::span(register, 1)));
+            if let Some(spoiled) = &mut self.spoiled {
+                webs.spoils(strand).iter().for_each(|&span| spoiled.take(span, Mask::span(register, 1)));
+            }
         }
     }
 

@@ -199,7 +199,10 @@ fn a_loop_variable_is_updated_after_its_last_read() {
             vec![next]
         });
     };
-    check("gfx1100", build, expect![[r#"
+    check(
+        "gfx1100",
+        build,
+        expect![[r#"
         v_mov_b32_e32 v0, 0
         v_mov_b32_e32 v1, 1
         v_mov_b32_e32 v2, 7
@@ -211,7 +214,8 @@ fn a_loop_variable_is_updated_after_its_last_read() {
         s_cmp_lt_u32 s0, 2
         Branch { condition: Scc1, taken: 1, otherwise: 2 }
         End
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]

@@ -26,6 +26,9 @@ pub struct Webs {
     /// A union-find forest over the units, whose roots name the strands.
     parent: Vec<u32>,
     pub strands: Vec<Strand>,
+    /// For each strand, the points where lanes wait while it overwrites inactive ones. No value that is live
+    /// there can share its register. The list is empty if the function has no such point.
+    spoils: Vec<Strand>,
     /// For each strand, its web and its place in it.
     places: Vec<(u32, u8)>,
     pub webs: Vec<Web>,
@@ -37,6 +40,7 @@ impl Webs {
         let mut webs = Webs {
             parent: units.clone().collect(),
             strands: units.clone().map(|unit| Strand::from_slice(liveness.spans(unit))).collect(),
+            spoils: vec![Strand::new(); if problem.waiting.is_empty() { 0 } else { units.len() }],
             places: units.clone().map(|unit| (unit, 0)).collect(),
             webs: units
                 .map(|unit| Web { strands: SmallVec::from_slice(&[unit]), align: 1, phase: 0 })
@@ -67,6 +71,11 @@ impl Webs {
     #[inline]
     pub fn strand(&self, unit: Unit) -> u32 {
         self.parent[unit as usize]
+    }
+
+    #[inline]
+    pub fn spoils(&self, strand: u32) -> &[Span] {
+        self.spoils.get(strand as usize).map_or(&[], |points| points)
     }
 
     /// Lengthens spans where a register is better not reused as soon as its value is dead.
@@ -104,7 +113,7 @@ impl Webs {
         }
         for &(unit, block) in &problem.waiting {
             let start = problem.block(block).start;
-            self.hold(unit, Span { start, end: start + 1 });
+            insert(&mut self.spoils[unit as usize], Span { start, end: start + 1 });
         }
     }
 
@@ -150,7 +159,10 @@ impl Webs {
         let phase = (i32::from(higher.phase) - shift as i32).rem_euclid(higher.align.into()) as u8;
         let common = lower.align.min(higher.align);
         let width = shift + higher.strands.len();
-        let overlap = |(&a, &b): (&u32, &u32)| overlaps(&self.strands[a as usize], &self.strands[b as usize]);
+        let overlap = |(&a, &b): (&u32, &u32)| {
+            let (first, second) = (&self.strands[a as usize], &self.strands[b as usize]);
+            overlaps(first, second) || overlaps(self.spoils(a), second) || overlaps(first, self.spoils(b))
+        };
         if phase % common != lower.phase % common
             || shift > lower.strands.len()
             || width > MAX_WIDTH.max(lower.strands.len())
@@ -180,6 +192,9 @@ impl Webs {
             if self.strands[a as usize].len() < self.strands[b as usize].len() { (a, b) } else { (b, a) };
         for span in std::mem::take(&mut self.strands[small as usize]) {
             insert(&mut self.strands[large as usize], span);
+        }
+        for span in self.spoils.get_mut(small as usize).map(std::mem::take).unwrap_or_default() {
+            insert(&mut self.spoils[large as usize], span);
         }
         self.parent[small as usize] = large;
         large
