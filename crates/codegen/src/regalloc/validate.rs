@@ -9,6 +9,8 @@
 use wavec_isa::Target;
 
 use super::convention::register;
+use super::problem::Tie;
+use super::rules::Rules;
 use crate::error::{Error, Result};
 use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, Slice};
 
@@ -32,7 +34,7 @@ pub fn run(function: &Function, target: Target) -> Result<()> {
         for inst in &block.insts {
             (inst.dst.iter().filter_map(|dst| dst.slice()).try_for_each(&mut define))
                 .and_then(|()| check_slices(function, &inst.src))
-                .and_then(|()| check_operands(inst, target))
+                .and_then(|()| check_operands(function, inst, target))
                 .map_err(|fault| blame(inst.origin)(format!("`{inst}`: {fault}")))?;
         }
     }
@@ -65,7 +67,7 @@ fn check_slices(function: &Function, operands: &[Operand]) -> Result<(), String>
     outside.map_or(Ok(()), |slice| Err(format!("{slice} is not part of its temporary")))
 }
 
-fn check_operands(inst: &Inst, target: Target) -> Result<(), String> {
+fn check_operands(function: &Function, inst: &Inst, target: Target) -> Result<(), String> {
     let width =
         |operands: &[Operand]| operands.iter().map(|operand| u32::from(operand.dwords())).sum::<u32>();
     match inst.op {
@@ -92,10 +94,11 @@ fn check_operands(inst: &Inst, target: Target) -> Result<(), String> {
             let src: Vec<_> = inst.src.iter().map(&mut place).collect();
             let dst: Vec<_> = inst.dst.iter().map(&mut place).collect();
             let mut isa = wavec_isa::Inst { mods: inst.mods, ..wavec_isa::Inst::new(op, &dst, &src) };
-            if let (Some(tied), Some(&dst @ wavec_isa::Operand::Reg(..))) =
-                (target.shape(op).tied, dst.first())
-            {
-                isa.src[usize::from(tied)] = dst;
+            let rules = Rules::of(inst, function, target);
+            for (slot, source) in inst.src.iter().enumerate() {
+                if source.slice().is_some_and(|source| rules.tie(inst, slot, source) == Tie::Same(0)) {
+                    isa.src[slot] = isa.dst[0];
+                }
             }
             wavec_isa::check(target, &isa).map_err(|fault| fault.to_string())
         }

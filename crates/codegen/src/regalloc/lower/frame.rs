@@ -3,7 +3,7 @@
 //! From the frame's base upward lie the locals, room to realign them, the spill slots, and the
 //! caller's registers. Where scratch goes through a buffer, `s32` and `s33` count the bytes of a whole wave.
 
-use wavec_isa::{Feature, OffsetKind, Op, Operand, Reg, Target};
+use wavec_isa::{AgprKind, Feature, OffsetKind, Op, Operand, Reg, Target};
 
 use super::Lowering;
 use crate::mir::physical::Kind;
@@ -60,10 +60,14 @@ impl Frame {
             if bank == Bank::Vgpr {
                 solution.lane_vgprs.iter().for_each(|&index| all_lanes.insert(index));
                 let has_spare = solution.assignments[1].slots > 0 || !solution.assignments[2].used.is_empty();
-                used |= solution
+                let spare = solution
                     .spare_vgpr
                     .filter(|_| has_spare)
                     .map_or(Mask::EMPTY, |index| Mask::span(index, 1));
+                used |= spare;
+                if target.agpr_kind() == AgprKind::Separate && !solution.assignments[2].all_lanes.is_empty() {
+                    all_lanes |= spare;
+                }
             }
             let preserved = preserved(bank, target);
             for index in ((used & preserved) | all_lanes).iter() {
@@ -139,23 +143,32 @@ impl Lowering<'_> {
             1 => (Op::S_MOV_B32, Op::S_XOR_SAVEEXEC_B32, Op::S_OR_SAVEEXEC_B32, u32::MAX.into()),
             _ => (Op::S_MOV_B64, Op::S_XOR_SAVEEXEC_B64, Op::S_OR_SAVEEXEC_B64, u64::MAX),
         };
-        for (lanes, switch) in
-            [(Lanes::Active, None), (Lanes::Inactive, Some(flip)), (Lanes::All, Some(fill))]
-        {
-            let group: Vec<Saved> =
+        // The spare VGPR may carry AGPRs, so it is saved before them and restored after.
+        let mut groups = [(Lanes::Active, None), (Lanes::All, Some(fill)), (Lanes::Inactive, Some(flip))];
+        if !is_store {
+            groups.reverse();
+        }
+        for (lanes, switch) in groups {
+            let mut group: Vec<Saved> =
                 self.frame.saved.iter().copied().filter(|saved| saved.lanes == lanes).collect();
+            if !is_store {
+                group.reverse();
+            }
             let switch = switch.filter(|_| !group.is_empty());
             if let Some(op) = switch {
                 self.name(Reg::VCC);
                 self.emit(op, &[vcc], &[Operand::Const(ones)]);
             }
             for saved in group {
-                if saved.reg.is_agpr() && !self.target.has(Feature::Gfx90aInsts) {
-                    self.fail(
-                        "a function that is not a kernel cannot keep its caller's AGPRs on this target",
-                    );
+                let is_indirect = saved.reg.is_agpr() && self.target.agpr_kind() == AgprKind::Separate;
+                let carrier = if is_indirect { self.spare(Bank::Vgpr) } else { saved.reg };
+                if is_store {
+                    self.copy_dword(carrier, Operand::Reg(saved.reg, 1), usize::MAX);
                 }
-                self.access_scratch(Some(STACK_POINTER), saved.offset, saved.reg, is_store);
+                self.access_scratch(Some(STACK_POINTER), saved.offset, carrier, is_store);
+                if !is_store {
+                    self.copy_dword(saved.reg, Operand::Reg(carrier, 1), usize::MAX);
+                }
             }
             if switch.is_some() {
                 self.emit(mov, &[exec], &[vcc]);
