@@ -47,7 +47,7 @@ struct Group {
     /// That of the first member.
     location: Location,
     members: SmallVec<[Member; 4]>,
-    /// For loads, the bytes that were stored to since the first of them.
+    /// For loads, the bytes that can be stored to after the first of them.
     written: SmallVec<[(i64, i64); 2]>,
 }
 
@@ -157,14 +157,11 @@ impl Merger<'_> {
             self.plan(body, oldest);
         }
         let members = SmallVec::from_slice(&[member]);
-        self.groups.push(Group {
-            is_load,
-            is_invariant,
-            flags: inst.flags,
-            location,
-            members,
-            written: SmallVec::new(),
-        });
+        // An earlier store can still sink past this load, so no later load of its bytes may rise to here.
+        let sinks = |group: &&Group| is_load && !group.is_load && group.location.base == location.base;
+        let stores = self.groups.iter().filter(sinks).flat_map(|group| &group.members);
+        let written = stores.map(|store| (store.offset, store.end())).collect();
+        self.groups.push(Group { is_load, is_invariant, flags: inst.flags, location, members, written });
     }
 
     fn close(&mut self, body: &Body, mut must_close: impl FnMut(&mut Group) -> bool) {

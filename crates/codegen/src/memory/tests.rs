@@ -34,6 +34,13 @@ fn a_store_between_loads_matters_if_it_may_alias() {
 }
 
 #[test]
+fn a_rising_load_does_not_cross_a_sinking_store() {
+    let code = "%p4 = ~ G %p, i64 4; %p8 = ~ G %p, i64 8; \
+        store i32 0, G %p4; %b = load i32, G %p; store i32 %b, G %p8; %c = load i32, G %p4; store i32 %c, L %s";
+    check("G %p, L %s", code, expect!["unwritten i32, store <2 x i32>, load i32, store i32"]);
+}
+
+#[test]
 fn barriers_order_lds_and_write_nothing() {
     let code = "store i32 1, L %s, align 8; call void @llvm.amdgcn.s.barrier(); %a = load i32, G %p; %s4 = ~ L %s, i32 4; store i32 %a, L %s4";
     check("G %p, L %s", code, expect!["store i32, unwritten i32, store i32"]);
