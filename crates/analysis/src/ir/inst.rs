@@ -191,6 +191,12 @@ impl IntPredicate {
         [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self as usize]
     }
 
+    /// The predicate that gives the same result if neither operand is negative.
+    pub fn unsigned(self) -> Self {
+        use IntPredicate::*;
+        [Eq, Ne, Ugt, Uge, Ult, Ule, Ugt, Uge, Ult, Ule][self as usize]
+    }
+
     pub fn is_signed(self) -> bool {
         use IntPredicate::*;
         matches!(self, Sgt | Sge | Slt | Sle)

@@ -36,17 +36,6 @@ const VECTOR_F64: [Op; 14] = row!(V_CMP_EQ_F64 V_CMP_GT_F64 V_CMP_GE_F64 V_CMP_L
     V_CMP_LG_F64 V_CMP_O_F64 V_CMP_U_F64 V_CMP_NLG_F64 V_CMP_NLE_F64 V_CMP_NLT_F64 V_CMP_NGE_F64
     V_CMP_NGT_F64 V_CMP_NEQ_F64);
 
-fn unsigned(predicate: IntPredicate) -> IntPredicate {
-    use IntPredicate::*;
-    match predicate {
-        Sgt => Ugt,
-        Sge => Uge,
-        Slt => Ult,
-        Sle => Ule,
-        other => other,
-    }
-}
-
 impl Selector<'_> {
     pub(super) fn compare(&mut self, value: Value) -> Operand {
         let &[left, right] = self.args(value) else { unreachable!() };
@@ -114,7 +103,7 @@ impl Selector<'_> {
         if self.ty(left).bits() > 32 {
             let fits_unsigned = sides.iter().all(|&side| self.known.facts(side).fits_unsigned(32));
             if fits_unsigned || sides.iter().all(|&side| self.known.facts(side).fits_signed(32)) {
-                let predicate = if fits_unsigned { unsigned(predicate) } else { predicate };
+                let predicate = if fits_unsigned { predicate.unsigned() } else { predicate };
                 return (predicate, sides.map(|side| self.low_dword(side)), false);
             }
         }

@@ -35,7 +35,7 @@ impl Simplifier<'_> {
             return None;
         }
         if a.fits_unsigned(32) && b.fits_unsigned(32) {
-            predicate = unsigned(predicate);
+            predicate = predicate.unsigned();
         } else if !a.fits_signed(32) || !b.fits_signed(32) {
             return None;
         }
@@ -159,15 +159,5 @@ impl Simplifier<'_> {
                 }
             }
         }
-    }
-}
-
-fn unsigned(predicate: IntPredicate) -> IntPredicate {
-    match predicate {
-        Sgt => Ugt,
-        Sge => Uge,
-        Slt => Ult,
-        Sle => Ule,
-        _ => predicate,
     }
 }
