@@ -50,7 +50,9 @@ impl Step<'_, '_> {
     pub fn load(&self, lane: usize, ty: Type, pointer: &[Bits], size: u64) -> Result<Image, Fault> {
         let mut image = blank(size)?;
         let Image { bytes, undefined } = &mut image;
-        match locate(ty, pointer)?.map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len())) {
+        match locate(ty, pointer)?
+            .map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len()))
+        {
             Some(Flat::Global(address)) if ty.space() == Some(space::CONSTANT) => {
                 self.group.memory.load_widened(address, bytes, undefined)?
             }
@@ -66,7 +68,9 @@ impl Step<'_, '_> {
 
     pub fn store(&mut self, lane: usize, ty: Type, pointer: &[Bits], image: &Image) -> Result<(), Fault> {
         let Image { bytes, undefined } = image;
-        match locate(ty, pointer)?.map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len())) {
+        match locate(ty, pointer)?
+            .map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len()))
+        {
             Some(Flat::Global(address)) => self.group.memory.store(address, bytes, undefined),
             Some(Flat::Shared(offset)) => self.group.lds.store("LDS", offset.into(), bytes, undefined),
             Some(Flat::Private(offset)) => {

@@ -85,11 +85,16 @@ pub fn run(bodies: &[Body], options: &Options, dispatch: &mut Dispatch) -> Resul
 }
 
 /// Like [`run`], in a memory that may hold more than the dispatch.
-pub fn run_in(bodies: &[Body], options: &Options, dispatch: &mut Dispatch, memory: &mut Memory) -> Result<u64, Fault> {
+pub fn run_in(
+    bodies: &[Body],
+    options: &Options,
+    dispatch: &mut Dispatch,
+    memory: &mut Memory,
+) -> Result<u64, Fault> {
     if ![32, 64].contains(&options.wave_size) {
         return Err(Fault::invalid("a wave has 32 or 64 lanes"));
     }
-    
+
     let program = Program::load(bodies, &dispatch.kernel, options, memory)?;
     let placement = Placement::new(dispatch, &program.layout, memory)?;
     let (lds, formulas) = Default::default();
