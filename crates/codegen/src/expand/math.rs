@@ -57,7 +57,12 @@ impl Expander<'_> {
             Type::F64 if approximate => {
                 let inverse = self.refine_reciprocal(y);
                 let quotient = self.fmul(x, inverse);
-                self.fma(self.fma(self.fneg(y), quotient, x), inverse, quotient)
+                let quotient = self.fma(self.fma(self.fneg(y), quotient, x), inverse, quotient);
+                if inst.flags.contains(Flags::NO_INFS) {
+                    return quotient;
+                }
+                // The steps give NaN for a divisor of zero or infinity.
+                self.call(Intrinsic::AMDGCN_DIV_FIXUP, ty, &[quotient, y, x])
             }
             Type::F64 => self.divide_exactly(x, y),
             _ if approximate || ty == Type::F16 && (reciprocal || is_unit) => {

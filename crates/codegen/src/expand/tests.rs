@@ -127,6 +127,8 @@ fn exact_float_operations() {
 
 #[test]
 fn elementary_functions() {
+    let edges = "%y = select i1 %a, R 0.0, R 0x7FF0000000000000; %r = fdiv afn R 1.0, %y";
+    check("i1", "double", edges);
     for name in ["exp", "exp2", "exp10", "log", "log2", "log10"] {
         check_within(2, "float", "float", &format!("%r = call T @llvm.{name}(T %a)"));
         check_within(2, "half", "half", &format!("%r = call T @llvm.{name}(T %a)"));

@@ -60,13 +60,11 @@ fn helper_lanes_sample_but_do_not_write() {
     check(
         "gfx900",
         module,
-        &["exec", "image_"],
+        &["s_wqm", "saveexec", "image_"],
         expect![[r#"
-        s_mov_b64 s exec
         s_wqm_b64 exec exec
         image_sample v v s s dmask:0x5
         s_and_saveexec_b64 s s
-        s_cbranch_execz .LBB0_2
         image_store v v s dmask:0x3 unorm
     "#]],
     );
@@ -83,15 +81,10 @@ fn a_wave_of_killed_lanes_still_exports() {
     check(
         "gfx1030",
         module,
-        &["exp ", "s_cbranch", "s_endpgm"],
+        &["exp "],
         expect![[r#"
-        s_cbranch_execz .LBB0_2
         exp mrt0 v off off off done vm
-        s_cbranch_scc1 .LBB0_4
-        s_endpgm
         exp null off off off off done vm
-        s_endpgm
-        s_endpgm
     "#]],
     );
 }
