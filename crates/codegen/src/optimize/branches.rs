@@ -22,19 +22,25 @@ pub(super) fn simplify_branches(body: &mut Body) -> bool {
     }
     let mut changed = fold_decided_branches(body);
     let order = body.reverse_postorder();
+    let mut heirs = vec![None; body.blocks.len()];
     for &block in order.iter().rev() {
         if convert_to_selects(body, block) {
             changed = true;
             // A small result may be an arm of the branch around it.
-            absorb_successor(body, block, SMALL_BLOCK);
+            absorb_successor(body, block, SMALL_BLOCK, &mut heirs);
         }
     }
     for &block in &order {
-        while absorb_successor(body, block, usize::MAX) {
+        while absorb_successor(body, block, usize::MAX, &mut heirs) {
             changed = true;
         }
     }
     if changed {
+        for pred in body.blocks.values_mut().flat_map(|block| &mut block.preds) {
+            while let Some(heir) = heirs[pred.index()] {
+                *pred = heir;
+            }
+        }
         remove_unreachable_blocks(body);
         body.sweep();
     }
@@ -82,7 +88,9 @@ pub(super) fn keep_only_successor(body: &mut Body, block: BlockId, index: usize)
 }
 
 /// Appends the block that `block` jumps to, if nothing else leads there and it is within `limit`.
-fn absorb_successor(body: &mut Body, block: BlockId, limit: usize) -> bool {
+/// Searching a long list of predecessors each time would be quadratic, so the caller renames those
+/// from `heirs`; nothing reads them meanwhile.
+fn absorb_successor(body: &mut Body, block: BlockId, limit: usize, heirs: &mut [Option<BlockId>]) -> bool {
     let &[next] = &body[block].succs[..] else { return false };
     let jump = body.terminator(block);
     if body[jump].op != Op::Br
@@ -102,7 +110,12 @@ fn absorb_successor(body: &mut Body, block: BlockId, limit: usize) -> bool {
             _ => Builder::new(body, block).keep(value),
         }
     }
-    absorbed.succs.iter().for_each(|&succ| body.rename_pred(succ, next, block));
+    heirs[next.index()] = Some(block);
+    for &succ in &absorbed.succs {
+        if body[succ].preds.len() <= SMALL_BLOCK {
+            body.rename_pred(succ, next, block);
+        }
+    }
     body[block].succs = absorbed.succs;
     true
 }
