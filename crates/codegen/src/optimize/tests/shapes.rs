@@ -410,9 +410,16 @@ fn a_loop_that_only_reads_overlaps_its_loads() {
 
 #[test]
 fn blocks_merge_before_a_wide_join() {
-    let case = |i| format!("b{i}:\n%c{i} = icmp eq i32 %x, {i}\nbr i1 %c{i}, label %m{i}, label %b{}\nm{i}:\nbr label %o{i}\no{i}:\nbr label %end\n", i + 1);
+    let case = |i| {
+        format!(
+            "b{i}:\n%c{i} = icmp eq i32 %x, {i}\nbr i1 %c{i}, label %m{i}, label %b{}\nm{i}:\nbr label %o{i}\no{i}:\nbr label %end\n",
+            i + 1
+        )
+    };
     let (cases, edges): (String, String) = (0..30).map(|i| (case(i), format!("[ {i}, %o{i} ], "))).unzip();
-    let text = format!("define i32 @f(i32 %x) {{\n{cases}b30:\nbr label %end\nend:\n%y = phi i32 {edges}[ -1, %b30 ]\nret i32 %y\n}}");
+    let text = format!(
+        "define i32 @f(i32 %x) {{\n{cases}b30:\nbr label %end\nend:\n%y = phi i32 {edges}[ -1, %b30 ]\nret i32 %y\n}}"
+    );
     let mut body = parse_bodies(&text).remove(0);
     early(&mut body, &context("gfx942"));
     assert_eq!((wavec_analysis::verify::verify_body(&body), body.blocks.len()), (Ok(()), 62));
