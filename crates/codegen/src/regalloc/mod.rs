@@ -50,6 +50,8 @@ struct Limits {
     target: Mask,
     /// Those that the function would have to save for its caller.
     costly: Mask,
+    /// Further ones, only for results that must avoid the registers of waiting lanes.
+    aside: Mask,
     lane_mask_dwords: usize,
     /// How far ahead of its use a reload is best issued, in dwords of the operands in between.
     reload_distance: u32,
@@ -256,7 +258,14 @@ impl<'a> BankSolver<'a> {
             _ if self.target().generation() >= Generation::Gfx10 => 700,
             _ => 250,
         };
-        let limits = Limits { allowed, target, costly: self.costly(), lane_mask_dwords, reload_distance };
+        let limits = Limits {
+            allowed,
+            target,
+            costly: self.costly(),
+            aside: Mask::EMPTY,
+            lane_mask_dwords,
+            reload_distance,
+        };
         let mut assignment = match self.problem.units.len() {
             0 if self.problem.steps.is_empty() => return Ok(Assignment::default()),
             _ => assign::run(self.problem, self.liveness, &self.webs, &limits)

@@ -392,10 +392,14 @@ impl Machine {
                 second
             }
             Op::SCRATCH_STORE_B32 | Op::BUFFER_STORE_B32 => {
-                return drop(self.cells.insert(slot, self.read(src[2], 1)[0]));
+                self.cells.insert(slot, self.read(src[2], 1)[0]);
+                return;
             }
             Op::SCRATCH_LOAD_B32 | Op::BUFFER_LOAD_B32 => vec![self.cells[&slot]],
-            Op::V_WRITELANE_B32 => return drop(self.cells.insert(lane(dst), self.read(src[0], 1)[0])),
+            Op::V_WRITELANE_B32 => {
+                self.cells.insert(lane(dst), self.read(src[0], 1)[0]);
+                return;
+            }
             Op::V_READLANE_B32 => vec![self.cells[&lane(src[0])]],
             Op::S_ADD_U32 => vec![sources(self).iter().sum()],
             Op::S_CMP_LT_U32 => return self.scc = sources(self)[0] < sources(self)[1],

@@ -74,6 +74,24 @@ pub fn run(
     webs: &Webs,
     limits: &Limits,
 ) -> Result<Assignment, Stuck> {
+    let mut result = walk(problem, liveness, webs, limits);
+    // Waiting lanes can fill every register. Then more and more are set aside for whole-wave writes.
+    let counts = std::iter::successors(Some(4), |count| Some(2 * count));
+    for count in
+        counts.take_while(|&count| !problem.waiting.is_empty() && 2 * count <= limits.allowed.count())
+    {
+        if result.is_ok() {
+            break;
+        }
+        let aside = limits.allowed - Mask::below((limits.allowed.end() - count) & !1);
+        let limits =
+            Limits { allowed: limits.allowed - aside, target: limits.target - aside, aside, ..*limits };
+        result = walk(problem, liveness, webs, &limits);
+    }
+    result
+}
+
+fn walk(problem: &Problem, liveness: &Liveness, webs: &Webs, limits: &Limits) -> Result<Assignment, Stuck> {
     const ATTEMPTS: usize = 12;
     let plan = Plan::new(problem, liveness, webs, limits);
     // Where lanes wait is known only after the walk. If a whole-wave write hits them, it walks again.

@@ -288,7 +288,9 @@ impl Walk<'_> {
         if in_place.is_some() && def.is_none() && (!packed || is_stuck) {
             return in_place;
         }
-        let candidates = self.limits.allowed.starts(len, align);
+        let aside =
+            def.filter(|def| !self.forbidden_for(def).is_empty()).map_or(Mask::EMPTY, |_| self.limits.aside);
+        let candidates = (self.limits.allowed | aside).starts(len, align);
         if packed && !is_stuck {
             return candidates.iter().find(|&first| is_legal(first));
         }
