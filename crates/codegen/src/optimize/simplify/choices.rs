@@ -1,6 +1,6 @@
 //! Rules for comparisons and for what depends on them: selects, branches and phis.
 
-use wavec_analysis::ir::IntPredicate::{self, *};
+use wavec_analysis::ir::IntPredicate::*;
 use wavec_analysis::ir::{BinOp, BlockId, Cast, Dense, Flags, Op, Type, Value};
 
 use super::{Facts, Simplifier, Stage};
