@@ -12,7 +12,7 @@ const KERNEL: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  sto
 
 pub fn run() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?;
-    let (folder, target) = (tempfile::tempdir()?, root.join("target"));
+    let (folder, target) = (tempfile::tempdir()?, root.join("target/install"));
     let folder = folder.path();
     let install = |place: &str| {
         let mut command = Command::new(env!("CARGO"));
