@@ -103,12 +103,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 impl Session {
     fn rebuild(&mut self, stale: &mut Vec<usize>, start: Instant, outcome: &mut Outcome) -> Result<()> {
+        let mut is_small = self.compiled > 0;
         while let Some(&index) = stale.last() {
-            reload::reload(&mut self.sources, index)?;
+            is_small &= reload::reload(&mut self.sources, index)?;
             stale.pop();
         }
-        let (bytes, module) =
-            self.args.build.emit.produce(&self.sources, self.program, self.args.build.compile.jobs)?;
+        // Handing one function to other threads only adds their latency, which is large on a busy machine.
+        let jobs = if is_small { 1 } else { self.args.build.compile.jobs };
+        let (bytes, module) = self.args.build.emit.produce(&self.sources, self.program, jobs)?;
         output::write(&self.output, &bytes)?;
         outcome.milliseconds = start.elapsed().as_secs_f64() * 1e3;
         if let Some(module) = module {

@@ -5,23 +5,29 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use anyhow::Result;
-use wavec_analysis::db::SourceFile;
+use wavec_analysis::db::{ItemKind, SourceFile};
 
 use crate::sources::{Sources, decode, read_text};
 
 /// Small enough to stay in the processor's cache.
 const CHUNK: usize = 64 << 10;
+const SMALL_EDIT: usize = 16 << 10;
 
-/// Gives one of the sources the text that its file has now.
-pub fn reload(sources: &mut Sources, index: usize) -> Result<()> {
+/// Gives one of the sources the text that its file has now. True if the change is small and in a function.
+pub fn reload(sources: &mut Sources, index: usize) -> Result<bool> {
     let (file, path) = (sources.files[index], &sources.paths[index]);
     match File::open(path).and_then(|saved| difference(file.text(&*sources.db), saved)) {
-        Ok(Some((range, text))) if range.is_empty() && text.is_empty() => {}
-        Ok(Some((range, text))) => file.edit(&mut *sources.db, range, &text),
+        Ok(Some((range, text))) if range.is_empty() && text.is_empty() => Ok(true),
+        Ok(Some((range, text))) => {
+            file.edit(&mut *sources.db, range.clone(), &text);
+            // The range is only exact to a block, so its middle may be all that lies in the function.
+            let middle = file.item_at(&*sources.db, ((range.start + text.len() / 2) as u32).into());
+            Ok(text.len() <= SMALL_EDIT
+                && middle.is_some_and(|item| item.kind(&*sources.db) == ItemKind::Definition))
+        }
         // Reading all of it says what is wrong, or gets past a file that changed meanwhile.
-        Ok(None) | Err(_) => file.update(&mut *sources.db, read_text(path)?),
+        Ok(None) | Err(_) => read_text(path).map(|text| file.update(&mut *sources.db, text)).map(|()| false),
     }
-    Ok(())
 }
 
 /// The range of `old` to replace, and its replacement. `None` if the new text may be too large.
