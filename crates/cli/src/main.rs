@@ -41,7 +41,7 @@ Set WAVEC_LOG=info to see which functions compile, and WAVEC_LOG=debug for every
 
 /// An incremental compiler from LLVM IR text to AMD GPU code
 #[derive(Parser)]
-#[command(name = "wavec", version, after_help = EXAMPLES)]
+#[command(name = "wavec", version, defer = true, after_help = EXAMPLES)]
 enum Command {
     /// Compile IR to a code object, an object file or assembly
     Build(build::Args),
