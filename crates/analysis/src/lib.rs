@@ -2,11 +2,11 @@
 //!
 //! This crate must not know about machine instructions, files or the language server.
 
+pub mod db;
 pub mod eval;
 pub mod flow;
 pub mod intrinsics;
 pub mod ir;
-pub mod db;
 mod lower;
 pub mod print;
 mod spelling;

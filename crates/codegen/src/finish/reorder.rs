@@ -6,7 +6,7 @@
 
 use wavec_isa::{
     Feature, Format, Generation, IssueClass, ModFlags, OpFlags, Operand, Reg, Target, Variant, can_pair,
-    dual_roles,
+    can_pair_long, dual_roles,
 };
 
 use super::registers::{Operands, RegisterSet, Span};
@@ -186,7 +186,8 @@ impl Window<'_> {
         let found = self.independent().find_map(|(at, second)| {
             // Y may overwrite a source of X, but not the other way round.
             let may_join = second.can_be_y
-                && (second.operands.dst[0].start ^ first.operands.dst[0].start) & 1 != 0
+                && ((second.operands.dst[0].start ^ first.operands.dst[0].start) & 1 != 0
+                    || target.has(Feature::Gfx1250Insts))
                 && (first.can_be_x || second.can_be_x && !self.overwrites_first(second))
                 && clock.start_of(second) <= start + 1;
             may_join.then(|| Some((at, arrange(target, &self.insts[0].isa, &self.insts[at].isa)?))).flatten()
@@ -194,7 +195,9 @@ impl Window<'_> {
         let Some((at, pair)) = found else { return false };
         (self.insts[0].isa, self.insts[at].isa) = pair;
         self.move_forward(at, usize::from(first.can_be_x));
+        let is_long = !can_pair(target, &pair.0, &pair.1);
         self.insts[0].isa.mods.flags |= ModFlags::DUAL;
+        self.insts[0].isa.mods.flags.set(ModFlags::LONG, is_long);
         true
     }
 }
@@ -215,4 +218,5 @@ fn arrange(
     }
     (commuted(b).filter(|b| can_pair(target, a, b)).map(|b| (*a, b)))
         .or_else(|| commuted(a).filter(|a| can_pair(target, a, b)).map(|a| (a, *b)))
+        .or_else(|| can_pair_long(target, a, b).then_some((*a, *b)))
 }

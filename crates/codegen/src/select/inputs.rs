@@ -183,6 +183,7 @@ impl Selector<'_> {
                 &needed[dwords.len()..],
                 kernargs.offsets[0] / 4,
                 kernargs.explicit_end.div_ceil(4),
+                self.target.supports(Op::S_LOAD_B96),
             );
             let base = self.input(Inputs::KERNARG_PTR);
             let fits = self.target.is_legal_offset(wavec_isa::OffsetKind::Scalar, (4 * first).into());
@@ -239,12 +240,14 @@ impl Selector<'_> {
 }
 
 /// The first dword and the length of the load that best covers the start of `needed`, within `start..end`.
-fn best_load(needed: &[u32], start: u32, end: u32) -> (u32, u32) {
+fn best_load(needed: &[u32], start: u32, end: u32, has_triples: bool) -> (u32, u32) {
     // Starting on an even argument dword keeps pointers in aligned register pairs.
     let first = needed[0] - needed[0].saturating_sub(start) % 2;
     let covered = |count: u32| needed.iter().take_while(|&&dword| dword < first + count).count() as u32;
     let is_worthwhile = |&count: &u32| {
         first + count <= end && 2 * covered(count) > count && covered(count) > covered(count / 2)
     };
-    [16, 8, 4, 2].into_iter().find(is_worthwhile).map_or((needed[0], 1), |count| (first, count))
+    let mut counts =
+        [16, 8, 4, 3, 2].into_iter().filter(|&count| count != 3 || has_triples && covered(3) > covered(2));
+    counts.find(is_worthwhile).map_or((needed[0], 1), |count| (first, count))
 }

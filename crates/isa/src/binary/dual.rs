@@ -130,6 +130,22 @@ pub fn can_pair(target: Target, x: &Inst, y: &Inst) -> bool {
     count + usize::from(sources.literal != Literal::None) <= 2
 }
 
+/// True if only the parity of their destinations keeps two instructions from being a pair, and the
+/// 96-bit form, which has no such rule, can hold them.
+pub fn can_pair_long(target: Target, x: &Inst, y: &Inst) -> bool {
+    let is_plain = |inst: &Inst| {
+        inst.src[2] == Operand::None
+            && target.shape(inst.op).tied.is_none()
+            && super::encoded_size(target, inst) == Ok(4)
+    };
+    let Operand::Reg(dst, 1) = y.dst[0] else { return false };
+    target.has(Feature::Gfx1250Insts)
+        && x.dst != y.dst
+        && is_plain(x)
+        && is_plain(y)
+        && can_pair(target, x, &Inst { dst: [Operand::Reg(Reg(dst.0 ^ 1), 1), Operand::None], ..*y })
+}
+
 /// Appends a pair. [`ModFlags::LONG`] on `x` asks for the 96-bit form.
 pub fn encode_dual(target: Target, x: &Inst, y: &Inst, out: &mut Vec<u8>) -> Result<(), EncodeError> {
     encode_pair(target, x, y).map_err(|problem| EncodeError { op: x.op, problem })?.append_to(out);

@@ -12,7 +12,7 @@ pub(crate) mod operand;
 pub use check::{check, constant_bus_reads};
 pub use decode::{DecodeError, Decoded, decode};
 pub(crate) use dual::dual_mnemonic;
-pub use dual::{can_pair, dual_roles, encode_dual};
+pub use dual::{can_pair, can_pair_long, dual_roles, encode_dual};
 pub use encode::{EncodeError, encode, encode_all, encoded_size, is_dpp_control, is_short};
 pub(crate) use layout::{Field, Fields};
 pub use operand::{fits_literal, is_inline_constant};
