@@ -19,6 +19,12 @@ pub fn run() -> Result<()> {
         command
             .args(["install", "--debug", "--root", place, "--target-dir"])
             .arg(&target)
+            .args([
+                "--config",
+                "profile.dev.package.\"*\".opt-level=0",
+                "--config",
+                "profile.dev.debug=false",
+            ])
             .current_dir(folder);
         command
     };

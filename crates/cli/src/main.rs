@@ -2,7 +2,6 @@
 //!
 //! This crate must not know how anything is computed.
 
-mod allocator;
 mod build;
 mod check;
 mod explain;
@@ -29,7 +28,7 @@ use clap::{CommandFactory, Parser};
 use tracing::level_filters::LevelFilter;
 
 #[global_allocator]
-static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const EXAMPLES: &str = "\
 Examples:

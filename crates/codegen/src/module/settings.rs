@@ -147,6 +147,12 @@ pub fn platform(db: &dyn Db, program: Program) -> Result<Platform, String> {
     if Target::new(target.name()).is_some_and(|plain| plain.elf_flags() == target.elf_flags()) {
         target = select(target, attribute("target-features").unwrap_or(""), &PER_OBJECT);
     }
+    if !settings.default_to_oldest
+        && settings.features.contains("+wavefrontsize32")
+        && !target.supports_wave_size(32)
+    {
+        return Err(format!("{} has no waves of 32 lanes", target.name()));
+    }
     target = select(target, &settings.features, &PER_OBJECT);
     for feature in [Feature::PromoteAlloca, Feature::LoadStoreOpt, Feature::EnableDs128] {
         target = target.with(feature, true);

@@ -78,9 +78,10 @@ impl Selector<'_> {
         }
     }
 
-    /// The largest unsigned value of the active lanes, in an SGPR, found bit by bit from the top.
+    /// The largest count of the active lanes, in an SGPR, found bit by bit from the top. One that no stack
+    /// could hold saturates.
     pub(super) fn wave_maximum(&mut self, operand: Operand) -> Operand {
-        (0..20).rev().fold(Const(0), |maximum, bit| {
+        (0..=self.target.max_scratch_size().ilog2()).rev().fold(Const(0), |maximum, bit| {
             let guess = self.bitwise(ir::BinOp::Or, maximum, Const(1 << bit));
             let reached = self.emit(Op::V_CMP_GE_U32, &[operand, guess]);
             self.mask_op(AND, &[reached, self.masks.exec]);
