@@ -185,3 +185,12 @@ fn the_guide_works() {
         3
     );
 }
+
+#[test]
+fn an_indirect_call_costs_the_registers_of_its_possible_callees() {
+    let module = "@table = global ptr @callee
+        define void @callee() { ret void }
+        define amdgpu_kernel void @k(ptr %f) {\n call void %f()\n ret void\n}";
+    let folder = Folder::with(&[("k.ll", module)]);
+    assert!(folder.succeed("report k.ll --mcpu gfx942").contains("occupancy  8 of 8"));
+}

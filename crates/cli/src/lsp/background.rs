@@ -212,7 +212,7 @@ impl Worker {
         let program = self.program(document.file);
         let db = &self.workspace.db;
         // One job, since the token cancels only this thread.
-        let build = module::build(db, program, Format::Relocatable, 1);
+        let build = module::build(db, program, Format::Inspected, 1);
         // A problem without a place is one of the target. IR for another machine is not wrong.
         let placed = build.problems.into_iter().filter(|problem| problem.file.is_some());
         let mut found: Vec<Diagnostic> = placed.map(|problem| problem.diagnostic).collect();

@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.html.as_deref().map(|path| output::choose_path(Some(path), &args.files, "html")).transpose()?;
     let sources = Sources::load(&args.files)?;
     let program = sources.program(args.compile.settings()?);
-    let build = module::build(&sources.db, program, Format::Relocatable, args.compile.jobs);
+    let build = module::build(&sources.db, program, Format::Inspected, args.compile.jobs);
     sources.report(&build.problems)?;
     let module = build.module.ok_or(failure::Failure::Reported)?;
     let functions = facts::subjects(&sources, program, &module, &build.items)?;

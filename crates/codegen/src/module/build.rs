@@ -25,6 +25,8 @@ pub enum Format {
     /// Ready to load: every function that is called must be there.
     Linked,
     Relocatable,
+    /// For its figures: those of [`Format::Linked`], though called functions may be missing.
+    Inspected,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
