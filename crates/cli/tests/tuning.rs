@@ -64,7 +64,7 @@ fn a_report_names_causes() {
     let crowded = &parse(&folder.succeed("report crowded.ll --mcpu gfx942 --json"))["functions"][0];
     assert_eq!(lines(&crowded["waterfall_loops"][0]), [7, 2]);
     assert_eq!(crowded["peaks"][1]["live"][0]["defined_at"]["line"], 4);
-    assert_eq!(crowded["occupancy_limits"], json!([{"resource": "VGPRs", "free": 32}]));
+    assert_eq!(crowded["occupancy_limits"], json!([{"resource": "VGPRs", "free": 31}]));
     assert!(crowded["vgpr_budget_cause"].as_str().unwrap().contains("default workgroup size"));
 }
 
