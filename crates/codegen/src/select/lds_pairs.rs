@@ -88,6 +88,7 @@ fn find_pairs(insts: &[Inst], target: Target) -> Vec<(usize, usize)> {
     let probe = Candidate { base: Operand::None, offset: 0, size: 0, is_store: true };
     let relevant: Vec<usize> = (0..insts.len()).filter(|&index| blocks(&insts[index], probe)).collect();
     let mut taken = vec![false; relevant.len()];
+    let mut sunk: Vec<Option<usize>> = vec![None; relevant.len()];
     let mut pairs = Vec::new();
     let may_rebase = target.supports(Op::V_ADD_NC_U32);
     for (position, &index) in relevant.iter().enumerate() {
@@ -101,11 +102,13 @@ fn find_pairs(insts: &[Inst], target: Target) -> Vec<(usize, usize)> {
             let Some(second) = second.filter(|&second| encoding(first, second, may_rebase).is_some()) else {
                 continue;
             };
-            // Both must be free to cross, since what lies between may itself have moved.
-            let between = &relevant[position + 1..later];
-            if between.iter().any(|&other| blocks(&insts[other], first) || blocks(&insts[other], second)) {
+            // Both must be free to cross what lies between, and the stores that have sunk there.
+            let sunk_between = sunk[position + 1..later].iter().flatten();
+            let mut between = relevant[position + 1..later].iter().chain(sunk_between);
+            if between.any(|&other| blocks(&insts[other], first) || blocks(&insts[other], second)) {
                 break;
             }
+            sunk[later] = first.is_store.then_some(index);
             taken[later] = true;
             pairs.push(if first.is_store { (relevant[later], index) } else { (index, relevant[later]) });
             break;
@@ -167,4 +170,22 @@ fn rewrite(function: &mut Function, insts: Vec<Inst>, pairs: &[(usize, usize)], 
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rising_load_does_not_cross_a_sinking_store_of_its_bytes() {
+        let register = Operand::Temp(Function::default().new_temp(Bank::Vgpr, 1));
+        let access = |(op, offset)| {
+            let mut inst = Inst::new(Opcode::Isa(op), &[], &[register], None);
+            (inst.mods.imm, inst.memory) = (offset, Memory::LDS);
+            inst
+        };
+        let (load, store) = (Op::DS_LOAD_B32, Op::DS_STORE_B32);
+        let insts = [(store, 16), (load, 24), (store, 32), (load, 16)].map(access);
+        assert_eq!(find_pairs(&insts, Target::new("gfx942").unwrap()), [(2, 0)]);
+    }
 }
