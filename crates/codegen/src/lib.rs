@@ -14,7 +14,6 @@ pub mod mir;
 pub mod module;
 pub mod optimize;
 pub mod pipeline;
-pub mod pitfalls;
 pub mod regalloc;
 pub mod schedule;
 pub mod select;

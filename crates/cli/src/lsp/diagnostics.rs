@@ -5,9 +5,9 @@ use wavec_analysis::db::{Db, Diagnostic, ItemKind, SourceFile, name_span, origin
 use wavec_analysis::ir::Symbol;
 use wavec_codegen::context::Budget;
 use wavec_codegen::findings::loop_depth;
+use wavec_codegen::findings::pitfalls::{Pitfall, PitfallKind, pitfalls};
 use wavec_codegen::finish::Code;
 use wavec_codegen::module::{self, Program};
-use wavec_codegen::pitfalls::{Pitfall, PitfallKind, pitfalls};
 
 use super::workspace::View;
 use crate::report::budget_cause;

@@ -7,9 +7,9 @@ use wavec_analysis::ir::{
 };
 
 use super::Expander;
-use super::access::Place;
 use super::legal::is_legal_type;
-use super::parts::{part_count, part_type, unsupported};
+use super::memory::access::Place;
+use super::values::parts::{part_count, part_type, unsupported};
 use crate::abi::kernarg_offsets;
 
 const KERNARG_ALIGN: u64 = 16;

@@ -5,8 +5,8 @@ use wavec_analysis::ir::{Args, BlockId, Body, Builder, Cast, Dense, Inst, IntPre
 
 use super::Expander;
 use super::legal::is_legal_type;
-use super::parts::{part_count, part_type};
-use super::vectors::works_on_whole;
+use super::values::parts::{part_count, part_type};
+use super::values::vectors::works_on_whole;
 
 /// Phis that stand for one, and wait for their arguments until all blocks are rewritten.
 pub struct SplitPhi {

@@ -6,7 +6,7 @@ use wavec_analysis::ir::{
 };
 
 use super::Expander;
-use super::wave_atomics::wave_reduction;
+use super::memory::wave_atomics::wave_reduction;
 use crate::context::Os;
 
 /// Without an operating system, the kernel arguments start with the sizes of the grid.

@@ -6,7 +6,7 @@ use wavec_isa::{Feature, Generation, Op as Machine, Target};
 
 use super::Expander;
 use super::intrinsics::is_target_specific;
-use super::pointers::is_flat_addressed;
+use super::memory::pointers::is_flat_addressed;
 
 pub const MAX_VECTOR_BITS: u32 = 1024;
 pub const RESOURCE: Type = Type::Ptr(space::BUFFER_RESOURCE);

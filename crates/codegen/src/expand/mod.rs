@@ -4,35 +4,21 @@
 //! [`Expander::lower`]. Whatever an expansion emits passes the same test, so it may be written in
 //! any type. A value of a type that has no registers is never placed: it is a `Build` of its parts.
 
-mod access;
-mod accumulators;
-mod atomics;
-mod bits;
+mod arithmetic;
 mod calls;
 mod control;
-mod convert;
-mod divide;
 mod emit;
-mod floats;
 #[cfg(test)]
 pub(crate) mod harness;
-mod integers;
 mod intrinsics;
-mod known;
-mod lanes;
 mod legal;
-mod math;
+mod memory;
 mod modes;
-mod parts;
 mod pixels;
-mod pointers;
 mod survey;
 #[cfg(test)]
 mod tests;
-mod transfer;
-mod vectors;
-mod wave_atomics;
-mod wide;
+mod values;
 
 use std::cell::{Cell, RefCell};
 
@@ -42,12 +28,12 @@ use wavec_isa::Target;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::optimize::KnownBits;
-pub(crate) use access::AccessRules;
 use control::SplitPhi;
 use legal::{Abilities, is_legal_type};
+pub(crate) use memory::access::AccessRules;
+use memory::wave_atomics::Plans;
 pub(crate) use pixels::runs_whole_quads;
 use survey::{Survey, Uses};
-use wave_atomics::Plans;
 
 /// A body may grow to this many values for each that it had, and to this many more.
 const MAX_GROWTH: usize = 256;
@@ -82,12 +68,13 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         order = reachable_blocks(body);
     }
     let mut survey = Survey::new(body);
-    if survey.has_matrices && accumulators::join_accumulators(body, &order) {
+    if survey.has_matrices && values::accumulators::join_accumulators(body, &order) {
         survey = Survey::new(body);
     }
     let known = survey.wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
-    let wave_atomics = if survey.has_atomics { wave_atomics::plan(body, context) } else { Plans::default() };
-    pointers::place_lds(body, context);
+    let wave_atomics =
+        if survey.has_atomics { memory::wave_atomics::plan(body, context) } else { Plans::default() };
+    memory::pointers::place_lds(body, context);
     let expander = Expander {
         context,
         target: context.target,
@@ -173,7 +160,7 @@ impl Expander<'_> {
     /// Emits what stands for an instruction that is not legal.
     fn lower(&self, inst: &Inst) -> Value {
         let types = inst.args.iter().map(|&arg| self.ty(arg)).chain([inst.ty]);
-        if let Some(reason) = types.filter(|&ty| !is_legal_type(ty)).find_map(parts::unsupported) {
+        if let Some(reason) = types.filter(|&ty| !is_legal_type(ty)).find_map(values::parts::unsupported) {
             return self.refuse(reason, inst.ty);
         }
         let args = &inst.args[..];

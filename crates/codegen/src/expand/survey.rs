@@ -2,10 +2,10 @@
 
 use wavec_analysis::ir::{Body, Dense, Op};
 
-use super::accumulators::is_matrix_operation;
-use super::known::gains_from_known_bits;
-use super::vectors::works_on_whole;
-use super::wave_atomics::combinable;
+use super::arithmetic::known::gains_from_known_bits;
+use super::memory::wave_atomics::combinable;
+use super::values::accumulators::is_matrix_operation;
+use super::values::vectors::works_on_whole;
 
 /// How the input uses one of its values.
 #[derive(Clone, Copy, Default)]

@@ -4,7 +4,7 @@ use wavec_analysis::ir::{self, AttrFlags, BinOp, CallingConvention, Signature, T
 use wavec_isa::Reg;
 
 use super::Selector;
-use super::memory::{FRAME_POINTER, STACK_POINTER, load_ops, store_ops};
+use super::memory::access::{FRAME_POINTER, STACK_POINTER, load_ops, store_ops};
 use super::values::{Form, Operands};
 use crate::abi::{self, Inputs};
 use crate::mir::Operand::{self, Const};
@@ -125,7 +125,7 @@ impl Selector<'_> {
         }
     }
 
-    fn load_private(&mut self, address: &super::address::Address, bytes: u32) -> Operand {
+    fn load_private(&mut self, address: &super::memory::address::Address, bytes: u32) -> Operand {
         let result = self.temp(Bank::Vgpr, 1);
         self.access(
             load_ops(bytes, false).expect("a size of the table")[address.family as usize],

@@ -16,40 +16,19 @@
 //! - An aggregate is only the result of a call, an intrinsic or `cmpxchg`.
 //! - Each access is one that a single instruction can make; a scalar load may have 32 or 64 bytes.
 
-mod address;
+mod alu;
 mod asm;
-mod atomics;
-mod bits;
-mod buffer;
 mod calls;
-mod combine;
-mod compare;
+mod cleanup;
 mod control;
-mod convert;
-mod cross_lane;
-mod data_share;
-mod dead_code;
 mod emit;
-mod float;
-mod float_extremes;
-mod graphics;
-mod image;
 mod inputs;
-mod integer;
-mod integer64;
-mod integer_intrinsics;
 mod intrinsics;
-mod lds_pairs;
 mod masks;
-mod matrix;
 mod memory;
-mod memory_model;
-mod small_floats;
-mod system;
 #[cfg(test)]
 mod tests;
 mod values;
-mod vector;
 
 use wavec_analysis::ir::{self, BinOp, Body, Dense, Native, Origin, Type, Value};
 use wavec_isa::Target;
@@ -71,11 +50,11 @@ pub fn run(mut body: Body, context: &Context) -> Result<(mir::Function, Option<E
     }
     let mut function = selector.function;
     if context.options.level > 0 {
-        combine::fold_moves(&mut function, context.target);
+        cleanup::combine::fold_moves(&mut function, context.target);
     }
-    dead_code::remove(&mut function);
+    cleanup::dead_code::remove(&mut function);
     if selector.lds_accesses > 1 && context.options.level > 0 {
-        lds_pairs::combine(&mut function, context.target);
+        cleanup::lds_pairs::combine(&mut function, context.target);
     }
     Ok((function, layout))
 }
@@ -100,7 +79,7 @@ struct Selector<'a> {
     control: control::Control,
     masks: masks::Masks,
     inputs: inputs::FunctionInputs,
-    whole_wave: cross_lane::WholeWave,
+    whole_wave: intrinsics::cross_lane::WholeWave,
     /// What `m0` is known to hold.
     m0: Option<Operand>,
     lds_accesses: u32,
@@ -132,7 +111,7 @@ impl<'a> Selector<'a> {
             control: control::Control::new(body, plan),
             masks: masks::Masks::new(context.target),
             inputs: inputs::FunctionInputs::default(),
-            whole_wave: cross_lane::WholeWave::default(),
+            whole_wave: intrinsics::cross_lane::WholeWave::default(),
             m0: None,
             lds_accesses: 0,
             denormal_run_end: 0,
