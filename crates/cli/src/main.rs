@@ -6,6 +6,7 @@ mod build;
 mod check;
 mod explain;
 mod failure;
+mod heap;
 mod llc;
 mod llvm_flags;
 mod lsp;
@@ -28,7 +29,7 @@ use clap::{CommandFactory, Parser};
 use tracing::level_filters::LevelFilter;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: heap::Heap = heap::Heap;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,6 +76,7 @@ struct Verbatim {
 }
 
 fn main() -> ExitCode {
+    heap::claim_region();
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // Through a link named `llc` or `opt-22`, the link's name is the command.
     let program = args.first().and_then(|path| Path::new(path).file_stem()?.to_str()?.split('-').next());

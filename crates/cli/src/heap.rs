@@ -1,0 +1,192 @@
+//! The allocator: the main thread's first megabytes come from one dense region, and all else from mimalloc.
+//!
+//! A small kernel needs about one megabyte, and compiles in less time than the system takes to hand that out
+//! in 4 KiB pages. One huge page costs a quarter as much, but mimalloc spreads even a small heap over several.
+//! The region cuts a fifth from a small build, which is the reason for `unsafe` here.
+//!
+//! Freed blocks wait in a list for their size and are never joined. The region's size bounds that waste.
+
+#![expect(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::ptr::{self, null_mut};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use mimalloc::MiMalloc;
+
+const REGION: usize = 16 << 20;
+const HUGE_PAGE: usize = 2 << 20;
+/// The size and the address of every block are multiples of this.
+const GRAIN: usize = 16;
+const CLASSES: usize = class_of(REGION).0 + 1;
+
+/// The region's address. Until there is one, no block lies within [`REGION`] bytes of this.
+static START: AtomicUsize = AtomicUsize::new(REGION.wrapping_neg());
+
+/// The parts of the region that a thread owns.
+struct Supply {
+    /// From here on, `left` bytes have never been handed out.
+    fresh: Cell<*mut u8>,
+    left: Cell<usize>,
+    /// For each class, a list that is linked through the first word of its blocks.
+    freed: [Cell<*mut u8>; CLASSES],
+}
+
+thread_local! {
+    static SUPPLY: Supply = const {
+        Supply { fresh: Cell::new(null_mut()), left: Cell::new(0), freed: [const { Cell::new(null_mut()) }; CLASSES] }
+    };
+}
+
+/// Gives the region to the calling thread. Only the first call does anything.
+pub fn claim_region() {
+    static CLAIMED: std::sync::Once = std::sync::Once::new();
+    CLAIMED.call_once(|| {
+        let Ok(mut map) = memmap2::MmapMut::map_anon(REGION + HUGE_PAGE) else { return };
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        std::mem::forget(map);
+        START.store(start.addr(), Ordering::Relaxed);
+        SUPPLY.with(|supply| (supply.fresh.set(start), supply.left.set(REGION)));
+    });
+}
+
+/// The class of a size above zero, and the size of its blocks. There are four classes to each doubling.
+#[inline]
+const fn class_of(size: usize) -> (usize, usize) {
+    let last = (size - 1) / GRAIN;
+    let shift = (last | 4).ilog2() as usize - 2;
+    (4 * shift + (last >> shift), ((last >> shift) + 1) * (GRAIN << shift))
+}
+
+#[inline]
+fn is_in_region(block: *mut u8) -> bool {
+    block.addr().wrapping_sub(START.load(Ordering::Relaxed)) < REGION
+}
+
+impl Supply {
+    #[inline]
+    fn take(&self, size: usize) -> Option<*mut u8> {
+        let (class, size) = class_of(size);
+        let list = self.freed.get(class)?;
+        if list.get().is_null() {
+            return self.take_fresh(size);
+        }
+        // SAFETY: `dealloc` wrote the link, and nobody has had the block since.
+        Some(list.replace(unsafe { list.get().cast::<*mut u8>().read() }))
+    }
+
+    #[inline]
+    fn take_fresh(&self, size: usize) -> Option<*mut u8> {
+        self.left.set(self.left.get().checked_sub(size)?);
+        Some(self.fresh.replace(self.fresh.get().wrapping_add(size)))
+    }
+}
+
+pub struct Heap;
+
+// SAFETY: a block of the region has the size of its layout's class, and at any time belongs either to its
+// user or to the supply of one thread.
+unsafe impl GlobalAlloc for Heap {
+    #[inline(never)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let block = (layout.align() <= GRAIN).then(|| SUPPLY.with(|supply| supply.take(layout.size())));
+        // SAFETY: the caller's promises are those that mimalloc asks for.
+        block.flatten().unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
+    }
+
+    #[inline(never)]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as for `alloc`, and a block has room for its layout.
+        unsafe {
+            // Large zeroed tables may stay untouched.
+            if layout.size() > HUGE_PAGE {
+                return MiMalloc.alloc_zeroed(layout);
+            }
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        if !is_in_region(block) {
+            // SAFETY: all other blocks are mimalloc's.
+            return unsafe { MiMalloc.dealloc(block, layout) };
+        }
+        let next = SUPPLY.with(|supply| supply.freed[class_of(layout.size()).0].replace(block));
+        // SAFETY: the block is ours again, and has the size and alignment of a grain.
+        unsafe { block.cast::<*mut u8>().write(next) }
+    }
+
+    #[inline(never)]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        if !is_in_region(block) {
+            // SAFETY: all other blocks are mimalloc's.
+            return unsafe { MiMalloc.realloc(block, layout, size) };
+        }
+        if class_of(size) == class_of(layout.size()) {
+            return block;
+        }
+        // SAFETY: the caller promises a valid size, and both blocks have room for what is copied.
+        unsafe {
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_has_one_size_which_wastes_under_a_quarter() {
+        let mut previous = class_of(1);
+        assert_eq!(previous, (0, GRAIN));
+        for size in 2..=1 << 18 {
+            let (class, room) = class_of(size);
+            assert!(room % GRAIN == 0 && room >= size && room - size < GRAIN.max(size / 4 + 1), "{size}");
+            assert_eq!(class, previous.0 + usize::from(room != previous.1), "{size}");
+            previous = (class, room);
+        }
+    }
+
+    /// The tests run on this allocator. The series outgrows the region, and frees on another thread.
+    #[test]
+    fn blocks_keep_their_contents() {
+        claim_region();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut blocks: Vec<Vec<u8>> = vec![Vec::new(); 250];
+        let (mut inside, mut outside) = (0, 0);
+        for _ in 0..4000 {
+            let index = random.usize(..blocks.len());
+            let (block, limit) = (&mut blocks[index], 1 << random.u32(..21));
+            assert!(*block == vec![index as u8; block.len()]);
+            let size = random.usize(1..=limit);
+            match random.u8(..20) {
+                0 => {
+                    let old = std::mem::replace(block, vec![index as u8; size]);
+                    std::thread::spawn(move || drop(old)).join().unwrap();
+                }
+                1..10 => *block = vec![index as u8; size],
+                _ => {
+                    block.truncate(size);
+                    block.extend_from_slice(&vec![index as u8; size - block.len()]);
+                    block.shrink_to_fit();
+                }
+            }
+            *(if is_in_region(block.as_mut_ptr()) { &mut inside } else { &mut outside }) += 1;
+        }
+        assert!(inside > 100 && outside > 100, "{inside} {outside}");
+    }
+}
