@@ -122,7 +122,10 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
 
     let mut allowed = beside_agprs(budget);
     let mut lane_vgprs = Vec::new();
-    let too_few = || Error::new(format!("{budget} VGPRs are too few to hold the spilled SGPRs"), None);
+    let too_few = || {
+        let message = format!("{} spilled SGPRs are too many for the lanes of {budget} VGPRs", sgprs.slots);
+        Error::new(message, None)
+    };
     if function.frame.has_calls {
         // They must survive calls, so no budget can deny a caller the first such registers.
         let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(48));
@@ -133,14 +136,18 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
     let mut needs_spare = agpr_peak > 0 || vgpr_peak > allowed.count();
     let vgprs = loop {
         let late = lane_count - lane_vgprs.len() as u32 + u32::from(needs_spare);
-        let usable = allowed & Mask::below(allowed.end().saturating_sub(late));
+        let unnamed = allowed - vector.named;
+        let first_late = unnamed.iter().nth(unnamed.count().saturating_sub(late) as usize);
+        let usable = allowed - first_late.map_or(Mask::EMPTY, |first| unnamed - Mask::below(first));
         let within = beside_agprs(target.vgpr_budget(waves));
         let within = if function.frame.has_calls {
             usable
         } else {
             usable & Mask::below(within.end().saturating_sub(lane_count).max(vgpr_peak))
         };
-        let assignment = vector.assign(usable, within)?;
+        let assignment = vector
+            .assign(usable, within)
+            .map_err(|error| if 2 * lane_count > budget { too_few() } else { error })?;
         if assignment.slots == 0 || std::mem::replace(&mut needs_spare, true) {
             break assignment;
         }
@@ -153,7 +160,12 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
     if lane_vgprs.len() < lane_count as usize {
         return Err(too_few());
     }
-    let spare_vgpr = unused.next();
+    // Arguments can fill a small budget, which is not for the calling convention to respect.
+    let follows_convention = function.frame.has_calls || !function.is_entry;
+    let spare_vgpr = unused.next().or_else(|| {
+        let beyond = Mask::below(target.addressable_vgprs()) - vgprs.used - vector.named - vector.costly();
+        beyond.iter().find(|index| follows_convention && needs_spare && !lane_vgprs.contains(index))
+    });
 
     let agpr_end = match target.agpr_kind() {
         _ if !function.is_entry || function.frame.has_calls => 0,

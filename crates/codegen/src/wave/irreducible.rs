@@ -18,26 +18,26 @@ const STATE_MACHINE_SIZE: usize = 256;
 pub fn repair(body: &mut Body, context: &Context) {
     while body.blocks.len() > 2 {
         let cycles = Loops::cycles(body, &DomTree::new(body));
-        // An outer repair changes the cycles within it, so those wait for the next round.
-        let is_outermost = |&cycle: &LoopId| {
-            let mut outer = std::iter::successors(cycles.parent(cycle), |&outer| cycles.parent(outer));
-            cycles.entries(cycle).len() > 1 && outer.all(|outer| cycles.entries(outer).len() == 1)
-        };
-        let outermost: Vec<LoopId> = cycles.ids().filter(is_outermost).collect();
-        if outermost.is_empty() {
+        if cycles.is_reducible() {
             return;
         }
         let uniformity = Uniformity::of(body, Some(context.target.wave_size()));
-        let mut spanned = FxHashSet::default();
+        let (mut spanned, mut entered) = (FxHashSet::default(), FxHashSet::default());
         let mut entries = Vec::new();
-        for cycle in outermost {
+        for cycle in cycles.ids().rev().filter(|&cycle| cycles.entries(cycle).len() > 1) {
+            // An outer repair breaks up the cycles that share an entry with it, so those wait a round.
+            let own = cycles.entries(cycle);
+            if own.iter().any(|entry| entered.contains(entry) || spanned.contains(entry)) {
+                continue;
+            }
             let inner = if context.options.level > 0 {
                 inner_states(body, &cycles, cycle, &uniformity)
             } else {
                 Vec::new()
             };
+            entered.extend(own.iter().copied());
             spanned.extend(cycles.blocks(cycle).iter().filter(|_| !inner.is_empty()));
-            entries.push([cycles.entries(cycle), &inner].concat());
+            entries.push([own, &inner].concat());
         }
         let variables = demote(body, &spanned);
         entries.iter().for_each(|entries| add_header(body, entries));
@@ -51,7 +51,7 @@ pub fn repair(body: &mut Body, context: &Context) {
 fn inner_states(body: &Body, cycles: &Loops, cycle: LoopId, uniformity: &Uniformity) -> Vec<BlockId> {
     let insts = || cycles.blocks(cycle).iter().flat_map(|&block| &body[block].insts);
     let is_simple = |&value: &Value| !body.effects(value).is_convergent() && !body[value].ty.is_aggregate();
-    if insts().count() > STATE_MACHINE_SIZE || !insts().all(is_simple) {
+    if insts().nth(STATE_MACHINE_SIZE).is_some() || !insts().all(is_simple) {
         return Vec::new();
     }
     let is_state = |&&inner: &&LoopId| {
