@@ -9,6 +9,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::{root, target_folder};
+
 #[derive(clap::Args)]
 pub struct Args {
     /// IR files [default: those under examples/]. With a launch file beside it, one is tuned too
@@ -26,21 +28,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let wavec = match &args.wavec {
-        Some(path) => path.clone(),
-        None => {
-            let built = Command::new(env!("CARGO"))
-                .args(["build", "--release", "-p", "wavec"])
-                .current_dir(&root)
-                .status()?;
-            ensure!(built.success(), "the release build failed");
-            std::env::var_os("CARGO_TARGET_DIR")
-                .map_or(root.join("target"), PathBuf::from)
-                .join("release/wavec")
-        }
-    };
-    let files = if args.files.is_empty() { ir_files(&root.join("examples"))? } else { args.files.clone() };
+    let wavec = args.wavec.clone().map_or_else(release_build, Ok)?;
+    let files = if args.files.is_empty() { ir_files(&root().join("examples"))? } else { args.files.clone() };
     ensure!(!files.is_empty(), "there is no IR file to time");
     let bench = Bench { args, wavec, folder: tempfile::tempdir()? };
     println!(
@@ -54,6 +43,14 @@ pub fn run(args: Args) -> Result<()> {
     let logarithms = ratios.map(|ratio| Ok(ratio?.ln())).sum::<Result<f64>>()?;
     println!("\nGeometric mean of the cold ratios: {:.1}x", (logarithms / files.len() as f64).exp());
     crate::editor_latency::report(&bench.wavec, &files[0])
+}
+
+/// Builds `wavec`, and returns its path.
+pub fn release_build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    let built = cargo.args(["build", "--release", "-p", "wavec"]).current_dir(root()).status()?;
+    ensure!(built.success(), "the release build failed");
+    Ok(target_folder().join("release/wavec"))
 }
 
 fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {

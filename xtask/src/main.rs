@@ -3,10 +3,15 @@
 mod bench;
 mod differential;
 mod editor_latency;
+mod edits;
 mod fuzz;
+mod growth;
 mod intrinsic_table;
 mod isa_table;
 mod package;
+mod plant;
+
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
@@ -25,8 +30,23 @@ enum Task {
     IsaTable(isa_table::Args),
     /// Compare compiled code with the interpreter on generated kernels
     Fuzz(fuzz::Args),
+    /// Compare incremental builds with cold ones, after random edits
+    Edits(edits::Args),
+    /// Plant faults in a copy of the sources, and see each one caught
+    Plant(plant::Args),
+    /// Time wavec on functions that grow in one dimension
+    Growth(growth::Args),
     /// Derive the intrinsic table of `crates/analysis` from LLVM 22
     IntrinsicTable(intrinsic_table::Args),
+}
+
+/// The folder of the workspace.
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn target_folder() -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from)
 }
 
 fn main() -> anyhow::Result<()> {
@@ -37,6 +57,9 @@ fn main() -> anyhow::Result<()> {
         Task::Differential(args) => differential::run(args),
         Task::IsaTable(args) => isa_table::run(args),
         Task::Fuzz(args) => fuzz::run(args),
+        Task::Edits(args) => edits::run(args),
+        Task::Plant(args) => plant::run(args),
+        Task::Growth(args) => growth::run(args),
         Task::IntrinsicTable(args) => intrinsic_table::run(args),
     }
 }

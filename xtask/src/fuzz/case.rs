@@ -17,12 +17,13 @@ use wavec_isa::Target;
 use super::generate::{COUNTERS_SIZE, INPUT_SIZE, OUTPUT_SIZE, SLOT_SIZE, generate};
 use super::program::Program;
 
-pub const PROCESSORS: &str =
-    "gfx942,gfx1100,gfx90a,gfx1201,gfx1030,gfx900,gfx950,gfx803,gfx1010,gfx1151,gfx908,gfx700";
-const INTERPRETER_STEPS: u64 = 200_000;
+pub const PROCESSORS: &str = "gfx942,gfx1100,gfx90a,gfx1201,gfx1030,gfx900,gfx950,gfx803,gfx1010,gfx1151,\
+    gfx908,gfx700,gfx600,gfx1250";
+const INTERPRETER_STEPS: u64 = 2_000_000;
 /// Room for whatever the stages put in LDS.
 const PLACED_LDS: u32 = 1 << 18;
-const EMULATOR_STEPS: u64 = 20_000_000;
+/// The emulator may take this many steps for each that the interpreter may.
+const STEP_RATIO: u64 = 200;
 
 type Stage = fn(&mut Body, &Context) -> wavec_codegen::error::Result<()>;
 
@@ -92,7 +93,8 @@ impl Case {
     pub fn new(seed: u64, targets: &[Target]) -> Case {
         let mut random = Rng::with_seed(seed);
         let target = targets[(seed % targets.len() as u64) as usize];
-        let wave_size = if random.u32(..3) == 0 || !target.supports_wave_size(32) { 64 } else { 32 };
+        let wanted = if random.u32(..3) == 0 { 64 } else { 32 };
+        let wave_size = if target.supports_wave_size(wanted) { wanted } else { target.wave_size() };
         let (target, group_size) =
             (target.with_wave_size(wave_size), [5, 37, 37, 64, 64, 64, 70, 128][random.usize(..8)]);
         let program = generate(&mut random, target, group_size);
@@ -126,8 +128,32 @@ impl Case {
         Case { program, target, options, launch }
     }
 
+    /// Gives up soon on the endless loops that shrinking makes.
+    pub fn impatient(mut self) -> Case {
+        self.launch.step_limit = INTERPRETER_STEPS / 100;
+        while self.launch.step_limit < INTERPRETER_STEPS
+            && self.check(&self.program.text(), Subject::Uniformity).is_err()
+        {
+            self.launch.step_limit *= 2;
+        }
+        self
+    }
+
     fn features(&self) -> String {
         format!("+wavefrontsize{}", self.target.wave_size())
+    }
+
+    fn settings(&self) -> Settings {
+        let (target, features, options) = (Some(self.target), self.features(), self.options.clone());
+        Settings { target, features, options, ..Settings::default() }
+    }
+
+    /// The assembly text, if the program compiles.
+    pub fn listing(&self) -> Option<String> {
+        let mut db = Database::default();
+        let file = SourceFile::load(&mut db, self.program.text());
+        let program = module::Program::create(&db, vec![file], self.settings());
+        Some(module::build(&db, program, Format::Linked, 1).module?.listing())
     }
 
     fn interpret(&self, bodies: &[Body], placed_lds: u32) -> Result<Dispatch, Fault> {
@@ -141,7 +167,7 @@ impl Case {
     }
 
     fn emulate(&self, code: &[u8]) -> Result<Dispatch, Fault> {
-        let mut launch = Dispatch { step_limit: EMULATOR_STEPS, ..self.launch.clone() };
+        let mut launch = Dispatch { step_limit: STEP_RATIO * self.launch.step_limit, ..self.launch.clone() };
         machine::run(code, &mut launch).map(|_| launch)
     }
 
@@ -173,12 +199,7 @@ impl Case {
             let launch = outcome.map_err(|fault| Finding::new(stage, fault))?;
             difference(&expected, &launch).map_or(Ok(()), |difference| Err(Finding::new(stage, difference)))
         };
-        let (target, features, options) = (Some(self.target), self.features(), self.options.clone());
-        let program = module::Program::create(
-            &db,
-            vec![file],
-            Settings { target, features, options, ..Settings::default() },
-        );
+        let program = module::Program::create(&db, vec![file], self.settings());
         let judge_optimized = || {
             let (mut bodies, mut contexts) = (Vec::new(), Vec::new());
             for &item in file.globals(&db) {

@@ -40,6 +40,12 @@ pub struct Args {
     /// The folder for shrunk kernels
     #[arg(long, default_value = "target/fuzz")]
     out: PathBuf,
+    /// Also save each kernel's assembly text in this folder, as `SEED.waveSIZE.s`
+    #[arg(long)]
+    listings: Option<PathBuf>,
+    /// Start no kernel after the first failure
+    #[arg(long)]
+    fail_fast: bool,
     /// Judge this file in place of the seed's kernel, with the seed's launch and options
     #[arg(long, conflicts_with = "print")]
     replay: Option<PathBuf>,
@@ -69,7 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let outcome = case.check(&std::fs::read_to_string(path)?, args.subject);
         return outcome.map_err(|finding| anyhow::anyhow!("{}\n{}", finding.kind, finding.details));
     }
-    std::fs::create_dir_all(&args.out)?;
+    args.listings.iter().chain([&args.out]).try_for_each(std::fs::create_dir_all)?;
     // A panic in the compiler becomes a finding, many times over while its kernel shrinks.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| match panic.location() {
@@ -80,7 +86,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let kinds = Mutex::new(BTreeMap::<String, Vec<u64>>::new());
     let try_seed = |seed: u64| {
         let case = Case::new(seed, &targets);
-        let Err(finding) = case.check(&case.program.text(), args.subject) else { return };
+        if let Some(folder) = &args.listings {
+            let name = format!("{seed}.wave{}.s", case.target.wave_size());
+            case.listing().map_or(Ok(()), |listing| std::fs::write(folder.join(name), listing))?;
+        }
+        let Err(finding) = case.check(&case.program.text(), args.subject) else { return Ok(1) };
         let earlier = kinds.lock().map_or(0, |mut kinds| {
             let seeds = kinds.entry(finding.kind.clone()).or_default();
             seeds.push(seed);
@@ -88,21 +98,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         });
         if earlier < args.keep {
             let (path, report) =
-                (args.out.join(format!("{seed}.ll")), shrunk(seed, case, finding, args.subject));
-            match std::fs::write(&path, &report) {
-                Ok(()) => println!(
-                    "{}\n{}",
-                    path.display(),
-                    report.split("target triple").next().unwrap_or_default()
-                ),
-                Err(error) => println!("cannot write {}: {error}\n{report}", path.display()),
-            }
+                (args.out.join(format!("{seed}.ll")), shrunk(seed, case.impatient(), finding, args.subject));
+            println!("{}\n{}", path.display(), report.split("target triple").next().unwrap_or_default());
+            std::fs::write(&path, &report)?;
         }
+        Ok(1)
     };
     let seeds = (args.seed..args.seed.saturating_add(args.count))
-        .take_while(|_| deadline.is_none_or(|end| Instant::now() < end));
+        .take_while(|_| deadline.is_none_or(|end| Instant::now() < end))
+        .take_while(|_| !args.fail_fast || kinds.lock().is_ok_and(|kinds| kinds.is_empty()));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.jobs).build()?;
-    let tried = pool.install(|| seeds.par_bridge().map(try_seed).count());
+    let tried = pool.install(|| seeds.par_bridge().map(try_seed).sum::<std::io::Result<usize>>())?;
     let kinds = kinds.into_inner()?;
     for (kind, seeds) in &kinds {
         println!("{:6} {kind}\n       seeds {:?}", seeds.len(), &seeds[..seeds.len().min(12)]);
@@ -149,7 +155,7 @@ mod tests {
 
     #[test]
     fn machine_code_agrees_with_the_interpreter() {
-        check(0..36, Subject::Code);
+        check(0..42, Subject::Code);
     }
 
     #[test]

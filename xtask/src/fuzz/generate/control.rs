@@ -27,7 +27,7 @@ impl Generator<'_> {
         }
     }
 
-    fn new_block(&mut self) -> usize {
+    pub(super) fn new_block(&mut self) -> usize {
         self.blocks.push(Block::default());
         self.blocks.len() - 1
     }
@@ -36,11 +36,11 @@ impl Generator<'_> {
         (self.blocks[self.block].exit, self.blocks[self.block].targets) = (exit, targets);
     }
 
-    fn jump(&mut self, target: usize) {
+    pub(super) fn jump(&mut self, target: usize) {
         self.end("br #".into(), vec![target]);
     }
 
-    fn branch(&mut self, condition: &str, if_true: usize, if_false: usize) {
+    pub(super) fn branch(&mut self, condition: &str, if_true: usize, if_false: usize) {
         if self.chance(30) {
             let inverse = self.value(format!("xor i1 {condition}, true"));
             return self.end(format!("br i1 {inverse}, #, #"), vec![if_false, if_true]);
@@ -190,6 +190,12 @@ impl Generator<'_> {
     /// A conditional `break` or `continue` of any loop around, or a `return`.
     fn escape(&mut self, loops: &[Loop]) -> u32 {
         let (mut condition, rest) = (self.condition(), self.new_block());
+        // If it folded to true, the code before it would leave the loop, and other lanes would meet there.
+        if self.features.cross_lane {
+            let unlikely = self.random.u32(..);
+            let unknown = self.value(format!("icmp ne i32 %a, {unlikely}"));
+            condition = self.value(format!("and i1 {condition}, {unknown}"));
+        }
         let returns = loops.is_empty() || self.features.returns && self.chance(30);
         let target = (!returns).then(|| self.pick(loops)).map(|around| {
             // With a second back edge, it is open whether lanes meet at the header.

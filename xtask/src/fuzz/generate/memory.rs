@@ -103,6 +103,7 @@ impl Generator<'_> {
     /// A value from outside the program's variables.
     pub(super) fn source(&mut self, ty: Type) -> String {
         let is_kernel = self.result.is_none();
+        let fits_slot = in_memory(ty).store_size() <= SLOT_SIZE as u64 / 2;
         match (self.random.u32(..16), ty) {
             (0..3, Type::I32) if !self.is_uniform => "%id".into(),
             (3, Type::I32) => self.pick(&["%a", "%group"]).into(),
@@ -114,7 +115,7 @@ impl Generator<'_> {
             }
             (0..4, Type::I8) if is_kernel => "%b".into(),
             (0..4, Type::I64) if is_kernel => "%c".into(),
-            (5..12, _) if self.pointer.is_some() && !self.is_uniform && self.random.bool() => {
+            (5..12, _) if self.pointer.is_some() && fits_slot && !self.is_uniform && self.random.bool() => {
                 self.load_own(ty)
             }
             _ => {

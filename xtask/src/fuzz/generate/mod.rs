@@ -3,6 +3,7 @@
 //! Each program draws its own subset of types and features, so that rare ones meet often.
 
 mod arithmetic;
+mod calls;
 mod control;
 mod lanes;
 mod memory;
@@ -21,10 +22,6 @@ pub const SLOT_SIZE: usize = 64;
 pub const OUTPUT_SIZE: usize = 1024;
 /// The shared buffer has the counters of atomics, then a word for each work-item.
 pub const COUNTERS_SIZE: usize = 256;
-
-/// What every function can name besides its variables.
-const ENVIRONMENT: &str = "ptr addrspace(1) %in, ptr addrspace(1) %global, ptr addrspace(3) %lds, \
-    ptr addrspace(5) %private, ptr addrspace(1) %shared, i32 %a";
 
 #[derive(Clone, Copy)]
 struct Variable {
@@ -48,6 +45,12 @@ struct Features {
     divisions: bool,
     /// Intrinsics that stand for one instruction.
     instructions: bool,
+    /// Never with `gotos`, which would multiply the calls.
+    recursion: bool,
+    /// A callee gets a copy of the private slot.
+    by_value: bool,
+    /// If not zero, arguments and results travel in aggregates, with this many copies of their own.
+    copies: u32,
     /// The share, in percent, of conditions and variables that are uniform.
     uniform_share: u32,
 }
@@ -86,8 +89,7 @@ pub fn generate(random: &mut Rng, target: Target, group_size: u32) -> Program {
         let mut generator = Generator::new(random, &features, target, group_size, &callees, Some(result));
         let (name, inlining) =
             (format!("@f{number}"), generator.pick(&["", " noinline", " noinline", " alwaysinline"]));
-        let header =
-            format!("define internal {result} {name}({ENVIRONMENT}, {argument} %x) convergent{inlining}");
+        let header = format!("{} convergent{inlining}", generator.header(&name, result, argument));
         functions.push(generator.function(&name, header, Some(argument)));
         callees.push((name, result, argument));
     }
@@ -128,6 +130,7 @@ impl Features {
             types.extend(candidates.iter().filter(|_| random.u32(..odds) == 0));
         }
         let uniform_share = [10, 50, 50, 90][random.usize(..4)];
+        let copies = [0, 0, 0, 0, 1, 2, 3, 9][random.usize(..8)];
         let mut chance = |percent| random.u32(..100) < percent;
         let (gotos, returns) = (chance(25), chance(25));
         Features {
@@ -142,6 +145,9 @@ impl Features {
             barriers: !gotos && !returns && chance(30),
             divisions: chance(25),
             instructions: chance(25),
+            recursion: !gotos && chance(25),
+            by_value: chance(15),
+            copies,
             uniform_share,
         }
     }
@@ -230,7 +236,8 @@ impl<'a> Generator<'a> {
         }
         if let Some(ty) = argument {
             let variable = self.variable(ty, false);
-            self.push(Line::Assign(variable, "%x".into()));
+            let value = self.unpack(ty, "%x");
+            self.push(Line::Assign(variable, value));
         }
         self.assignable = self.variables.len();
         if self.features.memory {
@@ -238,6 +245,9 @@ impl<'a> Generator<'a> {
             self.choose_pointer();
         }
         let size = if self.result.is_none() { self.pick(&[3, 6, 12, 24, 40]) } else { self.random.u32(1..8) };
+        if let Some((result, argument)) = self.result.zip(argument).filter(|_| self.features.recursion) {
+            self.recurse(name, result, argument);
+        }
         self.body(size);
         let variables = self.variables.iter().map(|variable| variable.ty).collect();
         Function { name: name.into(), header, variables, blocks: self.blocks }
@@ -273,30 +283,13 @@ impl<'a> Generator<'a> {
         self.push(Line::Assign(0, sum));
     }
 
-    fn call(&mut self) {
-        let (mut callee, result, argument_ty) = self.pick(self.callees);
-        let (other, other_result, other_argument) = self.pick(self.callees);
-        if other != callee
-            && (other_result, other_argument) == (result, argument_ty)
-            && !self.features.cross_lane
-        {
-            let condition = self.condition();
-            callee = self.value(format!("select i1 {condition}, ptr {callee}, ptr {other}"));
-        }
-        self.is_uniform = false;
-        let (argument, name) = (self.expression(argument_ty, 1), self.fresh_name());
-        self.effect(format!(
-            "{name} = call {result} {callee}({ENVIRONMENT}, {argument_ty} {argument}) convergent"
-        ));
-        self.digest(result, &name);
-    }
-
     fn leave(&mut self) {
         self.is_uniform = false;
         self.blocks[self.block].exit = match self.result {
             Some(ty) => {
                 let (digest, value) = (self.convert(Type::I32, "$0", ty), self.expression(ty, 1));
-                format!("ret {ty} {}", self.mix(ty, &digest, &value))
+                let result = self.mix(ty, &digest, &value);
+                format!("ret {}", self.pack(ty, &result))
             }
             None => {
                 self.store_results();
