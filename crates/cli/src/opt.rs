@@ -65,7 +65,9 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         }
     }
 
-    let mut sources = Sources::load(&[input])?;
+    let inputs = [input];
+    let output = output::choose_path(output.as_deref().or(Some(Path::new("-"))), &inputs, "ll")?;
+    let mut sources = Sources::load(&inputs)?;
     sources.check(0)?;
     let options =
         ModuleOptions { triple: triple.as_deref(), target_cpu: settings.target.map(|target| target.name()) };
@@ -88,7 +90,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     if is_written || !passes.is_empty() {
         let text = transform(&sources, &settings, &passes, unroll, &options)?;
         if is_written {
-            output::write(output.as_deref().unwrap_or(Path::new("-")), text.as_bytes())?;
+            output::write(&output, text.as_bytes())?;
         }
     }
     Ok(ExitCode::SUCCESS)

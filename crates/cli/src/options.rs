@@ -139,7 +139,7 @@ impl CompileOptions {
         }
         let options = Options {
             level: self.level,
-            verify: self.verify,
+            verify: self.verify || Options::default().verify,
             print_after: self.print_after.clone(),
             atomic_strategy: self.atomics.into(),
             loop_prefetch: self.prefetch,

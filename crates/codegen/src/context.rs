@@ -9,7 +9,7 @@ use crate::abi::Inputs;
 pub struct Options {
     /// 0 to 3.
     pub level: u8,
-    /// Runs the validators between passes.
+    /// Runs the validators between passes. A debug build, and so every test, does by default.
     pub verify: bool,
     /// The stages after which each function goes to the log, or `all`.
     pub print_after: Vec<String>,
@@ -29,7 +29,7 @@ impl Default for Options {
     fn default() -> Self {
         Options {
             level: 3,
-            verify: false,
+            verify: cfg!(debug_assertions),
             print_after: Vec::new(),
             atomic_strategy: AtomicStrategy::Iterative,
             loop_prefetch: false,

@@ -1,5 +1,7 @@
 //! What an edit recompiles, and that the result is always that of a cold build.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use salsa::Setter;
 use wavec_analysis::db::{Database, SourceFile};
 use wavec_codegen::module::{Format, Program, Settings, build, compilations};
@@ -124,6 +126,25 @@ fn an_option_parses_nothing_again() {
     program.set_settings(&mut db).to(Settings { target: Target::new("gfx942"), ..settings() });
     assert_eq!(link(&db, program, 1).1, ["apart", "inlines", "calls", "reads"]);
     assert_eq!(queries().into_iter().filter(is_front_end).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_panic_names_its_function_and_spares_the_others() {
+    let is_armed = AtomicBool::new(true);
+    // That query runs while `@inlines` is compiled.
+    let mut db = Database::observed(move |query| {
+        assert!(!(query.starts_with("body_to_inline") && is_armed.swap(false, Ordering::Relaxed)), "planted");
+    });
+    let file = SourceFile::load(&mut db, MODULE);
+    let program = Program::create(&db, vec![file], settings());
+    let problems = build(&db, program, Format::Linked, 1).problems;
+    let messages: Vec<_> = problems.iter().map(|it| (it.is_internal, &*it.diagnostic.message)).collect();
+    assert_eq!(messages, [(true, "internal compiler error in `@inlines`: planted")]);
+    let text = MODULE.replace("@small(i32 %i)", "@small(i32 3)");
+    file.update(&mut db, &*text);
+    let (bytes, compiled) = link(&db, program, 1);
+    assert_eq!(compiled, ["inlines"]);
+    assert!(bytes == cold(&text, 1), "the result differs from a cold build's");
 }
 
 #[test]

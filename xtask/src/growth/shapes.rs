@@ -53,10 +53,10 @@ pub const SHAPES: &[Shape] = &[
         chain(size, step)
     }),
     ("loop depth", |size| nest(size, ENTER_LOOP, CLOSE_LOOP)),
-    ("loop depth with returns", |size| {
-        let leave =
-            "%r{i} = icmp eq i32 %v{j}, %n\nbr i1 %r{i}, label %q{i}, label %s{i}\nq{i}:\nret void\ns{i}:";
-        nest(size, &format!("{ENTER_LOOP}\n{leave}"), CLOSE_LOOP)
+    ("exits of one loop", |size| {
+        let step = "%v{j} = load volatile i32, $P %own\n%c{i} = icmp ult i32 %v{j}, %n
+            br i1 %c{i}, label %t{i}, label %out\nt{i}:";
+        kernel(0, &format!("br label %head\nhead:\n{}br label %head\nout:", repeat(0..size, step)))
     }),
     ("irreducible cycles in a row", |size| chain(size, &format!("{ENTER_CYCLE}\n{CLOSE_CYCLE}"))),
     ("nested irreducible cycles", |size| nest(size, ENTER_CYCLE, CLOSE_CYCLE)),

@@ -46,15 +46,25 @@ pub struct Loops {
 impl Loops {
     /// The natural loops: those whose header dominates them.
     pub fn new(body: &Body, dom: &DomTree) -> Loops {
-        Loops::build(body, dom, |header, block| dom.dominates(header, block))
+        Loops::build(body, dom, usize::MAX, |header, block| dom.dominates(header, block)).expect("no limit")
     }
 
     /// All cycles, as LLVM defines them. In a reducible graph they are the natural loops.
     pub fn cycles(body: &Body, dom: &DomTree) -> Loops {
-        Loops::build(body, dom, |header, block| dom.is_search_ancestor(header, block))
+        Loops::cycles_within(body, dom, usize::MAX).expect("no limit")
     }
 
-    fn build(body: &Body, dom: &DomTree, is_below: impl Fn(BlockId, BlockId) -> bool) -> Loops {
+    /// `None`, and soon, if the lists of all entries and exits would be longer than `limit`.
+    pub fn cycles_within(body: &Body, dom: &DomTree, limit: usize) -> Option<Loops> {
+        Loops::build(body, dom, limit, |header, block| dom.is_search_ancestor(header, block))
+    }
+
+    fn build(
+        body: &Body,
+        dom: &DomTree,
+        mut limit: usize,
+        is_below: impl Fn(BlockId, BlockId) -> bool,
+    ) -> Option<Loops> {
         let unset: Table<u32> = smallvec![NONE; body.blocks.len()];
         let (order, positions) = (Table::from_slice(dom.rpo()), unset.clone());
         let mut this = Loops { loops: Vec::new(), innermost: unset, order, positions, reducible: true };
@@ -100,12 +110,13 @@ impl Loops {
                     child.entries.iter().for_each(|&entry| follow(entry));
                 }
             }
+            limit = limit.checked_sub(entries.len())?;
             let (children, exit_edges) = Default::default();
             this.loops.push(Loop { entries, parent: None, children, depth: 1, range: (0, size), exit_edges });
         }
         this.lay_out(dom);
-        this.find_exits(body);
-        this
+        this.find_exits(body, limit)?;
+        Some(this)
     }
 
     /// Turns the size in each loop's `range` into its place in `order`.
@@ -132,17 +143,18 @@ impl Loops {
         }
     }
 
-    fn find_exits(&mut self, body: &Body) {
+    fn find_exits(&mut self, body: &Body, mut limit: usize) -> Option<()> {
         for position in 0..self.order.len() {
             let block = self.order[position];
             for &succ in &body[block].succs {
                 let mut left = self.innermost(block);
                 while let Some(id) = left.filter(|&id| !self.contains(id, succ)) {
                     self.loops[id.index()].exit_edges.push((block, succ));
-                    left = self.parent(id);
+                    (left, limit) = (self.parent(id), limit.checked_sub(1)?);
                 }
             }
         }
+        Some(())
     }
 
     pub fn len(&self) -> usize {

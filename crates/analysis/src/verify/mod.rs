@@ -14,9 +14,13 @@ mod types;
 
 pub(crate) use self::calls::{arguments, intrinsic_signature};
 pub(crate) use self::types::{aggregate_member, check_types, shape, with_scalar};
-use crate::flow::DomTree;
+use crate::flow::{DomTree, Loops};
 use crate::ir::{Body, Dense, Op, Type, Value, space};
 use crate::print;
+
+/// An edge counts once for each loop that it enters or leaves, and passes pay for each of those.
+const MAX_CROSSINGS: usize = 1 << 16;
+const CROSSINGS_PER_EDGE: usize = 4;
 
 type Checked = Result<(), String>;
 
@@ -74,8 +78,25 @@ pub(crate) fn lowered_faults(body: &Body, lowered: &Lowered) -> Vec<Fault> {
     }
     if lowered.edges_known {
         check_order(body, skipped, &mut faults);
+        faults.extend(check_crossings(body).err().map(|message| Fault {
+            value: body.terminator(Body::ENTRY),
+            operand: None,
+            message,
+        }));
     }
     faults
+}
+
+fn check_crossings(body: &Body) -> Checked {
+    let edges: usize = body.blocks.values().map(|block| block.succs.len()).sum();
+    let limit = MAX_CROSSINGS + CROSSINGS_PER_EDGE * edges;
+    // There are no more loops than blocks.
+    ensure!(
+        edges.saturating_mul(body.blocks.len()) <= limit
+            || Loops::cycles_within(body, &DomTree::new(body), limit).is_some(),
+        "this function's jumps enter and leave nested loops more than the limit of {limit} times"
+    );
+    Ok(())
 }
 
 /// Checks a swept body after a pass. The error has the first fault and the printed body.

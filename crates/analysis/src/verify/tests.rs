@@ -176,6 +176,20 @@ fn short_text_cannot_stand_for_huge_values() {
 }
 
 #[test]
+fn jumps_out_of_many_loops_at_once_are_limited() {
+    let nest = |depth: usize| {
+        let open = (0..depth).map(|i| format!("h{i}: br i1 %c, label %h{}, label %l0\n", i + 1));
+        let close = (1..=depth).map(|i| format!("l{i}: br i1 %c, label %h{0}, label %l{0}\n", i - 1));
+        let blocks: String = open.chain(close).collect();
+        format!(
+            "define void @f(i1 %c) {{ br label %h0\n{blocks} h{depth}: br label %l{depth} l0: ret void }}"
+        )
+    };
+    assert_eq!(errors(&nest(300)), "");
+    assert!(errors(&nest(400)).contains("enter and leave nested loops more than the limit"));
+}
+
+#[test]
 fn a_pass_that_forgets_an_edge_is_caught() {
     let mut body = parse_bodies("define void @f() { br label %a a: ret void }").remove(0);
     assert_eq!(verify_body(&body), Ok(()));

@@ -67,7 +67,8 @@ struct Session {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let build::Args { files, emit, output, compile } = &args.build;
-    let output = emit.output_path(output.as_deref(), files)?;
+    let inputs: Vec<PathBuf> = files.iter().chain(&args.run).cloned().collect();
+    let output = emit.output_path(output.as_deref(), &inputs)?;
     if files.iter().chain([&output]).any(|path| path == Path::new("-")) {
         return Err(Failure::Usage("watch needs files, not standard input or output".into()).into());
     }
@@ -78,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .into());
     }
     let (settings, count) = (compile.settings()?, files.len());
-    let saves = Saves::of(&files.iter().chain(&args.run).cloned().collect::<Vec<_>>())?;
+    let saves = Saves::of(&inputs)?;
     let mut start = Instant::now();
     let sources = Sources::load(files)?;
     let program = sources.program(settings);

@@ -66,9 +66,11 @@ pub fn add_islands(stream: &mut Stream, code: &Code) {
     for (index, &segment) in segment_of.iter().enumerate() {
         block_of.push(next_block);
         next_block += 1;
-        for block in hops[segment].values_mut().filter(|_| ends_segment(index)) {
-            *block = next_block;
-            next_block += 1;
+        if ends_segment(index) {
+            for block in hops[segment].values_mut() {
+                *block = next_block;
+                next_block += 1;
+            }
         }
     }
     let jump = |block: i32| plain(wavec_isa::Inst::with_imm(Op::S_BRANCH, block), None);
@@ -91,7 +93,7 @@ pub fn add_islands(stream: &mut Stream, code: &Code) {
             piece.insts.push(jump(block_of[index + 1]));
         }
         stream.blocks.push(piece);
-        for &goal in hops[segment].keys().filter(|_| follows_island) {
+        for &goal in hops[segment].keys().take_while(|_| follows_island) {
             let hop = jump(route(next_island(segment, segment_of[goal]), goal));
             stream.blocks.push(Block { insts: vec![hop], ..Block::default() });
         }

@@ -96,6 +96,20 @@ impl Liveness {
         self.is_read[unit as usize]
     }
 
+    /// For each header, the highest pressure in its loop.
+    pub fn loop_peaks(&self, problem: &Problem) -> Vec<u32> {
+        let mut peaks = vec![0; problem.blocks.len()];
+        for (index, block) in problem.blocks.iter().enumerate().rev() {
+            let own = &self.pressure[block.start as usize..block.end as usize];
+            peaks[index] = own.iter().copied().fold(peaks[index], u32::max);
+            let around = if block.header == index as u32 { block.outer } else { block.header };
+            if around != NONE {
+                peaks[around as usize] = peaks[around as usize].max(peaks[index]);
+            }
+        }
+        peaks
+    }
+
     /// The point after the last at which the unit is live.
     pub fn end(&self, unit: Unit) -> Point {
         self.last[unit as usize].end

@@ -25,6 +25,9 @@ pub struct Variable {
     pub last_use: u32,
 }
 
+/// Each edge carries all variables, so this bounds its cost.
+const MAX_VARIABLES: usize = 4096;
+
 pub type State = SmallVec<[(Variable, Operand); 2]>;
 
 pub struct Masks {
@@ -211,14 +214,29 @@ impl Selector<'_> {
     /// Starts a block from the states on its incoming edges, with phis where they differ.
     pub(super) fn join_masks(&mut self, arrivals: &[State], phis: &mut Vec<Phi>) {
         self.masks.state.clear();
-        for &(variable, _) in arrivals.iter().flatten() {
-            if variable.last_use < self.block || self.masks.state.iter().any(|entry| entry.0 == variable) {
+        let is_live = |entry: &&(Variable, Operand)| entry.0.last_use >= self.block;
+        // The arrivals mostly start alike, and that part needs no search.
+        let mut rests: SmallVec<[_; 2]> =
+            arrivals.iter().map(|state| state.iter().filter(is_live).peekable()).collect();
+        while let Some(&&entry) = rests.first_mut().and_then(|rest| rest.peek())
+            && rests.iter_mut().all(|rest| rest.peek() == Some(&&entry))
+        {
+            rests.iter_mut().for_each(|rest| _ = rest.next());
+            self.masks.state.push(entry);
+        }
+        let rests: SmallVec<[State; 2]> = rests.into_iter().map(|rest| rest.copied().collect()).collect();
+        let shared = self.masks.state.len();
+        for &(variable, _) in rests.iter().flatten() {
+            if self.masks.state[shared..].iter().any(|entry| entry.0 == variable) {
                 continue;
             }
-            let src: SmallVec<_> = arrivals.iter().map(|state| self.masks.read(state, variable)).collect();
+            let src: SmallVec<_> = rests.iter().map(|state| self.masks.read(state, variable)).collect();
             let joined =
                 if src.iter().all(|&operand| operand == src[0]) { src[0] } else { self.mask_phi(src, phis) };
             self.masks.state.push((variable, joined));
+        }
+        if self.masks.state.len() > MAX_VARIABLES {
+            self.unsupported(&format!("gathering more than {MAX_VARIABLES} lane masks at once"));
         }
     }
 

@@ -62,7 +62,7 @@ impl Walk<'_> {
     /// and those to keep free for its own values.
     fn spill_around_loop(&mut self, points: Range<Point>) -> (i64, u32) {
         let problem = self.problem;
-        let pressure = &self.liveness.pressure[points.start as usize..points.end as usize];
+        let pressure = self.liveness.pressure[points.start as usize];
         let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
         let mut idle: Vec<_> = (self.taken.iter())
             .map(|register| {
@@ -71,11 +71,13 @@ impl Walk<'_> {
             .filter(|&(next, _)| next > points.end)
             .collect();
         idle.sort_unstable();
-        let growth = pressure.iter().max().map_or(0, |peak| peak - pressure[0]);
+        let growth = self.loop_peaks.get_or_insert_with(|| self.liveness.loop_peaks(problem))
+            [self.block as usize]
+            - pressure;
         let phis = problem.block(self.block).phis.len() as u32;
         let spare = i64::from((self.limits.allowed - self.taken).count()) - i64::from(growth + phis);
         // What the loop has yet to reload needs room too, so everything idle goes if anything is in memory.
-        let in_memory = pressure[0].saturating_sub(self.taken.count() + phis);
+        let in_memory = pressure.saturating_sub(self.taken.count() + phis);
         let count = (i64::from(in_memory) - spare).clamp(0, idle.len() as i64);
         idle.iter().rev().take(count as usize).for_each(|&(_, register)| self.release(register));
         (spare + count, growth.min(self.limits.allowed.count() / 8))

@@ -146,6 +146,8 @@ struct Walk<'a> {
     stored: Vec<Stored>,
     has_spilled: bool,
     next_uses: Option<NextUses>,
+    /// From [`Liveness::loop_peaks`], once a loop is tight.
+    loop_peaks: Option<Vec<u32>>,
     /// The units in registers at the start and the end of each block, as ranges of `snapshots`.
     entries: Vec<Range<usize>>,
     exits: Vec<Range<usize>>,
@@ -179,6 +181,7 @@ impl<'a> Walk<'a> {
             stored: vec![Stored::No; units],
             has_spilled: liveness.peak > limits.allowed.count(),
             next_uses: None,
+            loop_peaks: None,
             entries: Vec::with_capacity(problem.blocks.len()),
             exits: Vec::with_capacity(problem.blocks.len()),
             snapshots: Vec::new(),
