@@ -158,6 +158,62 @@ mod tests {
         check(0..42, Subject::Code);
     }
 
+    /// Judges a kernel with this code on each processor. It has `%id`, and a word of its own at `%own`.
+    fn check_code(code: &str, others: &str, max_vgprs: Option<u32>) {
+        let text = format!(
+            "define amdgpu_kernel void @k($P %in, $P %slots, $P %out, $P %shared, i32 %a, i8 %b, i64 %c) {{
+             entry:
+               %id = call i32 @llvm.amdgcn.workitem.id.x()
+               %own = getelementptr i32, $P %out, i32 %id
+               {code}
+               ret void
+             }}
+             {others}"
+        );
+        let targets = targets(PROCESSORS).unwrap();
+        for seed in 0..targets.len() as u64 {
+            let mut case = Case::new(seed, &targets);
+            (case.options.max_vgprs, case.options.max_sgprs) = (max_vgprs, None);
+            if let Err(finding) = case.check(&text.replace("$P", "ptr addrspace(1)"), Subject::Code) {
+                panic!("{case}: {}\n{}", finding.kind, finding.details);
+            }
+        }
+    }
+
+    fn each(count: usize, line: impl Fn(usize) -> String) -> String {
+        (0..count).map(line).collect()
+    }
+
+    #[test]
+    fn a_caller_can_spill_when_arguments_fill_its_budget() {
+        let loads = each(48, |i| format!("%l{i} = load volatile i32, $P %in\n"));
+        let stores = each(48, |i| format!("%s{i} = add i32 %l{i}, %r\nstore volatile i32 %s{i}, $P %own\n"));
+        for count in [1, 31] {
+            let params = each(count, |i| format!(", i32 %l{i}"));
+            let callee = format!(
+                "define i32 @f(i32 %id{params}) noinline {{\n%x = call i32 @llvm.amdgcn.workitem.id.x()\nret i32 %x\n}}"
+            );
+            check_code(&format!("{loads}%r = call i32 @f(i32 %id{params})\n{stores}"), &callee, Some(32));
+        }
+    }
+
+    #[test]
+    fn lanes_leave_a_loop_by_any_of_many_exits() {
+        let tests = each(40, |i| {
+            format!(
+                "%n{i} = add i32 %count, {i}\n%c{i} = icmp eq i32 %n{i}, %id\nbr i1 %c{i}, label %e{i}, label %t{i}
+                 e{i}:\n%r{i} = mul i32 %count, {i}\nbr label %done\nt{i}:\n"
+            )
+        });
+        let results = each(40, |i| format!(", [ %r{i}, %e{i} ]"));
+        let code = format!(
+            "br label %head\nhead:\n%count = phi i32 [ 1, %entry ], [ %next, %t39 ]\n{tests}
+             %next = add i32 %count, 41\n%more = icmp ult i32 %next, %id\nbr i1 %more, label %head, label %done
+             done:\n%r = phi i32 [ -1, %t39 ]{results}\nstore i32 %r, $P %own"
+        );
+        check_code(&code, "", None);
+    }
+
     #[test]
     #[ignore = "needs LLVM 22"]
     fn the_code_of_llc_agrees_with_the_interpreter() {

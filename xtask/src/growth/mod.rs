@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(default_value = "")]
     filter: String,
     /// The smaller size
-    #[arg(long, default_value_t = 300)]
+    #[arg(long, default_value_t = 500)]
     size: usize,
     #[arg(long, default_value = "gfx1100")]
     mcpu: String,

@@ -105,7 +105,9 @@ fn chain(size: usize, step: &str) -> String {
     kernel(size, &repeat(0..size, step))
 }
 
+/// A quarter as deep as `size`, because the masks of all levels must fit in the lanes of VGPRs.
 fn nest(size: usize, open: &str, close: &str) -> String {
+    let size = size / 4;
     let innermost = format!("store volatile i32 %v{size}, $P %own\n");
     kernel(0, &(repeat(0..size, open) + &innermost + &repeat((0..size).rev(), close)))
 }

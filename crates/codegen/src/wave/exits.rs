@@ -49,11 +49,20 @@ fn open_endless_loops(body: &mut Body) {
         mark_ancestors(body, block, &mut reaches_exit);
         let (latch, exit) = (body.split_edge(block, 0), body.add_block());
         reaches_exit.resize(body.blocks.len(), true);
-        let (jump, always) = (body.terminator(latch), body.bits(Type::I1, 1));
-        body[jump].op = Op::CondBr;
-        body[jump].args.push(always);
-        body.add_edge(latch, exit);
-        Builder::like(body, exit, jump).emit(Op::Unreachable, Type::Void, &[]);
+        add_untaken_edge(body, latch, exit);
+        Builder::like(body, exit, body.terminator(latch)).emit(Op::Unreachable, Type::Void, &[]);
+    }
+}
+
+/// `from` must end in a jump.
+pub fn add_untaken_edge(body: &mut Body, from: BlockId, to: BlockId) {
+    let (jump, always) = (body.terminator(from), body.bits(Type::I1, 1));
+    body[jump].op = Op::CondBr;
+    body[jump].args.push(always);
+    body.add_edge(from, to);
+    for phi in body.phis(to).collect::<Vec<_>>() {
+        let poison = body.poison(body[phi].ty);
+        body[phi].args.push(poison);
     }
 }
 

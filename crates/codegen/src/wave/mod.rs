@@ -5,6 +5,7 @@
 //! and [`Plan`] says for each how `exec` is set and where the wave goes next.
 
 mod exits;
+mod funnel;
 mod irreducible;
 mod layout;
 mod linearize;
@@ -44,6 +45,7 @@ pub fn plan(body: &mut Body, context: &Context) -> Plan {
     irreducible::repair(body, context);
     shape::keep_members_close(body);
     exits::unify(body);
+    funnel::merge_exits(body, context);
     let (layout, uniformity) = loop {
         shape::canonicalize(body);
         let layout = layout::arrange(body);
