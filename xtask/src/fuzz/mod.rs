@@ -40,7 +40,7 @@ pub struct Args {
     /// The folder for shrunk kernels
     #[arg(long, default_value = "target/fuzz")]
     out: PathBuf,
-    /// Also save each kernel's assembly text in this folder, as `SEED.waveSIZE.s`
+    /// Also save each kernel's assembly text in this folder, as `SEED.GPU.waveSIZE.s`
     #[arg(long)]
     listings: Option<PathBuf>,
     /// Start no kernel after the first failure
@@ -87,7 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let try_seed = |seed: u64| {
         let case = Case::new(seed, &targets);
         if let Some(folder) = &args.listings {
-            let name = format!("{seed}.wave{}.s", case.target.wave_size());
+            let name = format!("{seed}.{}.wave{}.s", case.target.name(), case.target.wave_size());
             case.listing().map_or(Ok(()), |listing| std::fs::write(folder.join(name), listing))?;
         }
         let Err(finding) = case.check(&case.program.text(), args.subject) else { return Ok(1) };

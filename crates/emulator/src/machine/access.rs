@@ -225,7 +225,11 @@ impl Access {
             }
             _ => wave.count_access(queue, true, result),
         }
-        if target.generation() == Generation::Gfx6 && self.space == Space::Buffer && !loads {
+        // An atomic that returns a value has data too.
+        if target.generation() == Generation::Gfx6
+            && self.space == Space::Buffer
+            && inst.src[2] != Operand::None
+        {
             wave.count_access(Queue::StoreData, true, inst.src[2]);
         }
     }
