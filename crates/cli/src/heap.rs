@@ -10,8 +10,9 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr::{self, null_mut};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use mimalloc::MiMalloc;
 
@@ -37,20 +38,6 @@ thread_local! {
     static SUPPLY: Supply = const {
         Supply { fresh: Cell::new(null_mut()), left: Cell::new(0), freed: [const { Cell::new(null_mut()) }; CLASSES] }
     };
-}
-
-/// Gives the region to the calling thread. Only the first call does anything.
-pub fn claim_region() {
-    static CLAIMED: std::sync::Once = std::sync::Once::new();
-    CLAIMED.call_once(|| {
-        let Ok(mut map) = memmap2::MmapMut::map_anon(REGION + HUGE_PAGE) else { return };
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
-        let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-        std::mem::forget(map);
-        START.store(start.addr(), Ordering::Relaxed);
-        SUPPLY.with(|supply| (supply.fresh.set(start), supply.left.set(REGION)));
-    });
 }
 
 /// The class of a size above zero, and the size of its blocks. There are four classes to each doubling.
@@ -83,9 +70,33 @@ impl Supply {
         self.left.set(self.left.get().checked_sub(size)?);
         Some(self.fresh.replace(self.fresh.get().wrapping_add(size)))
     }
+
+    /// Takes the region, unless some thread has it. The main thread allocates before there is another.
+    fn claim_region(&self) -> Option<()> {
+        static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+        if IS_CLAIMED.load(Ordering::Relaxed) || IS_CLAIMED.swap(true, Ordering::Relaxed) {
+            return None;
+        }
+        let mut map = ManuallyDrop::new(memmap2::MmapMut::map_anon(REGION + HUGE_PAGE).ok()?);
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        self.fresh.set(map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE)));
+        self.left.set(REGION);
+        START.store(self.fresh.get().addr(), Ordering::Relaxed);
+        Some(())
+    }
 }
 
 pub struct Heap;
+
+impl Heap {
+    #[inline(never)]
+    unsafe fn alloc_elsewhere(&self, layout: Layout) -> *mut u8 {
+        let has_claimed = SUPPLY.with(Supply::claim_region).is_some();
+        // SAFETY: the promises are the caller's.
+        unsafe { if has_claimed { self.alloc(layout) } else { MiMalloc.alloc(layout) } }
+    }
+}
 
 // SAFETY: a block of the region has the size of its layout's class, and at any time belongs either to its
 // user or to the supply of one thread.
@@ -93,8 +104,8 @@ unsafe impl GlobalAlloc for Heap {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let block = (layout.align() <= GRAIN).then(|| SUPPLY.with(|supply| supply.take(layout.size())));
-        // SAFETY: the caller's promises are those that mimalloc asks for.
-        block.flatten().unwrap_or_else(|| unsafe { MiMalloc.alloc(layout) })
+        // SAFETY: the promises are the caller's.
+        block.flatten().unwrap_or_else(|| unsafe { self.alloc_elsewhere(layout) })
     }
 
     #[inline(never)]
@@ -161,10 +172,9 @@ mod tests {
         }
     }
 
-    /// The tests run on this allocator. The series outgrows the region, and frees on another thread.
+    /// The tests run on this allocator. This thread lacks the region, but keeps what it frees of it.
     #[test]
     fn blocks_keep_their_contents() {
-        claim_region();
         let mut random = fastrand::Rng::with_seed(1);
         let mut blocks: Vec<Vec<u8>> = vec![Vec::new(); 250];
         let (mut inside, mut outside) = (0, 0);

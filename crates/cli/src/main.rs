@@ -76,7 +76,6 @@ struct Verbatim {
 }
 
 fn main() -> ExitCode {
-    heap::claim_region();
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // Through a link named `llc` or `opt-22`, the link's name is the command.
     let program = args.first().and_then(|path| Path::new(path).file_stem()?.to_str()?.split('-').next());
