@@ -1,12 +1,12 @@
-//! Links an optimized `wavec` statically and at a fixed address, on x86-64 Linux with glibc.
+//! Links an optimized `wavec` so that it starts quickly, on x86-64 Linux with glibc.
 //!
-//! Loading three shared libraries and relocating the program takes about as long as compiling a small
-//! kernel. `-C target-feature=+crt-static` would do the same, but Cargo applies that to procedural
-//! macros too, and `cargo install` does not read a project's `.cargo/config.toml`.
+//! Loading and mapping the program would otherwise take longer than compiling a small kernel.
 
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
+
+const TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// Linker scripts that stand in for the shared libraries which the standard library names.
 const STAND_INS: [(&str, &str); 3] = [
@@ -19,16 +19,39 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=WAVEC_DYNAMIC");
     let is = |name, value| env::var(name).is_ok_and(|actual| actual == value);
-    let is_native = ["TARGET", "HOST"].into_iter().all(|name| is(name, "x86_64-unknown-linux-gnu"));
-    if !is_native || !is("PROFILE", "release") || env::var_os("WAVEC_DYNAMIC").is_some() || !has_static_libc()
-    {
+    if !is("TARGET", TARGET) || !is("HOST", TARGET) || !is("PROFILE", "release") {
         return Ok(());
     }
     let folder = env::var("OUT_DIR").map_err(io::Error::other)?;
-    STAND_INS.iter().try_for_each(|(name, script)| fs::write(Path::new(&folder).join(name), script))?;
-    for argument in [&format!("-L{folder}"), "-static", "-no-pie"] {
-        println!("cargo::rustc-link-arg-bins={argument}");
+    if env::var_os("WAVEC_DYNAMIC").is_none() && has_static_libc() {
+        link_statically(&folder)?;
     }
+    if uses_own_lld() {
+        gather_hot_code(&folder)?;
+    }
+    Ok(())
+}
+
+fn pass_to_linker(arguments: &[&str]) {
+    arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
+}
+
+/// `-C target-feature=+crt-static` would do the same, but Cargo applies that to procedural macros too,
+/// and `cargo install` does not read a project's `.cargo/config.toml`.
+fn link_statically(folder: &str) -> io::Result<()> {
+    STAND_INS.iter().try_for_each(|(name, script)| fs::write(Path::new(folder).join(name), script))?;
+    pass_to_linker(&[&format!("-L{folder}"), "-static", "-no-pie"]);
+    Ok(())
+}
+
+/// Puts the functions that a build runs side by side, where few page faults map them all.
+fn gather_hot_code(folder: &str) -> io::Result<()> {
+    let patterns = include_str!("hot-functions.txt").lines().filter(|line| !line.starts_with('#'));
+    let sections: String = patterns.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
+    let script = format!("{folder}/hot.ld");
+    fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
+    // With the last two, Linux caches the new file in huge pages, as it does a copy, and can map them whole.
+    pass_to_linker(&["-T", &script, "-Wl,--mmap-output-file", "-Wl,-z,max-page-size=0x200000"]);
     Ok(())
 }
 
@@ -36,4 +59,15 @@ fn main() -> io::Result<()> {
 fn has_static_libc() -> bool {
     let found = Command::new("cc").arg("-print-file-name=libc.a").output();
     found.is_ok_and(|found| found.stdout.starts_with(b"/"))
+}
+
+/// False for a distribution's Rust, and for a user's choice of linker: those may not take the same options.
+fn uses_own_lld() -> bool {
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    let libraries =
+        Command::new(env::var_os("RUSTC").unwrap_or_default()).arg("--print=target-libdir").output();
+    let has_lld = |libraries: &str| Path::new(libraries.trim()).with_file_name("bin/gcc-ld/ld.lld").exists();
+    env::var_os("RUSTC_LINKER").is_none()
+        && !flags.contains("link")
+        && libraries.is_ok_and(|found| has_lld(&String::from_utf8_lossy(&found.stdout)))
 }

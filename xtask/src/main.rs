@@ -6,6 +6,7 @@ mod editor_latency;
 mod edits;
 mod fuzz;
 mod growth;
+mod hot_functions;
 mod intrinsic_table;
 mod isa_table;
 mod package;
@@ -36,6 +37,8 @@ enum Task {
     Plant(plant::Args),
     /// Time wavec on functions that grow in one dimension
     Growth(growth::Args),
+    /// List the functions that builds run, for the linker to put side by side
+    HotFunctions(hot_functions::Args),
     /// Derive the intrinsic table of `crates/analysis` from LLVM 22
     IntrinsicTable(intrinsic_table::Args),
 }
@@ -60,6 +63,7 @@ fn main() -> anyhow::Result<()> {
         Task::Edits(args) => edits::run(args),
         Task::Plant(args) => plant::run(args),
         Task::Growth(args) => growth::run(args),
+        Task::HotFunctions(args) => hot_functions::run(args),
         Task::IntrinsicTable(args) => intrinsic_table::run(args),
     }
 }

@@ -55,9 +55,13 @@ fn is_in_region(block: *mut u8) -> bool {
 
 impl Supply {
     #[inline]
-    fn take(&self, size: usize) -> Option<*mut u8> {
-        let (class, size) = class_of(size);
+    fn take(&self, layout: Layout) -> Option<*mut u8> {
+        let (class, size) = class_of(layout.size());
         let list = self.freed.get(class)?;
+        if layout.align() > GRAIN {
+            self.take_fresh(self.fresh.get().addr().wrapping_neg() % layout.align())?;
+            return self.take_fresh(size);
+        }
         if list.get().is_null() {
             return self.take_fresh(size);
         }
@@ -103,9 +107,9 @@ impl Heap {
 unsafe impl GlobalAlloc for Heap {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let block = (layout.align() <= GRAIN).then(|| SUPPLY.with(|supply| supply.take(layout.size())));
+        let block = SUPPLY.with(|supply| supply.take(layout));
         // SAFETY: the promises are the caller's.
-        block.flatten().unwrap_or_else(|| unsafe { self.alloc_elsewhere(layout) })
+        block.unwrap_or_else(|| unsafe { self.alloc_elsewhere(layout) })
     }
 
     #[inline(never)]

@@ -40,7 +40,7 @@ pub(crate) fn is_name_byte(byte: u8) -> bool {
 
 #[inline]
 fn is_blank(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\n' | b'\t' | b'\r' | 0)
+    byte <= b' ' && matches!(byte, b' ' | b'\n' | b'\t' | b'\r' | 0)
 }
 
 #[derive(Clone)]
@@ -61,9 +61,8 @@ impl<'a> Lexer<'a> {
     /// The next token that is neither blank nor a comment; at the end, [`Kind::End`].
     #[inline]
     pub fn significant(&mut self) -> Token {
-        // Most tokens follow one space or none.
-        self.eat(b' ');
         loop {
+            self.skip(is_blank);
             let token = self.token();
             if !token.kind.is_trivia() {
                 return token;
@@ -89,32 +88,43 @@ impl<'a> Lexer<'a> {
     }
 
     /// Returns whether it skipped anything.
-    #[inline]
+    #[inline(always)]
     fn skip(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
-        let rest = self.rest();
-        let length = rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
-        self.at += length;
-        length > 0
+        let (bytes, mut end) = (self.text.as_bytes(), self.at);
+        while end < bytes.len() && wanted(bytes[end]) {
+            end += 1;
+        }
+        std::mem::replace(&mut self.at, end) != end
     }
 
+    #[inline]
     fn digits(&mut self) -> bool {
         self.skip(|byte| byte.is_ascii_digit())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn token(&mut self) -> Token {
         let start = self.at;
-        let kind = self.peek().map_or(Kind::End, |first| {
-            self.at += 1;
-            self.kind(first, start)
-        });
+        let Some(first) = self.peek() else {
+            return Token { kind: Kind::End, start: start as u32, end: start as u32 };
+        };
+        self.at += 1;
+        // Tests in the order of frequency are predicted better than one jump through a table.
+        let kind = if first.is_ascii_lowercase() && self.peek() != Some(b'"') {
+            self.word(start)
+        } else if first == b'%' {
+            self.name(Kind::Local)
+        } else if first == b',' {
+            Kind::Comma
+        } else {
+            self.rarer_kind(first, start)
+        };
         Token { kind, start: start as u32, end: self.at as u32 }
     }
 
-    #[inline]
-    fn kind(&mut self, first: u8, start: usize) -> Kind {
+    #[inline(never)]
+    fn rarer_kind(&mut self, first: u8, start: usize) -> Kind {
         match first {
-            b',' => Kind::Comma,
             b'=' => Kind::Equals,
             b'*' => Kind::Star,
             b'|' => Kind::Bar,
@@ -127,7 +137,6 @@ impl<'a> Lexer<'a> {
             b'}' => Kind::CloseBrace,
             b'<' => Kind::OpenAngle,
             b'>' => Kind::CloseAngle,
-            b'%' => self.name(Kind::Local),
             b'@' => self.name(Kind::Global),
             b'c' if self.eat(b'"') => self.string(Kind::ByteString),
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => self.word(start),

@@ -7,6 +7,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use memchr::memchr3;
+
 use crate::{Kind, Lexer, Token, name_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,18 +116,22 @@ pub(crate) fn item_started_by(text: &str, token: Token) -> Option<ItemKind> {
 /// Skips to the end of the braces that are open at `at`, or to a line that only an item can start.
 /// Function bodies are most of a file, so this looks at as few bytes as it can.
 fn end_of_braces(text: &str, mut at: usize) -> usize {
-    static STOPS: [bool; 256] = {
-        let (mut table, stops, mut i) = ([false; 256], b"{}\";/\n", 0);
-        while i < stops.len() {
-            table[stops[i] as usize] = true;
-            i += 1;
-        }
-        table
-    };
+    /// How far ahead a search looks. Without a bound, many unclosed bodies would each search all the rest.
+    const STRETCH: usize = 4096;
     let bytes = text.as_bytes();
-    let mut depth = 1usize;
-    while let Some(distance) = bytes[at..].iter().position(|&byte| STOPS[usize::from(byte)]) {
-        at += distance + 1;
+    let find = |[a, b, c]: [u8; 3], within: Range<usize>| {
+        memchr3(a, b, c, &bytes[within.clone()]).map_or(within.end, |distance| within.start + distance)
+    };
+    let (mut depth, mut mark) = (1usize, 0);
+    loop {
+        // These are rare, so one search serves many lines.
+        if mark <= at {
+            mark = find(*b"\"{}", at..bytes.len().min(at + STRETCH));
+        }
+        at = find(*b"\n;/", at..mark) + 1;
+        if at > bytes.len() {
+            return bytes.len();
+        }
         match bytes[at - 1] {
             b'{' => depth += 1,
             b'}' if depth == 1 => return at,
@@ -137,8 +143,8 @@ fn end_of_braces(text: &str, mut at: usize) -> usize {
                     return at;
                 }
             }
-            _ => at = Lexer::starting_at(text, at - 1).token().end as usize,
+            b'"' | b';' | b'/' => at = Lexer::starting_at(text, at - 1).token().end as usize,
+            _ => {}
         }
     }
-    text.len()
 }

@@ -31,6 +31,8 @@ pub struct Body {
     /// The initializer of a variable, or the aliasee of an alias.
     pub initializer: Option<Value>,
     constants: FxHashMap<(Op, Type, Args), Value>,
+    /// The commonest of them, which are cheaper to find under a key of their own.
+    integers: FxHashMap<(u64, u32), Value>,
 }
 
 impl PartialEq for Body {
@@ -79,6 +81,7 @@ impl Body {
             blocks: Arena::new(),
             initializer: None,
             constants: FxHashMap::default(),
+            integers: FxHashMap::default(),
         }
     }
 
@@ -106,8 +109,13 @@ impl Body {
 
     /// The one value for a constant or constant expression, so that equal constants are equal values.
     pub fn constant(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let entry = self.constants.entry((op, ty, Args::from_slice(args)));
-        *entry.or_insert_with(|| self.insts.alloc(Inst::new(op, ty, args)))
+        let mut add = || self.insts.alloc(Inst::new(op, ty, args));
+        match (op, ty) {
+            (Op::Const(bits), Type::Int(width)) => {
+                *self.integers.entry((bits, width)).or_insert_with(&mut add)
+            }
+            _ => *self.constants.entry((op, ty, Args::from_slice(args))).or_insert_with(add),
+        }
     }
 
     /// The scalar with these bits, cut to its width, or the vector of that scalar.
@@ -183,6 +191,13 @@ impl Body {
 
     #[inline]
     pub fn resolve_args(&mut self, value: Value) {
+        if self[value].args.iter().any(|&arg| matches!(self[arg].op, Op::Replaced)) {
+            self.follow_replacements(value);
+        }
+    }
+
+    #[inline(never)]
+    fn follow_replacements(&mut self, value: Value) {
         for i in 0..self[value].args.len() {
             let mut link = self[value].args[i];
             let end = self.resolve(link);

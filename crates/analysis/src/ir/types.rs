@@ -240,9 +240,14 @@ impl Type {
     }
 
     /// The width of a scalar or vector; 0 for any other type.
+    #[inline]
     pub fn bits(self) -> u32 {
+        if let Type::Int(bits) = self { bits } else { self.bits_of_other() }
+    }
+
+    #[inline(never)]
+    fn bits_of_other(self) -> u32 {
         match self {
-            Type::Int(bits) => bits,
             Type::Float(float) => float.bits(),
             Type::Ptr(space) => space::pointer_bits(space),
             Type::Vector(element, len) => Type::from(element).bits().saturating_mul(len),

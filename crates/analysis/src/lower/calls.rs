@@ -221,7 +221,7 @@ impl<'a> Lowerer<'a> {
     ) -> Lower<Value> {
         let node = call.callee;
         let pointer =
-            Type::Ptr(self.cx.address_space(call.space)?.unwrap_or_else(|| self.cx.layout_space('P')));
+            Type::Ptr(self.cx.address_space(call.space)?.unwrap_or_else(|| self.cx.module().code_space));
         match (node.kind(), reserved) {
             (_, Some(Callee { declared: Some(_), .. })) => self.global(node, None),
             (_, Some(Callee { name, .. }))

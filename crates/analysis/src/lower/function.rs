@@ -11,7 +11,7 @@ use super::calls::{self, Callee};
 use super::locals::{Local, Locals, number};
 use super::phis::Incoming;
 use super::{Context, Failed, Header, Lower};
-use crate::db::{Diagnostic, LocalName, Source, SourceMap, module_facts};
+use crate::db::{Diagnostic, LocalName, Source, SourceMap};
 use crate::ir::{Args, BlockId, Body, Dense, Flags, Global, Inst, Interned, Op, Origin, Type, Value};
 use crate::verify;
 
@@ -364,7 +364,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn verify(&mut self, body: Node<'a>) {
-        let triple = module_facts(self.cx.db, self.cx.file).triple.as_deref();
+        let triple = self.cx.module().triple.as_deref();
         let scope = verify::Lowered {
             skipped: &self.broken,
             edges_known: self.edges_known,

@@ -53,7 +53,7 @@ impl<'a> Context<'a> {
     fn global(&mut self, node: Node<'a>, global: &mut Global) -> Lower<()> {
         let is_function = node.kind() == Kind::Header;
         let space = self.address_space(node.child(Kind::AddressSpace))?;
-        global.space = space.unwrap_or_else(|| if is_function { self.layout_space('P') } else { 0 });
+        global.space = space.unwrap_or_else(|| if is_function { self.module().code_space } else { 0 });
         for word in node.children_of(Kind::Modifier).map(Node::text) {
             global.linkage = Linkage::from_keyword(word).unwrap_or(global.linkage);
             global.visibility = Visibility::from_keyword(word).unwrap_or(global.visibility);

@@ -4,7 +4,7 @@ use wavec_ir_syntax::{Kind, Node, vocabulary};
 
 use super::named_types::named_type;
 use super::{Context, Lower};
-use crate::db::{ItemKind, Namespace, module_facts};
+use crate::db::{ItemKind, ModuleFacts, Namespace, module_facts};
 use crate::ir::{Compound, Float, Interned, Symbol, Type};
 use crate::spelling::Keyword;
 
@@ -169,9 +169,9 @@ impl<'a> Context<'a> {
         let Some(node) = node else { return Ok(None) };
         let token = self.next(&mut node.children())?;
         let space = match token.text() {
-            "\"A\"" => self.layout_space('A'),
-            "\"G\"" => self.layout_space('G'),
-            "\"P\"" => self.layout_space('P'),
+            "\"A\"" => self.module().alloca_space,
+            "\"G\"" => self.module().global_space,
+            "\"P\"" => self.module().code_space,
             _ => self.number(token)?,
         };
         if space >= 1 << 24 {
@@ -180,9 +180,7 @@ impl<'a> Context<'a> {
         Ok(Some(space))
     }
 
-    /// The address space that the data layout gives to allocas (`A`), globals (`G`) or code (`P`).
-    pub(super) fn layout_space(&self, letter: char) -> u32 {
-        let layout = module_facts(self.db, self.file).data_layout.as_deref().unwrap_or_default();
-        layout.split('-').find_map(|part| part.strip_prefix(letter)?.parse().ok()).unwrap_or(0)
+    pub(super) fn module(&self) -> &'a ModuleFacts {
+        module_facts(self.db, self.file)
     }
 }

@@ -76,7 +76,12 @@ pub struct Operands {
 impl Operands {
     #[inline]
     pub fn of(inst: &Inst) -> Operands {
-        let (dst, mut src) = (inst.dst.map(Span::of), inst.src.map(Span::of));
+        // `map` on these arrays costs three times as much.
+        let (dst, src) = (&inst.dst, &inst.src);
+        let (dst, mut src) = (
+            [Span::of(dst[0]), Span::of(dst[1])],
+            [Span::of(src[0]), Span::of(src[1]), Span::of(src[2]), Span::of(src[3])],
+        );
         if let Some(tied) = inst.op.info().shape.tied.filter(|_| !dst[0].is_empty()) {
             src[usize::from(tied)] = dst[0];
         } else if matches!(
