@@ -13,6 +13,7 @@ mod lsp;
 mod opt;
 mod options;
 mod output;
+mod places;
 mod report;
 mod run;
 mod shell;

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use wavec_ir_syntax::{Kind, Node, ast};
 
-use super::{Db, Diagnostic, Item, ItemKind, Namespace, SourceFile, source_map, syntax_root};
-use crate::ir::{Dense, Interned, Origin, Symbol, Type, bit_mask, internable};
+use super::{Db, Diagnostic, Item, ItemKind, SourceFile, syntax_root};
+use crate::ir::{Interned, Symbol, Type, bit_mask, internable};
 use crate::lower::{Context, literals};
 
 /// Nodes may form cycles, and nothing that is read lies deeper than this.
@@ -82,7 +82,7 @@ pub fn metadata_definition(db: &dyn Db, file: SourceFile, id: u32) -> Option<(It
     Some((item, syntax_root(db, item).descendant(position)))
 }
 
-fn defined_node(db: &dyn Db, file: SourceFile, id: u32) -> Option<Node<'_>> {
+pub(super) fn defined_node(db: &dyn Db, file: SourceFile, id: u32) -> Option<Node<'_>> {
     metadata_definition(db, file, id)?.1.children().nth(1)
 }
 
@@ -153,30 +153,4 @@ pub fn attachments(db: &dyn Db, item: Item) -> Vec<(Symbol, Metadata)> {
         .filter(|it| it.name != "dbg")
         .map(|it| (it.name.into(), metadata_of(db, item.file(db), it.value)))
         .collect()
-}
-
-/// A place in the source that the IR was compiled from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DebugLocation {
-    pub file: Option<String>,
-    pub line: u32,
-    pub column: u32,
-}
-
-/// What an instruction's `!dbg` says.
-pub fn debug_location(db: &dyn Db, file: SourceFile, origin: Origin) -> Option<DebugLocation> {
-    fn field<'a>(record: Node<'a>, name: &str) -> Option<Node<'a>> {
-        let mut fields = record.children_of(Kind::Field).map(Node::children);
-        fields.find_map(|mut parts| parts.next().filter(|label| label.name() == name).and(parts.next()))
-    }
-    let follow = |record, name| defined_node(db, file, field(record, name)?.id()?);
-    let item = file.lookup(db, Namespace::Global, origin.function)?;
-    let location = defined_node(db, file, source_map(db, item).values.get(origin.value.index())?.location?)?;
-    let number = |name| field(location, name).and_then(|token| token.text().parse().ok()).unwrap_or(0);
-    let source = follow(location, "scope").and_then(|scope| field(follow(scope, "file")?, "filename"));
-    Some(DebugLocation {
-        file: source.map(|name| name.string().into_owned()),
-        line: number("line"),
-        column: number("column"),
-    })
 }

@@ -6,6 +6,7 @@
 //! ```
 
 mod database;
+mod debug_info;
 mod diagnostic;
 mod driver;
 mod errors;
@@ -18,6 +19,7 @@ mod source_map;
 mod tests;
 
 pub use database::{Database, Db};
+pub use debug_info::{DebugLocation, debug_locations};
 pub use diagnostic::{Diagnostic, Severity};
 pub use errors::*;
 pub use inputs::{Item, Namespace, SourceFile};

@@ -126,8 +126,8 @@ fn metadata_is_read_by_content() {
     assert_eq!(module_flag(&db, file, "version").and_then(Metadata::as_int), Some(600));
     assert_eq!(kernel.signature().required_group_size, Some([8, 4, 1]));
     assert_eq!(attachments(&db, item)[1].1.operands(), [Metadata::String("n".into())]);
-    let location = debug_location(&db, file, kernel[kernel.terminator(Body::ENTRY)].origin.unwrap());
-    assert_eq!(location, Some(DebugLocation { file: Some("k.hip".to_owned()), line: 7, column: 3 }));
+    let location = debug_locations(&db, item, kernel.terminator(Body::ENTRY)).next();
+    assert_eq!(location, Some(DebugLocation { file: Some("k.hip".to_owned()), line: 7 }));
 }
 
 type Snapshot = (Vec<(Symbol, TextSize, u32, Option<Body>)>, Vec<Diagnostic>);

@@ -1,10 +1,9 @@
 //! The warnings that only the editor shows, and all diagnostics in the protocol's form.
 
 use gen_lsp_types::{DiagnosticRelatedInformation, DiagnosticSeverity, Location};
-use wavec_analysis::db::{Db, Diagnostic, ItemKind, SourceFile, name_span, origin_span};
+use wavec_analysis::db::{Db, Diagnostic, ItemKind, SourceFile, declaration, name_span, origin_span};
 use wavec_analysis::ir::Symbol;
 use wavec_codegen::context::Budget;
-use wavec_codegen::findings::loop_depth;
 use wavec_codegen::findings::pitfalls::{Pitfall, PitfallKind, pitfalls};
 use wavec_codegen::finish::Code;
 use wavec_codegen::module::{self, Program};
@@ -68,7 +67,7 @@ pub fn spill_warning(
     if code.usage.spilled_sgprs + code.usage.spilled_vgprs == 0 {
         return None;
     }
-    let depth = |offset| loop_depth(code, offset);
+    let depth = |offset| code.loop_depth(offset);
     let in_loops: Vec<_> = code.lines.iter().filter(|line| line.is_spill && depth(line.offset) > 0).collect();
     let deepest = in_loops.iter().min_by_key(|line| std::cmp::Reverse(depth(line.offset)))?;
     let item = file.global(db, name)?;
@@ -76,11 +75,12 @@ pub fn spill_warning(
         code.lines.iter().skip_while(|line| line.offset < deepest.offset).find_map(|line| line.origin);
     let span = origin.and_then(|origin| origin_span(db, file, origin)).unwrap_or_else(|| name_span(db, item));
     let setup = module::setup(db, program, item)?;
+    let is_kernel = declaration(db, item).signature()?.convention.is_entry();
     let Budget { sgprs, vgprs, .. } = setup.limits.budget;
     let message = format!("`@{name}` spills registers inside a loop, with {} instructions", in_loops.len());
     let cause = format!(
         "more values are live than fit in {sgprs} SGPRs and {vgprs} VGPRs, a limit set by {}",
-        budget_cause(setup)
+        budget_cause(setup, is_kernel)
     );
     Some(Diagnostic::warning(span, message).with_note(None, cause))
 }

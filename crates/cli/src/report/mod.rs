@@ -1,20 +1,25 @@
 //! `wavec report`: registers, occupancy, spills, divergence and waits, each with its cause.
 
+mod causes;
 mod facts;
 mod html;
-mod places;
+mod subject;
 mod text;
 
-pub use facts::budget_cause;
+pub use causes::budget as budget_cause;
+pub use subject::subjects;
+pub use text::counted;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use wavec_codegen::module::{self, Format};
+use anyhow::{Result, anyhow, bail};
+use wavec_codegen::module::Format;
 
 use self::facts::FunctionReport;
+use self::text::Detail;
 use crate::options::CompileOptions;
+use crate::places::Places;
 use crate::sources::Sources;
 use crate::{failure, output};
 
@@ -27,6 +32,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// LLVM IR text, or - for standard input. Later files are libraries
     #[arg(required = true, value_name = "FILE.ll")]
     files: Vec<PathBuf>,
     /// Print JSON, with every finding
@@ -35,6 +41,9 @@ pub struct Args {
     /// Write a page with the IR and the assembly side by side, register pressure and control flow
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
+    /// Report on this function alone
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     /// List every finding, not only the first of each kind
     #[arg(long)]
     all: bool,
@@ -56,10 +65,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.html.as_deref().map(|path| output::choose_path(Some(path), &args.files, "html")).transpose()?;
     let sources = Sources::load(&args.files)?;
     let program = sources.program(args.compile.settings()?);
-    let build = module::build(&sources.db, program, Format::Inspected, args.compile.jobs);
-    sources.report(&build.problems)?;
-    let module = build.module.ok_or(failure::Failure::Reported)?;
-    let functions = facts::subjects(&sources, program, &module, &build.items)?;
+    let module = sources.build(program, Format::Inspected, args.compile.jobs)?;
+    let (places, only) =
+        (Places::new(&sources), args.function.as_ref().map(|name| name.trim_start_matches('@')));
+    let functions =
+        subjects(&places, program, &module, args.compile.jobs, |name| only.is_none_or(|only| only == name))?;
+    if let (Some(name), true) = (only, functions.is_empty()) {
+        bail!("the code object has no function `@{name}`");
+    }
     let reports: Vec<_> = functions.iter().map(FunctionReport::new).collect();
     if let Some(path) = &page {
         output::write(path, html::page(&functions, &reports)?.as_bytes())?;
@@ -68,9 +81,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let target = module.platform.target.to_string();
         output::print(format!("{}\n", serde_json::json!({"target": target, "functions": reports})))?;
     } else if page.is_none() {
-        output::print(
-            reports.iter().map(|report| text::describe(report, args.all)).collect::<Vec<_>>().join("\n"),
-        )?;
+        output::print(text::describe(&reports, if args.all { Detail::All } else { Detail::Short }))?;
     }
     let breaches: Vec<_> = reports.iter().flat_map(|report| args.breaches(report)).collect();
     breaches.iter().for_each(|breach| _ = failure::report(&anyhow!("{breach}")));

@@ -120,6 +120,13 @@ impl Launch {
         };
         self.results(finished).filter_map(difference).collect()
     }
+
+    /// Fails if there are [`Self::differences`].
+    pub fn check(&self, finished: &Dispatch) -> Result<()> {
+        let differences = self.differences(finished);
+        ensure!(differences.is_empty(), "{}", differences.join("; "));
+        Ok(())
+    }
 }
 
 impl Entry {

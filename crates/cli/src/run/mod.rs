@@ -4,6 +4,7 @@ mod array;
 mod init;
 mod launch;
 mod profile;
+pub mod samples;
 
 use std::collections::HashSet;
 use std::fs;
@@ -13,10 +14,12 @@ use std::process::ExitCode;
 
 use annotate_snippets::{Group, Level};
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 use serde_json::json;
 use wavec_analysis::db::body;
 use wavec_analysis::ir::Body;
-use wavec_codegen::module::{self, Format};
+use wavec_codegen::link::Module;
+use wavec_codegen::module::{self, Format, Program, Settings};
 use wavec_emulator::dispatch::Dispatch;
 use wavec_emulator::interpreter;
 use wavec_emulator::machine::{self, CodeObject};
@@ -25,6 +28,7 @@ use wavec_emulator::memory::Memory;
 use crate::failure::{self, Failure};
 use crate::options::CompileOptions;
 use crate::output;
+use crate::places::Places;
 use crate::sources::Sources;
 pub use launch::Launch;
 use profile::Profile;
@@ -64,9 +68,11 @@ pub struct Args {
 }
 
 /// What a run has counted. The interpreter counts IR instructions, and no cycles.
+#[derive(Serialize)]
 struct Counts {
     instructions: u64,
     cycles: Option<u64>,
+    #[serde(flatten)]
     profile: Option<Profile>,
 }
 
@@ -115,14 +121,23 @@ fn checked_sources(args: &Args) -> Result<Sources> {
     Ok(sources)
 }
 
+/// Compiles the kernel alone. If there is none of that name, the emulator says which there are.
+fn build<'a>(
+    sources: &'a Sources,
+    options: &CompileOptions,
+    kernel: &str,
+) -> Result<(&'a Sources, Program, Module<'a>)> {
+    let only = Some(kernel.into()).filter(|&name| sources.files[0].global(&*sources.db, name).is_some());
+    let program = sources.program(Settings { only, ..options.settings()? });
+    Ok((sources, program, sources.build(program, Format::Linked, options.jobs)?))
+}
+
 fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Counts> {
     let sources = (!is_object).then(|| Sources::load(std::slice::from_ref(&args.file))).transpose()?;
-    let build = |sources| {
-        Sources::build(sources, sources.program(args.compile.settings()?), Format::Linked, args.compile.jobs)
-    };
-    let module = sources.as_ref().map(build).transpose()?;
-    let bytes = match &module {
-        Some(module) => module.executable(),
+    let built =
+        sources.as_ref().map(|sources| build(sources, &args.compile, &dispatch.kernel)).transpose()?;
+    let bytes = match &built {
+        Some((_, _, module)) => module.executable(),
         None => fs::read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?,
     };
     let code = CodeObject::parse(&bytes).with_context(|| format!("cannot load {}", args.file.display()))?;
@@ -136,10 +151,13 @@ fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Coun
         );
     }
     let stats = machine::run_in(&code, dispatch, &mut Memory::default())?;
-    let profile = args.profile.then(|| match sources.as_ref().zip(module.as_ref()) {
-        Some((sources, module)) => Profile::by_line(&stats, &code, sources, module),
-        None => Profile::by_instruction(&stats, &code),
+    let profile = args.profile.then(|| match &built {
+        Some((sources, program, module)) => {
+            Profile::by_line(&stats, &code, &Places::new(sources), *program, module)
+        }
+        None => Ok(Profile::by_instruction(&stats, &code)),
     });
+    let profile = profile.transpose()?;
     Ok(Counts { instructions: stats.instructions, cycles: Some(stats.cycles), profile })
 }
 
@@ -178,16 +196,14 @@ fn save(launch: &Launch, finished: &Dispatch, folder: &Path) -> Result<()> {
 }
 
 fn as_json(counts: &Counts, differences: &[String]) -> String {
-    let mut object = json!({
-        "ok": differences.is_empty(),
-        "instructions": counts.instructions,
-        "cycles": counts.cycles,
-        "differences": differences,
-    });
-    if let Some(profile) = &counts.profile {
-        object["profile"] = json!(profile.rows);
+    #[derive(Serialize)]
+    struct Object<'a> {
+        ok: bool,
+        differences: &'a [String],
+        #[serde(flatten)]
+        counts: &'a Counts,
     }
-    format!("{object}\n")
+    format!("{}\n", json!(Object { ok: differences.is_empty(), differences, counts }))
 }
 
 fn as_text(counts: &Counts, launch: &Launch, wrong: usize) -> String {

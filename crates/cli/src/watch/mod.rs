@@ -53,6 +53,8 @@ struct Outcome {
     changes: Vec<Change>,
     milliseconds: f64,
     cycles: Option<u64>,
+    /// The launch expects some results.
+    is_checked: bool,
 }
 
 struct Session {
@@ -126,13 +128,12 @@ impl Session {
         let cycles = wavec_emulator::machine::run(&bytes, &mut dispatch)?.cycles;
         outcome.cycles = Some(cycles);
         outcome.changes.extend(self.figures.update_cycles(&dispatch.kernel, cycles));
-        let differences = launch.differences(&dispatch);
-        ensure!(differences.is_empty(), "{}", differences.join("; "));
-        Ok(())
+        outcome.is_checked = launch.checked() > 0;
+        launch.check(&dispatch)
     }
 
     fn announce(&self, outcome: &Outcome, error: Option<&anyhow::Error>) -> Result<()> {
-        let Outcome { recompiled, changes, milliseconds, cycles } = outcome;
+        let Outcome { recompiled, changes, milliseconds, cycles, is_checked } = outcome;
         error.map(failure::report);
         if self.args.json {
             let line = json!({
@@ -161,7 +162,9 @@ impl Session {
         let mut text =
             format!("{path}: compiled {names} in {milliseconds:.1} ms\n{}", changes::describe(changes));
         if let (Some(cycles), None) = (cycles, error) {
-            text += &format!("  results are right, in {cycles} modelled cycles\n");
+            let verdict =
+                if *is_checked { "results are right" } else { "the launch file expects no results" };
+            text += &format!("  {cycles} modelled cycles; {verdict}\n");
         }
         output::print(text)
     }

@@ -1,48 +1,43 @@
 //! Why a function's code is as it is: what a kernel's author needs in order to improve it.
 
+mod divergence;
+mod occupancy;
 pub mod pitfalls;
+mod waits;
 
-use std::collections::BTreeMap;
+pub use divergence::{Divergence, DivergenceSource};
+pub use occupancy::{OccupancyLimit, occupancy_limits, spare_lds};
+pub use waits::{Awaited, awaited};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use wavec_analysis::flow::{DomTree, Loops};
-use wavec_analysis::ir::{Body, Dense, Op, Origin, Value};
-use wavec_analysis::uniformity::Uniformity;
+use wavec_analysis::ir::{Body, Op, Origin};
 
+use self::divergence::Analysis;
 use crate::context::Context;
 use crate::error::Result;
-use crate::finish::Code;
-use crate::link::Entry;
 use crate::regalloc::{self, Pressure};
-use crate::{pipeline, schedule, select, wave};
+use crate::{pipeline, schedule, select};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Findings {
     /// After scheduling and before spilling.
     pub pressure: Pressure,
+    /// Those in the deepest loops first.
     pub divergent_branches: Vec<Divergence>,
     /// Instructions that run once for each distinct value of an operand that must be in SGPRs.
     pub waterfalls: Vec<Divergence>,
+    /// For an instruction that only some lanes may run, the nearest divergent branch that decides which.
+    pub guards: FxHashMap<Origin, Origin>,
+    /// The private variables that stay in memory, each with its bytes if those are fixed.
+    pub scratch_variables: Vec<(Option<Origin>, Option<u64>)>,
     /// The control flow after optimization, with loops contiguous.
     pub blocks: Vec<FlowBlock>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Divergence {
-    pub at: Option<Origin>,
-    /// Where the shortest chain of causes starts.
-    pub source: DivergenceSource,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum DivergenceSource {
-    Parameter(u32),
-    Instruction(Option<Origin>),
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FlowBlock {
-    /// Of its first instruction that has one.
+    /// Of its branch, or else of its last instruction that has one.
     pub origin: Option<Origin>,
     pub successors: Vec<u32>,
     pub loop_depth: u32,
@@ -53,98 +48,34 @@ pub struct FlowBlock {
 pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Findings> {
     pipeline::legalize(&mut body, context, poll)?;
     let dominators = DomTree::new(&body);
-    let loops = Loops::cycles(&body, &dominators);
-    let natural = Loops::new(&body, &dominators);
-    let uniformity =
-        Uniformity::with_shortest_causes(&body, &dominators, &natural, Some(context.target.wave_size()));
-    let mut sources = vec![None; body.insts.len()];
-    let mut divergence = |at: Value, value: Value| {
-        // Chains share their tails, so each link is followed once.
-        let links = uniformity.chain(value).map(|(link, _)| link);
-        let new: Vec<_> = links.take_while(|link| sources[link.index()].is_none()).collect();
-        let last = *new.last().unwrap_or(&value);
-        let next = uniformity.cause(last).and_then(|cause| cause.previous());
-        let known = sources[last.index()].or_else(|| sources[next?.index()]);
-        let source = known.unwrap_or(match body[last].op {
-            Op::Param(index) => DivergenceSource::Parameter(index),
-            _ => DivergenceSource::Instruction(body[last].origin),
-        });
-        new.iter().for_each(|link| sources[link.index()] = Some(source));
-        Divergence { at: body[at].origin, source }
+    let cycles = Loops::cycles(&body, &dominators);
+    let mut analysis = Analysis::new(&body, &dominators, &cycles, context.target.wave_size());
+    let block = |&block| FlowBlock {
+        origin: body[block].insts.iter().rev().find_map(|&value| body[value].origin),
+        successors: body[block].succs.iter().map(|&successor| cycles.position(successor)).collect(),
+        loop_depth: cycles.block_depth(block),
+        has_divergent_branch: analysis.uniformity.has_divergent_branch(block),
     };
-    let (mut divergent_branches, mut waterfalls, mut blocks) = (Vec::new(), Vec::new(), Vec::new());
-    for &block in loops.order() {
-        for &value in &body[block].insts {
-            let operands =
-                wave::scalar_operands(&body, value).into_iter().map(|index| body[value].args[index]);
-            let mut varying =
-                operands.filter(|&operand| uniformity.is_divergent_at(&body, &natural, operand, block));
-            waterfalls.extend(varying.next().map(|operand| divergence(value, operand)));
-        }
-        let (branch, has_divergent_branch) = (body.terminator(block), uniformity.has_divergent_branch(block));
-        divergent_branches.extend(has_divergent_branch.then(|| divergence(branch, branch)));
-        blocks.push(FlowBlock {
-            origin: body[block].insts.iter().find_map(|&value| body[value].origin),
-            successors: body[block].succs.iter().map(|&successor| loops.position(successor)).collect(),
-            loop_depth: loops.block_depth(block),
-            has_divergent_branch,
-        });
-    }
-    // Unrolling makes copies.
-    for list in [&mut divergent_branches, &mut waterfalls] {
-        let mut seen = FxHashSet::default();
-        list.retain(|divergence| seen.insert(divergence.at));
-    }
+    let mut findings = Findings {
+        pressure: Pressure::default(),
+        blocks: cycles.order().iter().map(block).collect(),
+        divergent_branches: analysis.branches(),
+        waterfalls: analysis.waterfalls(),
+        guards: analysis.guards(),
+        scratch_variables: scratch_variables(&body),
+    };
     let (mut function, _) = select::run(body, context)?;
     let mut demand = regalloc::Demand::new(&mut function, context)?;
     schedule::run(&mut function, &mut demand, context)?;
-    Ok(Findings { pressure: regalloc::pressure(&function, &demand), divergent_branches, waterfalls, blocks })
+    findings.pressure = regalloc::pressure(&function, &demand);
+    Ok(findings)
 }
 
-/// The number of loops around the instruction at `offset`.
-pub fn loop_depth(code: &Code, offset: u32) -> u16 {
-    let before = code.blocks.partition_point(|block| block.offset <= offset);
-    code.blocks[..before].last().map_or(0, |block| block.loop_depth)
-}
-
-/// The number of spill and reload instructions at each loop depth that has any.
-pub fn spills_by_loop_depth(code: &Code) -> BTreeMap<u16, u32> {
-    let mut counts = BTreeMap::new();
-    for line in code.lines.iter().filter(|line| line.is_spill) {
-        *counts.entry(loop_depth(code, line.offset)).or_default() += 1;
-    }
-    counts
-}
-
-/// Something that keeps a SIMD from holding one more wave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OccupancyLimit {
-    /// With the number to free.
-    Vgprs(u32),
-    Sgprs(u32),
-    LdsBytes(u32),
-    GroupSize,
-}
-
-/// Empty if the kernel has all the waves that the hardware allows.
-pub fn occupancy_limits(entry: &Entry) -> Vec<OccupancyLimit> {
-    let (target, waves, group_size) = (entry.target(), entry.occupancy(), entry.context.max_flat_group_size);
-    if waves == target.max_waves() {
-        return Vec::new();
-    }
-    // The least to take from `used` for `waves_with` to allow more.
-    let to_free = |used: u32, waves_with: &dyn Fn(u32) -> u32| {
-        (0..=used).find(|freed| waves_with(used - freed) > waves)
-    };
-    let vgprs = to_free(entry.total_vgprs(), &|vgprs| target.occupancy(0, vgprs));
-    let sgprs = to_free(entry.total_sgprs(), &|sgprs| target.occupancy(sgprs, 0));
-    let lds = to_free(entry.lds_size, &|bytes| target.occupancy_with_lds(bytes, group_size));
-    let needed = |amount: Option<u32>| amount.filter(|&amount| amount > 0);
-    let limits = [
-        needed(vgprs).map(OccupancyLimit::Vgprs),
-        needed(sgprs).map(OccupancyLimit::Sgprs),
-        needed(lds).map(OccupancyLimit::LdsBytes),
-        lds.is_none().then_some(OccupancyLimit::GroupSize),
-    ];
-    limits.into_iter().flatten().collect()
+fn scratch_variables(body: &Body) -> Vec<(Option<Origin>, Option<u64>)> {
+    let insts = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body[value]);
+    let variables = insts.filter_map(|inst| {
+        let Op::Alloca { ty, .. } = inst.op else { return None };
+        Some((inst.origin, body.as_const(inst.args[0]).map(|count| ty.alloc_size().saturating_mul(count))))
+    });
+    variables.collect()
 }

@@ -3,9 +3,8 @@
 use std::fmt::Write;
 
 use wavec_analysis::ir::{Origin, Symbol};
-use wavec_isa::{Counter, Decoded, OpFlags, Target, Wait};
+use wavec_isa::{Decoded, OpFlags, Target};
 
-use super::waits::for_each_event;
 use crate::mir::physical::Usage;
 
 /// Instructions are kept only as bytes, which is compact, and decoded again when someone asks.
@@ -78,24 +77,10 @@ impl Code {
         })
     }
 
-    /// Each memory wait with the youngest access that it waits for, as indexes into `lines`. It goes
-    /// by layout order, so a wait for an access of the previous iteration may be missing.
-    pub fn awaited(&self) -> Vec<(usize, usize)> {
-        let mut in_flight: [Vec<usize>; Counter::COUNT] = Default::default();
-        let mut pairs = Vec::new();
-        for (index, (_, Decoded { inst, .. })) in self.instructions().enumerate() {
-            for_each_event(self.target, &inst, |counter, _, _| {
-                in_flight[counter.on(self.target) as usize].push(index)
-            });
-            let youngest = Wait::of(self.target, &inst).into_iter().flat_map(Wait::iter).filter_map(
-                |(counter, count)| {
-                    let accesses = &mut in_flight[counter as usize];
-                    accesses.drain(..accesses.len().saturating_sub(count.into())).next_back()
-                },
-            );
-            pairs.extend(youngest.max().map(|access| (index, access)));
-        }
-        pairs
+    /// The number of loops around the instruction at `offset`.
+    pub fn loop_depth(&self, offset: u32) -> u16 {
+        let before = self.blocks.partition_point(|block| block.offset <= offset);
+        self.blocks[..before].last().map_or(0, |block| block.loop_depth)
     }
 
     /// Appends the instructions and labels as assembly. Labels are `.LBB{function}_N`, and `name`

@@ -18,6 +18,7 @@ mod tests;
 mod waits;
 
 pub use code::{BlockStart, Code, Line, Relocation, RelocationKind};
+pub(crate) use waits::for_each_event;
 
 use crate::context::Context;
 use crate::error::Result;

@@ -52,12 +52,6 @@ fn a_wait_leaves_younger_loads_in_flight() {
 }
 
 #[test]
-fn each_wait_names_its_access() {
-    let text = "ds_read_b32 v1, v0\n ds_read_b32 v2, v0\n v_not_b32 v1, v1\n v_not_b32 v2, v2";
-    assert_eq!(compile("gfx942", true, text).unwrap().awaited(), [(2, 0), (4, 1)]);
-}
-
-#[test]
 fn a_scalar_load_makes_its_counter_unordered() {
     let text = "ds_read_b32 v1, v0
         s_load_dword s2, s[0:1], 0

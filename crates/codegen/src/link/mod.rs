@@ -14,6 +14,7 @@ mod metadata;
 mod relocatable;
 mod sections;
 
+use wavec_analysis::db::Item;
 use wavec_analysis::ir::{Global, Origin, Symbol};
 
 pub use arguments::Arguments;
@@ -35,6 +36,7 @@ pub struct ObjectSymbol<'a> {
     /// Unique in the module.
     pub name: Symbol,
     pub global: &'static Global,
+    pub item: Item,
     pub content: Content<'a>,
     /// For each relocation of the content, the index of its symbol. `None` is one that the driver defines.
     pub references: Vec<Option<usize>>,

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavec_analysis::db::{
-    Database, Db, Diagnostic, Item, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
+    Database, Db, Diagnostic, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
     item_diagnostics, module_facts, name_span, origin_span,
 };
 use wavec_analysis::ir::{CallingConvention, Compound, GlobalKind, Linkage, Origin, Symbol, Type};
@@ -13,7 +13,7 @@ use super::lds::is_lds;
 use super::parallel::prefetch;
 use super::plan::plan;
 use super::queries::{kernel_arguments, printf_formats, variable_data};
-use super::tuning::loop_count;
+use super::tuning::written_loops;
 use super::{Failure, Platform, Program, machine_code, optimized_body, platform, resources, setup};
 use crate::context::Os;
 use crate::link::{Content, Entry, Function, Module, ObjectSymbol, Resources};
@@ -52,8 +52,6 @@ pub struct Build<'db> {
     pub problems: Vec<Problem>,
     /// `None` if any problem is an error.
     pub module: Option<Module<'db>>,
-    /// The item behind each of the module's symbols.
-    pub items: Vec<Item>,
 }
 
 /// Parses and verifies files on `jobs` threads, or with 0 on all cores.
@@ -82,7 +80,10 @@ fn prepare(db: &Database, program: Program, jobs: usize) -> (Option<Platform>, V
     let platform = platform.ok().copied();
     for request in &program.settings(db).options.loop_unroll {
         let functions = program.files(db).iter().filter_map(|file| file.global(db, request.function));
-        if functions.map(|function| loop_count(db, function)).all(|count| count < request.number as usize) {
+        if functions
+            .map(|function| written_loops(db, function).len())
+            .all(|count| count < request.number as usize)
+        {
             problems.push(Problem::without_place(format!(
                 "no function `@{}` has a loop {}",
                 request.function, request.number
@@ -114,7 +115,7 @@ pub fn optimized_text(db: &Database, program: Program, jobs: usize) -> (String, 
 
 pub fn build(db: &Database, program: Program, format: Format, jobs: usize) -> Build<'_> {
     let (platform, problems) = prepare(db, program, jobs);
-    let mut build = Build { problems, module: None, items: Vec::new() };
+    let mut build = Build { problems, module: None };
     let Some(platform) = platform else { return build };
     let mut linker = Linker { db, program, symbols: symbols(db, program), problems: &mut build.problems };
     linker.refuse_module_features();
@@ -123,7 +124,6 @@ pub fn build(db: &Database, program: Program, format: Format, jobs: usize) -> Bu
         linker.check_references(&nodes, &symbols, format);
         linker.describe_functions(&nodes, &mut symbols, format);
     }
-    build.items = nodes.iter().map(|&node| linker.symbols.nodes[node].item).collect();
     if !has_errors(&build.problems) {
         build.module = Some(Module { platform, symbols, printf_formats: printf_formats(db, program) });
     }
@@ -232,7 +232,7 @@ impl<'db> Linker<'db, '_> {
     fn symbol(&mut self, node: &Node) -> ObjectSymbol<'db> {
         let content = self.content(node).unwrap_or(Content::Undefined);
         let references = content.referenced().map(|name| self.symbols.resolve(node.file, name)).collect();
-        ObjectSymbol { name: node.global.name, global: node.global, content, references }
+        ObjectSymbol { name: node.global.name, global: node.global, item: node.item, content, references }
     }
 
     fn content(&mut self, node: &Node) -> Option<Content<'db>> {

@@ -22,8 +22,9 @@ mod tuning;
 
 pub use attributes::{BudgetCause, Limits};
 pub use build::{Build, Format, Problem, build, check, optimized_text};
+pub use parallel::{prefetch, start_threads};
 pub use queries::{
     Failure, Setup, compilations, findings, machine_code, note_panic_location, optimized_body, setup,
 };
 pub use settings::{Platform, Program, Settings, platform};
-pub use tuning::innermost_loops;
+pub use tuning::{WrittenLoop, written_loops};

@@ -9,7 +9,7 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Calls `query` on all items if that can be done in parallel, and else does nothing.
 /// `jobs` is the number of threads, with 0 for one on each core; the first call decides it.
-pub(super) fn prefetch(db: &Database, jobs: usize, items: &[Item], query: impl Fn(&Database, Item) + Sync) {
+pub fn prefetch(db: &Database, jobs: usize, items: &[Item], query: impl Fn(&Database, Item) + Sync) {
     let mut bytes = 0;
     let is_large = |item: &Item| {
         bytes += item.text(db).len();
@@ -18,8 +18,12 @@ pub(super) fn prefetch(db: &Database, jobs: usize, items: &[Item], query: impl F
     if jobs == 1 || items.len() < 2 || !items.iter().any(is_large) {
         return;
     }
-    // This fails only if the pool is there already.
-    _ = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build_global();
+    start_threads(jobs);
     let pieces = items.par_iter().with_max_len(items.len().div_ceil(16 * rayon::current_num_threads()));
     pieces.for_each_with(db.clone(), |db, &item| query(db, item));
+}
+
+/// Gives rayon threads with room for the compiler's recursion. Only the first call has an effect.
+pub fn start_threads(jobs: usize) {
+    _ = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build_global();
 }

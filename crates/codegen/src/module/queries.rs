@@ -9,7 +9,7 @@ use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{Body, Builder, Op, Symbol, Type};
 
 use super::plan::plan;
-use super::tuning::annotate;
+use super::tuning::{alike_base, annotate};
 use super::{Limits, Program};
 use crate::context::Context;
 use crate::error::{Error, Remark};
@@ -126,6 +126,9 @@ pub fn compilations() -> u64 {
 
 #[salsa::tracked(no_eq)]
 pub fn machine_code(db: &dyn Db, program: Program, item: Item) -> Result<Compiled, Failure> {
+    if let Some(base) = alike_base(db, program, item) {
+        return machine_code(db, base, item).clone();
+    }
     tracing::info!("compiling @{}", item.name(db));
     let mut compiled = guarded(db, program, item, pipeline::compile)?;
     compiled.serial = COMPILATIONS.fetch_add(1, Ordering::Relaxed);

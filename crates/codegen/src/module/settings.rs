@@ -39,6 +39,8 @@ pub struct Settings {
     pub default_attributes: Vec<(String, String)>,
     /// Keeps this one global and what it uses, rather than all that the files export.
     pub only: Option<Symbol>,
+    /// A program of the same files, whose code serves for the functions that the options leave alone.
+    pub base: Option<Program>,
     pub options: Options,
 }
 

@@ -1,41 +1,50 @@
-//! Options that act by annotating a fresh body, as its author could have.
+//! What a sweep of options needs: loops by number, options that act by annotating a fresh body as its
+//! author could have, and the code that variants share.
 
+use rustc_hash::FxHashSet;
 use wavec_analysis::db::{Db, Item, body};
-use wavec_analysis::flow::{DomTree, Loops};
-use wavec_analysis::ir::{BinOp, Body, Flags, Interned, Notes, Op, Symbol, Unroll, Value};
+use wavec_analysis::flow::queries;
+use wavec_analysis::ir::{BinOp, Body, Flags, Interned, Notes, Op, Unroll, Value};
 
 use super::{Program, setup};
 use crate::context::Options;
 
-/// The branches of each loop's back edges, with the loops in the order of their headers in the text.
-fn back_edges(db: &dyn Db, item: Item) -> Vec<(Vec<Value>, bool)> {
-    let Some(body) = body(db, item) else { return Vec::new() };
-    let loops = Loops::new(body, &DomTree::new(body));
-    let branches = |id| loops.latches(body, id).map(|latch| body.terminator(latch)).collect();
-    let ids = body.block_ids().filter_map(|block| loops.headed_by(block));
-    ids.map(|id| (branches(id), loops.children(id).is_empty())).collect()
+/// A loop as it stands in the text.
+pub struct WrittenLoop {
+    /// The branches of its back edges.
+    pub latches: Vec<Value>,
+    /// Its instructions, but for those of the loops inside it.
+    pub own: Vec<Value>,
 }
 
-/// The innermost loops of a function and of those inlined into it, as [`Options::loop_unroll`] names them.
-pub fn innermost_loops(db: &dyn Db, program: Program, item: Item) -> Vec<(Symbol, u32)> {
-    let (mut functions, mut found) = (vec![item], Vec::new());
-    let mut next = 0;
-    while let Some(&function) = functions.get(next) {
-        let innermost = (1..).zip(back_edges(db, function)).filter(|(_, (_, is_innermost))| *is_innermost);
-        found.extend(innermost.map(|(number, _)| (function.name(db), number)));
-        for &(_, callee) in setup(db, program, function).iter().flat_map(|setup| &setup.inlined) {
-            if !functions.contains(&callee) {
-                functions.push(callee);
-            }
+/// In the order of their headers, by which [`Options::loop_unroll`] numbers them from 1.
+pub fn written_loops(db: &dyn Db, item: Item) -> Vec<WrittenLoop> {
+    let (Some(body), Some(loops)) = (body(db, item), queries::loops(db, item)) else { return Vec::new() };
+    let describe = |id| {
+        let own_blocks = loops.blocks(id).iter().filter(|&&block| loops.innermost(block) == Some(id));
+        WrittenLoop {
+            latches: loops.latches(body, id).map(|latch| body.terminator(latch)).collect(),
+            own: own_blocks.flat_map(|&block| body[block].insts.iter().copied()).collect(),
         }
-        next += 1;
-    }
-    found
+    };
+    body.block_ids().filter_map(|block| loops.headed_by(block)).map(describe).collect()
 }
 
-/// How many loops [`Options::loop_unroll`] can name in a function.
-pub(super) fn loop_count(db: &dyn Db, item: Item) -> usize {
-    back_edges(db, item).len()
+/// The [`Settings::base`](super::Settings::base) of the program, if the function has the same code there.
+pub(super) fn alike_base(db: &dyn Db, program: Program, item: Item) -> Option<Program> {
+    let base = program.settings(db).base?;
+    let (mut pending, mut seen) = (vec![item], FxHashSet::default());
+    while let Some(function) = pending.pop() {
+        let relevant = |program| {
+            let mut setup = setup(db, program, function)?.clone();
+            setup.context.options.loop_unroll.retain(|request| request.function == function.name(db));
+            Some(setup)
+        };
+        let shared = relevant(program).filter(|own| relevant(base).as_ref() == Some(own))?;
+        pending
+            .extend(shared.inlined.iter().map(|&(_, callee)| callee).filter(|&callee| seen.insert(callee)));
+    }
+    Some(base)
 }
 
 pub(super) fn annotate(db: &dyn Db, item: Item, body: &mut Body, options: &Options) {
@@ -47,8 +56,8 @@ pub(super) fn annotate(db: &dyn Db, item: Item, body: &mut Body, options: &Optio
             .for_each(|inst| inst.flags |= Flags::CONTRACT);
     }
     for request in options.loop_unroll.iter().filter(|request| request.function == item.name(db)) {
-        let loops = back_edges(db, item);
-        for &branch in loops.get(request.number as usize - 1).into_iter().flat_map(|(branches, _)| branches) {
+        let loops = written_loops(db, item);
+        for &branch in loops.get(request.number as usize - 1).into_iter().flat_map(|found| &found.latches) {
             let unroll =
                 Some(if request.factor == 1 { Unroll::Disable } else { Unroll::Count(request.factor) });
             let notes = body[branch].notes.map_or_else(Notes::default, |notes| notes.get().clone());
