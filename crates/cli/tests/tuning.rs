@@ -68,6 +68,83 @@ fn a_report_names_causes() {
     assert!(crowded["vgpr_budget_cause"].as_str().unwrap().contains("default workgroup size"));
 }
 
+/// The loop waits at its top for a load of the iteration before, and few lanes take its branch.
+const CHASE: &str = r#"define amdgpu_kernel void @chase(ptr addrspace(1) %p, i32 %n) {
+entry:
+  %stack = alloca [999 x i32], addrspace(5)
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  br label %loop
+loop:
+  %at = phi i32 [ %id, %entry ], [ %next, %latch ]
+  %round = phi i32 [ 0, %entry ], [ %later, %latch ]
+  %small = icmp ult i32 %at, 8
+  br i1 %small, label %rare, label %latch
+rare:
+  %slot = getelementptr i32, ptr addrspace(5) %stack, i32 %round
+  store i32 %at, ptr addrspace(5) %slot
+  br label %latch
+latch:
+  %from = getelementptr i32, ptr addrspace(1) %p, i32 %at
+  %next = load i32, ptr addrspace(1) %from, !dbg !0
+  %later = add i32 %round, 1
+  %again = icmp slt i32 %later, %n
+  br i1 %again, label %loop, label %end
+end:
+  %kept = load i32, ptr addrspace(5) %stack
+  %result = getelementptr i32, ptr addrspace(1) %from, i32 1000
+  store i32 %kept, ptr addrspace(1) %result
+  ret void
+}
+declare i32 @llvm.amdgcn.workitem.id.x()
+!0 = !DILocation(line: 3, scope: !2, inlinedAt: !1)
+!1 = !DILocation(line: 20, scope: !3)
+!2 = distinct !DISubprogram(file: !4)
+!3 = distinct !DISubprogram(file: !5)
+!4 = !DIFile(filename: "list.h")
+!5 = !DIFile(filename: "chase.hip")
+"#;
+
+fn chase() -> Folder {
+    let folder = Folder::with(&[("chase.ll", CHASE)]);
+    folder.succeed("run chase.ll chase.toml --init");
+    folder
+}
+
+#[test]
+fn a_wait_is_traced_around_a_loop() {
+    let report = &parse(&chase().succeed("report chase.ll --mcpu gfx1100 --json"))["functions"][0];
+    let wait = &report["waits"][0];
+    assert_eq!([&wait["access_at"]["line"], &wait["loop_depth"]], [17, 1]);
+    assert_eq!(wait["is_from_earlier_iteration"], true);
+    assert_eq!(
+        [&wait["access_at"]["source"], &wait["access_at"]["inlined_at"]],
+        ["list.h:3", "chase.hip:20"]
+    );
+    assert_eq!(report["scratch_variables"][0]["bytes"], 3996);
+}
+
+#[test]
+fn a_profile_names_the_load_and_the_branch_that_cost_most() {
+    let profile = parse(&chase().succeed("run chase.ll chase.toml --mcpu gfx1100 --profile --json"));
+    assert_eq!(profile["awaited_accesses"][0]["line"], 17);
+    assert_eq!(profile["source_lines"][0]["source"], "list.h:3, inlined at chase.hip:20");
+    let branch = &profile["divergent_branches"][0];
+    assert_eq!(branch["line"], 10);
+    assert!(branch["idle_cycles"].as_f64().unwrap() > branch["cycles"].as_f64().unwrap() / 2.0);
+}
+
+#[test]
+fn a_spill_is_explained_with_its_budget() {
+    let folder = Folder::with(&[("k.ll", &CROWDED.replace("call void %own()", ""))]);
+    let text = folder.succeed("report k.ll --mcpu gfx942 --function crowded");
+    assert!(
+        text.contains("default workgroup size of 1024; __launch_bounds__ of 512 would allow 256"),
+        "{text}"
+    );
+    assert!(text.contains("VGPRs are live at the peak, and 128 fit"), "{text}");
+    assert!(folder.fail("report k.ll --mcpu gfx942 --function roomy", 1).contains("no function `@roomy`"));
+}
+
 #[test]
 fn a_missed_budget_fails() {
     let folder = Folder::with(&[("sum.ll", SUM), ("crowded.ll", CROWDED)]);
@@ -94,9 +171,12 @@ fn a_name_cannot_become_markup() {
 fn the_page_links_its_panes() {
     let folder = hostile_page();
     let click =
-        "<script>[...byId('ir').children].find((row) => row.textContent.includes('= load')).click()</script>";
+        "<script>[...ir.sheet.children].find((row) => row.textContent.includes('= load')).click()</script>";
     folder.write("sum.html", [&folder.read("sum.html"), click.as_bytes()].concat());
-    let page = folder.tool("chromium", "--headless --no-sandbox --user-data-dir=profile --dump-dom sum.html");
+    let page = folder.tool(
+        "chromium",
+        "--headless --no-sandbox --window-size=1600,1200 --user-data-dir=profile --dump-dom sum.html",
+    );
     assert!(page.contains("<title>wavec report</title>") && page.contains("<option>@&lt;/script&gt;&lt;img"));
     assert!(page.contains("class=\"chosen\">  global_load_dword"));
 }
@@ -112,12 +192,25 @@ fn the_best_flags_rebuild_the_winner() {
     let folder = with_launch();
     let sweep = parse(&folder.succeed("tune sum.ll sum.toml --mcpu gfx942 --json"));
     let best = &sweep["variants"][0];
+    assert_eq!(sweep["loops"][0]["latch"]["line"], 15);
     assert!(
         sweep["variants"].as_array().unwrap().len() > 3
             && best["score"].as_f64() <= sweep["default_score"].as_f64()
     );
     folder.succeed(&format!("build sum.ll {}", best["flags"].as_str().unwrap()));
     assert_eq!(parse(&folder.succeed("run sum.hsaco sum.toml --json"))["cycles"], best["cycles"]);
+}
+
+#[test]
+fn a_sweep_compiles_only_the_function_whose_loop_it_varies() {
+    let folder = with_launch();
+    let callee = "define void @helper() noinline {\n  fence seq_cst\n  ret void\n}\n";
+    folder.write("sum.ll", SUM.replace("  ret void", "  call void @helper()\n  ret void") + callee);
+    let output =
+        folder.command("tune sum.ll sum.toml --mcpu gfx942").env("WAVEC_LOG", "info").output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    let [kernel, helper] = ["compiling @sum", "compiling @helper"].map(|line| log.matches(line).count());
+    assert!(helper > 0 && kernel >= helper + 5, "{log}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub use waits::{Awaited, awaited};
 
 use rustc_hash::FxHashMap;
 use wavec_analysis::flow::{DomTree, Loops};
-use wavec_analysis::ir::{Body, Op, Origin};
+use wavec_analysis::ir::{BlockId, Body, Op, Origin};
 
 use self::divergence::Analysis;
 use crate::context::Context;
@@ -50,7 +50,7 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
     let dominators = DomTree::new(&body);
     let cycles = Loops::cycles(&body, &dominators);
     let mut analysis = Analysis::new(&body, &dominators, &cycles, context.target.wave_size());
-    let block = |&block| FlowBlock {
+    let block = |&block: &BlockId| FlowBlock {
         origin: body[block].insts.iter().rev().find_map(|&value| body[value].origin),
         successors: body[block].succs.iter().map(|&successor| cycles.position(successor)).collect(),
         loop_depth: cycles.block_depth(block),
