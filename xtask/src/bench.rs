@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<()> {
         bench.args.mcpu
     );
     println!(
-        "| File | KiB | llc -O3 | build | ratio | edit | ratio | report | tune |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
+        "| File | KiB | llc -O3 | build | ratio | edit | ratio | report | tune | variants/s |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
     );
     let ratios = files.iter().map(|file| bench.row(file).with_context(|| file.display().to_string()));
     let logarithms = ratios.map(|ratio| Ok(ratio?.ln())).sum::<Result<f64>>()?;
@@ -86,11 +86,13 @@ impl Bench {
         let launch = [file.with_extension("toml"), file.with_file_name("launch.toml")]
             .into_iter()
             .find(|path| path.exists());
-        let tune = launch.map(|launch| self.time(self.wavec("tune", file).arg(launch))).transpose()?;
+        let tune = launch.map(|launch| self.time_tune(file, &launch)).transpose()?;
         let name = file.iter().rev().take(2).collect::<Vec<_>>().into_iter().rev().collect::<PathBuf>();
         let edit = edit.map_or("| ".into(), |edit| format!("{edit:.2} | {:.0}x", llc / edit));
-        let (size, tune) =
-            (fs::metadata(file)?.len() >> 10, tune.map_or(String::new(), |tune| format!("{tune:.0}")));
+        let (size, tune) = (
+            fs::metadata(file)?.len() >> 10,
+            tune.map_or("| ".into(), |(time, rate)| format!("{time:.0} | {rate:.0}")),
+        );
         println!(
             "| {} | {size} | {llc:.1} | {cold:.2} | {:.1}x | {edit} | {report:.2} | {tune} |",
             name.display(),
@@ -122,6 +124,18 @@ impl Bench {
             );
             Ok(start.elapsed().as_secs_f64())
         })
+    }
+
+    /// The time of a whole sweep, and the variants that it compiles in a second.
+    fn time_tune(&self, file: &Path, launch: &Path) -> Result<(f64, f64)> {
+        let mut tune = self.wavec("tune", file);
+        let time = self.time(tune.arg(launch).arg("--json"))?;
+        let for_each_variant = self.median(|_| {
+            let sweep: serde_json::Value = serde_json::from_slice(&tune.output()?.stdout)?;
+            let counts = sweep["compile_seconds"].as_f64().zip(sweep["compiled"].as_f64());
+            counts.map(|(seconds, variants)| seconds / variants).context("tune gave no counts")
+        })?;
+        Ok((time, 1e3 / for_each_variant))
     }
 
     /// From a save to the new code object. `None` if the file has no constant to change.

@@ -1,8 +1,8 @@
 //! `cargo xtask editor-latency`: the time from a keystroke to each kind of answer, in a large file.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -53,9 +53,11 @@ pub fn report(wavec: &Path, file: &Path) -> Result<()> {
     ensure!(!sites.is_empty(), "the file has no call with a result");
     let mut child = Command::new(wavec).arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (sender, messages) = mpsc::channel();
-    let mut output = BufReader::new(child.stdout.take().context("no pipe")?);
+    let pipe = child.stdout.take().context("no pipe")?;
+    let mut output = BufReader::new(Timed { pipe, last_read: Instant::now() });
     std::thread::spawn(move || {
-        std::iter::from_fn(|| Message::read(&mut output).ok()?).try_for_each(|message| sender.send(message))
+        let receive = || Some((Message::read(&mut output).ok()??, output.get_ref().last_read));
+        std::iter::from_fn(receive).try_for_each(|message| sender.send(message))
     });
     let mut editor = Editor {
         input: child.stdin.take().context("no pipe")?,
@@ -84,9 +86,22 @@ fn enlarged(text: &str) -> Option<String> {
     Some(large)
 }
 
+/// Notes when bytes arrive, so that the time to parse them here is not charged to the server.
+struct Timed {
+    pipe: ChildStdout,
+    last_read: Instant,
+}
+
+impl Read for Timed {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.pipe.read(buffer).inspect(|_| self.last_read = Instant::now())
+    }
+}
+
 struct Editor {
     input: ChildStdin,
-    messages: Receiver<Message>,
+    /// Each with the time at which its last byte arrived.
+    messages: Receiver<(Message, Instant)>,
     version: i32,
     random: fastrand::Rng,
 }
@@ -99,7 +114,7 @@ impl Editor {
         self.notify("textDocument/didOpen", json!({ "textDocument": document }))?;
         self.await_code()?;
         println!(
-            "\nMilliseconds from an edit to the answer, in {} MiB, over {SAMPLES} edits at random places.\n",
+            "\nMilliseconds from an edit to the last byte of the answer, in {} MiB, over {SAMPLES} edits at random places.\n",
             text.len() >> 20
         );
         println!("| Request | median | 99th percentile |\n|---|--:|--:|");
@@ -145,23 +160,24 @@ impl Editor {
             "context": { "includeDeclaration": true },
             "newName": "renamed",
         });
-        self.request(method, params)?;
-        Ok(start.elapsed())
+        Ok(self.request(method, params)? - start)
     }
 
     fn notify(&mut self, method: &str, params: Value) -> Result<()> {
         Ok(Message::from(Notification::new(method.to_owned(), params)).write(&mut self.input)?)
     }
 
-    fn receive(&self) -> Result<Message> {
+    fn receive(&self) -> Result<(Message, Instant)> {
         self.messages.recv_timeout(Duration::from_secs(300)).context("the server does not answer")
     }
 
-    fn request(&mut self, method: &str, params: Value) -> Result<Value> {
+    /// Returns when the answer arrived.
+    fn request(&mut self, method: &str, params: Value) -> Result<Instant> {
         Message::from(Request::new(self.version.into(), method.to_owned(), params)).write(&mut self.input)?;
         loop {
-            if let Message::Response(response) = self.receive()? {
-                return response.response_result.map_err(|error| anyhow!("{method}: {}", error.message));
+            if let (Message::Response(response), arrival) = self.receive()? {
+                response.response_result.map_err(|error| anyhow!("{method}: {}", error.message))?;
+                return Ok(arrival);
             }
         }
     }
@@ -169,7 +185,7 @@ impl Editor {
     fn await_code(&self) -> Result<()> {
         let is_news =
             |sent: &Notification| sent.method == "wavec/compiled" && sent.params["version"] == self.version;
-        while !matches!(self.receive()?, Message::Notification(sent) if is_news(&sent)) {}
+        while !matches!(self.receive()?.0, Message::Notification(sent) if is_news(&sent)) {}
         Ok(())
     }
 }

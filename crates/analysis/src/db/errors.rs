@@ -80,7 +80,11 @@ fn module_errors(db: &dyn Db, file: SourceFile) -> Vec<(Item, Diagnostic)> {
                 [Kind::Global, Kind::NamedType, Kind::Comdat].map(|kind| root.descendants_of(kind).next());
             let name = if namespace == Namespace::Global { name[0] } else { name[1].or(name[2]) };
             let message = format!("`{}` is defined twice", name.map_or(item.name(db).get(), Node::text));
-            found.push((item, Diagnostic::error(name.map_or(TextRange::default(), Node::range), message)));
+            let mut error = Diagnostic::error(name.map_or(TextRange::default(), Node::range), message);
+            if item.name(db).bytes().all(|byte| byte.is_ascii_digit()) {
+                error = error.with_note(None, "a module cannot have a number both with and without quotes");
+            }
+            found.push((item, error));
         }
     }
     found

@@ -3,6 +3,7 @@
 use wavec_ir_syntax::{Kind, Node, unescape};
 
 use super::function::Lowerer;
+use super::header::is_numbered;
 use super::{Failed, Lower, literals};
 use crate::db::{self, Metadata, metadata_of};
 use crate::ir::{Args, Compound, GlobalKind, Interned, Op, Symbol, Type, Value, bit_mask};
@@ -95,11 +96,12 @@ impl<'a> Lowerer<'a> {
         let header = match self.globals.get(token.text()) {
             Some(&header) => header,
             None => {
-                let Some(item) = file.global(db, Symbol::from(&*token.name())) else {
+                let header = file.global(db, Symbol::from(&*token.name())).map(|item| db::header(db, item));
+                let Some(header) = header.filter(|header| header.is_numbered == is_numbered(token)) else {
                     let names = file.globals(db).iter().map(|item| item.name(db).get());
                     return Err(self.cx.unknown(token, "undefined global", names));
                 };
-                *self.globals.entry(token.text()).or_insert(db::header(db, item))
+                *self.globals.entry(token.text()).or_insert(header)
             }
         };
         let own = Type::Ptr(header.global.space);

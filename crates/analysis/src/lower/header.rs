@@ -15,6 +15,8 @@ pub(crate) struct Header {
     pub global: Interned<Global>,
     /// False if `global` is a stand-in, which lets the users of a broken item be analysed.
     pub complete: bool,
+    /// Its name is `@7` rather than `@"7"`.
+    pub is_numbered: bool,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -33,6 +35,10 @@ pub(super) fn external(name: Symbol, kind: GlobalKind) -> Global {
     }
 }
 
+pub(super) fn is_numbered(global: Node) -> bool {
+    global.text().as_bytes().get(1).is_some_and(u8::is_ascii_digit)
+}
+
 pub(crate) fn header(db: &dyn Db, item: Item) -> Header {
     let root = syntax_root(db, item);
     let mut cx = Context::new(db, item.file(db));
@@ -46,7 +52,8 @@ pub(crate) fn header(db: &dyn Db, item: Item) -> Header {
         global.defined = item.kind(db) == ItemKind::Definition;
         cx.global(node, &mut global).is_ok()
     });
-    Header { global: Interned::new(global), complete, diagnostics: cx.diagnostics }
+    let is_numbered = root.descendants_of(Kind::Global).next().is_some_and(is_numbered);
+    Header { global: Interned::new(global), complete, is_numbered, diagnostics: cx.diagnostics }
 }
 
 impl<'a> Context<'a> {

@@ -151,6 +151,14 @@ fn module_level_names_and_limits() {
 }
 
 #[test]
+fn a_quoted_number_is_not_that_number() {
+    assert_eq!(errors("@0 = global i8 0  @p = global ptr @\"0\""), "1: undefined global `@\"0\"`\n");
+    assert_eq!(errors("@\"0\" = global i8 0  @p = global ptr @0"), "1: undefined global `@0`\n");
+    assert_eq!(errors("@\"0\" = global i8 0  @p = global ptr @\"0\""), "");
+    assert!(errors("@0 = global i8 0  @\"0\" = global i8 1").contains("is defined twice"));
+}
+
+#[test]
 fn a_cycle_of_aliases() {
     let text = "@a = alias i8, ptr @b  @b = alias i8, ptr @c  @c = alias i8, ptr @b  @d = alias i8, ptr @a";
     assert_eq!(errors(text), "1: these aliases form a cycle\n");

@@ -98,12 +98,21 @@ pub struct Wait {
     pub at: Option<Place>,
     /// The loops that hold both the wait and the access.
     pub loop_depth: u16,
+    #[serde(flatten)]
+    pub access: Access,
+    /// The number of instructions between the access and the wait.
+    pub distance: usize,
+    /// On other paths, or on other counters.
+    pub other_accesses: Vec<Access>,
+}
+
+#[derive(Serialize)]
+pub struct Access {
+    /// The mnemonic.
     pub access: String,
     pub access_at: Option<Place>,
     pub is_spill: bool,
     pub is_from_earlier_iteration: bool,
-    /// The number of instructions between the access and the wait.
-    pub distance: usize,
 }
 
 #[derive(Serialize)]
@@ -156,7 +165,7 @@ impl FunctionReport {
             peaks,
             divergent_branches: caused(&findings.divergent_branches),
             waterfall_loops: caused(&findings.waterfalls),
-            waits: subject.waits().into_iter().map(|(_, wait)| wait).collect(),
+            waits: subject.waits(),
             remarks: remarks
                 .map(|it| Remark { message: it.message.clone(), at: subject.place(it.origin) })
                 .collect(),

@@ -108,7 +108,11 @@ impl Rows<'_> {
             let (map, first) = (source_map(db, item), self.rows.len());
             let (top, header) =
                 (places.line_in(item, TextRange::default()), places.line_in(item, map.name_span));
-            let lines = (top..).zip(item.text(db).trim_end().lines()).skip((header - top) as usize);
+            // The comments that follow belong to the next item.
+            let text = item.text(db);
+            let lines = (top..)
+                .zip(text[..text.rfind("\n}").map_or(text.len(), |end| end + 2)].lines())
+                .skip((header - top) as usize);
             self.rows.extend(lines.map(|(line, text)| (line, text, String::new())));
             for written in map.values().map(|value| Written { item, value }) {
                 if let Some((source, _)) = places.source(written)

@@ -10,7 +10,7 @@ use wavec_codegen::findings::{self, Awaited, Divergence, DivergenceSource, Findi
 use wavec_codegen::link::{Content, Function, Module};
 use wavec_codegen::module::{self, Program, Setup};
 
-use super::facts::{Caused, Live, Peak, Wait};
+use super::facts::{Access, Caused, Live, Peak, Wait};
 use crate::places::{Place, Places};
 
 pub struct Subject<'a> {
@@ -99,23 +99,24 @@ impl Subject<'_> {
         Live { registers, name, group, defined_at }
     }
 
-    /// Those that are likeliest to stall first, each with its index in the code's lines.
-    pub fn waits(&self) -> Vec<(usize, Wait)> {
+    pub(super) fn waits(&self) -> Vec<Wait> {
         let code = &self.function.compiled.code;
-        let decoded: Vec<_> = code.instructions().map(|(_, decoded)| decoded.inst).collect();
-        let describe = |Awaited { wait, access, distance, loop_depth, .. }| {
-            let next = code.lines[wait..].iter().find_map(|line| line.origin);
-            let described = Wait {
-                instruction: decoded[wait].display(code.target).to_string(),
-                at: self.place(next),
-                loop_depth,
-                access: code.target.mnemonic(decoded[access].op).to_owned(),
+        let inst = |index: usize| code.decode(code.lines[index]).inst;
+        let describe = |Awaited { wait, access, other_accesses, distance, loop_depth, .. }| {
+            let describe_access = |access: usize| Access {
+                access: code.target.mnemonic(inst(access).op).to_owned(),
                 access_at: self.place(code.lines[access].origin),
                 is_spill: code.lines[access].is_spill,
-                is_from_earlier_iteration: access > wait && loop_depth > 0,
-                distance,
+                is_from_earlier_iteration: access > wait && code.loop_depth(code.lines[access].offset) > 0,
             };
-            (wait, described)
+            Wait {
+                instruction: inst(wait).display(code.target).to_string(),
+                at: self.place(code.lines[wait..].iter().find_map(|line| line.origin)),
+                loop_depth,
+                distance,
+                access: describe_access(access),
+                other_accesses: other_accesses.into_iter().map(describe_access).collect(),
+            }
         };
         findings::awaited(code).into_iter().map(describe).collect()
     }

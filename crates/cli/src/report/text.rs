@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::facts::{Caused, FunctionReport, Limit, Live, Peak, ScratchVariable, Wait, live_at_peak};
+use super::facts::{Access, Caused, FunctionReport, Limit, Live, Peak, ScratchVariable, Wait, live_at_peak};
 use crate::places::{Place, Written};
 
 /// In a [`Detail::Short`] report, no list is longer.
 const MOST_LISTED: usize = 6;
-/// The values that are named for a group of live ones.
+/// The values that are named for a group of live ones, and the other accesses for a wait.
 const MOST_NAMED: usize = 4;
 const NO_PLACE: &str = "arguments, ids or constants";
 
@@ -61,13 +61,6 @@ fn is_plain(report: &FunctionReport) -> bool {
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// What a wait is for, up to the place of that.
-fn awaited_access(wait: &Wait) -> String {
-    let role = if wait.is_spill { " of spill code" } else { "" };
-    let iteration = if wait.is_from_earlier_iteration { " in the iteration before" } else { "" };
-    format!("{}{role}{iteration}", wait.access)
 }
 
 fn spell(place: &Option<Place>) -> String {
@@ -184,18 +177,31 @@ impl Writer {
             &report.divergent_branches,
             Self::caused,
         );
-        self.section("waits, the likeliest to stall first", &report.waits, |writer, wait| {
-            let (distance, access) = (counted(wait.distance, "instruction"), awaited_access(wait));
-            writer.say(format!(
-                "    {} at loop depth {}, {distance} after {access}",
-                wait.instruction, wait.loop_depth
-            ));
-            writer.point(if wait.is_spill { "      near " } else { "      of " }, &wait.access_at);
-        });
+        self.section("waits, the likeliest to stall first", &report.waits, Self::wait);
         self.section("remarks", &report.remarks, |writer, remark| {
             writer.say(format!("    {}", remark.message));
             writer.point("      at ", &remark.at);
         });
+    }
+
+    fn wait(&mut self, wait: &Wait) {
+        let distance = counted(wait.distance, "instruction");
+        self.say(format!(
+            "    {} at loop depth {}, {distance} after its access",
+            wait.instruction, wait.loop_depth
+        ));
+        self.access("for", &wait.access);
+        wait.other_accesses.iter().take(MOST_NAMED).for_each(|other| self.access(" or", other));
+    }
+
+    fn access(
+        &mut self,
+        word: &str,
+        Access { access, access_at, is_spill, is_from_earlier_iteration }: &Access,
+    ) {
+        let iteration = if *is_from_earlier_iteration { ", an iteration earlier," } else { "" };
+        let owner = if *is_spill { "of spill code near" } else { "of" };
+        self.point(&format!("      {word} {access}{iteration} {owner} "), access_at);
     }
 
     fn caused(&mut self, caused: &Caused) {

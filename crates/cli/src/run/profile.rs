@@ -60,9 +60,9 @@ pub struct Profile {
     #[serde(rename = "profile")]
     rows: Vec<Row>,
     source_lines: Vec<Row>,
-    /// The waits for each access.
+    /// Accesses, with the cycles that waits stalled for them.
     awaited_accesses: Vec<Row>,
-    /// The code under each branch, but for that under branches within it.
+    /// The code under each branch or waterfall loop, but for that under branches within it.
     divergent_branches: Vec<Row>,
     wave_size: u32,
 }
@@ -109,7 +109,6 @@ impl Profile {
         let (mut sources, mut accesses) = (Sums(BTreeMap::new()), Sums(BTreeMap::new()));
         let (executed, wave_size) = (by_function(stats, code, module), stats.wave_size);
         for subject in report::subjects(places, program, module, 1, |name| executed.contains_key(name))? {
-            let waits: BTreeMap<_, _> = subject.waits().into_iter().collect();
             let line_of = |origin| places.find(subject.item, origin).map(|written| places.line(written));
             for ran in &executed[subject.name] {
                 let row = lines.row(line_of(ran.origin), || Row::at(subject.place(ran.origin)));
@@ -122,15 +121,16 @@ impl Profile {
                     let new = || Row::at(subject.place(Some(branch)));
                     branches.row(line_of(Some(branch)), new).add(ran.sample, wave_size);
                 }
-                if let Some(wait) = waits.get(&ran.index) {
-                    let place = wait.access_at.as_ref().filter(|_| !wait.is_spill);
-                    let stand_in = if wait.is_spill { "(spill code)" } else { "(arguments)" };
-                    let new = || {
-                        place.map_or(Row { text: stand_in.into(), ..Row::default() }, |it| {
-                            Row::at(Some(it.clone()))
-                        })
+                if ran.sample.caused_stall_cycles > 0 {
+                    let origin = ran.line.origin.filter(|_| !ran.line.is_spill);
+                    let text = if ran.line.is_spill { "(spill code)" } else { "(arguments)" };
+                    let new = || match subject.place(origin) {
+                        None => Row { text: text.into(), ..Row::default() },
+                        place => Row::at(place),
                     };
-                    accesses.row((place.map(|place| place.line), stand_in), new).add(ran.sample, wave_size);
+                    let stall_cycles = ran.sample.caused_stall_cycles;
+                    let waiting = Sample { cycles: stall_cycles, stall_cycles, ..*ran.sample };
+                    accesses.row((line_of(origin), text), new).add(&waiting, wave_size);
                 }
             }
         }
@@ -170,9 +170,9 @@ impl fmt::Display for Profile {
         self.write_table(f, &self.rows)?;
         for (title, rows) in [
             ("Source lines, by cycles", &self.source_lines),
-            ("Accesses, by the stalls of the waits for them", &self.awaited_accesses),
+            ("Accesses, by the cycles that waits stall for them", &self.awaited_accesses),
             (
-                "Divergent branches, by the cycles that lanes are idle in the code under them",
+                "Divergent branches and waterfall loops, by the cycles that lanes idle under them",
                 &self.divergent_branches,
             ),
         ] {

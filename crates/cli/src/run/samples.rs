@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 use wavec_analysis::ir::Origin;
+use wavec_codegen::finish::Line;
 use wavec_codegen::link::Module;
 use wavec_emulator::machine::{CodeObject, Sample, Stats};
 
 /// An instruction that ran.
 pub struct Executed<'a> {
-    /// Among the lines of its function's code.
-    pub index: usize,
-    /// An instruction without one, such as a wait, has that of the next that has one.
+    pub line: Line,
+    /// The line's. A line without one, such as a wait, has that of the next that has one.
     pub origin: Option<Origin>,
     pub sample: &'a Sample,
 }
@@ -31,10 +31,10 @@ pub fn by_function<'a>(
         let Some(start) = ends.get(name).and_then(|end| end.checked_sub(compiled.bytes.len() as u64)) else {
             continue;
         };
-        for (index, line) in compiled.lines.iter().enumerate().rev() {
+        for &line in compiled.lines.iter().rev() {
             origin = line.origin.or(origin);
             if let Some(&sample) = samples.get(&(start + u64::from(line.offset))) {
-                functions.entry(name).or_default().push(Executed { index, origin, sample });
+                functions.entry(name).or_default().push(Executed { line, origin, sample });
             }
         }
     }

@@ -98,7 +98,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// See [`Findings::guards`](super::Findings::guards).
-    pub fn guards(&self) -> FxHashMap<Origin, Origin> {
+    pub fn guards(&self, waterfalls: &[Divergence]) -> FxHashMap<Origin, Origin> {
         let (body, after) = (self.body, PostDomTree::new(self.body));
         let mut guards: Vec<Option<Value>> = vec![None; body.blocks.len()];
         // A later branch is a nearer one: it lies under the earlier, or ends the loop that the earlier enters.
@@ -116,7 +116,8 @@ impl<'a> Analysis<'a> {
                 }
             }
         }
-        let mut by_origin = FxHashMap::default();
+        let mut by_origin: FxHashMap<_, _> =
+            waterfalls.iter().filter_map(|found| found.at.zip(found.at)).collect();
         for &block in self.cycles.order() {
             let Some(guard) = guards[block.index()].and_then(|branch| body[branch].origin) else { continue };
             for origin in body[block].insts.iter().filter_map(|&value| body[value].origin) {

@@ -28,6 +28,7 @@ pub struct Findings {
     /// Instructions that run once for each distinct value of an operand that must be in SGPRs.
     pub waterfalls: Vec<Divergence>,
     /// For an instruction that only some lanes may run, the nearest divergent branch that decides which.
+    /// An instruction in a waterfall loop is its own guard.
     pub guards: FxHashMap<Origin, Origin>,
     /// The private variables that stay in memory, each with its bytes if those are fixed.
     pub scratch_variables: Vec<(Option<Origin>, Option<u64>)>,
@@ -50,6 +51,7 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
     let dominators = DomTree::new(&body);
     let cycles = Loops::cycles(&body, &dominators);
     let mut analysis = Analysis::new(&body, &dominators, &cycles, context.target.wave_size());
+    let waterfalls = analysis.waterfalls();
     let block = |&block: &BlockId| FlowBlock {
         origin: body[block].insts.iter().rev().find_map(|&value| body[value].origin),
         successors: body[block].succs.iter().map(|&successor| cycles.position(successor)).collect(),
@@ -60,8 +62,8 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
         pressure: Pressure::default(),
         blocks: cycles.order().iter().map(block).collect(),
         divergent_branches: analysis.branches(),
-        waterfalls: analysis.waterfalls(),
-        guards: analysis.guards(),
+        guards: analysis.guards(&waterfalls),
+        waterfalls,
         scratch_variables: scratch_variables(&body),
     };
     let (mut function, _) = select::run(body, context)?;

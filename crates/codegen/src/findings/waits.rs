@@ -12,10 +12,12 @@ use crate::finish::{Code, for_each_event};
 const MOST_SEARCHED: usize = 1 << 14;
 
 /// `wait` and `access` are indexes into [`Code::lines`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Awaited {
     pub wait: usize,
     pub access: usize,
+    /// What it waits for on other paths, or on other counters.
+    pub other_accesses: Vec<usize>,
     /// The instructions between the two, on the shortest path.
     pub distance: usize,
     /// The loops that hold both, which is how often the wait can stall.
@@ -49,11 +51,17 @@ pub fn awaited(code: &Code) -> Vec<Awaited> {
         let describe = |(access, distance): (usize, usize)| Awaited {
             wait,
             access,
+            other_accesses: Vec::new(),
             distance,
             loop_depth: depth(wait).min(depth(access)),
             is_vector_memory: steps[access].is_vector_memory,
         };
-        accesses.map(describe).min_by_key(urgency)
+        let mut all: Vec<_> = accesses.map(describe).collect();
+        all.sort_by_key(urgency);
+        let mut seen = FxHashSet::default();
+        let mut distinct = all.into_iter().filter(|found| seen.insert(found.access));
+        let first = distinct.next()?;
+        Some(Awaited { other_accesses: distinct.map(|found| found.access).collect(), ..first })
     };
     let mut found: Vec<_> = (0..steps.len()).filter_map(of_wait).collect();
     found.sort_by_key(urgency);

@@ -70,11 +70,13 @@ pub struct BlockStart {
 }
 
 impl Code {
+    pub fn decode(&self, line: Line) -> Decoded {
+        wavec_isa::decode(self.target, &self.bytes[line.offset as usize..])
+            .expect("what the encoder wrote decodes")
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = (Line, Decoded)> {
-        self.lines.iter().map(|&line| {
-            let decoded = wavec_isa::decode(self.target, &self.bytes[line.offset as usize..]);
-            (line, decoded.expect("what the encoder wrote decodes"))
-        })
+        self.lines.iter().map(|&line| (line, self.decode(line)))
     }
 
     /// The number of loops around the instruction at `offset`.

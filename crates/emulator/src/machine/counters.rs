@@ -30,10 +30,17 @@ impl Queue {
     }
 }
 
+/// When an access completes, and the address of its instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Arrival {
+    cycle: u64,
+    access: u64,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Pending {
     registers: Operand,
-    arrival: u64,
+    arrival: Arrival,
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +48,7 @@ struct InFlight {
     ordered: VecDeque<Pending>,
     /// The registers of accesses that may complete in any order, which only a wait for zero covers.
     unordered: Vec<Operand>,
-    last_unordered_arrival: u64,
+    last_unordered_arrival: Arrival,
 }
 
 #[derive(Debug)]
@@ -49,15 +56,35 @@ pub struct Counters {
     queues: [InFlight; Queue::ALL.len()],
     pending: Vec<u64>,
     target: Target,
+    /// The address of the instruction that runs.
+    current: u64,
+    /// The last access to arrive of those that it has waited for.
+    awaited: Option<Arrival>,
 }
 
 impl Counters {
     pub fn new(target: Target) -> Counters {
-        Counters { queues: Default::default(), pending: vec![0; Reg::COUNT], target }
+        Counters {
+            queues: Default::default(),
+            pending: vec![0; Reg::COUNT],
+            target,
+            current: 0,
+            awaited: None,
+        }
+    }
+
+    pub fn begin_instruction(&mut self, address: u64) {
+        (self.current, self.awaited) = (address, None);
+    }
+
+    /// The address of the access that held the current instruction up longest.
+    pub fn awaited(&self) -> Option<u64> {
+        self.awaited.map(|arrival| arrival.access)
     }
 
     /// Counts an access that completes at cycle `arrival`. Returns the cycle before which it cannot issue.
     pub fn issue(&mut self, queue: Queue, ordered: bool, registers: Operand, arrival: u64) -> u64 {
+        let arrival = Arrival { cycle: arrival, access: self.current };
         self.count(queue, registers, 1);
         let flight = &mut self.queues[queue as usize];
         if ordered {
@@ -77,7 +104,7 @@ impl Counters {
             let Some(count) = wait.get(queue.counter(self.target)) else { continue };
             end = end.max(self.retire(queue, count.into()));
             if count == 0 {
-                end = end.max(self.queues[queue as usize].last_unordered_arrival);
+                end = end.max(self.wait_for(self.queues[queue as usize].last_unordered_arrival));
                 while let Some(registers) = self.queues[queue as usize].unordered.pop() {
                     self.count(queue, registers, -1);
                 }
@@ -93,9 +120,14 @@ impl Counters {
                 break;
             };
             self.count(queue, registers, -1);
-            end = end.max(arrival);
+            end = end.max(self.wait_for(arrival));
         }
         end
+    }
+
+    fn wait_for(&mut self, arrival: Arrival) -> u64 {
+        self.awaited = self.awaited.max(Some(arrival));
+        arrival.cycle
     }
 
     fn count(&mut self, queue: Queue, registers: Operand, change: i64) {

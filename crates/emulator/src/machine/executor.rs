@@ -133,6 +133,7 @@ impl<'a> Executor<'a> {
         let start = wave.clock.now;
         sample.executions += 1;
         sample.active_lanes += u64::from(wave.lane_mask(Reg::EXEC).value.count_ones());
+        wave.counters.begin_instruction(wave.pc);
         wave.pc += bundle.size;
         let mut issue = 0;
         for step in [&bundle.first].into_iter().chain(bundle.second.as_deref()) {
@@ -144,7 +145,12 @@ impl<'a> Executor<'a> {
         }
         execute(&bundle.first, bundle.second.as_deref(), wave, storage, self.base)?;
         sample.cycles += wave.clock.now - start;
-        sample.stall_cycles += wave.clock.now - start - issue;
+        let stall = wave.clock.now - start - issue;
+        sample.stall_cycles += stall;
+        if let Some((_, access)) = wave.counters.awaited().and_then(|address| self.decoded.get_mut(&address))
+        {
+            access.caused_stall_cycles += stall;
+        }
         if wave.pc == RETURN_PC {
             wave.state = State::Finished;
         }

@@ -56,6 +56,8 @@ pub struct Sample {
     pub cycles: u64,
     /// The part of the cycles spent waiting: for a source, a counter, a barrier or a branch's target.
     pub stall_cycles: u64,
+    /// For an access, the stalls of the waits that it was the last to satisfy.
+    pub caused_stall_cycles: u64,
 }
 
 /// Runs a dispatch, and leaves the results in its buffers.
