@@ -43,7 +43,7 @@ pub struct CompileOptions {
     /// How the lanes of a wave combine their atomic operations
     #[arg(long, value_enum, default_value_t = Atomics::Iterative)]
     pub atomics: Atomics,
-    /// Prefetch the data of later loop iterations (gfx12)
+    /// Prefetch the data of later loop iterations (gfx1250, or gfx12 with --features +safe-smem-prefetch)
     #[arg(long)]
     pub prefetch: bool,
     /// Fuse float multiplications and additions even without the `contract` flag, which changes rounding

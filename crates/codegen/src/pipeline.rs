@@ -139,7 +139,7 @@ fn physical_text(function: &physical::Function, context: &Context) -> String {
 fn calls(body: &Body) -> (Vec<Symbol>, bool) {
     let (mut callees, mut is_indirect) = (Vec::new(), false);
     let mut seen = rustc_hash::FxHashSet::default();
-    let insts = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body[value]);
+    let insts = body.placed().map(|value| &body[value]);
     for call in insts.filter(|inst| matches!(inst.op, Op::Call(_))) {
         match body[call.args[0]].op {
             Op::Global(global) => callees.extend(seen.insert(global.name).then_some(global.name)),

@@ -11,7 +11,7 @@ pub use fold::fold;
 pub use number::Number;
 
 use crate::intrinsics::Intrinsic;
-use crate::ir::{Flags, Float, IntPredicate, Op, Signature, Type};
+use crate::ir::{Flags, Float, Op, Signature, Type};
 
 /// An operation on scalars. One on vectors applies it to each element.
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +91,8 @@ pub fn reduction_step(intrinsic: Intrinsic) -> Option<Op> {
 }
 
 /// Compares zero-extended integers of this many bits.
-pub fn compare_ints(predicate: IntPredicate, bits: u32, left: u64, right: u64) -> bool {
+#[cfg(test)]
+pub(crate) fn compare_ints(predicate: crate::ir::IntPredicate, bits: u32, left: u64, right: u64) -> bool {
     integers::compare(predicate, bits, &i128::from(left), &i128::from(right))
 }
 

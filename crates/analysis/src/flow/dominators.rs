@@ -259,7 +259,8 @@ impl PostDomTree {
         self.tree.idom(block).filter(|&ipdom| ipdom != self.exit())
     }
 
-    pub fn post_dominates(&self, later: BlockId, earlier: BlockId) -> bool {
+    #[cfg(test)]
+    pub(super) fn post_dominates(&self, later: BlockId, earlier: BlockId) -> bool {
         self.tree.dominates(later, earlier)
     }
 

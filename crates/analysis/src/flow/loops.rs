@@ -264,4 +264,11 @@ impl Loops {
         let pred = *outside.next()?;
         (outside.next().is_none() && body[pred].succs.len() == 1).then_some(pred)
     }
+
+    /// The preheader and the latch, if the header has no other predecessor.
+    pub fn preheader_and_latch(&self, body: &Body, id: LoopId) -> Option<(BlockId, BlockId)> {
+        let preheader = self.preheader(body, id)?;
+        let &[first, second] = &body[self.header(id)].preds[..] else { return None };
+        Some((preheader, if first == preheader { second } else { first }))
+    }
 }

@@ -3,8 +3,8 @@
 mod effects;
 #[rustfmt::skip]
 mod generated;
-mod range;
 mod signature;
+mod workgroup;
 
 use std::fmt;
 

@@ -98,6 +98,12 @@ impl Body {
         (0..self.blocks.len()).map(BlockId::from_index)
     }
 
+    /// The instructions of all blocks, in the order of the blocks.
+    #[inline]
+    pub fn placed(&self) -> impl Iterator<Item = Value> {
+        self.blocks.values().flat_map(|block| &block.insts).copied()
+    }
+
     pub fn terminator(&self, block: BlockId) -> Value {
         *self[block].insts.last().expect("a block ends in a terminator")
     }
@@ -227,7 +233,7 @@ impl Body {
     /// The number of uses of each value by placed instructions.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.insts.len()];
-        for &value in self.blocks.values().flat_map(|block| &block.insts) {
+        for value in self.placed() {
             for arg in &self[value].args {
                 counts[arg.index()] += 1;
             }

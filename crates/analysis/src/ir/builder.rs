@@ -96,6 +96,22 @@ impl<'a> Builder<'a> {
         self.cast(if ty.bits() < self.ty(value).bits() { Cast::Trunc } else { widen }, value, ty)
     }
 
+    /// The low bits of `value` as another type that is no wider. Either may hold pointers.
+    pub fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
+        if self.ty(value) == ty {
+            return value;
+        }
+        let as_numbers = |ty: Type| ty.space().map_or(ty, |_| ty.with_scalar(Type::Int(ty.scalar().bits())));
+        let mut bits = self.cast(Cast::PtrToInt, value, as_numbers(self.ty(value)));
+        let width = self.ty(bits).bits();
+        if width > ty.bits() {
+            let whole = self.cast(Cast::Bitcast, bits, Type::Int(width));
+            bits = self.cast(Cast::Trunc, whole, Type::Int(ty.bits()));
+        }
+        let bits = self.cast(Cast::Bitcast, bits, as_numbers(ty));
+        self.cast(Cast::IntToPtr, bits, ty)
+    }
+
     pub fn intrinsic(&mut self, intrinsic: Intrinsic, ty: Type, args: &[Value]) -> Value {
         self.emit(Op::Intrinsic(intrinsic), ty, args)
     }

@@ -57,7 +57,7 @@ pub(crate) fn is_foreign_terminator(opcode: &str) -> bool {
 }
 
 fn placed(body: &Body) -> impl Iterator<Item = Value> {
-    body.blocks.values().flat_map(|block| &block.insts).copied()
+    body.placed()
 }
 
 /// All faults of a freshly lowered body.

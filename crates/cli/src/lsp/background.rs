@@ -28,7 +28,6 @@ const BREATH: Duration = Duration::from_millis(10);
 const PAUSE: Duration = Duration::from_millis(60);
 /// For a file that names no processor, when the settings name none either.
 const ASSUMED_PROCESSOR: &str = "gfx942";
-const STACK_BYTES: usize = 8 << 20;
 
 /// The code of a document at one revision.
 pub struct Built {
@@ -78,7 +77,7 @@ impl Background {
         let (progress, programs) = Default::default();
         let mut worker =
             Worker { workspace, shelf, send: Box::new(send), refreshes_lenses, progress, programs };
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || worker.run(&receiver))?;
+        std::thread::Builder::new().stack_size(module::STACK_BYTES).spawn(move || worker.run(&receiver))?;
         Ok(background)
     }
 

@@ -1,12 +1,10 @@
 //! Why a function has its registers, its budget and its spills, in words.
 
+use wavec_codegen::abi::convention::FIRST_PRESERVED_VGPR;
 use wavec_codegen::link::Function;
 use wavec_codegen::module::{BudgetCause, Setup};
 
 use super::facts::{Peak, live_at_peak};
-
-/// The first VGPR that a callee preserves.
-const FIRST_PRESERVED_VGPR: u32 = 40;
 
 fn has_calls(function: &Function) -> bool {
     function.compiled.calls_indirectly || !function.compiled.callees.is_empty()

@@ -104,7 +104,7 @@ fn number_name(ty: Type) -> Option<String> {
 /// For each pointer that others are derived from, the type of the first access through it.
 fn accessed_types(body: &Body) -> FxHashMap<Value, Type> {
     let (mut roots, mut types) = (FxHashMap::default(), FxHashMap::default());
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+    for value in body.placed() {
         let inst = &body[value];
         let Some(root) = inst.args.first().map(|pointer| *roots.get(pointer).unwrap_or(pointer)) else {
             continue;

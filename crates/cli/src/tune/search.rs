@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use wavec_analysis::db::Item;
 use wavec_codegen::context::LoopUnroll;
+use wavec_codegen::memory::can_prefetch;
 use wavec_codegen::module::written_loops;
-use wavec_isa::{Generation, Target};
+use wavec_isa::Target;
 
 use crate::options::{Atomics, CompileOptions};
 use crate::places::{Place, Places, Written};
@@ -99,7 +100,7 @@ impl Space<'_> {
         if self.varies_wave && target.supports_wave_size(other_wave) {
             changes.push(Change::Wave(other_wave));
         }
-        if target.generation() >= Generation::Gfx12 {
+        if can_prefetch(target) {
             changes.push(Change::Prefetch(!best.prefetch));
         }
         changes.extend([Atomics::None, Atomics::Iterative, Atomics::Dpp].map(Change::Atomics));

@@ -1,5 +1,6 @@
 //! What the hardware, the runtime and a caller hand to a function.
 
+pub mod convention;
 mod entry;
 mod inputs;
 mod kernarg;

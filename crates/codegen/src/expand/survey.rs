@@ -28,7 +28,7 @@ pub struct Survey {
 impl Survey {
     pub fn new(body: &Body) -> Survey {
         let mut survey = Survey { uses: vec![Uses::default(); body.insts.len()], ..Survey::default() };
-        for &value in body.blocks.values().flat_map(|block| &block.insts) {
+        for value in body.placed() {
             let inst = &body[value];
             let whole = works_on_whole(body, inst);
             survey.wants_known_bits |= gains_from_known_bits(body, inst);

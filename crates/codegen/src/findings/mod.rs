@@ -74,7 +74,7 @@ pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Fi
 }
 
 fn scratch_variables(body: &Body) -> Vec<(Option<Origin>, Option<u64>)> {
-    let insts = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body[value]);
+    let insts = body.placed().map(|value| &body[value]);
     let variables = insts.filter_map(|inst| {
         let Op::Alloca { ty, .. } = inst.op else { return None };
         Some((inst.origin, body.as_const(inst.args[0]).map(|count| ty.alloc_size().saturating_mul(count))))

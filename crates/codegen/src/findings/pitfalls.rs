@@ -34,7 +34,7 @@ pub fn pitfalls(db: &dyn Db, item: Item, wave_size: u32) -> Vec<Pitfall> {
 
 fn find(db: &dyn Db, item: Item, wave_size: u32) -> Option<Vec<Pitfall>> {
     let body = body(db, item)?;
-    let placed = || body.blocks.values().flat_map(|block| &block.insts).copied();
+    let placed = || body.placed();
     let barriers: Vec<Value> = placed().filter(|&value| is_barrier(body[value].op)).collect();
     let scalars =
         |at: Value| scalar_operands(body, at).into_iter().map(move |index| (at, body[at].args[index]));

@@ -1,8 +1,9 @@
 //! Replaces terminators and addresses with instructions.
 
-use wavec_isa::{Feature, Generation, Op, Operand, Reg, Target};
+use wavec_isa::{Feature, Generation, Op, Operand, Target};
 
 use super::stream::{Block, Stream, plain};
+use crate::abi::convention::RETURN_ADDRESS;
 use crate::mir::physical::{self, Function, Inst, Kind};
 use crate::mir::{Condition, Terminator};
 
@@ -14,8 +15,6 @@ pub const BRANCHES: [(Condition, Op); 6] = [
     (Condition::ExecZero, Op::S_CBRANCH_EXECZ),
     (Condition::ExecNonZero, Op::S_CBRANCH_EXECNZ),
 ];
-
-const RETURN_ADDRESS: Operand = Operand::Reg(Reg::sgpr(30), 2);
 
 pub fn lower(mut function: Function, target: Target) -> Stream {
     add_shared_exit(&mut function);
@@ -93,7 +92,9 @@ fn terminate(terminator: Terminator, next: u32, mut push: impl FnMut(wavec_isa::
             push(branch(branch_op(condition), taken));
             terminate(Terminator::Jump(otherwise), next, push);
         }
-        Terminator::Return => push(wavec_isa::Inst::new(Op::S_SETPC_B64, &[], &[RETURN_ADDRESS])),
+        Terminator::Return => {
+            push(wavec_isa::Inst::new(Op::S_SETPC_B64, &[], &[Operand::Reg(RETURN_ADDRESS, 2)]))
+        }
         Terminator::End => push(wavec_isa::Inst::with_imm(Op::S_ENDPGM, 0)),
     }
 }

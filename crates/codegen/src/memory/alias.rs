@@ -177,6 +177,7 @@ impl Objects {
     }
 }
 
+/// A pointer without the constant that is added last, and that constant.
 pub fn base_and_offset(body: &Body, pointer: Value) -> (Value, i64) {
     match (body[pointer].op, &body[pointer].args[..]) {
         (Op::PtrAdd, &[base, offset]) => body.as_signed(offset).map_or((pointer, 0), |offset| (base, offset)),

@@ -4,7 +4,7 @@
 //! Merged loads take the place of the first of them, and merged stores that of the last.
 
 use smallvec::SmallVec;
-use wavec_analysis::ir::{Access, Args, BlockId, Body, Builder, Cast, Flags, Op, Type, Value, space};
+use wavec_analysis::ir::{Access, Args, BlockId, Body, Builder, Flags, Op, Type, Value, space};
 
 use super::alias::{Location, Objects, Touch, is_invariant};
 use crate::context::Context;
@@ -253,13 +253,14 @@ fn merge(builder: &mut Builder, chain: &Chain) {
             } else {
                 builder.emit(Op::Build, shape(member), &elements)
             };
-            let piece = reinterpret(builder, piece, member.ty);
+            let piece = builder.reinterpret(piece, member.ty);
             builder.body.replace(member.value, piece);
         }
         whole
     } else {
         for member in members {
-            let piece = reinterpret(builder, builder.body[member.value].args[1], shape(member));
+            let piece =
+                builder.reinterpret(builder.body.resolve(builder.body[member.value].args[1]), shape(member));
             match len_of(member) {
                 1 => elements.push(piece),
                 len => elements.extend((0..len).map(|index| builder.extract_element(piece, index))),
@@ -270,23 +271,4 @@ fn merge(builder: &mut Builder, chain: &Chain) {
         builder.store(pointer, whole, chain.access)
     };
     builder.body[access].flags = model.flags;
-}
-
-fn reinterpret(builder: &mut Builder, value: Value, ty: Type) -> Value {
-    let value = builder.body.resolve(value);
-    let integers =
-        |ty: Type| if ty.space().is_some() { ty.with_scalar(Type::Int(ty.scalar().bits())) } else { ty };
-    if builder.ty(value) == ty {
-        return value;
-    }
-    let bits = builder.cast(Cast::PtrToInt, value, integers(builder.ty(value)));
-    let width = builder.ty(bits).bits();
-    let bits = if width > ty.bits() {
-        let whole = builder.cast(Cast::Bitcast, bits, Type::Int(width));
-        builder.cast(Cast::Trunc, whole, Type::Int(ty.bits()))
-    } else {
-        bits
-    };
-    let bits = builder.cast(Cast::Bitcast, bits, integers(ty));
-    builder.cast(Cast::IntToPtr, bits, ty)
 }

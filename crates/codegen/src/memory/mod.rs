@@ -8,6 +8,8 @@ mod promote;
 #[cfg(test)]
 mod tests;
 
+pub use prefetch::can_prefetch;
+
 use wavec_analysis::ir::Body;
 
 use crate::context::Context;
@@ -19,7 +21,7 @@ pub fn optimize(body: &mut Body, context: &Context) -> u32 {
     }
     let order = body.reverse_postorder();
     let mut objects = alias::Objects::new(body, &order);
-    let lds_size = promote::promote_allocas(body, context, &objects);
+    let lds_size = promote::move_arrays_to_lds(body, context, &objects);
     if lds_size != context.lds_size {
         objects = alias::Objects::new(body, &order);
     }

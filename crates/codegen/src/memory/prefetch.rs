@@ -3,7 +3,7 @@
 use wavec_analysis::flow::{DomTree, LoopId, Loops};
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{BinOp, Body, Builder, Cast, Op, Type, Value, space};
-use wavec_isa::Feature;
+use wavec_isa::{Feature, Target};
 
 use crate::context::Context;
 
@@ -13,8 +13,13 @@ const CACHE_LINE: u64 = 128;
 const MAX_STREAMS: usize = 16;
 const MAX_DEPTH: u32 = 6;
 
+/// Before gfx1250 only the scalar unit prefetches, and the user must vouch that this is safe.
+pub fn can_prefetch(target: Target) -> bool {
+    target.has(Feature::SafeSmemPrefetch) || target.has(Feature::VmemPrefInsts)
+}
+
 pub fn prefetch_in_loops(body: &mut Body, context: &Context) {
-    if !context.target.has(Feature::SafeSmemPrefetch) && !context.target.has(Feature::VmemPrefInsts) {
+    if !can_prefetch(context.target) {
         return;
     }
     let dom = DomTree::new(body);

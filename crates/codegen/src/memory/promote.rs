@@ -15,7 +15,7 @@ const LDS: Type = Type::Ptr(space::LDS);
 const PACKET_GROUP_SIZE: u64 = 4;
 
 /// Returns the kernel's new LDS size.
-pub fn promote_allocas(body: &mut Body, context: &Context, objects: &Objects) -> u32 {
+pub fn move_arrays_to_lds(body: &mut Body, context: &Context, objects: &Objects) -> u32 {
     let mut end = context.lds_size;
     let entry = &body[Body::ENTRY].insts;
     let allocas: Vec<Value> =
@@ -90,7 +90,7 @@ fn has_fixed_shape(context: &Context) -> bool {
 /// The objects whose address is used for more than loads and stores.
 fn pinned_objects(body: &Body, objects: &Objects) -> FxHashSet<Value> {
     let mut pinned = FxHashSet::default();
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+    for value in body.placed() {
         let inst = &body[value];
         for (index, &arg) in inst.args.iter().enumerate().filter(|&(_, &arg)| body[arg].ty == PRIVATE) {
             let stays_inside = match inst.op {

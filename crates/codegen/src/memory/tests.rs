@@ -16,7 +16,7 @@ fn check(params: &str, code: &str, expect: Expect) {
         .replace('L', "ptr addrspace(3)")
         .replace('~', "getelementptr i8,");
     let body = &transform(&parse_bodies(&text), &context("gfx942")).unwrap()[0];
-    let insts = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body[value]);
+    let insts = body.placed().map(|value| &body[value]);
     let accesses = insts.filter_map(|inst| match inst.op {
         Op::Load(_) if inst.flags.contains(Flags::NO_CLOBBER) => Some(format!("unwritten {}", inst.ty)),
         Op::Load(_) => Some(format!("load {}", inst.ty)),

@@ -1,4 +1,4 @@
-//! A function after register assignment, and its final bytes.
+//! A function after register assignment.
 
 use wavec_analysis::ir::{Origin, Symbol};
 

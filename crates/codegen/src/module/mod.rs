@@ -22,7 +22,7 @@ mod tuning;
 
 pub use attributes::{BudgetCause, Limits};
 pub use build::{Build, Format, Problem, build, check, optimized_text};
-pub use parallel::{prefetch, start_threads};
+pub use parallel::{STACK_BYTES, prefetch, start_threads};
 pub use queries::{
     Failure, Setup, compilations, findings, machine_code, note_panic_location, optimized_body, setup,
 };

@@ -5,7 +5,8 @@ use wavec_analysis::db::{Database, Item};
 
 /// Less text than this compiles faster than threads start.
 const WORTH_THREADS: usize = 24 << 10;
-const STACK_BYTES: usize = 8 << 20;
+/// For a thread that compiles.
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// Calls `query` on all items if that can be done in parallel, and else does nothing.
 /// `jobs` is the number of threads, with 0 for one on each core; the first call decides it.

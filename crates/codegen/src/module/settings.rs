@@ -74,14 +74,11 @@ const SELECTABLE: [Feature; 15] = [
 /// The modes that are part of a code object's target id.
 const PER_OBJECT: [Feature; 2] = [Feature::Xnack, Feature::Sramecc];
 
+/// Applies the items of a list of features that are allowed.
 fn select(target: Target, list: &str, allowed: &[Feature]) -> Target {
-    list.split(',').map(str::trim).fold(target, |target, item| {
-        let name = item.trim_start_matches(['+', '-']);
-        match allowed.iter().find(|feature| feature.name() == name) {
-            Some(&feature) => target.with(feature, !item.starts_with('-')),
-            None => target,
-        }
-    })
+    let is_allowed =
+        |item: &&str| allowed.iter().any(|it| it.name() == item.trim().trim_start_matches(['+', '-']));
+    list.split(',').filter(is_allowed).fold(target, Target::with_features)
 }
 
 impl Platform {

@@ -50,7 +50,7 @@ fn place_constant_expressions(body: &mut Body) {
         return;
     }
     let mut first_user = vec![None; body.insts.len()];
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+    for value in body.placed() {
         body[value].args.iter().for_each(|arg| _ = first_user[arg.index()].get_or_insert(value));
     }
     let mut needed = Vec::new();

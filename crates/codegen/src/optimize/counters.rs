@@ -55,9 +55,7 @@ fn append<T>(body: &mut Body, block: BlockId, like: Value, build: impl FnOnce(&m
 
 /// Replaces `(counter + invariant) * invariant`, if every iteration computes it.
 fn step_product(body: &mut Body, (dom, loops): (&DomTree, &Loops), id: LoopId, product: Value) -> Option<()> {
-    let (header, preheader) = (loops.header(id), loops.preheader(body, id)?);
-    let &[first, second] = &body[header].preds[..] else { return None };
-    let latch = if first == preheader { second } else { first };
+    let (header, (preheader, latch)) = (loops.header(id), loops.preheader_and_latch(body, id)?);
     let varying_and_fixed = |value: Value| {
         let [left, right] = [0, 1].map(|index| body.resolve(body[value].args[index]));
         [(left, right), (right, left)].into_iter().find(|&(_, fixed)| loops.is_invariant(body, id, fixed))
@@ -76,8 +74,8 @@ fn step_product(body: &mut Body, (dom, loops): (&DomTree, &Loops), id: LoopId, p
     let mut builder = Builder::like(body, header, product);
     let phi = builder.emit(Op::Phi, Type::I32, &[start, start]);
     body[header].insts.rotate_right(1);
-    body[phi].args[usize::from(latch == second)] =
-        append(body, latch, product, |builder| builder.add(phi, step));
+    let back_edge = body.pred_index(header, latch);
+    body[phi].args[back_edge] = append(body, latch, product, |builder| builder.add(phi, step));
     body.replace(product, phi);
     Some(())
 }

@@ -14,7 +14,7 @@ pub fn inline_cost(body: &Body) -> Option<u32> {
         return None;
     }
     let mut cost = 0u32;
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+    for value in body.placed() {
         let inst = &body[value];
         let tied_to_its_frame = match inst.op {
             // Only a return frees a dynamic allocation.

@@ -163,7 +163,7 @@ impl<'a> Optimizer<'a> {
     /// The passes that share one uniformity analysis.
     fn use_uniformity(&mut self, known: &KnownBits) {
         let body = &*self.body;
-        let placed = || body.blocks.values().flat_map(|block| block.insts.iter().copied());
+        let placed = || body.placed();
         let has_addresses = placed().any(|value| addresses::has_computed_address(body, value));
         let has_intrinsics = placed().any(|value| uniform_intrinsics::is_candidate(body[value].op));
         if !has_addresses && !has_intrinsics {

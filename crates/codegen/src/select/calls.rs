@@ -4,13 +4,13 @@ use wavec_analysis::ir::{self, AttrFlags, BinOp, CallingConvention, Signature, T
 use wavec_isa::Reg;
 
 use super::Selector;
-use super::memory::access::{FRAME_POINTER, STACK_POINTER, load_ops, store_ops};
+use super::memory::access::{load_ops, store_ops};
 use super::values::{Form, Operands};
+use crate::abi::convention::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
 use crate::abi::{self, Inputs};
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Bank, Fixed, Opcode, Terminator};
 
-const RETURN_ADDRESS: Reg = Reg::sgpr(30);
 const RESULT_VGPRS: usize = 32;
 
 #[derive(Clone, Copy)]

@@ -142,8 +142,15 @@ impl Selector<'_> {
             origin: self.origin,
             ..Block::default()
         };
-        let mut first =
-            Block { linear_preds: std::mem::take(&mut self.site(block).linear_preds), ..template.clone() };
+        // The code that parts the lanes belongs to the branch.
+        if let Entry::Arm { branch, .. } = step.entry {
+            self.origin = self.body[self.body.terminator(id(branch))].origin;
+        }
+        let mut first = Block {
+            origin: self.origin,
+            linear_preds: std::mem::take(&mut self.site(block).linear_preds),
+            ..template.clone()
+        };
         let arrivals = std::mem::take(&mut self.site(block).arrivals);
         self.join_masks(&arrivals, &mut first.phis);
         for variable in self.site(block).carried.clone() {
@@ -163,6 +170,7 @@ impl Selector<'_> {
             };
             logical.insts = std::mem::take(&mut self.insts);
             self.function.blocks.push(logical);
+            self.origin = template.origin;
             logical = Block { linear_preds: smallvec![own - 1], ..template };
         }
         logical.is_logical = true;

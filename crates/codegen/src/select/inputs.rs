@@ -27,7 +27,7 @@ impl Selector<'_> {
     /// Finds the inputs that the body needs, and the loads that are best sign-extended.
     pub(super) fn survey(&mut self) -> Inputs {
         let (body, mut used) = (self.body, Inputs::empty());
-        for &value in body.blocks.values().flat_map(|block| &block.insts) {
+        for value in body.placed() {
             match body[value].op {
                 ir::Op::Intrinsic(intrinsic) => {
                     used |= abi::inputs_of(intrinsic);

@@ -101,13 +101,7 @@ impl Expander<'_> {
             return self.icmp(predicate, self.part(left, self.ty(left).dwords() - 1), 0);
         }
         let (left, right) = (self.limbs(left, signed), self.limbs(right, signed));
-        let unsigned = match predicate {
-            Sgt => Ugt,
-            Sge => Uge,
-            Slt => Ult,
-            Sle => Ule,
-            other => other,
-        };
+        let unsigned = predicate.unsigned();
         let mut holds = self.icmp(unsigned, left[0], right[0]);
         for index in 1..left.len() {
             let (a, b) = (left[index], right[index]);

@@ -17,6 +17,7 @@ use super::KnownBits;
 use super::numbering::Numbering;
 use super::placement::place;
 use crate::context::Context;
+use crate::memory::alias::base_and_offset;
 use emit::{Emitter, Ranked};
 use sum::{Address, Goal, Sum, Term, View};
 
@@ -116,18 +117,11 @@ pub(super) fn has_computed_address(body: &Body, access: Value) -> bool {
     }
 }
 
-/// A pointer without the constant that is added last.
-fn without_constant(body: &Body, pointer: Value) -> (Value, i64) {
-    let inst = &body[pointer];
-    let constant = (inst.op == Op::PtrAdd).then(|| body.as_signed(inst.args[1])).flatten();
-    constant.map_or((pointer, 0), |constant| (inst.args[0], constant))
-}
-
 impl Shaper<'_> {
     fn shape(&mut self, access: Value) {
         let (block, body) = (self.view.block, &*self.emitter.body);
         let pointer = body[access].args[0];
-        let (ty, (rest, last)) = (body[pointer].ty, without_constant(body, pointer));
+        let (ty, (rest, last)) = (body[pointer].ty, base_and_offset(body, pointer));
         (self.emitter.block, self.emitter.origin) = (block, body[pointer].origin);
         let (group, inner) = self.group_of(rest);
         let constant = inner.wrapping_add(last);
@@ -201,7 +195,7 @@ impl Shaper<'_> {
         }
         let body = &*self.emitter.body;
         if checks_base(ty) {
-            let (rest, last) = without_constant(body, pointer);
+            let (rest, last) = base_and_offset(body, pointer);
             let stays_inside =
                 body[pointer].flags.contains(Flags::IN_BOUNDS) && fits_immediate(self.target, ty, last);
             return if stays_inside { (rest, last) } else { (pointer, 0) };
@@ -250,10 +244,9 @@ impl Shaper<'_> {
         takes_lane_offset: bool,
     ) -> Option<(Value, i64)> {
         let (view, body) = (self.view, &*self.emitter.body);
-        let (ty, header, preheader) =
-            (body[pointer].ty, view.loops.header(id), view.loops.preheader(body, id)?);
-        let &[first, second] = &body[header].preds[..] else { return None };
-        let latch = if first == preheader { second } else { first };
+        let (ty, header) = (body[pointer].ty, view.loops.header(id));
+        let (preheader, latch) = view.loops.preheader_and_latch(body, id)?;
+        let is_entered_first = body[header].preds[0] == preheader;
         let address = view.read(body, pointer, Goal::Steps { id, ranks: takes_lane_offset });
         let is_divergent = |sum: &Sum| sum.terms.iter().any(|term| view.term_rank(body, term).divergent);
         let narrow =
@@ -295,7 +288,7 @@ impl Shaper<'_> {
             self.emitter.block = latch;
             let next = self.emitter.emit_alone(Op::PtrAdd, ty, &[phi, step], Flags::empty());
             self.emitter.body[phi].args =
-                Args::from_slice(&if first == preheader { [start, next] } else { [next, start] });
+                Args::from_slice(&if is_entered_first { [start, next] } else { [next, start] });
             self.inductions.insert((header, start, step), phi);
             self.new_phis.push(phi);
         }

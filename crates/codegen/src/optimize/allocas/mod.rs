@@ -112,7 +112,7 @@ fn trace(body: &Body, order: &[BlockId]) -> (Vec<Object>, Vec<Option<Place>>) {
 }
 
 fn collect_uses(body: &Body, objects: &mut [Object], places: &[Option<Place>]) {
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+    for value in body.placed() {
         let inst = &body[value];
         for (position, arg) in inst.args.iter().enumerate() {
             let Some(Place { object, offset }) = places[arg.index()] else { continue };

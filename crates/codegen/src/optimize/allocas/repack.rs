@@ -1,6 +1,6 @@
 //! Regroups the bytes of some values as values of other types.
 
-use wavec_analysis::ir::{Args, Builder, Cast, Op, Type, Value};
+use wavec_analysis::ir::{Args, Builder, Op, Type, Value};
 
 /// True if a value of the type is exactly its bytes in memory.
 pub(super) fn is_plain(ty: Type) -> bool {
@@ -23,7 +23,7 @@ pub(super) fn repack(builder: &mut Builder, values: &[Value], types: &[Type]) ->
     if values.len() == types.len()
         && values.iter().zip(types).all(|(&value, ty)| builder.ty(value).bits() == ty.bits())
     {
-        return values.iter().zip(types).map(|(&value, &ty)| reinterpret(builder, value, ty)).collect();
+        return values.iter().zip(types).map(|(&value, &ty)| builder.reinterpret(value, ty)).collect();
     }
     let sizes =
         values.iter().map(|&value| builder.ty(value)).chain(types.iter().copied()).map(Type::store_size);
@@ -31,7 +31,7 @@ pub(super) fn repack(builder: &mut Builder, values: &[Value], types: &[Type]) ->
     let mut units = Vec::new();
     for &value in values {
         let ty = in_units(builder.ty(value).store_size(), unit);
-        let raw = reinterpret(builder, value, ty);
+        let raw = builder.reinterpret(value, ty);
         match ty {
             Type::Vector(_, len) => units.extend((0..len).map(|index| builder.extract_element(raw, index))),
             _ => units.push(raw),
@@ -43,17 +43,7 @@ pub(super) fn repack(builder: &mut Builder, values: &[Value], types: &[Type]) ->
             &[only] => only,
             parts => builder.emit(Op::Build, in_units(ty.store_size(), unit), parts),
         };
-        reinterpret(builder, raw, ty)
+        builder.reinterpret(raw, ty)
     };
     types.iter().map(assemble).collect()
-}
-
-fn reinterpret(builder: &mut Builder, value: Value, ty: Type) -> Value {
-    let as_number = |ty: Type| ty.space().map_or(ty, |_| ty.with_scalar(Type::Int(ty.scalar().bits())));
-    if builder.ty(value) == ty {
-        return value;
-    }
-    let number = builder.cast(Cast::PtrToInt, value, as_number(builder.ty(value)));
-    let number = builder.cast(Cast::Bitcast, number, as_number(ty));
-    builder.cast(Cast::IntToPtr, number, ty)
 }

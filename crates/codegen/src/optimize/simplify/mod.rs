@@ -77,7 +77,7 @@ pub(super) fn simplify(body: &mut Body, dom: &DomTree, context: &Context, stage:
     let is_kernel = body.signature().convention == CallingConvention::Kernel;
     body.params.iter().for_each(|param| records[param.index()].is_scalar = is_kernel);
     let mut placed = 0;
-    for &value in body.blocks.values().flat_map(|block| &block.insts) {
+    for value in body.placed() {
         placed += 1;
         body[value].args.iter().for_each(|arg| records[arg.index()].uses += 1);
     }

@@ -1,17 +1,16 @@
 //! Loads, stores and stack allocation.
 
 use wavec_analysis::ir::{Access, BinOp, Flags, Type, Value, space};
-use wavec_isa::{Op, Reg};
+use wavec_isa::Op;
 
 use super::address::{Address, Family};
 use super::model::Direction;
+use crate::abi::convention::STACK_POINTER;
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Bank, Inst, Memory, Opcode};
 use crate::select::Selector;
 use crate::select::values::Form;
 
-pub const STACK_POINTER: Reg = Reg::sgpr(32);
-pub const FRAME_POINTER: Reg = Reg::sgpr(33);
 const STACK_ALIGN: u64 = 16;
 
 /// The load of each [`Family`].

@@ -1,4 +1,4 @@
-//! What a function's launch limits and an intrinsic's definition say about its result.
+//! The size of a function's workgroups, and the intrinsics that number their work-items.
 
 use super::Intrinsic;
 use crate::ir::Signature;
@@ -31,14 +31,5 @@ impl Intrinsic {
             Intrinsic::AMDGCN_WORKITEM_ID_Z | Intrinsic::R600_READ_TIDIG_Z => Some(2),
             _ => None,
         }
-    }
-
-    /// The half-open, unsigned range of the result of a call in `function`, whatever the arguments.
-    pub fn result_range(self, function: &Signature) -> Option<(u64, u64)> {
-        if let Some(dimension) = self.work_item_dimension() {
-            let size = function.required_group_size.map(|sizes| sizes[dimension].clamp(1, MAX_GROUP_SIZE));
-            return Some((0, size.unwrap_or_else(|| function.max_group_size()).into()));
-        }
-        (self == Intrinsic::AMDGCN_WAVEFRONTSIZE).then_some((32, 65))
     }
 }
