@@ -50,8 +50,9 @@ fn gather_hot_code(folder: &str) -> io::Result<()> {
     let sections: String = patterns.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
     let script = format!("{folder}/hot.ld");
     fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
-    // With the last two, Linux caches the new file in huge pages, as it does a copy, and can map them whole.
-    pass_to_linker(&["-T", &script, "-Wl,--mmap-output-file", "-Wl,-z,max-page-size=0x200000"]);
+    pass_to_linker(&["-T", &script]);
+    // Linux then caches the new file in huge pages, as it does a copy, and can map the code in whole ones.
+    pass_to_linker(&["-Wl,--mmap-output-file", "-Wl,-z,max-page-size=0x200000,-z,separate-code"]);
     Ok(())
 }
 

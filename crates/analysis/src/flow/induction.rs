@@ -40,7 +40,7 @@ impl Loops {
 
     pub fn induction(&self, body: &Body, id: LoopId, phi: Value) -> Option<Induction> {
         let header = self.header(id);
-        if body[phi].op != Op::Phi || body[phi].block != Some(header) {
+        if !body[phi].is_phi() || body[phi].block != Some(header) {
             return None;
         }
         let mut sides = [None, None];

@@ -85,6 +85,20 @@ impl Body {
         }
     }
 
+    /// A copy with room for what passes add, which saves moving all instructions.
+    pub fn working_copy(&self) -> Body {
+        let mut insts = Arena::with_capacity(2 * self.insts.len() + 64);
+        insts.alloc_many(self.insts.values().cloned());
+        Body {
+            insts,
+            params: self.params.clone(),
+            blocks: self.blocks.clone(),
+            constants: self.constants.clone(),
+            integers: self.integers.clone(),
+            ..*self
+        }
+    }
+
     pub fn signature(&self) -> &'static Signature {
         self.global.signature().expect("the body is a function's")
     }
@@ -110,7 +124,7 @@ impl Body {
 
     pub fn phis(&self, block: BlockId) -> impl Iterator<Item = Value> {
         let live = self[block].insts.iter().copied().filter(|&value| self[value].block.is_some());
-        live.take_while(|&value| self[value].op == Op::Phi)
+        live.take_while(|&value| self[value].is_phi())
     }
 
     /// The one value for a constant or constant expression, so that equal constants are equal values.

@@ -114,7 +114,7 @@ impl Body {
             let loses_preds = block.preds.iter().any(|pred| renamed[pred.index()].is_none());
             block.insts.retain(|&value| self.insts[value].block == Some(id));
             for &value in block.insts.iter().filter(|_| loses_preds) {
-                if self[value].op == Op::Phi {
+                if self[value].is_phi() {
                     let mut preds = block.preds.iter();
                     self[value]
                         .args

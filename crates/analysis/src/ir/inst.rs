@@ -27,6 +27,11 @@ impl Inst {
         let args = Args::from_slice(args);
         Inst { op, ty, args, flags: Flags::empty(), notes: None, block: None, origin: None }
     }
+
+    #[inline]
+    pub fn is_phi(&self) -> bool {
+        matches!(self.op, Op::Phi)
+    }
 }
 
 /// The instruction of a freshly lowered body that something came from. The source map of

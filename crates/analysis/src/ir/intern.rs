@@ -13,6 +13,9 @@ use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+/// Growing hashes every value again, so a table starts with room for a small module.
+const FIRST_ROOM: usize = 100;
+
 pub struct InternTable<T: ?Sized + 'static> {
     values: boxcar::Vec<&'static T>,
     ids: RwLock<FxHashMap<&'static T, NonZeroU32>>,
@@ -67,6 +70,9 @@ impl<T: Internable + ?Sized> Interned<T> {
         }
         let value: &'static T = Box::leak(value);
         let id = NonZeroU32::MIN.saturating_add(table.values.push(value) as u32);
+        if ids.is_empty() {
+            ids.reserve(FIRST_ROOM);
+        }
         ids.insert(value, id);
         Self(id, PhantomData)
     }

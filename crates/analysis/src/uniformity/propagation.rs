@@ -9,7 +9,7 @@ use super::joins::JoinFinder;
 use super::sources::{Rule, Sources};
 use super::{BlockFacts, Cause, Irreducible, Source, Uniformity};
 use crate::flow::{DomTree, LoopId, Loops};
-use crate::ir::{BlockId, Body, Dense, Op, Value};
+use crate::ir::{BlockId, Body, Dense, Value};
 
 pub(super) fn run(
     body: &Body,
@@ -122,7 +122,7 @@ impl Propagation<'_> {
         let facts = self.result.blocks[block.index()];
         match (facts.join, facts.out_of_step) {
             (_, Some(branch)) if value != self.body.terminator(block) => Some(Cause::Cycle { branch }),
-            (Some(branch), _) if self.body[value].op == Op::Phi && self.merges(value, block) => {
+            (Some(branch), _) if self.body[value].is_phi() && self.merges(value, block) => {
                 Some(Cause::Join { branch })
             }
             _ => None,

@@ -136,7 +136,7 @@ fn check_order(body: &Body, skipped: impl Fn(Value) -> bool, faults: &mut Vec<Fa
         let mut past_phis = false;
         for &value in &block.insts {
             let inst = &body[value];
-            let is_phi = inst.op == Op::Phi;
+            let is_phi = inst.is_phi();
             if is_phi && past_phis {
                 fault(value, None, "a phi must come before the other instructions of its block");
             }

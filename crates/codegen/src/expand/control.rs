@@ -22,7 +22,7 @@ impl Expander<'_> {
     #[inline]
     pub(super) fn splits_phi(&self, body: &Body, value: Value) -> bool {
         let phi = &body[value];
-        if phi.op != Op::Phi || !phi.ty.is_vector() || self.piece_len(phi.ty) >= phi.ty.elements() {
+        if !phi.is_phi() || !phi.ty.is_vector() || self.piece_len(phi.ty) >= phi.ty.elements() {
             return false;
         }
         let is_piecewise = |&arg: &Value| match body[arg].op {
@@ -126,7 +126,7 @@ impl Expander<'_> {
         blocks.dedup();
         let body = &mut **self.body.borrow_mut();
         for block in blocks {
-            body.blocks[block].insts.sort_by_key(|&value| body.insts[value].op != Op::Phi);
+            body.blocks[block].insts.sort_by_key(|&value| !body.insts[value].is_phi());
         }
     }
 

@@ -63,12 +63,11 @@ impl Objects {
         for guess in 0..=MAX_GUESSES {
             // Guess that the back edges of a phi bring the same object as its other edges.
             for &value in &pointers {
-                let gives_up = mixed[value.index()] || guess == MAX_GUESSES && body[value].op == Op::Phi;
+                let gives_up = mixed[value.index()] || guess == MAX_GUESSES && body[value].is_phi();
                 objects.0[value.index()] = Some(if gives_up { value } else { objects.derive(body, value) });
             }
             let mut holds = true;
-            for &value in
-                pointers.iter().filter(|&&value| body[value].op == Op::Phi && objects.of(value) != value)
+            for &value in pointers.iter().filter(|&&value| body[value].is_phi() && objects.of(value) != value)
             {
                 if objects.derive(body, value) != objects.of(value) {
                     (mixed[value.index()], holds) = (true, false);

@@ -44,7 +44,7 @@ pub fn setup(db: &dyn Db, program: Program, item: Item) -> Option<Setup> {
 
 fn with_callees_inlined(db: &dyn Db, program: Program, item: Item) -> Option<Body> {
     let setup = setup(db, program, item)?;
-    let mut body = body(db, item)?.clone();
+    let mut body = body(db, item)?.working_copy();
     annotate(db, item, &mut body, &setup.context.options);
     if setup.homeless_lds.is_some() {
         body = Body::new(body.global);

@@ -46,7 +46,7 @@ fn weights(body: &Body, loops: &Loops) -> Option<Vec<Weight>> {
         let (own, effects) = (inst.ty.dwords(), body.effects(value));
         let of_args: u32 = inst.args.iter().map(|arg| u32::from(weights[arg.index()].registers)).sum();
         let sinks = effects.is_speculatable() && of_args <= own;
-        let follows_args = sinks || effects.is_pure() && inst.op != Op::Phi && of_args == 0;
+        let follows_args = sinks || effects.is_pure() && !inst.is_phi() && of_args == 0;
         weights[value.index()] = Weight { registers: if follows_args { of_args } else { own } as u16, sinks };
     }
     Some(weights)
@@ -63,7 +63,7 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
         insts.retain(|&value| {
             let (inst, effects) = (&body[value], body.effects(value));
             always_runs &= !effects.has_side_effects() || matches!(inst.op, Op::Store(_));
-            let levels = match effects.is_pure() && inst.op != Op::Phi {
+            let levels = match effects.is_pure() && !inst.is_phi() {
                 // It becomes the immediate of an access.
                 _ if inst.op == Op::PtrAdd && inst.ty.bits() == 32 && body.is_constant(inst.args[1]) => {
                     return true;
@@ -110,7 +110,7 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
         let mut insts = std::mem::take(&mut body[block].insts);
         let moved_before = moved.len();
         for &value in insts.iter().rev() {
-            if body[value].op == Op::Phi {
+            if body[value].is_phi() {
                 break;
             }
             let target =

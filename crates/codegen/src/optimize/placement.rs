@@ -1,6 +1,6 @@
 //! Puts new and moved instructions into their blocks, each just before its first use there.
 
-use wavec_analysis::ir::{Body, Dense, Op, Value};
+use wavec_analysis::ir::{Body, Dense, Value};
 
 /// Each of `loose` names its block already, but is not in that block's list. One that has no user
 /// in the block goes to the end.
@@ -24,7 +24,7 @@ pub(super) fn place(body: &mut Body, loose: &mut [Value]) {
             }
             stack.push((root, 0));
             while let Some((value, next)) = stack.pop() {
-                let args = if body[value].op == Op::Phi { &[] } else { &body[value].args[next..] };
+                let args = if body[value].is_phi() { &[] } else { &body[value].args[next..] };
                 match args.iter().position(|&arg| !is_ready(arg, &waiting)) {
                     Some(index) => stack.extend([(value, next + index + 1), (args[index], 0)]),
                     None => {

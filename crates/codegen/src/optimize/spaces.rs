@@ -32,7 +32,7 @@ pub(super) fn infer_spaces(body: &mut Body) {
         let Some(space) = spaces[pointer.index()].filter(|&space| space != space::FLAT) else { continue };
         let twin = specific_twin(body, pointer, Type::Ptr(space), &twins, &mut loose);
         twins[pointer.index()] = Some(twin);
-        if body[pointer].op == Op::Phi {
+        if body[pointer].is_phi() {
             phis.push(twin);
         }
     }

@@ -91,7 +91,7 @@ fn demote(body: &mut Body, blocks: &FxHashSet<BlockId>) -> Variables {
         let (terminator, insts) = (body.terminator(block), std::mem::take(&mut body[block].insts));
         let mut builder = Builder::like(body, block, terminator);
         for value in insts {
-            let own = if builder.body[value].op == Op::Phi { 0 } else { builder.body[value].args.len() };
+            let own = if builder.body[value].is_phi() { 0 } else { builder.body[value].args.len() };
             let extra = if value == terminator { &feeds[..] } else { &[] };
             for (user, index) in (0..own).map(|index| (value, index)).chain(extra.iter().copied()) {
                 let arg = builder.body[user].args[index];

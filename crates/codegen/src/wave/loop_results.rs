@@ -28,7 +28,7 @@ pub fn insert(body: &mut Body, layout: &Layout, steps: &[Step]) {
             for index in 0..body[user].args.len() {
                 let value = body[user].args[index];
                 let Some(home) = body[value].block else { continue };
-                let place = if body[user].op == Op::Phi { body[block].preds[index] } else { block };
+                let place = if body[user].is_phi() { body[block].preds[index] } else { block };
                 if place.index() as u32 > reach[home.index()] {
                     grown[home.index()] = true;
                     body[user].args[index] = *results[value.index()].get_or_insert_with(|| {
@@ -41,7 +41,7 @@ pub fn insert(body: &mut Body, layout: &Layout, steps: &[Step]) {
     }
     for block in body.block_ids().filter(|block| grown[block.index()]) {
         let old = std::mem::take(&mut body[block].insts);
-        let (phis, rest) = old.split_at(old.partition_point(|&value| body[value].op == Op::Phi));
+        let (phis, rest) = old.split_at(old.partition_point(|&value| body[value].is_phi()));
         let result = |value: &Value| results[value.index()];
         let rest = rest.iter().flat_map(|value| [Some(*value), result(value)]).flatten();
         body[block].insts = phis.iter().copied().chain(phis.iter().filter_map(result)).chain(rest).collect();

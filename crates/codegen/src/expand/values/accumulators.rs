@@ -63,8 +63,7 @@ fn join_phis(body: &mut Body, block: BlockId, edge: usize, first_new: usize) {
     let mut groups = FxHashMap::<Value, Vec<(u32, Value)>>::default();
     for phi in body.phis(block).filter(|&phi| body[phi].ty.scalar().as_element().is_some()) {
         if let Some((vector, start)) = slice_of(body, body[phi].args[edge])
-            && (is_matrix_operation(body[vector].op)
-                || body[vector].op == Op::Phi && vector.index() >= first_new)
+            && (is_matrix_operation(body[vector].op) || body[vector].is_phi() && vector.index() >= first_new)
         {
             groups.entry(vector).or_default().push((start, phi));
         }

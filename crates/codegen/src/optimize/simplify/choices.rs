@@ -150,7 +150,7 @@ impl Simplifier<'_> {
             self.block = block;
             for index in 0..self.body[block].insts.len() {
                 let phi = self.body[block].insts[index];
-                if self.body[phi].op != Op::Phi {
+                if !self.body[phi].is_phi() {
                     break;
                 }
                 self.body.resolve_args(phi);

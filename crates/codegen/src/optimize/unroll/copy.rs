@@ -51,7 +51,7 @@ fn route_results_through_variables(
             let user = body[block].insts[index];
             for position in 0..body[user].args.len() {
                 let arg = body[user].args[position];
-                let at = if body[user].op == Op::Phi { body[block].preds[position] } else { block };
+                let at = if body[user].is_phi() { body[block].preds[position] } else { block };
                 let owner = body[arg].block.and_then(|block| owners[block.index()]);
                 if owner.is_some() && owner != owners[at.index()] {
                     let (ty, origin) = (body[arg].ty, body[arg].origin);
@@ -196,7 +196,7 @@ impl Copier<'_> {
             for index in 0..self.body[block].insts.len() {
                 let value = self.body[block].insts[index];
                 let mut inst = Inst { block: Some(copy), ..self.body[value].clone() };
-                if block == self.loops.header(id) && inst.op == Op::Phi {
+                if block == self.loops.header(id) && inst.is_phi() {
                     inst.args.clear();
                 }
                 self.values[value.index()] = self.body.insts.alloc(inst);
