@@ -9,13 +9,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&choice, rest)) = bytes.split_first() else { return };
     let (target, rest) = (processor(choice.into()), String::from_utf8_lossy(rest));
     let Some((constraints, code)) = rest.split_once('\n') else { return };
-    // Compiling stops at the first bad line, and costs a hundred times as much as parsing.
+    // Compiling stops at the first bad line, so those are left out.
     let is_fit = |line: &&str| match wavec_isa::parse(target, line) {
         Ok(parsed) => wavec_isa::encode(target, &parsed.inst, &mut Vec::new()).is_ok(),
         Err(_) => line.contains(['$', ':']),
     };
     let code: Vec<&str> = code.lines().filter(is_fit).collect();
-    if code.is_empty() {
+    // It also costs a hundred times as much as parsing, so only one input in 16 goes on.
+    if code.is_empty() || bytes.iter().fold(0, |sum, byte| sum ^ byte) % 16 != 0 {
         return;
     }
     let (code, constraints) = (quote(code.join("\n").as_bytes()), quote(constraints.as_bytes()));

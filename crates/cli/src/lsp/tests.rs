@@ -321,6 +321,16 @@ fn a_spill_in_a_loop_is_a_warning() {
 }
 
 #[test]
+fn a_function_that_fails_does_not_end_the_server() {
+    let bad = "define void @bad() {\n  call void asm \"no_such_op\", \"\"()\n  ret void\n}";
+    let mut editor = Editor::open(&format!("{KERNEL}{bad}"));
+    assert!(editor.diagnostics_at("wavec/compiled").contains("cannot assemble `no_such_op`"));
+    assert!(editor.hover("%t|id").contains("Divergent"));
+    editor.replace("no_such_op", "s_nop 0");
+    assert_eq!(editor.diagnostics_at("wavec/compiled"), "");
+}
+
+#[test]
 fn a_bad_request_does_not_end_the_server() {
     let mut editor = Editor::open(KERNEL);
     assert_eq!(editor.try_request("unheard/of", json!({})).unwrap_err().code, -32601);

@@ -26,7 +26,7 @@ pub struct Variable {
 }
 
 /// Each edge carries all variables, so this bounds its cost.
-const MAX_VARIABLES: usize = 1024;
+const MAX_VARIABLES: usize = 2048;
 
 pub type State = SmallVec<[(Variable, Operand); 2]>;
 
