@@ -77,7 +77,7 @@ fn copy_with_faults(path: &Path, copy: &Path) -> Result<()> {
 fn plant(Fault { name, file, right, wrong, .. }: &Fault, source: &str) -> Result<String> {
     ensure!(source.matches(right).count() == 1, "the fault `{name}` needs `{right}` once in {file}");
     let is_on = format!("std::env::var({VARIABLE:?}).is_ok_and(|name| name == {name:?})");
-    Ok(source.replace(right, &format!("(if {is_on} {{ {wrong} }} else {{ {right} }})")))
+    Ok(source.replace(right, &format!("std::convert::identity(if {is_on} {{ {wrong} }} else {{ {right} }})")))
 }
 
 #[test]

@@ -34,11 +34,16 @@ impl Body {
 
     /// Puts an empty block on the edge to `from`'s successor number `index`.
     pub fn split_edge(&mut self, from: BlockId, index: usize) -> BlockId {
+        self.split_edge_at(from, index, self.pred_index(self[from].succs[index], from))
+    }
+
+    /// The same without a search, for the edge that is number `pred_index` at its target.
+    pub fn split_edge_at(&mut self, from: BlockId, index: usize, pred_index: usize) -> BlockId {
         let middle = self.add_jump_block(self[self.terminator(from)].origin);
         let to = std::mem::replace(&mut self[from].succs[index], middle);
         self[middle].preds.push(from);
         self[middle].succs.push(to);
-        self.rename_pred(to, from, middle);
+        self[to].preds[pred_index] = middle;
         middle
     }
 

@@ -34,6 +34,8 @@ struct Site {
     logical_preds: SmallVec<[u32; 2]>,
     /// For each logical edge so far, an operand for each phi.
     phi_inputs: Vec<Operand>,
+    /// If it ends in a jump, its place among its target's predecessors.
+    pred_index: usize,
     /// For a header, the variables that change in the loop.
     carried: Vec<Variable>,
     saved_exec: Operand,
@@ -55,6 +57,9 @@ impl Control {
         for (site, step) in sites.iter_mut().zip(&plan.steps) {
             (site.first, site.logical) = (next, next + u32::from(step.entry != Entry::Inherit));
             next = site.logical + 1;
+        }
+        for (index, pred) in body.blocks.values().flat_map(|block| block.preds.iter().enumerate()) {
+            sites[pred.index()].pred_index = index;
         }
         let mut control = Control { sites, loops: Vec::new(), last_uses: FxHashMap::default() };
         if plan.steps.iter().any(|step| step.divergent_loop) {
@@ -320,7 +325,7 @@ impl Selector<'_> {
         if body.phis(id(succ)).next().is_none() {
             return;
         }
-        let index = body.pred_index(id(succ), id(self.block));
+        let index = self.site(self.block).pred_index;
         let is_direct = self.step(succ).entry == Entry::Inherit;
         for phi in body.phis(id(succ)) {
             let (source, dwords) = (body[phi].args[index], self.size_of(phi));

@@ -34,14 +34,16 @@ pub fn canonicalize(body: &mut Body) {
     }
     let mut replaced = false;
     for block in body.block_ids() {
-        if body[block].succs.len() > 1 {
-            for index in 0..body[block].succs.len() {
-                if body[body[block].succs[index]].preds.len() > 1 {
-                    body.split_edge(block, index);
+        if body[block].preds.len() > 1 {
+            for position in 0..body[block].preds.len() {
+                let pred = body[block].preds[position];
+                let succs = &body[pred].succs;
+                if let Some(index) = succs.iter().position(|&succ| succ == block).filter(|_| succs.len() > 1)
+                {
+                    body.split_edge_at(pred, index, position);
                 }
             }
-        }
-        if body[block].preds.len() == 1 {
+        } else if body[block].preds.len() == 1 {
             for phi in body.phis(block).collect::<Vec<_>>() {
                 body.replace(phi, body[phi].args[0]);
                 replaced = true;

@@ -225,7 +225,9 @@ impl Walk<'_> {
                 self.keep_in_memory(unit);
             }
         }
-        let edge = block.preds.iter().position(|&pred| pred == from);
+        // Predecessors are nearly always in order, and a join can have thousands.
+        let edge = block.preds.binary_search(&from).ok();
+        let edge = edge.or_else(|| block.preds.iter().position(|&pred| pred == from));
         for (index, phi) in block.phis.clone().zip(&problem.phis[block.phis.clone()]) {
             let from = match edge.map_or(Source::Undef, |edge| phi.sources[edge]) {
                 Source::Unit(unit) => self.place_of(unit),
