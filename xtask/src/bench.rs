@@ -1,6 +1,5 @@
 //! `cargo xtask bench`: wavec's time beside that of `llc -O3`, cold and after an edit, in one run.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -9,11 +8,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{root, target_folder};
+use crate::{ir_files, root, target_folder};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// IR files [default: those under examples/]. With a launch file beside it, one is tuned too
+    /// IR files or folders [default: examples/]. A file with a launch file beside it is tuned too
     files: Vec<PathBuf>,
     #[arg(long, default_value = "gfx1100")]
     mcpu: String,
@@ -29,7 +28,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let wavec = args.wavec.clone().map_or_else(release_build, Ok)?;
-    let files = if args.files.is_empty() { ir_files(&root().join("examples"))? } else { args.files.clone() };
+    let examples = [root().join("examples")];
+    let files = ir_files::under(if args.files.is_empty() { &examples } else { &args.files })?;
     ensure!(!files.is_empty(), "there is no IR file to time");
     let bench = Bench { args, wavec, folder: tempfile::tempdir()? };
     println!(
@@ -51,20 +51,6 @@ pub fn release_build() -> Result<PathBuf> {
     let built = cargo.args(["build", "--release", "-p", "wavec"]).current_dir(root()).status()?;
     ensure!(built.success(), "the release build failed");
     Ok(target_folder().join("release/wavec"))
-}
-
-fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
-        let path = entry?.path();
-        if path.is_dir() {
-            files.extend(ir_files(&path)?);
-        } else if path.extension() == Some(OsStr::new("ll")) {
-            files.push(path);
-        }
-    }
-    files.sort();
-    Ok(files)
 }
 
 struct Bench {

@@ -8,6 +8,7 @@ mod fuzz;
 mod growth;
 mod hot_functions;
 mod intrinsic_table;
+mod ir_files;
 mod isa_table;
 mod package;
 mod plant;

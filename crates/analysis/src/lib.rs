@@ -9,8 +9,8 @@ pub mod intrinsics;
 pub mod ir;
 mod lower;
 pub mod print;
-mod spelling;
+pub mod spelling;
+pub mod uniformity;
 pub mod verify;
 
 pub use db::parse_bodies;
-pub mod uniformity;

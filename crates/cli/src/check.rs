@@ -7,7 +7,12 @@ use anyhow::Result;
 
 use crate::sources::Sources;
 
+const EXAMPLES: &str = "\
+Examples:
+  wavec check kernel.ll library.ll";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// LLVM IR text, or - for standard input
     #[arg(required = true, value_name = "FILE.ll")]

@@ -36,7 +36,9 @@ const EXAMPLES: &str = "\
 Examples:
   wavec build saxpy.ll --mcpu gfx942            Compile to saxpy.hsaco
   wavec build saxpy.ll --emit asm -o -          Show the assembly
+  wavec report saxpy.ll --mcpu gfx942           Registers, occupancy and waits, with their causes
   wavec watch saxpy.ll --run saxpy.toml         Rebuild and rerun at every save
+  wavec tune saxpy.ll saxpy.toml                Find the best compile options
 
 Set WAVEC_LOG=info to see which functions compile, and WAVEC_LOG=debug for every query.";
 

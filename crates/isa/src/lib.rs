@@ -14,9 +14,8 @@ mod text;
 mod wait;
 
 pub use binary::{
-    DecodeError, Decoded, EncodeError, can_pair, can_pair_long, check, constant_bus_reads, decode,
-    dual_roles, encode, encode_all, encode_dual, encoded_size, fits_literal, is_dpp_control,
-    is_inline_constant, is_short,
+    DecodeError, Decoded, EncodeError, can_pair, can_pair_long, check, decode, dual_roles, encode,
+    encode_all, encode_dual, encoded_size, fits_literal, is_dpp_control, is_inline_constant, is_short,
 };
 pub use generated::processors::Feature;
 pub use inst::*;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use wavec_analysis::db::{Database, SourceFile, body};
 use wavec_analysis::ir::{Body, Type};
@@ -83,9 +83,7 @@ impl Verdict {
 pub fn run(args: Args) -> Result<()> {
     let cache = Path::new("target/differential");
     fs::create_dir_all(cache)?;
-    let mut files = Vec::new();
-    args.paths.iter().try_for_each(|path| find_files(path, &mut files))?;
-    files.sort();
+    let files = crate::ir_files::under(&args.paths)?;
     let files: Vec<_> = files.iter().skip(args.skip).step_by(args.every.get()).collect();
     let verdicts: Vec<Vec<Verdict>> =
         files.par_iter().map(|file| compare_file(&args, cache, file)).collect::<Result<_>>()?;
@@ -94,14 +92,6 @@ pub fn run(args: Args) -> Result<()> {
     println!("{} files on {}; a function counts once for each GPU", files.len(), args.cpus.join(", "));
     counts.iter().rev().for_each(|(verdict, count)| println!("{count:7} {}", verdict.meaning()));
     ensure!(!counts.contains_key(&Verdict::Different), "some functions differ");
-    Ok(())
-}
-
-fn find_files(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
-    if fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.is_dir() {
-        return fs::read_dir(path)?.try_for_each(|entry| find_files(&entry?.path(), files));
-    }
-    files.extend(path.extension().is_some_and(|extension| extension == "ll").then(|| path.into()));
     Ok(())
 }
 
@@ -229,7 +219,7 @@ impl Judges<'_> {
             let mut db = Database::default();
             let wrappers: String = self.subjects.iter().map(Subject::wrapper).collect();
             let file = SourceFile::load(&mut db, format!("{}{wrappers}", self.text));
-            file.globals(&db).iter().filter_map(|&item| body(&db, item).cloned()).collect()
+            wavec_analysis::db::bodies(&db, file)
         })
     }
 }

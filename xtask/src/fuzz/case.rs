@@ -189,8 +189,7 @@ impl Case {
                 format!("{}\nline {}", error.message, file.line_of(&db, error.span.start()) + 1),
             ));
         }
-        let written: Vec<Body> =
-            file.globals(&db).iter().filter_map(|&item| db::body(&db, item).cloned()).collect();
+        let written: Vec<Body> = db::bodies(&db, file);
         let expected = self.interpret(&written, 0).map_err(|fault| Finding::new("input", fault))?;
         if buffers(&expected).any(|buffer| buffer.undefined.iter().any(|&bits| bits != 0)) {
             return Err(Finding::new("input", "a result is undefined"));

@@ -90,5 +90,10 @@ pub fn parse_bodies(text: &str) -> Vec<Body> {
     if let Some(error) = diagnostics(&db, file).first() {
         panic!("line {}: {}", file.line_of(&db, error.span.start()) + 1, error.message);
     }
-    file.globals(&db).iter().filter_map(|&item| body(&db, item).cloned()).collect()
+    bodies(&db, file)
+}
+
+/// A copy of every function body in a file, for the interpreter.
+pub fn bodies(db: &dyn Db, file: SourceFile) -> Vec<Body> {
+    file.globals(db).iter().filter_map(|&item| body(db, item).cloned()).collect()
 }

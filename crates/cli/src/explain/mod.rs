@@ -15,35 +15,39 @@ use wavec_analysis::uniformity::Uniformity;
 use wavec_ir_syntax::nearest;
 use wavec_isa::Target;
 
-use crate::failure::Failure;
+use crate::options::parse_target;
 use crate::output;
 use crate::sources::Sources;
 pub use function::Function;
 pub use printer::Printer;
 
+const EXAMPLES: &str = "\
+Examples:
+  wavec explain mandelbrot.ll @mandelbrot          Every divergent branch
+  wavec explain mandelbrot.ll @mandelbrot %cmp     One value";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// LLVM IR text, or - for standard input
     #[arg(value_name = "FILE.ll")]
     file: PathBuf,
+    /// The function that holds the value
     #[arg(value_name = "@FUNCTION")]
     function: String,
     /// A value, or a block for its branch. Without one, every divergent branch is explained
     #[arg(value_name = "%VALUE")]
     value: Option<String>,
     /// The processor whose wave size counts, for a function that names none
-    #[arg(long, value_name = "CPU")]
-    mcpu: Option<String>,
+    #[arg(long, value_name = "CPU", value_parser = parse_target)]
+    mcpu: Option<Target>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let unknown = |name: &str| Failure::Usage(format!("unknown processor `{name}`"));
-    let target =
-        args.mcpu.as_deref().map(|name| Target::new(name).ok_or_else(|| unknown(name))).transpose()?;
     let sources = Sources::load(std::slice::from_ref(&args.file))?;
     let (db, file, name) = (&*sources.db, sources.files[0], bare(&args.function));
     let item = file.global(db, name.into());
-    let Some(function) = item.and_then(|item| Function::new(db, item, target)) else {
+    let Some(function) = item.and_then(|item| Function::new(db, item, args.mcpu)) else {
         // Errors elsewhere in the file do not stop an explanation, but they may be the reason here.
         sources.check(0)?;
         let defined = file.globals(db).iter().map(|item| item.name(db).to_string());

@@ -33,7 +33,12 @@ use self::positions::Encoding;
 use self::workspace::{View, Workspace};
 use crate::{failure, options};
 
+const EXAMPLES: &str = "\
+Examples:
+  wavec lsp --mcpu gfx1100     The command for an editor to start";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The GPU, unless the editor's settings name one [default: the one that each file names]
     #[arg(long, value_name = "CPU", value_parser = options::parse_target)]

@@ -16,8 +16,7 @@ use annotate_snippets::{Group, Level};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
-use wavec_analysis::db::body;
-use wavec_analysis::ir::Body;
+use wavec_analysis::db::bodies;
 use wavec_codegen::link::Module;
 use wavec_codegen::module::{self, Format, Program, Settings};
 use wavec_emulator::dispatch::Dispatch;
@@ -164,8 +163,7 @@ fn emulate(args: &Args, is_object: bool, dispatch: &mut Dispatch) -> Result<Coun
 fn interpret(args: &Args, dispatch: &mut Dispatch) -> Result<Counts> {
     let sources = checked_sources(args)?;
     let (db, settings) = (&*sources.db, args.compile.settings()?);
-    let bodies: Vec<Body> =
-        sources.files[0].globals(db).iter().filter_map(|&item| body(db, item).cloned()).collect();
+    let bodies = bodies(db, sources.files[0]);
     let options = match module::platform(db, sources.program(settings)) {
         Ok(platform) => interpreter::Options {
             legacy_implicit_arguments: platform.code_object_version < 5,

@@ -4,6 +4,7 @@ use wavec_analysis::intrinsics::{Intrinsic, Properties};
 use wavec_analysis::ir::{
     Args, BinOp, CallingConvention, Cast, FloatPredicate, Inst, Op, RmwOp, Type, Value, space,
 };
+use wavec_analysis::spelling::Keyword;
 
 use super::Expander;
 use super::memory::wave_atomics::wave_reduction;
@@ -85,12 +86,6 @@ fn unconstrained(name: &str) -> Option<Op> {
         "uitofp" => Op::Cast(Cast::UiToFp),
         _ => Op::Intrinsic(Intrinsic::from_name(&format!("llvm.{name}"))?),
     })
-}
-
-fn float_predicate(name: &str) -> Option<FloatPredicate> {
-    let names =
-        ["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"];
-    Some(FloatPredicate::from_bits(names.iter().position(|&other| other == name)? as u8 + 1))
 }
 
 impl Expander<'_> {
@@ -194,7 +189,7 @@ impl Expander<'_> {
             // The hardware rounds as the mode register says, and its exceptions do not trap.
             let op = match self.op(*inst.args.get(2).unwrap_or(inst.args.first()?)) {
                 Op::Metadata(predicate) if name.starts_with("fcmp") => {
-                    Op::FCmp(float_predicate(predicate.get())?)
+                    Op::FCmp(FloatPredicate::from_keyword(predicate.get())?)
                 }
                 _ => unconstrained(name)?,
             };

@@ -74,7 +74,8 @@ bitflags::bitflags! {
         const LOAD = 1 << 2;
         /// A load that the hardware may replay along with its neighbours.
         const REPLAYED = 1 << 3;
-
+        /// A call, which reads its operands before it clobbers anything.
+        const CALL = 1 << 4;
     }
 }
 

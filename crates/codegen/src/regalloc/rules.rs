@@ -21,6 +21,7 @@ impl<'a> Rules<'a> {
             Opcode::Inputs(id) | Opcode::Call(id) | Opcode::Outputs(id) | Opcode::Asm(id) => {
                 let fixed = &function.fixed[id.0 as usize];
                 (rules.fixed, rules.early) = (Some(fixed), !fixed.early_clobbers.is_empty());
+                rules.flags.set(StepFlags::CALL, matches!(inst.op, Opcode::Call(_)));
             }
             Opcode::Isa(op) => {
                 let (shape, format) = (target.shape(op), op.format());

@@ -51,6 +51,17 @@ fn assembly_runs_with_a_tied_operand() {
 }
 
 #[test]
+fn assembly_finds_its_operand_outside_any_number_of_clobbers() {
+    let store = "store i32 %r, ptr addrspace(1) %o";
+    for count in [3, 110] {
+        let wipe: String = (0..count).map(|index| format!(r"v_mov_b32 v{index}, 0\0A")).collect();
+        let clobbers: String = (0..count).map(|index| format!(",~{{v{index}}}")).collect();
+        let code = format!(r#"%r = call i32 asm "{wipe}v_mov_b32 $0, $1", "=v,v{clobbers}"(i32 %id)"#);
+        assert_same_output("gfx942", &format!("{code}\n{store}"), &format!("%r = add i32 %id, 0\n{store}"));
+    }
+}
+
+#[test]
 fn helper_lanes_sample_but_do_not_write() {
     let module = "define amdgpu_ps void @f(<8 x i32> inreg %image, <4 x i32> inreg %sampler, float %x, i32 %i) {
         %r = call <2 x float> @llvm.amdgcn.image.sample.1d(i32 5, float %x, <8 x i32> %image, <4 x i32> %sampler, i1 0, i32 0, i32 0)

@@ -113,10 +113,6 @@ pub(super) fn check_operands(target: Target, inst: &Inst, row: &Row) -> Checked 
 }
 
 /// How many different SGPRs and literals a VALU instruction reads, implicit ones included.
-pub fn constant_bus_reads(target: Target, inst: &Inst) -> u32 {
-    bus_reads(target, inst, target.shape(inst.op))
-}
-
 #[inline]
 fn bus_reads(target: Target, inst: &Inst, shape: &Shape) -> u32 {
     let mut reads = 0;

@@ -9,7 +9,7 @@ mod encode_memory;
 mod layout;
 pub(crate) mod operand;
 
-pub use check::{check, constant_bus_reads};
+pub use check::check;
 pub use decode::{DecodeError, Decoded, decode};
 pub(crate) use dual::dual_mnemonic;
 pub use dual::{can_pair, can_pair_long, dual_roles, encode_dual};

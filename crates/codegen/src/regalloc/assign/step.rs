@@ -1,6 +1,7 @@
 //! Gives the operands of one step their registers.
 
 use smallvec::SmallVec;
+use wavec_isa::Reg;
 
 use super::next_use::NextUses;
 use super::{Move, Place, Stored, Walk};
@@ -165,7 +166,7 @@ impl Walk<'_> {
     #[inline]
     fn may_have(&self, unit: Unit, window: Mask) -> bool {
         self.limits.allowed.covers(window)
-            || self.is_planned(unit) && window.end() <= 108 && window.first() >= Some(106)
+            || self.is_planned(unit) && Mask::span(Reg::VCC.0.into(), 2).covers(window)
     }
 
     /// True if the unit has more to lose from another register than its planned one's holder from a move.
@@ -221,7 +222,7 @@ impl Walk<'_> {
                 blocked |= early_writes;
             }
             // Assembly must not find an operand in a register that it clobbers; a call does not mind.
-            if clobbers.count() < 100 {
+            if !step.flags.contains(StepFlags::CALL) {
                 blocked |= clobbers;
             }
             let first = match operand.fixed.or(def_operand.and_then(|def| def.fixed)) {
