@@ -1,6 +1,7 @@
 //! Edits a program as a careless person would, and mostly repairs it soon after.
 
 use fastrand::Rng;
+use wavec_codegen::context::Os;
 use wavec_codegen::module::Settings;
 use wavec_isa::Target;
 
@@ -66,7 +67,8 @@ impl Author {
                 |&template| Piece { file, template, text: choose(template, &mut random), intact: None };
             pieces.extend(templates.iter().map(piece));
         }
-        let settings = Settings { target: Target::new(PROCESSORS[0]), ..Settings::default() };
+        let settings =
+            Settings { target: Target::new(PROCESSORS[0]), os: Some(Os::Hsa), ..Settings::default() };
         Author { random, pieces, swapped: Default::default(), settings }
     }
 

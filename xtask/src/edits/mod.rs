@@ -4,6 +4,7 @@ mod author;
 mod items;
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -101,9 +102,13 @@ fn series(args: &Args) -> Result<u64> {
         if *program.settings(&db) != author.settings {
             program.set_settings(&mut db).to(author.settings.clone());
         }
-        let (cold_db, cold_program) = load(&author);
-        let cold = Outcome::of(&cold_db, cold_program);
-        if let Some(fault) = Outcome::of(&db, program).fault(&cold) {
+        let compare = || {
+            let (cold_db, cold_program) = load(&author);
+            let cold = Outcome::of(&cold_db, cold_program);
+            built += u64::from(cold.code.is_some());
+            Outcome::of(&db, program).fault(&cold)
+        };
+        if let Some(fault) = catch_unwind(AssertUnwindSafe(compare)).unwrap_or(Some("a panic".into())) {
             std::fs::create_dir_all(&args.out)?;
             for (index, (old, new)) in before.iter().zip(&texts).enumerate() {
                 std::fs::write(args.out.join(format!("before.{index}.ll")), old)?;
@@ -111,7 +116,6 @@ fn series(args: &Args) -> Result<u64> {
             }
             bail!("after edit {edit}, {fault}\nThe texts are in {}.", args.out.display());
         }
-        built += u64::from(cold.code.is_some());
     }
     Ok(built)
 }
