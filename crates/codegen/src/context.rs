@@ -101,6 +101,7 @@ pub struct Context {
     pub lds: Vec<(Symbol, u32)>,
     /// For a kernel, the bytes of LDS that its variables and its callees' take.
     pub lds_size: u32,
+    pub named_barriers: u32,
     /// What the function's callees need, transitively. An unknown callee needs everything.
     pub callee_inputs: Inputs,
     /// An earlier attempt spilled to memory, so an entry point needs scratch even without allocas or calls.
@@ -121,6 +122,7 @@ impl Context {
             max_flat_group_size: 1024,
             lds: Vec::new(),
             lds_size: 0,
+            named_barriers: 0,
             callee_inputs: Inputs::all(),
             force_scratch: false,
         }

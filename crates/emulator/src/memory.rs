@@ -162,6 +162,10 @@ impl Memory {
         self.open.iter().flat_map(|open| open.stored.keys().copied())
     }
 
+    pub fn is_allocated(&self, address: u64) -> bool {
+        self.index(address).is_some()
+    }
+
     fn open_at(&self, address: u64) -> Option<&OpenSpace> {
         self.open.as_ref().filter(|_| self.index(address).is_none())
     }

@@ -150,7 +150,7 @@ bitflags::bitflags! {
         const CLAMP = 1;
         /// The 64-bit encoding, although the 32-bit one would do.
         const LONG = 1 << 1;
-        /// The X half of a `v_dual` pair: the next instruction is its Y half.
+        /// The X half of a `v_dual` pair, or the scales of a matrix product: the next instruction is the other half.
         const DUAL = 1 << 2;
         const OFFEN = 1 << 3;
         const IDXEN = 1 << 4;

@@ -16,6 +16,7 @@ mod wait;
 pub use binary::{
     DecodeError, Decoded, EncodeError, can_pair, can_pair_long, check, decode, dual_roles, encode,
     encode_all, encode_dual, encoded_size, fits_literal, is_dpp_control, is_inline_constant, is_short,
+    matrix_format_dwords,
 };
 pub use generated::processors::Feature;
 pub use inst::*;

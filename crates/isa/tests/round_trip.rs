@@ -217,7 +217,24 @@ fn every_operation_survives_decoding_and_parsing() {
 
 #[test]
 fn pairs_have_the_bytes_that_llvm_gives_them() {
-    let cases: [(&str, &str, &[u32]); 3] = [
+    let cases: [(&str, &str, &[u32]); 6] = [
+        (
+            "gfx950",
+            "v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[0:7], v[8:11], a[0:3], v16, v12 op_sel:[1,0,0] op_sel_hi:[0,1,0] cbsz:1 blgp:4",
+            &[0xd3ac_0800, 0x1002_1910, 0xd3ad_8900, 0x8402_1100],
+        ),
+        (
+            "gfx1250",
+            "v_wmma_scale_f32_16x16x128_f8f6f4 v[24:31], v[0:15], v[16:23], v[24:31], v32, s0 matrix_a_fmt:MATRIX_FMT_BF8 \
+             matrix_b_fmt:MATRIX_FMT_FP4 matrix_a_scale:MATRIX_SCALE_ROW1 matrix_b_scale_fmt:MATRIX_SCALE_FMT_E4M3 matrix_a_reuse neg_lo:[0,0,1]",
+            &[0xcc35_2a00, 0x0400_0120, 0xcc33_4818, 0x8462_2100],
+        ),
+        (
+            "gfx1250",
+            "v_wmma_scale16_f32_16x16x128_f8f6f4 v[24:31], v[0:15], v[0:15], v[24:31], v[32:33], v[34:35] \
+             matrix_b_scale:MATRIX_SCALE_ROW1 matrix_a_scale_fmt:MATRIX_SCALE_FMT_E5M3 matrix_b_reuse neg_hi:[0,0,1]",
+            &[0xcc3a_4000, 0x2c02_4520, 0xcc33_0418, 0x0462_0100],
+        ),
         (
             "gfx1100",
             "v_dual_mov_b32 v1, 0 :: v_dual_and_b32 v0, 0x3ff, v0",

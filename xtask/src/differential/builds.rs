@@ -22,9 +22,7 @@ pub struct Builds<'a> {
 
 impl<'a> Builds<'a> {
     pub fn new(cache: &Path, text: &str, cpu: &'a str) -> Result<Builds<'a>> {
-        let mut hasher = DefaultHasher::new();
-        text.hash(&mut hasher);
-        let source = cache.join(format!("{:016x}-{cpu}.ll", hasher.finish()));
+        let source = cache.join(format!("{:016x}-{cpu}.ll", hash(text)));
         fs::write(&source, text)?;
         Ok(Builds { cpu, source })
     }
@@ -33,37 +31,48 @@ impl<'a> Builds<'a> {
     pub fn llc(&self, level: &str) -> Result<Built> {
         let linked = self.source.with_extension(format!("{level}.hsaco"));
         if !linked.exists() && !linked.with_extension("error").exists() {
-            self.compile(
-                Command::new("llc-22")
-                    .args([&format!("-{level}"), "-filetype=obj"])
-                    .arg(format!("-mcpu={}", self.cpu)),
-                &linked,
-            )?;
+            let mut llc = Command::new("llc-22");
+            llc.args([&format!("-{level}"), "-filetype=obj", &format!("-mcpu={}", self.cpu)]);
+            if let Some(object) = self.compile(&mut llc, &linked)? {
+                link(&object, &linked)?;
+            }
         }
         read(&linked)
     }
 
+    /// Only the link is cached, by the object's bytes.
     pub fn wavec(&self, binary: &Path, flags: &[String]) -> Result<Built> {
-        let linked = self.source.with_extension("wavec.hsaco");
-        self.compile(
-            Command::new(binary).args(["build", "-j1", "--emit", "obj", "--mcpu", self.cpu]).args(flags),
-            &linked,
-        )?;
+        let (output, mut wavec) = (self.source.with_extension("wavec.hsaco"), Command::new(binary));
+        wavec.args(["build", "-j1", "--emit", "obj", "--mcpu", self.cpu]).args(flags);
+        let Some(object) = self.compile(&mut wavec, &output)? else { return read(&output) };
+        let linked = self.source.with_extension(format!("{:016x}.hsaco", hash(fs::read(&object)?)));
+        if !linked.exists() {
+            link(&object, &linked)?;
+        }
         read(&linked)
     }
 
-    /// Both compilers' objects go through lld, which tolerates the functions that tests only declare.
-    fn compile(&self, compiler: &mut Command, linked: &Path) -> Result<()> {
-        let (object, log) = (linked.with_extension("o"), linked.with_extension("error"));
-        let mut linker = Command::new("ld.lld-22");
-        linker.args(["-shared", "--threads=1", "--noinhibit-exec"]).arg(&object).arg("-o").arg(linked);
-        if succeeds(compiler.arg(&self.source).arg("-o").arg(&object), &log)? && succeeds(&mut linker, &log)?
-        {
-            fs::remove_file(log)?;
-            fs::remove_file(object)?;
-        }
-        Ok(())
+    /// Returns the path of the object.
+    fn compile(&self, compiler: &mut Command, linked: &Path) -> Result<Option<PathBuf>> {
+        let object = linked.with_extension("o");
+        Ok(succeeds(compiler.arg(&self.source).arg("-o").arg(&object), linked)?.then_some(object))
     }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Both compilers' objects go through lld, which tolerates the functions that tests only declare.
+fn link(object: &Path, linked: &Path) -> Result<()> {
+    let mut linker = Command::new("ld.lld-22");
+    succeeds(
+        linker.args(["-shared", "--threads=1", "--noinhibit-exec"]).arg(object).arg("-o").arg(linked),
+        linked,
+    )?;
+    Ok(fs::remove_file(object)?)
 }
 
 fn read(linked: &Path) -> Result<Built> {
@@ -73,11 +82,13 @@ fn read(linked: &Path) -> Result<Built> {
     })
 }
 
-fn succeeds(command: &mut Command, log: &Path) -> Result<bool> {
+/// Only a failure leaves a log beside `linked`, so a run that is interrupted caches no refusal.
+fn succeeds(command: &mut Command, linked: &Path) -> Result<bool> {
+    let (log, refusal) = (linked.with_extension("log"), linked.with_extension("error"));
     let child = command
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdout(Stdio::null())
-        .stderr(fs::File::create(log)?)
+        .stderr(fs::File::create(&log)?)
         .spawn();
     let mut child = child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let start = Instant::now();
@@ -87,5 +98,10 @@ fn succeeds(command: &mut Command, log: &Path) -> Result<bool> {
         }
         thread::sleep(Duration::from_millis(3));
     }
-    Ok(child.wait()?.success())
+    let succeeded = child.wait()?.success();
+    fs::rename(log, &refusal)?;
+    if succeeded {
+        fs::remove_file(refusal)?;
+    }
+    Ok(succeeded)
 }

@@ -12,7 +12,7 @@ pub enum Style {
     /// Ordinary floats of every width.
     Floats,
     Random,
-    /// Limits, infinities and NaNs.
+    /// Limits, denormals, infinities and both kinds of NaN.
     Edges,
 }
 
@@ -24,8 +24,7 @@ impl Style {
     }
 }
 
-/// Without signalling NaNs, whose treatment LLVM leaves open.
-const EDGES: [u32; 12] = [
+const EDGES: [u32; 15] = [
     0,
     0,
     1,
@@ -38,6 +37,9 @@ const EDGES: [u32; 12] = [
     0x7f80_0000,
     0x7fc0_0000,
     0xffc0_7c00,
+    0x7f81_0000,
+    0x7d00_fc01,
+    0x7ff0_0000,
 ];
 
 /// The dword that memory holds before the run.
@@ -137,14 +139,25 @@ impl Generator {
     }
 
     fn float(&mut self, ty: Type) -> u64 {
+        let format = float_format(ty);
         let value = match self.style {
+            Style::Edges if self.random.u8(..8) == 0 => return format.any_nan(self.random.u64(..), true),
             Style::Small => f64::from(self.random.i8(-8..16)) / 2.0,
             Style::Floats => (self.random.f64() - 0.4) * 20.0,
             Style::Random => (self.random.f64() - 0.5) * 2f64.powi(self.random.i32(-14..18)),
-            Style::Edges => [0.0, -0.0, 1.0, -1.0, 0.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN]
-                [self.random.usize(..8)],
+            Style::Edges => [
+                0.0,
+                -0.0,
+                1.0,
+                -1.0,
+                0.5,
+                f64::INFINITY,
+                f64::NEG_INFINITY,
+                f64::NAN,
+                format.smallest_normal() / 2.0,
+            ][self.random.usize(..9)],
         };
-        float_format(ty).narrow(value, Rounding::NearestEven)
+        format.narrow(value, Rounding::NearestEven)
     }
 
     /// Every argument and lane points to its own well-aligned place, past anything that is allocated.
@@ -160,10 +173,5 @@ impl Generator {
 }
 
 pub fn float_format(ty: Type) -> Float {
-    match ty {
-        Type::F16 => Float::F16,
-        Type::BF16 => Float::BF16,
-        Type::F32 => Float::F32,
-        _ => Float::F64,
-    }
+    Float::of(ty).unwrap_or(Float::F64)
 }

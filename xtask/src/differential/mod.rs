@@ -3,27 +3,24 @@
 mod builds;
 mod comparison;
 mod inputs;
+mod judges;
 mod source;
 mod trial;
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use wavec_analysis::db::{Database, SourceFile, body};
-use wavec_analysis::ir::{Body, Type};
-use wavec_emulator::FaultKind;
-use wavec_emulator::machine::CodeObject;
-use wavec_emulator::memory::Memory;
+use wavec_analysis::ir::Type;
 
 use builds::Builds;
-use comparison::Agreement;
-use inputs::Style;
-use source::for_hsa;
-use trial::{Runner, Subject};
+use inputs::{Style, float_format};
+use judges::Judges;
+use source::{for_hsa, for_shaders};
+use trial::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +44,7 @@ pub struct Args {
     /// Test the emulator instead, by comparing `llc -O0`'s code with `llc -O3`'s
     #[arg(long)]
     self_check: bool,
-    /// Also say why each function was not compared
+    /// Also list each function that is not exactly the same, with the reason
     #[arg(long)]
     verbose: bool,
 }
@@ -59,8 +56,9 @@ enum Verdict {
     WavecRefuses,
     CannotRun,
     LlcDisagrees,
-    Open,
+    Undefined,
     Same,
+    Allowed,
     Close,
     Different,
 }
@@ -72,9 +70,12 @@ impl Verdict {
             Verdict::WavecRefuses => "not compared: wavec refuses the file",
             Verdict::CannotRun => "not compared: the emulator cannot run it with any of the inputs",
             Verdict::LlcDisagrees => "set aside: llc -O0 and -O3 disagree",
-            Verdict::Open => "set aside: by the interpreter, the IR leaves the result open or means ours",
+            Verdict::Undefined => "set aside: the interpreter finds undefined behaviour",
+            Verdict::Allowed => "not llc's result, but by the interpreter one that the IR allows",
             Verdict::Same => "the same",
-            Verdict::Close => "the same but for float rounding, signs of zeros or NaN bits",
+            Verdict::Close => {
+                "not interpreted, and the same but for float rounding, signs of zeros or NaN bits"
+            }
             Verdict::Different => "DIFFERENT",
         }
     }
@@ -85,12 +86,24 @@ pub fn run(args: Args) -> Result<()> {
     fs::create_dir_all(cache)?;
     let files = crate::ir_files::under(&args.paths)?;
     let files: Vec<_> = files.iter().skip(args.skip).step_by(args.every.get()).collect();
-    let verdicts: Vec<Vec<Verdict>> =
+    let verdicts: Vec<Vec<(String, Verdict)>> =
         files.par_iter().map(|file| compare_file(&args, cache, file)).collect::<Result<_>>()?;
     let mut counts = BTreeMap::new();
-    verdicts.iter().flatten().for_each(|&verdict| *counts.entry(verdict).or_insert(0) += 1);
+    verdicts.iter().flatten().for_each(|&(_, verdict)| *counts.entry(verdict).or_insert(0) += 1);
     println!("{} files on {}; a function counts once for each GPU", files.len(), args.cpus.join(", "));
     counts.iter().rev().for_each(|(verdict, count)| println!("{count:7} {}", verdict.meaning()));
+    let compared = |file: &Vec<(String, Verdict)>| {
+        file.iter()
+            .filter(|entry| entry.1 >= Verdict::Same)
+            .map(|entry| &entry.0)
+            .collect::<BTreeSet<_>>()
+            .len()
+    };
+    let different = counts.get(&Verdict::Different).unwrap_or(&0);
+    println!(
+        "{} distinct functions compared, {different} differences",
+        verdicts.iter().map(compared).sum::<usize>()
+    );
     ensure!(!counts.contains_key(&Verdict::Different), "some functions differ");
     Ok(())
 }
@@ -101,7 +114,11 @@ fn subjects(text: &str) -> Vec<Subject> {
     let subject = |&item| {
         let body = body(&db, item)?;
         let is_used = |ty: &Type| body.insts.values().any(|inst| inst.ty.scalar() == *ty);
-        let floats = [Type::F16, Type::BF16, Type::F32, Type::F64].into_iter().filter(is_used).collect();
+        let floats = [Type::F16, Type::BF16, Type::F32, Type::F64]
+            .into_iter()
+            .filter(is_used)
+            .map(float_format)
+            .collect();
         let global = body.global.get();
         (!global.linkage.is_local()).then_some(Subject {
             name: global.name.get().into(),
@@ -112,14 +129,27 @@ fn subjects(text: &str) -> Vec<Subject> {
     file.globals(&db).iter().filter_map(subject).collect()
 }
 
-fn compare_file(args: &Args, cache: &Path, path: &Path) -> Result<Vec<Verdict>> {
-    let text = for_hsa(&String::from_utf8_lossy(&fs::read(path)?));
-    let subjects = subjects(&text);
+fn compare_file(args: &Args, cache: &Path, path: &Path) -> Result<Vec<(String, Verdict)>> {
+    let original = String::from_utf8_lossy(&fs::read(path)?).into_owned();
+    let (plain, graphics) = (for_hsa(&original), for_shaders(&original));
+    let shaders: Vec<_> = subjects(&graphics).into_iter().filter(Subject::is_shader).collect();
+    let mut verdicts = compare_source(args, cache, path, &plain, &subjects(&plain))?;
+    verdicts.extend(compare_source(args, cache, path, &graphics, &shaders)?);
+    Ok(verdicts)
+}
+
+fn compare_source(
+    args: &Args,
+    cache: &Path,
+    path: &Path,
+    text: &str,
+    subjects: &[Subject],
+) -> Result<Vec<(String, Verdict)>> {
     let mut verdicts = Vec::new();
-    for cpu in &args.cpus {
-        let builds = Builds::new(cache, &text, cpu)?;
+    for cpu in args.cpus.iter().filter(|_| !subjects.is_empty()) {
+        let builds = Builds::new(cache, text, cpu)?;
         let report = |verdict: Verdict, name: &str, detail: &str| {
-            if verdict == Verdict::Different || args.verbose && verdict < Verdict::Same {
+            if verdict == Verdict::Different || args.verbose && verdict != Verdict::Same {
                 let (path, source) = (path.display(), builds.source.display());
                 println!("{verdict:?} {path} {cpu} @{name}: {} [{source}]", detail.replace("\n  ", ", "));
             }
@@ -138,88 +168,18 @@ fn compare_file(args: &Args, cache: &Path, path: &Path) -> Result<Vec<Verdict>> 
             Ok(pair) => pair,
             Err((verdict, reason)) => {
                 report(verdict, "*", &reason);
-                verdicts.extend(subjects.iter().map(|_| verdict));
+                verdicts.extend(subjects.iter().map(|subject| (subject.name.clone(), verdict)));
                 continue;
             }
         };
-        let judges = Judges {
-            builds: &builds,
-            text: &text,
-            subjects: &subjects,
-            unoptimized: OnceCell::new(),
-            bodies: OnceCell::new(),
-        };
-        for subject in &subjects {
+        let judges = Judges::new(&builds, text, subjects);
+        for subject in subjects {
             let seeds = 0..Style::ALL.len() as u64;
             let trials = seeds.map(|seed| judges.judge(subject, seed, &reference, &candidate));
             let (verdict, detail) = trials.rev().max_by_key(|trial| trial.0).expect("there is a style");
             report(verdict, &subject.name, &detail);
-            verdicts.push(verdict);
+            verdicts.push((subject.name.clone(), verdict));
         }
     }
     Ok(verdicts)
-}
-
-/// The judges of a difference, which are prepared only once there is one.
-struct Judges<'a> {
-    builds: &'a Builds<'a>,
-    text: &'a str,
-    subjects: &'a [Subject],
-    unoptimized: OnceCell<Option<CodeObject>>,
-    bodies: OnceCell<Vec<Body>>,
-}
-
-impl Judges<'_> {
-    fn judge(
-        &self,
-        subject: &Subject,
-        seed: u64,
-        reference: &CodeObject,
-        candidate: &CodeObject,
-    ) -> (Verdict, String) {
-        let expected = match subject.run(Runner::Reference(reference), seed) {
-            Ok(memory) => memory,
-            Err(fault) => return (Verdict::CannotRun, fault.to_string()),
-        };
-        let got = subject.run(Runner::Candidate(candidate), seed);
-        let difference = match got.as_ref().map(|got| subject.compare(&expected, got)) {
-            Ok(Agreement::Exact) => return (Verdict::Same, String::new()),
-            Ok(Agreement::Close) => return (Verdict::Close, String::new()),
-            Ok(Agreement::Different(difference)) => difference,
-            Err(fault) if fault.kind() == FaultKind::Unsupported => {
-                return (Verdict::CannotRun, fault.to_string());
-            }
-            Err(fault) => fault.to_string(),
-        };
-        let agree =
-            |want: &Memory, got: &Memory| !matches!(subject.compare(want, got), Agreement::Different(_));
-        let detail = |judge: &str| format!("{:?} inputs, {judge}: {difference}", Style::of(seed));
-        let interpreter_says = match subject.run(Runner::Interpreter(self.bodies(), reference.target), seed) {
-            Ok(meant) if got.is_ok_and(|got| agree(&meant, &got)) => {
-                return (Verdict::Open, detail("as interpreted"));
-            }
-            Ok(meant) if agree(&meant, &expected) => {
-                return (Verdict::Different, detail("against the interpreter too"));
-            }
-            Ok(_) => "the interpreter differs from both",
-            Err(fault) if matches!(fault.kind(), FaultKind::Unsupported | FaultKind::Invalid) => {
-                "not interpreted"
-            }
-            Err(fault) => return (Verdict::Open, detail(fault.message())),
-        };
-        let unoptimized = self.unoptimized.get_or_init(|| self.builds.llc("O0").ok()?.ok());
-        let is_disputed = unoptimized.as_ref().is_some_and(|code| {
-            !subject.run(Runner::Candidate(code), seed).is_ok_and(|other| agree(&expected, &other))
-        });
-        (if is_disputed { Verdict::LlcDisagrees } else { Verdict::Different }, detail(interpreter_says))
-    }
-
-    fn bodies(&self) -> &[Body] {
-        self.bodies.get_or_init(|| {
-            let mut db = Database::default();
-            let wrappers: String = self.subjects.iter().map(Subject::wrapper).collect();
-            let file = SourceFile::load(&mut db, format!("{}{wrappers}", self.text));
-            wavec_analysis::db::bodies(&db, file)
-        })
-    }
 }

@@ -3,19 +3,38 @@
 use std::fmt::Write;
 
 use wavec_analysis::db::{Database, SourceFile, declaration};
-use wavec_analysis::ir::{CallingConvention, Global, Type, space};
+use wavec_analysis::ir::{CallingConvention, Global, Stage, Type, space};
 
 /// Where the stand-ins for declared functions put their arguments and find their results.
 const EXCHANGE: u64 = 0x6800_0000_0000;
 const SHADER_CONVENTIONS: [&str; 8] = ["ps", "vs", "gs", "cs", "hs", "es", "ls", "gfx"];
 
-/// The source for AMDHSA, where shaders become plain functions so that they can be called.
+/// The source for AMDHSA, where shaders become plain functions so that the interpreter can judge them.
 pub fn for_hsa(text: &str) -> String {
+    let plain = SHADER_CONVENTIONS
+        .iter()
+        .fold(text.to_owned(), |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "));
+    runnable("amdgcn-amd-amdhsa", &plain)
+}
+
+/// The source with its shaders as they are. A pixel shader gets all its arguments, used or not.
+pub fn for_shaders(text: &str) -> String {
+    let (mut text, mut db) = (runnable("amdgcn--", text), Database::default());
+    for &item in SourceFile::load(&mut db, text.clone()).globals(&db).iter().rev() {
+        let convention = declaration(&db, item).get().signature().map(|signature| signature.convention);
+        if convention == Some(CallingConvention::Shader(Stage::Pixel))
+            && let Some(brace) = item.text(&db).find(" {\n")
+        {
+            text.insert_str(usize::from(item.offset(&db)) + brace, r#" "InitialPSInputAddr"="65535""#);
+        }
+    }
+    text
+}
+
+fn runnable(triple: &str, text: &str) -> String {
     let lines =
         text.lines().map(|line| if line.starts_with("target ") || line.starts_with(';') { "" } else { line });
-    let text = format!("target triple = \"amdgcn-amd-amdhsa\" {}\n", lines.collect::<Vec<_>>().join("\n"));
-    let text =
-        SHADER_CONVENTIONS.iter().fold(text, |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "));
+    let text = format!("target triple = \"{triple}\" {}\n", lines.collect::<Vec<_>>().join("\n"));
     [space::GLOBAL, space::LDS, space::CONSTANT]
         .into_iter()
         .fold(with_callees(text), |text, space| with_addresses(&text, space))

@@ -6,8 +6,10 @@ use wavec_analysis::ir::{AttrFlags, Body, CallingConvention, Param, Signature, T
 use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
 use wavec_emulator::hardware::alu::{Bits, Mode};
 use wavec_emulator::hardware::float::{Float, Rounding};
+use wavec_emulator::hardware::lanes::lanes_of;
 use wavec_emulator::hardware::matrix::Lanes;
-use wavec_emulator::machine::{self, Call, CodeObject};
+use wavec_emulator::interpreter::Options;
+use wavec_emulator::machine::{self, Call, CodeObject, Shaded};
 use wavec_emulator::memory::Memory;
 use wavec_emulator::{Fault, interpreter};
 use wavec_isa::{Feature, Target};
@@ -22,12 +24,14 @@ const RESULT_REGISTERS: usize = 32;
 pub const MAX_VALUE: u64 = 4096;
 /// Where a function's results are put.
 pub const RESULTS: u64 = 0x7000_0000_0000;
+/// Where a shader's exports are put, by target, channel and lane.
+const EXPORTS: u64 = 0x7100_0000_0000;
 
 pub struct Subject {
     pub name: String,
     pub signature: &'static Signature,
-    /// The float types that its body computes with.
-    pub floats: Vec<Type>,
+    /// The float formats that its body computes with.
+    pub floats: Vec<Float>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +39,7 @@ pub enum Runner<'a> {
     Reference(&'a CodeObject),
     Candidate(&'a CodeObject),
     /// The module's bodies, with each subject's [`Subject::wrapper`].
-    Interpreter(&'a [Body], Target),
+    Interpreter(&'a [Body], Options),
 }
 
 fn is_extended(param: &Param) -> bool {
@@ -49,16 +53,26 @@ fn is_extended(param: &Param) -> bool {
 struct Part {
     offset: usize,
     bits: usize,
+    /// A shader returns it in an SGPR.
+    is_scalar: bool,
     /// Without 16-bit instructions, a float of this format travels as an f32.
     promoted: Option<Float>,
 }
 
 fn registers(ty: Type, target: Target) -> Vec<Part> {
     let has_halves = target.has(Feature::Has16BitInsts);
+    let elements = leaves(ty, false);
     let parts = |Leaf { ty, offset }| {
+        let is_scalar =
+            !elements.iter().any(|leaf| leaf.offset == offset && leaf.ty.is_float() && leaf.ty.bits() <= 32);
         let bits = ty.bits() as usize;
         let promoted = (ty.is_float() && bits == 16 && !has_halves).then(|| float_format(ty));
-        (0..bits).step_by(32).map(move |at| Part { offset: offset + at, bits: (bits - at).min(32), promoted })
+        (0..bits).step_by(32).map(move |at| Part {
+            offset: offset + at,
+            bits: (bits - at).min(32),
+            is_scalar,
+            promoted,
+        })
     };
     leaves(ty, has_halves).into_iter().flat_map(parts).collect()
 }
@@ -71,6 +85,10 @@ fn convert(bits: Bits, from: Float, to: Float) -> Bits {
 }
 
 impl Subject {
+    pub fn is_shader(&self) -> bool {
+        matches!(self.signature.convention, CallingConvention::Shader(_))
+    }
+
     pub fn run(&self, runner: Runner, seed: u64) -> Result<Memory, Fault> {
         let by_reference =
             |param: &Param| param.attributes.pointee.filter(|_| param.attributes.has(AttrFlags::BY_REF));
@@ -106,9 +124,12 @@ impl Subject {
                 Runner::Reference(code) | Runner::Candidate(code) => {
                     return self.call(code, &images, exec, step_limit, &mut memory).map(|()| memory);
                 }
-                Runner::Interpreter(_, target) => {
+                Runner::Interpreter(..) if self.is_shader() => {
+                    return Err(Fault::unsupported("a shader in the interpreter"));
+                }
+                Runner::Interpreter(_, options) => {
                     (dispatch.kernel, dispatch.group_size[0]) =
-                        (format!("wrapper.{}", self.name), target.wave_size());
+                        (format!("wrapper.{}", self.name), options.wave_size);
                     let padded =
                         |image: &Vec<u8>| [&image[..], &vec![0; MAX_VALUE as usize - image.len()]].concat();
                     let buffer = |images: &Vec<Vec<u8>>| {
@@ -123,8 +144,8 @@ impl Subject {
             Runner::Reference(code) | Runner::Candidate(code) => {
                 drop(machine::run_in(code, &mut dispatch, &mut memory)?)
             }
-            Runner::Interpreter(bodies, target) => {
-                interpreter::run_in(bodies, &interpreter::Options::of(target), &mut dispatch, &mut memory)?;
+            Runner::Interpreter(bodies, options) => {
+                interpreter::run_in(bodies, &options, &mut dispatch, &mut memory)?;
             }
         }
         Ok(memory)
@@ -200,7 +221,7 @@ impl Subject {
                     .enumerate()
                     .for_each(|(lane, image)| register.set(lane, argument(param, image, part)));
                 if param.attributes.has(AttrFlags::IN_REG)
-                    && uniform.len() < machine::argument_sgprs(code.target).count()
+                    && (self.is_shader() || uniform.len() < machine::argument_sgprs(code.target).count())
                 {
                     uniform.push(register.value[0])
                 } else {
@@ -209,14 +230,15 @@ impl Subject {
             }
         }
         let (function, result_dwords) = (self.name.clone(), result.len() as u8);
-        let returned = machine::call(
-            code,
-            &Call { function, exec, mode: self.mode(), uniform, varying, result_dwords, step_limit },
-            memory,
-        )?;
+        let call = Call { function, exec, mode: self.mode(), uniform, varying, result_dwords, step_limit };
+        let (exec, returned) = if self.is_shader() {
+            shade(code, call, &result, memory)?
+        } else {
+            (exec, machine::call(code, &call, memory)?)
+        };
         for lane in (0..code.target.wave_size() as usize).filter(|lane| exec >> lane & 1 != 0) {
             let mut image = Buffer::new(vec![0; result_ty.store_size() as usize]);
-            for (register, &Part { offset, bits, promoted }) in returned.iter().zip(&result) {
+            for (register, &Part { offset, bits, promoted, .. }) in returned.iter().zip(&result) {
                 let word = promoted
                     .map_or(register.get(lane), |format| convert(register.get(lane), Float::F32, format));
                 copy_bits(&word.value.to_le_bytes(), 0, &mut image.bytes, offset, bits);
@@ -237,8 +259,11 @@ impl Subject {
             None => 3,
         };
         let general = attribute("denormal-fp-math");
-        let [clamp, ieee] =
-            ["amdgpu-dx10-clamp", "amdgpu-ieee"].map(|key| u32::from(attribute(key) != Some("false")));
+        let [clamp, ieee] = ["amdgpu-dx10-clamp", "amdgpu-ieee"].map(|key| {
+            u32::from(
+                attribute(key).map_or(key != "amdgpu-ieee" || !self.is_shader(), |text| text != "false"),
+            )
+        });
         Mode(
             keeps(attribute("denormal-fp-math-f32").or(general)) << 4
                 | keeps(general) << 6
@@ -248,8 +273,43 @@ impl Subject {
     }
 }
 
+/// Runs a shader and stores its exports. Returns the lanes that are left, and a register for each part.
+fn shade(
+    code: &CodeObject,
+    mut call: Call,
+    result: &[Part],
+    memory: &mut Memory,
+) -> Result<(u64, Vec<Lanes>), Fault> {
+    let scalar_count = result.iter().filter(|part| part.is_scalar).count() as u8;
+    call.result_dwords -= scalar_count;
+    let Shaded { exec, scalars, vectors, exports } = machine::shade(code, &call, scalar_count, memory)?;
+    for export in exports {
+        for (channel, register) in (0..).zip(export.channels) {
+            for (lane, register) in lanes_of(export.lanes).filter_map(|lane| Some((lane, register.as_ref()?)))
+            {
+                let address = EXPORTS + 4 * (64 * (4 * u64::from(export.target) + channel) + lane as u64);
+                memory.store(
+                    address,
+                    &register.value[lane].to_le_bytes(),
+                    &register.undefined[lane].to_le_bytes(),
+                )?;
+            }
+        }
+    }
+    let broadcast =
+        |bits: Bits| Lanes { value: [bits.value as u32; 64], undefined: [bits.undefined as u32; 64] };
+    let (mut scalars, mut vectors) = (scalars.into_iter().map(broadcast), vectors.into_iter());
+    Ok((
+        exec,
+        result
+            .iter()
+            .filter_map(|part| if part.is_scalar { scalars.next() } else { vectors.next() })
+            .collect(),
+    ))
+}
+
 /// One register of an argument. The bits that the convention leaves open are undefined.
-fn argument(param: &Param, image: &[u8], Part { offset, bits, promoted }: Part) -> Bits {
+fn argument(param: &Param, image: &[u8], Part { offset, bits, promoted, .. }: Part) -> Bits {
     let mut word = [0; 4];
     copy_bits(image, offset, &mut word, 0, bits);
     let (value, spare) = (u64::from(u32::from_le_bytes(word)), u64::MAX << bits);

@@ -264,8 +264,13 @@ impl Type {
     pub fn store_size(self) -> u64 {
         match self.compound() {
             Some(Compound::Array { size, .. } | Compound::Struct { size, .. }) => *size,
+            Some(Compound::Opaque(_)) if self.is_named_barrier() => 16,
             _ => self.bits().div_ceil(8).into(),
         }
+    }
+
+    pub fn is_named_barrier(self) -> bool {
+        matches!(self.compound(), Some(Compound::Opaque(spelling)) if spelling.contains("amdgcn.named.barrier"))
     }
 
     /// The distance between two elements of an array.

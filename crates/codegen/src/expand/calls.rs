@@ -16,6 +16,10 @@ const KERNARG_ALIGN: u64 = 16;
 /// A larger result goes through memory that a hidden first parameter points to.
 const RESULT_REGISTERS: u32 = 32;
 const RESULT_POINTER: Type = Type::Ptr(space::PRIVATE);
+/// Variadic arguments lie in the caller's frame, each at a multiple of four bytes. A hidden last
+/// parameter points to them, and a `va_list` is such a pointer.
+const VARIADIC_POINTER: Type = Type::Ptr(space::FLAT);
+const VARIADIC_ALIGN: u64 = 4;
 
 /// How a value of some type is passed.
 enum Passing {
@@ -44,6 +48,10 @@ fn with_declared_passing(site: Interned<Signature>, callee: &Signature) -> Inter
         *param = *declared;
     }
     Interned::new(merged)
+}
+
+fn fixed_params(signature: &Signature) -> &[Param] {
+    &signature.params[..signature.variadic.map_or(signature.params.len(), |count| count as usize)]
 }
 
 impl Expander<'_> {
@@ -146,7 +154,9 @@ impl Expander<'_> {
     /// The signature in pieces; `None` if that is the same, or after a refusal.
     fn flatten(&self, signature: &Signature) -> Option<Interned<Signature>> {
         let mut all = signature.params.iter().chain([&signature.ret]);
-        if all.clone().all(|param| matches!(self.passing(param.ty, &param.attributes), Passing::Whole)) {
+        if signature.variadic.is_none()
+            && all.clone().all(|param| matches!(self.passing(param.ty, &param.attributes), Passing::Whole))
+        {
             return None;
         }
         if let Some(reason) = all.find_map(|param| unsupported(param.ty)) {
@@ -154,11 +164,13 @@ impl Expander<'_> {
             return None;
         }
         let (mut params, mut results) = (Vec::new(), Vec::new());
-        signature.params.iter().for_each(|&param| self.piece_params(param, &mut params));
+        let hidden = |ty| Param { ty, attributes: Interned::new(Attributes::default()) };
+        fixed_params(signature).iter().for_each(|&param| self.piece_params(param, &mut params));
+        params.extend(signature.variadic.map(|_| hidden(VARIADIC_POINTER)));
         self.piece_params(signature.ret, &mut results);
         if self.returns_in_memory(signature) {
             results.clear();
-            params.insert(0, Param { ty: RESULT_POINTER, attributes: Interned::new(Attributes::default()) });
+            params.insert(0, hidden(RESULT_POINTER));
         }
         let ret = match results[..] {
             [only] => only,
@@ -168,7 +180,7 @@ impl Expander<'_> {
                 ..results[0]
             },
         };
-        Some(Interned::new(Signature { params, ret, ..signature.clone() }))
+        Some(Interned::new(Signature { params, ret, variadic: None, ..signature.clone() }))
     }
 
     pub(super) fn lower_params(&self) {
@@ -190,6 +202,9 @@ impl Expander<'_> {
         for (old, param) in old.into_iter().zip(&self.signature.params) {
             let new = self.receive(param.ty, &param.attributes, &mut next);
             self.body.borrow_mut().replace(old, new);
+        }
+        if self.signature.variadic.is_some() {
+            next(VARIADIC_POINTER);
         }
         let mut body = self.body.borrow_mut();
         let mut global = body.global.get().clone();
@@ -245,6 +260,46 @@ impl Expander<'_> {
         slot
     }
 
+    fn pack_variadic(&self, args: &[Value], params: &[Param]) -> Value {
+        let copied = |param: &Param| {
+            param
+                .attributes
+                .pointee
+                .filter(|_| param.attributes.flags.intersects(AttrFlags::BY_VAL | AttrFlags::BY_REF))
+        };
+        let size =
+            |param: &Param| copied(param).unwrap_or(param.ty).alloc_size().next_multiple_of(VARIADIC_ALIGN);
+        let words = params.iter().map(size).fold(0, u64::saturating_add) / VARIADIC_ALIGN;
+        let slots = self.stack_slot(Type::array(Type::I32, words.max(1)));
+        let mut place = Place::new(slots, Access::aligned(VARIADIC_ALIGN), Flags::empty());
+        for (&arg, param) in args.iter().zip(params) {
+            let value = match copied(param) {
+                Some(ty) if let Some(reason) = unsupported(ty) => {
+                    return self.refuse(reason, VARIADIC_POINTER);
+                }
+                Some(ty) => self.load(
+                    ty,
+                    Place::new(arg, Access::aligned(param.attributes.align.unwrap_or(1)), Flags::empty()),
+                ),
+                None => arg,
+            };
+            self.store(value, place);
+            place = place.at(size(param));
+        }
+        self.cast_space(slots, VARIADIC_POINTER, true)
+    }
+
+    /// `llvm.va_start` and `llvm.va_copy`.
+    pub(super) fn start_variadic_list(&self, inst: &Inst) -> Value {
+        let list = |pointer| Place::new(pointer, Access::aligned(VARIADIC_ALIGN), Flags::empty());
+        let hidden = self.signature.variadic.and(self.body.borrow().params.last().copied());
+        match inst.args.get(1).map(|&other| self.load(VARIADIC_POINTER, list(other))).or(hidden) {
+            Some(next) => self.store(next, list(inst.args[0])),
+            None => return self.refuse("`llvm.va_start` needs a variadic function", Type::Void),
+        };
+        self.void()
+    }
+
     pub(super) fn lower_call(&self, inst: &Inst, site: Interned<Signature>) -> Value {
         if matches!(self.op(inst.args[0]), Op::InlineAsm(_)) {
             return self.place_whole(inst);
@@ -256,6 +311,9 @@ impl Expander<'_> {
             _ => site,
         };
         let signature = site.get();
+        if signature.variadic.is_some() && inst.flags.contains(Flags::MUST_TAIL) {
+            return self.refuse("a `musttail` call cannot pass on variadic arguments", inst.ty);
+        }
         let Some(flat) = self.flatten(signature) else {
             return self.place(Inst { op: Op::Call(site), ..inst.clone() });
         };
@@ -264,12 +322,14 @@ impl Expander<'_> {
         args.extend(result);
         inst.args[1..]
             .iter()
-            .zip(&signature.params)
+            .zip(fixed_params(signature))
             .for_each(|(&arg, param)| self.send(arg, &param.attributes, &mut args));
+        args.extend(signature.variadic.map(|fixed| {
+            self.pack_variadic(&inst.args[1 + fixed as usize..], &signature.params[fixed as usize..])
+        }));
         args.extend_from_slice(&inst.args[1 + signature.params.len()..]);
         let call = self.place(Inst { op: Op::Call(flat), ty: flat.ret.ty, args, ..inst.clone() });
         if let Some(pointer) = result {
-            self.body.borrow_mut()[call].flags -= Flags::TAIL | Flags::MUST_TAIL;
             return self.load(inst.ty, Self::result_place(pointer, inst.ty));
         }
         let mut indices = 0..;

@@ -5,6 +5,7 @@ use wavec_analysis::ir::{
     Args, BinOp, CallingConvention, Cast, FloatPredicate, Inst, Op, RmwOp, Type, Value, space,
 };
 use wavec_analysis::spelling::Keyword;
+use wavec_isa::Feature;
 
 use super::Expander;
 use super::memory::wave_atomics::wave_reduction;
@@ -12,6 +13,8 @@ use crate::context::Os;
 
 /// Without an operating system, the kernel arguments start with the sizes of the grid.
 const GROUP_SIZE_OFFSET: u32 = 24;
+const WORKGROUP_BARRIER: i32 = -1;
+const CLUSTER_BARRIER: i32 = -3;
 
 /// True if the intrinsic moves bits between lanes, whatever their type.
 fn moves_bits(intrinsic: Intrinsic) -> bool {
@@ -44,6 +47,7 @@ pub fn is_target_specific(intrinsic: Intrinsic, ty: Type) -> bool {
         | I::AMDGCN_MAKE_BUFFER_RSRC
         | I::AMDGCN_FDIV_FAST
         | I::AMDGCN_RSQ_CLAMP
+        | I::AMDGCN_S_CLUSTER_BARRIER
         | I::AMDGCN_GLOBAL_ATOMIC_FMIN_NUM
         | I::AMDGCN_GLOBAL_ATOMIC_FMAX_NUM
         | I::AMDGCN_FLAT_ATOMIC_FMIN_NUM
@@ -99,6 +103,7 @@ impl Expander<'_> {
             | I::INVARIANT_START
             | I::INVARIANT_END
             | I::DONOTHING
+            | I::VA_END
             | I::SIDEEFFECT
             | I::FAKE_USE
             | I::PSEUDOPROBE
@@ -138,6 +143,22 @@ impl Expander<'_> {
             I::AMDGCN_IS_PRIVATE => self.is_in_space(args[0], space::PRIVATE),
             I::AMDGCN_ADDRSPACECAST_NONNULL => self.cast_space(args[0], ty, true),
             I::AMDGCN_MAKE_BUFFER_RSRC => self.make_resource(inst),
+            I::VA_START | I::VA_COPY => self.start_variadic_list(inst),
+            I::AMDGCN_S_CLUSTER_BARRIER if self.target.has(Feature::Clusters) => {
+                // The first wave to reach its workgroup's barrier speaks for the workgroup.
+                let is_first = self.call(
+                    I::AMDGCN_S_BARRIER_SIGNAL_ISFIRST,
+                    Type::I1,
+                    &[self.number(Type::I32, WORKGROUP_BARRIER)],
+                );
+                let wait =
+                    |barrier| self.call(I::AMDGCN_S_BARRIER_WAIT, ty, &[self.number(Type::I16, barrier)]);
+                wait(WORKGROUP_BARRIER);
+                let signal =
+                    || self.call(I::AMDGCN_S_BARRIER_SIGNAL, ty, &[self.number(Type::I32, CLUSTER_BARRIER)]);
+                self.when(is_first, self.void(), signal);
+                wait(CLUSTER_BARRIER)
+            }
             I::AMDGCN_FDIV_FAST => self.divide_fast(args[0], args[1]),
             I::AMDGCN_RSQ_CLAMP if ty == Type::F32 || ty == Type::F64 => {
                 let largest = self.number(ty, if ty == Type::F32 { f32::MAX.into() } else { f64::MAX });

@@ -72,10 +72,8 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         survey = Survey::new(body);
     }
     let known = survey.wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
-    let wave_atomics =
-        if survey.has_atomics { memory::wave_atomics::plan(body, context) } else { Plans::default() };
     memory::pointers::place_lds(body, context);
-    let expander = Expander {
+    let mut expander = Expander {
         context,
         target: context.target,
         can: Abilities::new(context.target),
@@ -84,7 +82,7 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         current: Cell::new(None),
         origin: Cell::new(None),
         uses: survey.uses,
-        wave_atomics,
+        wave_atomics: Plans::default(),
         signature: body.signature(),
         known,
         bundled: Cell::new(0),
@@ -92,6 +90,9 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
         error: RefCell::default(),
         body: RefCell::new(body),
     };
+    if survey.has_atomics {
+        expander.wave_atomics = expander.plan_wave_atomics();
+    }
     for block in order {
         expander.rewrite(block)?;
     }

@@ -36,7 +36,11 @@ fn uses(body: &Body, test: impl Fn(Intrinsic) -> bool) -> bool {
 
 /// True if the function must switch on its helper lanes.
 pub fn runs_whole_quads(body: &Body) -> bool {
-    body.signature().convention == CallingConvention::Shader(Stage::Pixel) && uses(body, takes_derivatives)
+    match body.signature().convention {
+        CallingConvention::Shader(Stage::Pixel) => uses(body, takes_derivatives),
+        CallingConvention::Shader(_) => uses(body, |intrinsic| intrinsic == Intrinsic::AMDGCN_WQM),
+        _ => false,
+    }
 }
 
 fn is_visible(body: &Body, value: Value) -> bool {
@@ -48,12 +52,18 @@ fn is_visible(body: &Body, value: Value) -> bool {
         Op::Intrinsic(Intrinsic::AMDGCN_EXP | Intrinsic::AMDGCN_EXP_COMPR | Intrinsic::AMDGCN_EXP_ROW) => {
             true
         }
-        Op::Intrinsic(Intrinsic::MEMCPY | Intrinsic::MEMMOVE | Intrinsic::MEMSET) => {
-            body[inst.args[0]].ty != Type::Ptr(space::PRIVATE)
-        }
+        Op::Intrinsic(
+            Intrinsic::MEMCPY
+            | Intrinsic::MEMCPY_INLINE
+            | Intrinsic::MEMMOVE
+            | Intrinsic::MEMSET
+            | Intrinsic::MEMSET_INLINE,
+        ) => body[inst.args[0]].ty != Type::Ptr(space::PRIVATE),
         Op::Intrinsic(intrinsic) => {
             intrinsic.effects().writes()
-                && [".store", ".atomic.", ".ds."].iter().any(|word| intrinsic.name().contains(word))
+                && [".store", ".scatter", ".atomic.", ".ds.", ".load.lds", ".to.lds"]
+                    .iter()
+                    .any(|word| intrinsic.name().contains(word))
         }
         Op::Call(_) => body.effects(value).writes() && !matches!(body[inst.args[0]].op, Op::InlineAsm(_)),
         _ => false,

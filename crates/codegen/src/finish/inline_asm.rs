@@ -61,10 +61,13 @@ fn refuse(line: &str, problem: impl std::fmt::Display, inst: Inst) -> Error {
     Error::new(format!("cannot assemble `{line}`: {problem}"), inst.origin)
 }
 
-/// The halves of a pair go separately, the one first that the other does not read from.
+/// The halves of a `v_dual` pair go separately, the one first that the other does not read from.
 fn unpaired(parsed: Parsed) -> Result<impl Iterator<Item = wavec_isa::Inst>, &'static str> {
     let mut first = parsed.inst;
     let Some(mut second) = parsed.partner else { return Ok([Some(first), None].into_iter().flatten()) };
+    if first.op.loads_scales() {
+        return Ok([Some(first), Some(second)].into_iter().flatten());
+    }
     first.mods.flags = ModFlags::empty();
     let feeds =
         |a: &wavec_isa::Inst, b: &wavec_isa::Inst| Operands::of(a).dst[0].overlaps_any(&Operands::of(b).src);

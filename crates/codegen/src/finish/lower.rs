@@ -30,6 +30,7 @@ pub fn lower(mut function: Function, target: Target) -> Stream {
     let ending = Some(function.blocks[exit].terminator)
         .filter(|&ending| !(function.is_entry && ending == Terminator::Return));
     let mut blocks = Vec::with_capacity(exit + 1);
+    let exit_address = Operand::Reg(function.exit_address.unwrap_or(RETURN_ADDRESS), 2);
     for (index, block) in function.blocks.into_iter().enumerate() {
         if !is_reached[index] || index == exit && ending.is_none() {
             blocks.push(Block::default());
@@ -39,7 +40,7 @@ pub fn lower(mut function: Function, target: Target) -> Stream {
         let next = (index + 1..exit).find(|&later| is_reached[later]).unwrap_or(exit) as u32;
         let is_jump_to_exit = block.terminator == Terminator::Jump(exit as u32) && next != exit as u32;
         let terminator = ending.filter(|_| is_jump_to_exit).unwrap_or(block.terminator);
-        terminate(terminator, next, |isa| insts.push(plain(isa, block.origin)));
+        terminate(terminator, next, exit_address, |isa| insts.push(plain(isa, block.origin)));
         blocks.push(Block { insts, succs: terminator.succs().collect(), loop_depth: block.loop_depth });
     }
     Stream { target, blocks, is_entry: function.is_entry, usage: function.usage }
@@ -80,7 +81,12 @@ fn skip_empty_blocks(function: &mut Function) {
     }
 }
 
-fn terminate(terminator: Terminator, next: u32, mut push: impl FnMut(wavec_isa::Inst)) {
+fn terminate(
+    terminator: Terminator,
+    next: u32,
+    exit_address: Operand,
+    mut push: impl FnMut(wavec_isa::Inst),
+) {
     let branch = |op, block: u32| wavec_isa::Inst::with_imm(op, block as i32);
     match terminator {
         Terminator::Jump(target) if target == next => {}
@@ -90,11 +96,9 @@ fn terminate(terminator: Terminator, next: u32, mut push: impl FnMut(wavec_isa::
         }
         Terminator::Branch { condition, taken, otherwise } => {
             push(branch(branch_op(condition), taken));
-            terminate(Terminator::Jump(otherwise), next, push);
+            terminate(Terminator::Jump(otherwise), next, exit_address, push);
         }
-        Terminator::Return => {
-            push(wavec_isa::Inst::new(Op::S_SETPC_B64, &[], &[Operand::Reg(RETURN_ADDRESS, 2)]))
-        }
+        Terminator::Return => push(wavec_isa::Inst::new(Op::S_SETPC_B64, &[], &[exit_address])),
         Terminator::End => push(wavec_isa::Inst::with_imm(Op::S_ENDPGM, 0)),
     }
 }

@@ -86,6 +86,7 @@ impl Candidate {
                 | IssueClass::Double
         );
         let is_fence = !is_alu
+            || isa.op.loads_scales()
             || info.flags.intersects(ORDERED)
             || operands.dst[0].overlaps(Span::EXEC)
             || matches!(inst.kind, Kind::Address { .. });

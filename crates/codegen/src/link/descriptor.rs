@@ -97,6 +97,9 @@ impl Entry<'_> {
             field("memory_ordered", RSRC1 + 30, 1);
             field("forward_progress", RSRC1 + 31, 1);
         }
+        if target.has(Feature::Gfx1250Insts) {
+            field("named_barrier_count", RSRC3 + 14, self.context.named_barriers.div_ceil(4));
+        }
         if generation >= Generation::Gfx11 {
             let most = if generation >= Generation::Gfx12 { 255 } else { 63 };
             field("inst_pref_size", RSRC3 + 4, code_bytes.div_ceil(LINE_BYTES).min(most));

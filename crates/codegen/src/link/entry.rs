@@ -100,6 +100,11 @@ impl<'a> Entry<'a> {
         let is_kernel = signature.convention == CallingConvention::Kernel;
         for (what, needed, limit) in [
             ("bytes of LDS", entry.lds_size.into(), target.lds_size()),
+            (
+                "named barriers",
+                context.named_barriers.into(),
+                16 * u32::from(target.has(Feature::Gfx1250Insts)),
+            ),
             ("bytes of private memory for each lane", resources.stack, target.max_scratch_size()),
             ("bytes of arguments", arguments.map_or(0, |arguments| arguments.size.into()), u32::MAX - 1),
             ("VGPRs with its callees", if is_kernel { entry.total_vgprs().into() } else { 0 }, launchable),

@@ -93,12 +93,25 @@ fn stride(body: &Body, loops: &Loops, id: LoopId, value: Value, depth: u32) -> O
     let args = &body[value].args;
     let of = |index: usize| stride(body, loops, id, args[index], depth.checked_sub(1)?);
     match body[value].op {
-        Op::Phi => loops.induction(body, id, value)?.constant_step(body),
+        Op::Phi => args.iter().find_map(|&next| step_from(body, value, next, MAX_DEPTH)),
         Op::PtrAdd | Op::Binary(BinOp::Add) => of(0)?.checked_add(of(1)?),
         Op::Binary(BinOp::Sub) => of(0)?.checked_sub(of(1)?),
         Op::Binary(BinOp::Mul) => of(0)?.checked_mul(body.as_signed(args[1])?),
         Op::Binary(BinOp::Shl) => of(0)?.checked_shl(body.as_const(args[1])? as u32),
         Op::Cast(Cast::ZExt | Cast::SExt | Cast::Trunc | Cast::AddrSpace) => of(0),
+        _ => None,
+    }
+}
+
+/// The constant that `next` adds to the phi, which may have been narrowed on the way.
+fn step_from(body: &Body, phi: Value, next: Value, depth: u32) -> Option<i64> {
+    let args = &body[next].args;
+    let before = || step_from(body, phi, args[0], depth.checked_sub(1)?);
+    match body[next].op {
+        _ if next == phi => Some(0),
+        Op::PtrAdd | Op::Binary(BinOp::Add) => before()?.checked_add(body.as_signed(args[1])?),
+        Op::Binary(BinOp::Sub) => before()?.checked_sub(body.as_signed(args[1])?),
+        Op::Cast(Cast::ZExt | Cast::SExt | Cast::Trunc) => before(),
         _ => None,
     }
 }

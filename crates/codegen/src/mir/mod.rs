@@ -116,6 +116,8 @@ impl Operand {
 pub enum Opcode {
     /// Operands are in the slots of `wavec_isa::Inst`. A tied source is an ordinary SSA operand that
     /// the allocator puts in the destination's register; `src[3]` of a DPP instruction is one too.
+    /// A matrix product may have two scales after its three sources; `mods.imm` then holds the
+    /// selectors of `wavec_isa::Inst::scale_load`.
     Isa(Op),
     /// `dst[0]` is the sources, concatenated. With one source, a copy. Never from a vector bank to SGPRs.
     Collect,
@@ -293,6 +295,8 @@ pub struct Function {
     pub frame: Frame,
     /// A kernel or shader: it has no caller, and no registers to preserve.
     pub is_entry: bool,
+    /// With tail calls, the SGPRs that say where [`Terminator::Return`] goes.
+    pub exit_address: Option<Reg>,
 }
 
 impl Function {

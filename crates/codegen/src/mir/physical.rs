@@ -9,6 +9,8 @@ use super::{Terminator, Waits};
 pub struct Function {
     pub blocks: Vec<Block>,
     pub is_entry: bool,
+    /// See [`super::Function::exit_address`].
+    pub exit_address: Option<wavec_isa::Reg>,
     /// Texts of [`Kind::Asm`], with their operands filled in.
     pub asm: Vec<String>,
     pub usage: Usage,

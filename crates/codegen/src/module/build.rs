@@ -5,7 +5,7 @@ use wavec_analysis::db::{
     Database, Db, Diagnostic, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
     item_diagnostics, module_facts, name_span, origin_span,
 };
-use wavec_analysis::ir::{CallingConvention, Compound, GlobalKind, Linkage, Origin, Symbol, Type};
+use wavec_analysis::ir::{CallingConvention, GlobalKind, Linkage, Origin, Symbol};
 use wavec_analysis::print;
 
 use super::call_graph::{Node, Symbols, symbols};
@@ -130,12 +130,6 @@ pub fn build(db: &Database, program: Program, format: Format, jobs: usize) -> Bu
     build
 }
 
-fn is_named_barrier(ty: Type) -> bool {
-    let innermost =
-        std::iter::successors(Some(ty), |ty| Some(ty.member(0)?.0)).last().and_then(Type::compound);
-    matches!(innermost, Some(Compound::Opaque(spelling)) if spelling.contains("amdgcn.named.barrier"))
-}
-
 struct Linker<'db, 'a> {
     db: &'db Database,
     program: Program,
@@ -186,9 +180,6 @@ impl<'db> Linker<'db, '_> {
             };
             if !body(db, node.item).is_none_or(is_undefined) {
                 self.error(node, "an LDS variable cannot have an initial value; use `poison` or `undef`");
-            }
-            if matches!(node.global.kind, GlobalKind::Variable { ty, .. } if is_named_barrier(ty)) {
-                self.error(node, "named barriers are not supported");
             }
         }
     }

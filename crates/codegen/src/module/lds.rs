@@ -1,16 +1,21 @@
 //! Addresses of LDS variables.
 //!
 //! A variable that a callee names has one address in all kernels that reach it, so that the callee
-//! needs no table. Each kernel's other variables come after those.
+//! needs no table. Each kernel's other variables come after those. Named barriers are numbered in the
+//! same way, in a range of addresses that is no memory.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use wavec_analysis::db::{Db, attachments};
-use wavec_analysis::ir::{Global, GlobalKind, space};
+use wavec_analysis::ir::{Global, GlobalKind, Type, space};
 
 use super::call_graph::CallGraph;
 use crate::context::parse_number;
+
+/// The address of named barrier 1. Bits 4 to 9 of an address are the number.
+const FIRST_BARRIER: u64 = 0x80_2010;
+const BARRIER_SIZE: u64 = 16;
 
 #[derive(Default)]
 pub(super) struct Lds {
@@ -25,6 +30,7 @@ pub(super) struct Segment {
     /// The bytes below the dynamic part.
     pub size: u64,
     pub is_dynamic: bool,
+    pub named_barriers: u64,
 }
 
 pub(super) fn is_lds(global: &Global) -> bool {
@@ -37,6 +43,7 @@ struct Variable {
     align: u64,
     kernels: Vec<usize>,
     is_named_by_callee: bool,
+    is_barrier: bool,
 }
 
 impl Variable {
@@ -46,7 +53,9 @@ impl Variable {
         // More alignment than was asked for allows wider accesses.
         let useful = if size % 16 == 0 { 16 } else { 1 << size.trailing_zeros() };
         let align = global.align.unwrap_or(ty.align()).max(useful);
-        Variable { node, size, align, kernels: Vec::new(), is_named_by_callee: false }
+        let is_barrier =
+            std::iter::successors(Some(ty), |ty| Some(ty.member(0)?.0)).any(Type::is_named_barrier);
+        Variable { node, size, align, kernels: Vec::new(), is_named_by_callee: false, is_barrier }
     }
 }
 
@@ -57,6 +66,9 @@ impl Lds {
         let mut variables = used_variables(graph);
         for &kernel in variables.iter().flat_map(|variable| &variable.kernels) {
             lds.segments.entry(kernel).or_default();
+        }
+        if variables.iter().any(|variable| variable.is_barrier) {
+            lds.number_barriers(variables.extract_if(.., |variable| variable.is_barrier).collect());
         }
         for (kernel, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_entry()) {
             let stated = node.function().and_then(|signature| signature.attributes.string("amdgpu-lds-size"));
@@ -89,6 +101,16 @@ impl Lds {
             lds.segments.entry(*kernel).or_default().is_dynamic = true;
         }
         lds
+    }
+
+    /// Comes before any memory is placed.
+    fn number_barriers(&mut self, mut barriers: Vec<Variable>) {
+        barriers.sort_by_key(|barrier| !barrier.is_named_by_callee);
+        barriers.into_iter().for_each(|barrier| self.append(&Variable { align: BARRIER_SIZE, ..barrier }));
+        self.addresses.values_mut().for_each(|address| *address = address.saturating_add(FIRST_BARRIER));
+        for segment in self.segments.values_mut() {
+            segment.named_barriers = std::mem::take(&mut segment.size) / BARRIER_SIZE;
+        }
     }
 
     /// `None` if no kernel reaches the function.

@@ -63,7 +63,8 @@ pub(super) fn plan(db: &dyn Db, program: Program) -> Plan {
             let place = |&variable: &usize| Some((name(variable), narrow(lds.address(variable, index)?)));
             let variables = &merged[index].lds_variables;
             context.lds = variables.iter().filter_map(place).collect();
-            context.lds_size = narrow(segment.size);
+            (context.lds_size, context.named_barriers) =
+                (narrow(segment.size), narrow(segment.named_barriers));
             context.callee_inputs = graph.callees[index].iter().map(|&callee| inputs[callee]).collect();
             Setup {
                 limits: limits(

@@ -76,6 +76,10 @@ fn check_operands(function: &Function, inst: &Inst, target: Target) -> Result<()
         {
             Err("the widths differ".to_owned())
         }
+        Opcode::Isa(op) if inst.src.len() == 5 && op.scale_load(inst.src[3].dwords()).is_some() => {
+            let mods = wavec_isa::Mods { imm: 0, ..inst.mods };
+            check_operands(function, &Inst { src: inst.src[..3].into(), mods, ..inst.clone() }, target)
+        }
         Opcode::Isa(_) if inst.dst.len() > 2 || inst.src.len() > 4 => Err("too many operands".to_owned()),
         Opcode::Isa(op) => {
             // Any registers will do, as long as different temporaries get different ones.

@@ -1,6 +1,6 @@
 //! LLVM's calling convention: arguments, calls and returns.
 
-use wavec_analysis::ir::{self, AttrFlags, BinOp, CallingConvention, Signature, Type, Value};
+use wavec_analysis::ir::{self, AttrFlags, BinOp, CallingConvention, Flags, Signature, Type, Value};
 use wavec_isa::Reg;
 
 use super::Selector;
@@ -9,8 +9,10 @@ use super::values::{Form, Operands};
 use crate::abi::convention::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
 use crate::abi::{self, Inputs};
 use crate::mir::Operand::{self, Const};
-use crate::mir::{Bank, Fixed, Opcode, Terminator};
+use crate::mir::{Bank, Fixed, Frame, Opcode, Terminator};
 
+/// Holds no argument, and no function preserves it.
+const EXIT_ADDRESS: Reg = Reg::sgpr(40);
 const RESULT_VGPRS: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -75,10 +77,10 @@ pub fn result_types(ty: Type) -> Vec<Type> {
 impl Selector<'_> {
     fn assigner(&mut self, signature: &Signature) -> Assigner {
         use CallingConvention::*;
-        if !matches!(signature.convention, C | Fast | Cold | Gfx) {
-            self.unsupported(&format!("a call with the convention {:?}", signature.convention));
-        } else if signature.variadic.is_some() {
-            self.unsupported("a variadic function");
+        match signature.convention {
+            C | Fast | Cold | Gfx => {}
+            Other(name) => _ = self.unsupported(&format!("the calling convention `{name}`")),
+            _ => _ = self.unsupported("a call of a kernel or shader"),
         }
         Assigner::new(signature.convention, self.target.uses_flat_scratch())
     }
@@ -179,7 +181,6 @@ impl Selector<'_> {
                 self.body.callee(value).map_or("", |callee| callee.name.get())
             ));
         }
-        self.function.frame.has_calls = true;
         let (mut assigner, mut passed) = (self.assigner(signature), Vec::new());
         for (&arg, param) in args[1..].iter().zip(&signature.params) {
             if let Some((offset, size)) = assigner.by_value(param) {
@@ -201,6 +202,13 @@ impl Selector<'_> {
             self.pass_implicit_inputs(&mut passed);
         }
         let callee = self.get(args[0]);
+        if assigner.stack == 0 && self.is_tail_call(value, signature) {
+            self.pass(&mut passed, EXIT_ADDRESS, callee, 2);
+            self.inputs.preserved.extend(passed);
+            self.function.exit_address = Some(EXIT_ADDRESS);
+            return Operand::Undef(self.ty(value).dwords() as u8);
+        }
+        self.function.frame.has_calls = true;
         let src: Operands = [self.in_bank(callee, Bank::Sgpr, 2)]
             .into_iter()
             .chain(passed.iter().map(|entry| entry.1))
@@ -229,6 +237,29 @@ impl Selector<'_> {
         } else {
             members.pop().unwrap_or_default()
         }
+    }
+
+    /// True if the callee can return straight to this function's caller: all lanes reach the call, the
+    /// function's one return follows it, and nothing in the frame is needed.
+    fn is_tail_call(&self, call: Value, signature: &Signature) -> bool {
+        use CallingConvention::*;
+        let (body, own) = (self.body, self.body.signature());
+        let Some(&[.., before, last]) = body[call].block.map(|block| &body[block].insts[..]) else {
+            return false;
+        };
+        let extension = |signature: &Signature| {
+            signature.ret.attributes.flags & (AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT)
+        };
+        let forwards =
+            self.args(last) == [call] && own.ret.ty != Type::I1 && extension(own) == extension(signature);
+        body[call].flags.intersects(Flags::TAIL | Flags::MUST_TAIL)
+            && before == call
+            && body[last].op == ir::Op::Ret
+            && (self.args(last).is_empty() || forwards)
+            && [own, signature].iter().all(|signature| matches!(signature.convention, C | Fast | Cold))
+            && self.plan.steps[self.block as usize].waiting.is_none()
+            && self.function.frame == Frame { has_calls: self.function.frame.has_calls, ..Frame::default() }
+            && body.block_ids().filter(|&block| body[body.terminator(block)].op == ir::Op::Ret).count() == 1
     }
 
     fn copy_to_stack(&mut self, pointer: Value, offset: u32, size: u32, align: u64) {
@@ -294,8 +325,9 @@ impl Selector<'_> {
         if self.function.is_entry && signature.ret.ty == Type::Void {
             return Terminator::End;
         }
+        let exit_address = self.function.exit_address;
         let (mut passed, mut next) = (std::mem::take(&mut self.inputs.preserved), [0, 0]);
-        for &piece in pieces {
+        for &piece in pieces.iter().filter(|_| exit_address.is_none()) {
             // A shader returns its integers in SGPRs.
             let is_scalar = self.function.is_entry && !self.ty(piece).scalar().is_float();
             for dword in self.passed_dwords(piece, signature.ret.attributes.flags) {

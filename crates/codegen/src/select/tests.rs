@@ -115,3 +115,88 @@ fn short_image_coordinates_share_registers() {
     "#]],
     );
 }
+
+#[test]
+fn named_barriers_get_numbers_and_no_memory() {
+    let module = r#"@one = addrspace(3) global target("amdgcn.named.barrier", 0) poison
+        @two = addrspace(3) global [2 x target("amdgcn.named.barrier", 0)] poison
+        define amdgpu_kernel void @k() {
+            %last = getelementptr target("amdgcn.named.barrier", 0), ptr addrspace(3) @two, i32 1
+            call void @llvm.amdgcn.s.barrier.init(ptr addrspace(3) @one, i32 4)
+            call void @llvm.amdgcn.s.barrier.join(ptr addrspace(3) %last)
+            call void @llvm.amdgcn.s.cluster.barrier()
+            ret void
+        }"#;
+    check(
+        "gfx1250",
+        module,
+        &["m0", "s_barrier", "LDSByteSize"],
+        expect![[r#"
+        s_mov_b32 m0 0x40001
+        s_barrier_init m0
+        s_mov_b32 m0 3
+        s_barrier_join m0
+        s_barrier_signal_isfirst -1
+        s_barrier_wait -1
+        s_barrier_signal -3
+        s_barrier_wait -3
+        ; LDSByteSize: 0
+    "#]],
+    );
+}
+
+#[test]
+fn copies_to_lds_name_both_addresses() {
+    let module = "define void @f(ptr addrspace(1) inreg %p, ptr addrspace(3) %l, <4 x i32> inreg %a, <8 x i32> inreg %b) {
+        %q = getelementptr i8, ptr addrspace(1) %p, i64 64
+        call void @llvm.amdgcn.global.load.async.to.lds.b128(ptr addrspace(1) %q, ptr addrspace(3) %l, i32 16, i32 0)
+        call void @llvm.amdgcn.cluster.load.async.to.lds.b32(ptr addrspace(1) %p, ptr addrspace(3) %l, i32 0, i32 1, i32 3)
+        call void @llvm.amdgcn.s.wait.asynccnt(i16 1)
+        call void @llvm.amdgcn.global.store.async.from.lds.b8(ptr addrspace(1) %p, ptr addrspace(3) %l, i32 0, i32 0)
+        call void @llvm.amdgcn.tensor.load.to.lds.d2(<4 x i32> %a, <8 x i32> %b, i32 0)
+        ret void
+    }";
+    check(
+        "gfx1250",
+        module,
+        &["m0", "async", "tensor"],
+        expect![[r#"
+        s_mov_b32 m0 3
+        global_load_async_to_lds_b128 v v off offset:16
+        cluster_load_async_to_lds_b32 v v s th:TH_LOAD_NT
+        s_wait_asynccnt 0x1
+        global_store_async_from_lds_b8 v v s
+        tensor_load_to_lds s s
+    "#]],
+    );
+}
+
+#[test]
+fn halves_are_interpolated_toward_zero() {
+    let module = "define amdgpu_ps float @f(i32 inreg %layout, float %i) {
+        %r = call float @llvm.amdgcn.interp.p1.f16(float %i, i32 1, i32 2, i1 0, i32 %layout)
+        ret float %r
+    }";
+    check(
+        "gfx900",
+        module,
+        &["setreg", "interp"],
+        expect![[r#"
+        s_setreg_imm32_b32 hwreg(HW_REG_MODE 2 2) 0x3
+        v_interp_p1ll_f16 v v attr2.y
+        s_setreg_imm32_b32 hwreg(HW_REG_MODE 2 2) 0x0
+    "#]],
+    );
+}
+
+#[test]
+fn what_a_gpu_lacks_is_named() {
+    let module = "define float @f(ptr addrspace(8) inreg %p, float %x) {
+        %r = call float @llvm.amdgcn.raw.ptr.buffer.atomic.fadd(float %x, ptr addrspace(8) %p, i32 0, i32 0, i32 0)
+        ret float %r
+    }";
+    assert!(
+        listing("gfx908", module).contains("the result of a buffer atomic `fadd` is not supported on gfx908")
+    );
+    assert!(listing("gfx90a", module).contains("buffer_atomic_add_f32"));
+}

@@ -13,6 +13,8 @@ enum Specials {
     TopIsNan,
     /// No infinity; the negative zero is the NaN.
     NegativeZeroIsNan,
+    /// Every pattern is a number.
+    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,28 @@ impl Float {
         Float { bits: 8, mantissa: 3, bias: 8, specials: Specials::NegativeZeroIsNan };
     pub const BF8_FNUZ: Float =
         Float { bits: 8, mantissa: 2, bias: 16, specials: Specials::NegativeZeroIsNan };
+
+    /// What an `f8f6f4` instruction's format field selects: fp8, bf8, fp6, bf6 and fp4.
+    pub const BLOCK_FORMATS: [Float; 5] = [
+        Float::FP8,
+        Float::BF8,
+        Float { bits: 6, mantissa: 3, bias: 1, specials: Specials::None },
+        Float { bits: 6, mantissa: 2, bias: 3, specials: Specials::None },
+        Float { bits: 4, mantissa: 1, bias: 1, specials: Specials::None },
+    ];
+
+    pub fn of(ty: wavec_analysis::ir::Type) -> Option<Float> {
+        use wavec_analysis::ir::Type;
+        [(Type::F16, Float::F16), (Type::BF16, Float::BF16), (Type::F32, Float::F32), (Type::F64, Float::F64)]
+            .into_iter()
+            .find_map(|(other, format)| (other == ty).then_some(format))
+    }
+
+    /// The IEEE NaN with the sign and payload that `bits` has.
+    pub fn any_nan(self, bits: u64, signals: bool) -> u64 {
+        let quiet = 1 << (self.mantissa - 1);
+        self.top_exponent() | bits & (self.sign() | (quiet - 1)) | if signals { 1 } else { quiet }
+    }
 
     pub fn sign(self) -> u64 {
         1 << (self.bits - 1)
@@ -117,9 +141,10 @@ impl Float {
         let largest = match self.specials {
             Specials::Ieee => self.top_exponent() - 1,
             Specials::TopIsNan => self.sign() - 2,
-            Specials::NegativeZeroIsNan => self.sign() - 1,
+            Specials::NegativeZeroIsNan | Specials::None => self.sign() - 1,
         };
-        let overflows = rounding == Rounding::NearestEven || away || value.is_infinite();
+        let overflows = self.specials != Specials::None
+            && (rounding == Rounding::NearestEven || away || value.is_infinite());
         let magnitude = magnitude.min(largest + u64::from(overflows));
         let unsigned_zero = magnitude == 0 && self.specials == Specials::NegativeZeroIsNan;
         magnitude | if negative && !unsigned_zero { self.sign() } else { 0 }
@@ -129,7 +154,7 @@ impl Float {
         match self.specials {
             Specials::Ieee => self.top_exponent() | 1 << (self.mantissa - 1),
             Specials::TopIsNan => self.sign() - 1,
-            Specials::NegativeZeroIsNan => self.sign(),
+            Specials::NegativeZeroIsNan | Specials::None => self.sign(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The dense matrix instructions, MFMA and WMMA: where the elements lie, and `D = A * B + C`.
 
 use super::alu::{Bits, Type};
-use super::float::Rounding;
+use super::float::{Float, Rounding};
 
 /// One 32-bit register in every lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,12 @@ impl Lanes {
     #[inline]
     pub fn get(&self, lane: usize) -> Bits {
         Bits { value: self.value[lane].into(), undefined: self.undefined[lane].into() }
+    }
+
+    /// Moves byte `index` of each lane to the bottom.
+    pub fn byte(&self, index: u8) -> Lanes {
+        let shift = |words: [u32; 64]| words.map(|word| word >> (8 * (index & 3)));
+        Lanes { value: shift(self.value), undefined: shift(self.undefined) }
     }
 
     #[inline]
@@ -46,6 +52,8 @@ pub struct Controls {
     /// On gfx11, whether 16-bit C and D lie in the high halves.
     pub high_half: bool,
     pub clamp: bool,
+    /// For A and B, each lane's exponent for its block of 32 elements, in the low byte.
+    pub scales: Option<[Lanes; 2]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +65,8 @@ pub struct Matrix {
     pub blocks: usize,
     /// The elements of A, B and D.
     pub types: [Type; 3],
+    /// An `f8f6f4` MFMA, whose `cbsz` and `blgp` name the formats of A and B.
+    has_formats: bool,
 }
 
 impl Matrix {
@@ -71,12 +81,25 @@ impl Matrix {
         let ["v", "mfma" | "wmma", result, shape, rest @ ..] = &words[..] else { return None };
         let shape: Vec<usize> = shape.split('x').map(|size| size.parse().ok()).collect::<Option<_>>()?;
         let blocks = rest.first()?.strip_suffix('b').and_then(|count| count.parse().ok());
-        let ty = |word: &str| Type::parse(word.trim_start_matches('x'), fnuz);
+        let has_formats = rest == ["f8f6f4"] && layout == Layout::Mfma;
+        let ty = |word: &str| {
+            Type::parse(
+                if word == "f8f6f4" && has_formats { "fp8" } else { word.trim_start_matches('x') },
+                fnuz,
+            )
+        };
         let types = [ty(rest.get(usize::from(blocks.is_some()))?)?, ty(rest.last()?)?, ty(result)?];
         let &[size, columns, depth] = &shape[..] else { return None };
         let implied =
             if joined.is_some() { 64 * 32 / (size * depth * usize::from(types[0].bits())) } else { 1 };
-        (size == columns).then_some(Matrix { layout, size, depth, blocks: blocks.unwrap_or(implied), types })
+        (size == columns).then_some(Matrix {
+            layout,
+            size,
+            depth,
+            blocks: blocks.unwrap_or(implied),
+            types,
+            has_formats,
+        })
     }
 
     /// Takes the registers of A, B and C, and returns those of D. Missing registers read as undefined.
@@ -84,7 +107,10 @@ impl Matrix {
         let (size, depth, ty) = (self.size, self.depth, self.types[2]);
         let replicated = self.layout == Layout::WmmaReplicated;
         let copies = if replicated { wave_size / 16 } else { self.blocks };
-        let [a, b] = [0, 1].map(|side| self.factor(side, copies, wave_size, controls, sources[side]));
+        let [a, b] = [0, 1].map(|side| match self.has_formats {
+            true => self.block_factor(side, &controls, sources[side]),
+            false => self.factor(side, copies, wave_size, &controls, sources[side]),
+        });
         let mut result = sources[2].to_vec();
         for (block, row, column) in
             (0..self.blocks * size * size).map(|n| (n / size / size, n / size % size, n % size))
@@ -99,7 +125,7 @@ impl Matrix {
             let (mut sum, mut undefined) = (ty.real(addend.value), addend.undefined != 0);
             if let Type::Float(_) = ty {
                 sum = if controls.neg_hi & 4 != 0 { sum.abs() } else { sum };
-                sum = if self.negated(controls) & 4 != 0 { -sum } else { sum };
+                sum = if self.negated(&controls) & 4 != 0 { -sum } else { sum };
             }
             let copy = if replicated { lane / 16 } else { block };
             let (left, right) =
@@ -125,7 +151,7 @@ impl Matrix {
     }
 
     /// The f64 MFMAs use `blgp` to negate their sources.
-    fn negated(&self, controls: Controls) -> u8 {
+    fn negated(&self, controls: &Controls) -> u8 {
         if self.types[2].bits() == 64 { controls.blgp } else { controls.neg_lo }
     }
 
@@ -135,7 +161,7 @@ impl Matrix {
         side: usize,
         copies: usize,
         wave_size: usize,
-        controls: Controls,
+        controls: &Controls,
         from: &[Lanes],
     ) -> Vec<(f64, bool)> {
         let ty = match self.types[side] {
@@ -172,6 +198,30 @@ impl Matrix {
         (0..copies * self.size * self.depth).map(read).collect()
     }
 
+    /// As [`Self::factor`], for an `f8f6f4` MFMA. A lane holds 32 elements: in one run, or in two of 16
+    /// if they are bytes.
+    fn block_factor(&self, side: usize, controls: &Controls, from: &[Lanes]) -> Vec<(f64, bool)> {
+        let format = Float::BLOCK_FORMATS.get(usize::from([controls.cbsz, controls.blgp][side]));
+        let read = |n: usize| {
+            let Some(&format) = format else { return (0.0, true) };
+            let (line, k, groups) = (n / self.depth, n % self.depth, self.depth / 32);
+            let run = if format.bits == 8 { 16 } else { 32 };
+            let (lane, item) = (line + self.size * (k / run % groups), k % run + run * (k / run / groups));
+            let found = element(from, lane, item * usize::from(format.bits), Type::Float(format));
+            let scale = controls
+                .scales
+                .as_ref()
+                .map_or(Bits::defined(127), |scales| scales[side].get(line + self.size * (k / 32)));
+            let factor = if scale.value as u8 == u8::MAX {
+                f64::NAN
+            } else {
+                2f64.powi(i32::from(scale.value as u8) - 127)
+            };
+            (format.widen(found.value) * factor, found.undefined != 0 || scale.undefined as u8 != 0)
+        };
+        (0..self.size * self.depth).map(read).collect()
+    }
+
     /// The lane of an element of C and D, and its index among that lane's elements.
     fn result_place(&self, block: usize, row: usize, column: usize, wave_size: usize) -> (usize, usize) {
         let groups = wave_size / self.size;
@@ -192,7 +242,11 @@ impl Matrix {
 /// The element that starts at bit `at` of a lane's registers.
 fn element(registers: &[Lanes], lane: usize, at: usize, ty: Type) -> Bits {
     let word = |index: usize| registers.get(index).unwrap_or(&Lanes::UNDEFINED).get(lane);
-    let high = if ty.bits() == 64 { word(at / 32 + 1).map(|bits| bits << 32) } else { Bits::default() };
+    let high = if at % 32 + usize::from(ty.bits()) > 32 {
+        word(at / 32 + 1).map(|bits| bits << 32)
+    } else {
+        Bits::default()
+    };
     word(at / 32).join(high).map(|bits| bits >> (at % 32) & ty.mask())
 }
 

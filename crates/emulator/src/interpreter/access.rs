@@ -5,7 +5,7 @@ use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{BinOp, Op, RmwOp, Type, bit_mask, space};
 
 use super::cells::{Cells, Image, defined, is_defined, reinterpret, undefine, width};
-use super::wave::Step;
+use super::wave::{STACK_START, Step};
 use super::{lanes_of, pure};
 use crate::hardware::alu::Bits;
 use crate::memory::Flat;
@@ -47,12 +47,27 @@ impl Step<'_, '_> {
         Ok(start)
     }
 
+    /// Where an access goes; `None` for a buffer fat pointer.
+    fn place(&self, lane: usize, ty: Type, pointer: &[Bits], size: usize) -> Result<Option<Flat>, Fault> {
+        let place = locate(ty, pointer)?;
+        let leaves_its_object = match place {
+            _ if self.group.latitude.is_none() => false,
+            Some(Flat::Private(offset)) => u64::from(offset) < STACK_START,
+            Some(Flat::Shared(offset)) => self.group.program.lds_variables.iter().any(|variable| {
+                variable.contains(&offset.into()) && u64::from(offset) + size as u64 > variable.end
+            }),
+            _ => false,
+        };
+        if leaves_its_object {
+            return Err(Fault::new(FaultKind::OutOfBounds, "an access is not inside one object"));
+        }
+        Ok(place.map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len())))
+    }
+
     pub fn load(&self, lane: usize, ty: Type, pointer: &[Bits], size: u64) -> Result<Image, Fault> {
         let mut image = blank(size)?;
         let Image { bytes, undefined } = &mut image;
-        match locate(ty, pointer)?
-            .map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len()))
-        {
+        match self.place(lane, ty, pointer, bytes.len())? {
             Some(Flat::Global(address)) if ty.space() == Some(space::CONSTANT) => {
                 self.group.memory.load_widened(address, bytes, undefined)?
             }
@@ -67,10 +82,11 @@ impl Step<'_, '_> {
     }
 
     pub fn store(&mut self, lane: usize, ty: Type, pointer: &[Bits], image: &Image) -> Result<(), Fault> {
+        if matches!(ty.space(), Some(space::CONSTANT | space::CONSTANT_32BIT)) {
+            return Err(Fault::new(FaultKind::Trap, "a store through a pointer to constant memory"));
+        }
         let Image { bytes, undefined } = image;
-        match locate(ty, pointer)?
-            .map(|place| self.group.memory.redirect(place, lane, self.group.lds.bytes.len()))
-        {
+        match self.place(lane, ty, pointer, bytes.len())? {
             Some(Flat::Global(address)) => self.group.memory.store(address, bytes, undefined),
             Some(Flat::Shared(offset)) => self.group.lds.store("LDS", offset.into(), bytes, undefined),
             Some(Flat::Private(offset)) => {
@@ -96,7 +112,14 @@ impl Step<'_, '_> {
         }
         let ty = if let Op::Load(_) = self.inst.op { self.inst.ty } else { self.ty(1) };
         if let Op::Store(_) = self.inst.op {
-            return self.store(lane, pointer_ty, pointer, &Image::of(ty, self.arg(1, lane)));
+            let mut image = Image::of(ty, self.arg(1, lane));
+            if self.group.latitude.is_some()
+                && self.is_placed(ty, self.arg(1, lane))
+                && !self.is_placed(pointer_ty, pointer)
+            {
+                image.undefined.fill(0xff);
+            }
+            return self.store(lane, pointer_ty, pointer, &image);
         }
         self.load(lane, pointer_ty, pointer, ty.store_size())?.read(ty, out);
         let new = match self.inst.op {

@@ -170,11 +170,13 @@ impl Step<'_, '_> {
         use IntPredicate::*;
         // These are LLVM's numbers of the predicates.
         let compare = match intrinsic {
+            I::AMDGCN_FCMP if self.control(2)? > 15 => return self.leave_undefined(results),
             I::AMDGCN_FCMP => Some(Op::FCmp(FloatPredicate::from_bits(self.control(2)? as u8))),
             I::AMDGCN_ICMP => {
                 let predicate = [Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle]
                     .get(self.control(2)?.wrapping_sub(32) as usize);
-                Some(Op::ICmp(*predicate.ok_or_else(|| Fault::invalid("no such predicate"))?))
+                let Some(&predicate) = predicate else { return self.leave_undefined(results) };
+                Some(Op::ICmp(predicate))
             }
             _ => None,
         };

@@ -4,6 +4,7 @@ use wavec_analysis::intrinsics::Intrinsic as I;
 use wavec_analysis::ir::{Type, bit_mask};
 
 use super::cells::undefine;
+use super::latitude::CLOCKS;
 use super::wave::Step;
 use crate::hardware::alu::Bits;
 use crate::memory::Flat;
@@ -57,12 +58,23 @@ impl Step<'_, '_> {
                 out[0] = Bits { value: is_inside.into(), undefined: (pointer.undefined != 0).into() };
                 Ok(())
             }),
-            I::AMDGCN_DEAD => self.each(results, |step, _, out| {
-                undefine(step.inst.ty, out);
-                Ok(())
-            }),
+            I::AMDGCN_DEAD => self.leave_undefined(results),
+            // A unary function of nothing known, whether or not it is modelled.
+            _ if let &[arg] = &self.inst.args[..]
+                && self.frame.function.body.is_undefined(arg)
+                && !intrinsic.effects().writes() =>
+            {
+                self.leave_undefined(results)
+            }
             _ => self.intrinsic_by_name(intrinsic, results),
         }
+    }
+
+    pub fn leave_undefined(&mut self, results: &mut [Bits]) -> Result<(), Fault> {
+        self.each(results, |step, _, out| {
+            undefine(step.inst.ty, out);
+            Ok(())
+        })
     }
 
     fn intrinsic_by_name(&mut self, intrinsic: I, results: &mut [Bits]) -> Result<(), Fault> {
@@ -98,9 +110,7 @@ impl Step<'_, '_> {
             I::AMDGCN_GROUPSTATICSIZE => group.program.layout.static_lds.into(),
             I::AMDGCN_DISPATCH_ID | I::IS_CONSTANT => 0,
             I::STACKSAVE => self.stack,
-            I::READCYCLECOUNTER | I::READSTEADYCOUNTER | I::AMDGCN_S_MEMTIME | I::AMDGCN_S_MEMREALTIME => {
-                group.steps
-            }
+            _ if CLOCKS.contains(&intrinsic) => group.steps,
             _ => return None,
         })
     }

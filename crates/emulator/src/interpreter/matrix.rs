@@ -12,7 +12,7 @@ use crate::hardware::matrix::{Controls, Lanes, Layout, Matrix};
 
 /// `mfma.f32.32x32x4bf16.1k` becomes `v_mfma_f32_32x32x4_bf16`.
 fn mnemonic(short: &str) -> String {
-    let words = short.split('.').filter(|word| !matches!(*word, "1k" | "tied")).map(|word| {
+    let words = short.split('.').filter(|word| !matches!(*word, "1k" | "tied" | "scale")).map(|word| {
         let is_shape = word.starts_with(|first: char| first.is_ascii_digit());
         match word.find(['f', 'b', 'i']).filter(|_| is_shape) {
             Some(end) => format!("{}_{}", &word[..end], &word[end..]),
@@ -34,11 +34,23 @@ impl Step<'_, '_> {
             (0..self.inst.args.len()).partition(|&arg| intrinsic.is_immarg(arg));
         let flags: Vec<u8> =
             flags.into_iter().map(|arg| Ok(self.control(arg)? as u8)).collect::<Result<_, Fault>>()?;
-        let &[a, b, c] = &matrices[..] else { return Err(unsupported()) };
+        let &[a, b, c, ref scales @ ..] = &matrices[..] else { return Err(unsupported()) };
         let parse =
             |layout| Matrix::parse(&mnemonic(short), layout, self.uses_fnuz()).ok_or_else(unsupported);
-        let (plain, mut matrix) = (Controls::default(), parse(Layout::Mfma)?);
+        let (plain, mut matrix) = (
+            Controls::default(),
+            parse(if short.starts_with("mfma") { Layout::Mfma } else { Layout::Wmma })?,
+        );
         let controls = match flags[..] {
+            [cbsz, blgp, byte_a, byte_b] if let &[scale_a, scale_b] = scales => {
+                // Scales that are the constant zero stand for none.
+                let is_zero =
+                    |&arg: &usize| self.frame.function.body.as_const(self.inst.args[arg]) == Some(0);
+                let bytes = [(scale_a, byte_a), (scale_b, byte_b)]
+                    .map(|(arg, byte)| self.registers(arg)[0].byte(byte));
+                Controls { cbsz, blgp, scales: (!scales.iter().all(is_zero)).then_some(bytes), ..plain }
+            }
+            _ if !scales.is_empty() => return Err(unsupported()),
             [cbsz, abid, blgp] if short.starts_with("mfma") => Controls { cbsz, abid, blgp, ..plain },
             [] => plain,
             [high] => Controls { high_half: high != 0, ..plain },

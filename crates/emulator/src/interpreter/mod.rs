@@ -10,6 +10,7 @@ mod cells;
 mod cross_lane;
 mod frame;
 mod intrinsics;
+mod latitude;
 mod matrix;
 mod program;
 mod pure;
@@ -44,6 +45,9 @@ pub struct Options {
     pub legacy_implicit_arguments: bool,
     /// Bytes of LDS for the variables that expansion has turned into addresses.
     pub placed_lds: u32,
+    /// With a seed, what the IR leaves open is chosen at random, and addresses that a compiler chooses
+    /// are undefined where they show.
+    pub latitude: Option<u64>,
 }
 
 impl Default for Options {
@@ -54,6 +58,7 @@ impl Default for Options {
             check_uniformity: false,
             legacy_implicit_arguments: false,
             placed_lds: 0,
+            latitude: None,
         }
     }
 }
@@ -74,6 +79,7 @@ struct Group<'a> {
     id: [u32; 3],
     size: [u32; 3],
     steps: u64,
+    latitude: Option<fastrand::Rng>,
     formulas: FxHashMap<(Intrinsic, Type, Type), Option<Alu>>,
 }
 
@@ -108,6 +114,7 @@ pub fn run_in(
         id,
         size,
         steps: 0,
+        latitude: options.latitude.map(fastrand::Rng::with_seed),
         formulas,
     };
     for z in 0..dispatch.groups[2] {

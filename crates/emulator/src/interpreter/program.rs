@@ -1,5 +1,7 @@
 //! Places a kernel's globals in memory, and prepares the functions that it can reach.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavec_analysis::flow::{DomTree, Loops};
 use wavec_analysis::intrinsics::{Effects, Intrinsic};
@@ -26,6 +28,7 @@ pub struct Program<'a> {
     pub functions: FxHashMap<u64, Function<'a>>,
     pub kernel: u64,
     pub layout: KernelLayout,
+    pub lds_variables: Vec<Range<u64>>,
 }
 
 /// Where the cells of a value are: among the constants, or lane after lane in a frame.
@@ -52,6 +55,9 @@ pub struct Function<'a> {
 struct Linker<'a> {
     bodies: FxHashMap<Symbol, &'a Body>,
     addresses: FxHashMap<Symbol, u64>,
+    lds_variables: Vec<Range<u64>>,
+    /// See [`Options::latitude`].
+    hides_addresses: bool,
 }
 
 impl<'a> Program<'a> {
@@ -62,7 +68,12 @@ impl<'a> Program<'a> {
         memory: &mut Memory,
     ) -> Result<Self, Fault> {
         let bodies = bodies.iter().map(|body| (body.global.name, body)).collect();
-        let mut linker = Linker { bodies, addresses: FxHashMap::default() };
+        let mut linker = Linker {
+            bodies,
+            addresses: FxHashMap::default(),
+            lds_variables: Vec::new(),
+            hides_addresses: options.latitude.is_some(),
+        };
         let is_kernel = |body: &&Body| {
             body.global.signature().is_some_and(|signature| signature.convention == CallingConvention::Kernel)
         };
@@ -90,7 +101,12 @@ impl<'a> Program<'a> {
             scratch: 0,
             legacy_implicit_arguments,
         };
-        Ok(Program { functions, kernel: linker.addresses[&entry.global.name], layout })
+        Ok(Program {
+            functions,
+            kernel: linker.addresses[&entry.global.name],
+            layout,
+            lds_variables: linker.lds_variables,
+        })
     }
 }
 
@@ -144,6 +160,7 @@ impl<'a> Linker<'a> {
                         dynamic_align = align.max(dynamic_align);
                     }
                     lds = lds.next_multiple_of(align) + ty.alloc_size();
+                    self.lds_variables.push(lds - ty.alloc_size()..lds);
                     lds - ty.alloc_size()
                 }
                 GlobalKind::Variable { ty, constant, .. } => {
@@ -170,6 +187,9 @@ impl<'a> Linker<'a> {
             Op::Zero | Op::InlineAsm(_) => {}
             Op::Const(bits) => cells[0].value = bits,
             Op::Undef | Op::Poison => undefine(inst.ty, &mut cells),
+            Op::Cast(wavec_analysis::ir::Cast::PtrToInt) if self.hides_addresses => {
+                undefine(inst.ty, &mut cells)
+            }
             Op::Bytes(bytes) => {
                 Image { bytes: bytes[..].into(), undefined: Default::default() }.read(inst.ty, &mut cells)
             }

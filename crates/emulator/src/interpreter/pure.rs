@@ -259,6 +259,7 @@ fn cast_space(from: Type, to: Type, pointer: &[Bits], out: &mut [Bits]) -> Resul
         (_, space::FLAT) if let Some(base) = aperture(from_space) => {
             out[0] = Bits::defined(if address == SEGMENT_NULL { 0 } else { base | address });
         }
+        (_, space::CONSTANT_32BIT) if from.bits() == 64 => out[0] = Bits::defined(address & 0xffff_ffff),
         (space::FLAT, space::LDS | space::PRIVATE) => {
             out[0] = Bits::defined(if address == 0 { SEGMENT_NULL } else { address & SEGMENT_NULL });
         }

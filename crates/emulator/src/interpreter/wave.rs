@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{AttrFlags, Dense, InlineAsm, Inst, Op, Type, Value, bit_mask, space};
 
-use super::cells::{Cells, defined, undefine};
+use super::cells::{Cells, defined};
 use super::frame::Frame;
 use super::{Group, lanes_of, pure};
 use crate::dispatch::Buffer;
@@ -15,7 +15,7 @@ use crate::{Fault, FaultKind};
 const TURN_LENGTH: u32 = 4096;
 const MAX_CALL_DEPTH: usize = 4096;
 /// Nothing lies at 0, so that it can serve as a null pointer.
-const STACK_START: u64 = 16;
+pub const STACK_START: u64 = 16;
 
 pub enum Status {
     Paused,
@@ -119,6 +119,17 @@ impl<'a, 'b> Step<'a, 'b> {
         }
     }
 
+    /// A load or an intrinsic that breaks its `!range` gives poison.
+    fn poison_out_of_range(&self, results: &mut [Bits]) {
+        let Some((start, end)) = self.inst.notes.and_then(|notes| notes.range) else { return };
+        let mask = bit_mask(self.inst.ty.scalar().bits());
+        for cell in results.iter_mut().filter(|_| start != end) {
+            if cell.value.wrapping_sub(start) & mask >= end.wrapping_sub(start) & mask {
+                cell.undefined = mask;
+            }
+        }
+    }
+
     /// Assembly without instructions is a way to hide a value from the optimizer.
     fn inline_assembly(&mut self, asm: &InlineAsm, results: &mut [Bits]) -> Result<(), Fault> {
         if !asm.text.lines().all(|line| line.split(';').next().unwrap_or_default().trim().is_empty()) {
@@ -127,10 +138,7 @@ impl<'a, 'b> Step<'a, 'b> {
         let inputs = asm.constraints.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
         match (1..).zip(inputs).find(|&(_, constraint)| constraint == "0") {
             Some((index, _)) if self.ty(index) == self.inst.ty => self.copy_argument(index, results),
-            _ => self.each(results, |step, _, out| {
-                undefine(step.inst.ty, out);
-                Ok(())
-            }),
+            _ => self.leave_undefined(results),
         }
     }
 }
@@ -219,6 +227,8 @@ impl<'a> Wave<'a> {
                 let (wave, scratch, stack) = (self.number, &mut self.scratch[..], frame.stack);
                 let mut step = Step { group, frame, inst, mask, wave, scratch, stack };
                 step.execute(&mut self.results)?;
+                step.poison_out_of_range(&mut self.results);
+                step.vary(&mut self.results);
                 frame.stack = step.stack;
                 for lane in lanes_of(mask) {
                     frame

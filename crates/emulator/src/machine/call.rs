@@ -4,7 +4,7 @@ use wavec_isa::{AgprKind, Feature, Operand, Reg, Target};
 
 use super::address::{SCRATCH_BASE, scratch};
 use super::code_object::CodeObject;
-use super::executor::{Executor, RETURN_PC};
+use super::executor::Executor;
 use super::startup::{blank_wave, fit_mode, scratch_resource};
 use super::wave::{Allocation, Wave};
 use crate::dispatch::{Buffer, Dispatch};
@@ -14,6 +14,8 @@ use crate::memory::Memory;
 use crate::placement::{KernelLayout, Placement};
 use crate::{Fault, FaultKind};
 
+/// No code lies here, in the ELF header.
+const RETURN_PC: u64 = 4;
 const STACK_POINTER: u32 = 256;
 const STACK_SIZE: u32 = 256 << 10;
 /// The VGPRs that hold arguments; the next one holds the work-item ids.
@@ -33,18 +35,24 @@ pub struct Call {
     pub step_limit: u64,
 }
 
-/// Returns the result's registers.
-pub fn call(code: &CodeObject, call: &Call, memory: &mut Memory) -> Result<Vec<Lanes>, Fault> {
+/// A wave at the start of the function, with all registers that the GPU has.
+pub(super) fn lone_wave(code: &CodeObject, call: &Call) -> Result<Wave, Fault> {
     let target = code.target;
     let agprs = if target.agpr_kind() == AgprKind::None { 0 } else { 256 };
-    let allocation = Allocation { sgprs: target.addressable_sgprs() as u16, vgprs: 256, agprs };
-    let mut wave = blank_wave(target, allocation);
+    let mut wave =
+        blank_wave(target, Allocation { sgprs: target.addressable_sgprs() as u16, vgprs: 256, agprs });
     (wave.pc, wave.mode, wave.scratch_size) =
         (code.symbol(&call.function)?.range.start, fit_mode(call.mode, target), STACK_SIZE);
-    let base = code.load(memory)?;
+    wave.set_lane_mask(Reg::EXEC, Bits::defined(call.exec & wave.all_lanes()));
+    Ok(wave)
+}
+
+/// Returns the result's registers.
+pub fn call(code: &CodeObject, call: &Call, memory: &mut Memory) -> Result<Vec<Lanes>, Fault> {
+    let mut wave = lone_wave(code, call)?;
+    let (target, allocation, exec, base) = (code.target, wave.allocation, wave.exec()?, code.load(memory)?);
+    wave.end = Some(RETURN_PC);
     set_implicit_arguments(&mut wave, target, base, memory)?;
-    let exec = call.exec & wave.all_lanes();
-    wave.set_lane_mask(Reg::EXEC, Bits::defined(exec));
 
     let mut free_sgprs = argument_sgprs(target);
     for &value in &call.uniform {

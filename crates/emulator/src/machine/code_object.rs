@@ -77,6 +77,8 @@ pub struct CodeObject {
     pub symbols: Vec<Symbol>,
     /// Code object version 4, whose implicit arguments hold no sizes.
     pub(super) is_legacy: bool,
+    /// Other code objects do not describe their kernels, so only their shaders and functions can run.
+    is_hsa: bool,
     image: Vec<u8>,
     executable: Range<u64>,
     writable: Range<u64>,
@@ -91,13 +93,14 @@ impl CodeObject {
     pub fn parse(bytes: &[u8]) -> Result<CodeObject, Fault> {
         let file = ElfFile64::<LE>::parse(bytes).map_err(malformed)?;
         let header = file.elf_header();
-        if header.e_machine(LE) != elf::EM_AMDGPU || header.e_ident().os_abi.0 != AMDHSA {
-            return Err(Fault::invalid("this is not an AMDHSA code object"));
+        if header.e_machine(LE) != elf::EM_AMDGPU {
+            return Err(Fault::invalid("this is not an AMD GPU code object"));
         }
+        let is_hsa = header.e_ident().os_abi.0 == AMDHSA;
         if header.e_type(LE) != elf::ET_DYN {
             return Err(Fault::invalid("the code object is not linked; `ld.lld -shared` links one"));
         }
-        if !(2..=4).contains(&header.e_ident().abi_version) {
+        if is_hsa && !(2..=4).contains(&header.e_ident().abi_version) {
             return Err(Fault::unsupported("a code object version other than 4, 5 and 6"));
         }
         let flags = header.e_flags(LE).0;
@@ -108,6 +111,7 @@ impl CodeObject {
             kernels: Vec::new(),
             symbols: Vec::new(),
             is_legacy: header.e_ident().abi_version == 2,
+            is_hsa,
             image: Vec::new(),
             executable: 0..0,
             writable: 0..0,
@@ -136,6 +140,7 @@ impl CodeObject {
             kernels: Vec::new(),
             symbols: vec![Symbol { name: name.into(), range: executable.clone(), is_function: true }],
             is_legacy: false,
+            is_hsa: false,
             image: [&[0; 256], text].concat(),
             executable,
             writable: 0..0,
@@ -209,6 +214,9 @@ impl CodeObject {
     }
 
     pub fn kernel(&self, name: &str) -> Result<&Kernel, Fault> {
+        if !self.is_hsa {
+            return Err(Fault::invalid("this is not an AMDHSA code object"));
+        }
         self.kernels.iter().find(|kernel| kernel.name == name).ok_or_else(|| {
             let known: Vec<&str> = self.kernels.iter().take(10).map(|kernel| kernel.name.as_str()).collect();
             Fault::invalid(format!("there is no kernel `{name}`; the kernels are: {}", known.join(", ")))

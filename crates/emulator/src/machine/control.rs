@@ -1,6 +1,6 @@
 //! Branches, calls, waits, barriers, and the hardware's own registers.
 
-use wavec_isa::{Counter, Generation, Inst, Operand, Reg, Target, Wait};
+use wavec_isa::{Counter, Generation, Inst, ModFlags, Operand, Reg, Target, Wait};
 
 use super::counters::Queue;
 use super::timing::{TAKEN_BRANCH, memory_latency};
@@ -26,6 +26,7 @@ pub enum Control {
         signals: bool,
         waits: bool,
     },
+    Export,
     End,
     Trap,
     ReadClock,
@@ -88,6 +89,9 @@ impl Control {
             "s_wait_idle" => Control::Wait(
                 Counter::ALL.into_iter().fold(Wait::NONE, |wait, counter| wait.with(counter, 0)),
             ),
+            // Its partner does the work.
+            "v_mfma_ld_scale_b32" if inst.mods.flags.contains(ModFlags::DUAL) => Control::Nothing,
+            "exp" => Control::Export,
             "s_endpgm" => Control::End,
             "s_trap" if immediate == 3 => Control::Nothing,
             "s_trap" | "s_sethalt" | "s_code_end" => Control::Trap,
@@ -148,6 +152,7 @@ impl Control {
                 }
                 wave.state = if waits { State::AtBarrier } else { State::Running };
             }
+            Control::Export => wave.export(inst)?,
             Control::End => wave.state = State::Finished,
             Control::Trap => return Err(Fault::new(FaultKind::Trap, "the wave trapped")),
             Control::ReadClock => wave.write(inst.dst[0], 0, Bits::defined(wave.clock.now)),

@@ -13,7 +13,7 @@ pub enum Queue {
     Store,
     Lds,
     Scalar,
-    /// On gfx6, stores that have yet to read their data.
+    /// Exports, and on gfx6 stores, that have yet to read their data.
     StoreData,
 }
 
@@ -171,7 +171,7 @@ fn unawaited(register: Reg, queues: u64, verb: &str) -> Fault {
     let access = match Queue::ALL.into_iter().find(|queue| queues & queue.byte() != 0) {
         Some(Queue::Lds) => "LDS access that loads it",
         Some(Queue::Scalar) => "scalar access that loads it",
-        Some(Queue::StoreData) => "store that reads it",
+        Some(Queue::StoreData) => "store or export that reads it",
         _ => "vector memory access that loads it",
     };
     let message = format!("{} is {verb} before a wait covers the {access}", register.display(1));

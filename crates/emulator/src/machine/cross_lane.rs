@@ -201,7 +201,7 @@ impl Wave {
 }
 
 /// A matrix instruction reads and writes every lane, whatever `exec` holds.
-pub fn multiply(matrix: &Matrix, inst: &Inst, wave: &mut Wave) {
+pub fn multiply(matrix: &Matrix, inst: &Inst, scale_load: Option<&Inst>, wave: &mut Wave) {
     let Operand::Reg(result, dwords) = inst.dst[0] else { return };
     let registers = |operand: Operand| match operand {
         Operand::Reg(first, count) if !first.is_scalar() => wave.vectors(first, count).to_vec(),
@@ -223,7 +223,14 @@ pub fn multiply(matrix: &Matrix, inst: &Inst, wave: &mut Wave) {
     let (cbsz, abid, blgp) =
         if let Variant::Matrix { cbsz, abid, blgp } = mods.variant { (cbsz, abid, blgp) } else { (0, 0, 0) };
     let (high_half, clamp) = (mods.op_sel & 4 != 0, mods.flags.contains(ModFlags::CLAMP));
-    let controls = Controls { cbsz, abid, blgp, neg_lo: mods.neg, neg_hi: mods.abs, high_half, clamp };
+    let scales = scale_load.map(|load| {
+        [0, 1].map(|side| {
+            registers(load.src[side])[0]
+                .byte(load.mods.op_sel >> side & 1 | (load.mods.op_sel_hi_flip >> side & 1) << 1)
+        })
+    });
+    let controls =
+        Controls { cbsz, abid, blgp, neg_lo: mods.neg, neg_hi: mods.abs, high_half, clamp, scales };
     let product = matrix.multiply(wave.size, controls, [&a, &b, &c]);
     wave.vectors_mut(result, dwords).iter_mut().zip(product).for_each(|(register, lanes)| *register = lanes);
 }

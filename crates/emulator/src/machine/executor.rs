@@ -20,8 +20,6 @@ use crate::{Fault, FaultKind};
 
 /// Instructions that a wave runs before the next has its turn, so that one may spin on another.
 const TIME_SLICE: u32 = 4096;
-/// No code lies here, in the ELF header. A wave that jumps here has returned from the function that it started in.
-pub const RETURN_PC: u64 = 4;
 
 pub struct Executor<'a> {
     code: &'a CodeObject,
@@ -151,7 +149,7 @@ impl<'a> Executor<'a> {
         {
             access.caused_stall_cycles += stall;
         }
-        if wave.pc == RETURN_PC {
+        if wave.end == Some(wave.pc) {
             wave.state = State::Finished;
         }
         swap.map_or(Ok(()), |(pair, before)| self.finish_swap(pair, before, wave, storage))
@@ -188,9 +186,12 @@ impl<'a> Executor<'a> {
 /// The instruction at an address, as assembly.
 pub fn disassemble(code: &CodeObject, target: Target, address: u64) -> Option<String> {
     let decoded = decode(target, code.code_at(address)?).ok()?;
-    let texts: Vec<String> =
-        [decoded.inst].iter().chain(&decoded.partner).map(|inst| inst.display(target).to_string()).collect();
-    Some(texts.join(" :: "))
+    let mut text = String::new();
+    match &decoded.partner {
+        Some(partner) => wavec_isa::print_dual(target, &decoded.inst, partner, None, &mut text),
+        None => wavec_isa::print(target, &decoded.inst, None, &mut text),
+    }
+    Some(text)
 }
 
 fn execute(
@@ -213,7 +214,10 @@ fn execute(
             op.commit(inst, &results, wave);
         }
         Kind::CrossLane(op) => op.execute(inst, wave)?,
-        Kind::Matrix(matrix) => multiply(matrix, inst, wave),
+        Kind::Matrix(matrix) => multiply(matrix, inst, None, wave),
+        Kind::Control(_) if let Some(Step { kind: Kind::Matrix(matrix), inst: product, .. }) = second => {
+            multiply(matrix, product, Some(inst), wave)
+        }
         Kind::Access(access) => access.execute(inst, wave, storage)?,
         Kind::Control(Control::InvalidateScalarCache) => storage.memory.forget_stores(),
         Kind::Control(control) => control.execute(inst, wave, base)?,

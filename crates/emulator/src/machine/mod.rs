@@ -14,6 +14,7 @@ mod counters;
 mod cross_lane;
 mod executor;
 mod scalar;
+mod shader;
 mod startup;
 mod step;
 #[cfg(test)]
@@ -25,6 +26,7 @@ mod wave;
 pub use call::{Call, argument_sgprs, call};
 pub use code_object::{CodeObject, Kernel, Parameter, Symbol};
 pub use executor::disassemble;
+pub use shader::{Export, Shaded, shade};
 
 use crate::Fault;
 use crate::dispatch::{Buffer, Dispatch};

@@ -3,6 +3,7 @@
 use wavec_isa::{Operand, Reg};
 
 use super::counters::Counters;
+use super::shader::Export;
 use super::timing::Clock;
 use crate::dispatch::Buffer;
 use crate::hardware::alu::{Bits, Mode};
@@ -44,6 +45,8 @@ pub struct Wave {
     pub size: usize,
     /// Relative to the start of the code object.
     pub pc: u64,
+    /// Where a function or a shader hands the wave to other code.
+    pub end: Option<u64>,
     pub state: State,
     pub mode: Mode,
     /// The operands that `s_set_gpr_idx_on` makes relative: sources in bits 0-2, the result in bit 3.
@@ -57,6 +60,8 @@ pub struct Wave {
     pub scratch_size: u32,
     /// Where this wave's part of the dispatch's scratch memory starts.
     pub scratch_offset: u32,
+    /// Only a shader can export.
+    pub exports: Option<Vec<Export>>,
     scalars: [Bits; 256],
     vectors: Vec<Lanes>,
 }
@@ -66,6 +71,7 @@ impl Wave {
         Wave {
             size,
             pc: 0,
+            end: None,
             state: State::Running,
             mode: Mode::default(),
             indexed_operands: 0,
@@ -76,6 +82,7 @@ impl Wave {
             scratch: vec![Buffer::default(); size],
             scratch_size: 0,
             scratch_offset: 0,
+            exports: None,
             scalars: [UNDEFINED; 256],
             vectors: vec![Lanes::UNDEFINED; usize::from(allocation.vgprs + allocation.agprs)],
         }

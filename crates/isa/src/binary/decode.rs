@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decoded {
     pub inst: Inst,
-    /// The Y half, if `inst` is the X half of a dual instruction.
+    /// The Y half of a dual instruction, or the product whose scales `inst` loads.
     pub partner: Option<Inst>,
     /// In bytes.
     pub size: usize,
@@ -76,10 +76,17 @@ pub fn decode(target: Target, bytes: &[u8]) -> Result<Decoded, DecodeError> {
     let bits = u128::from_le_bytes(start);
     super::dual::decode_pair(target, bits, bytes)
         .unwrap_or_else(|| decode_single(target, bits, bytes))
+        .map(|found| {
+            if found.inst.op.loads_scales() {
+                super::scaled::with_product(target, found, bits, bytes)
+            } else {
+                found
+            }
+        })
         .map_err(|problem| DecodeError { first_dword: bits as u32, problem })
 }
 
-fn decode_single(target: Target, bits: u128, bytes: &[u8]) -> Outcome<Decoded> {
+pub(super) fn decode_single(target: Target, bits: u128, bytes: &[u8]) -> Outcome<Decoded> {
     static INDEXES: [OnceLock<Vec<Opcodes>>; TABLE_COUNT] = [const { OnceLock::new() }; TABLE_COUNT];
     let index = INDEXES[usize::from(target.table)].get_or_init(|| index_opcodes(target));
     let found = index.iter().find_map(|opcodes| {
@@ -388,7 +395,7 @@ impl Decoder<'_> {
 }
 
 /// The dwords of an `f8f6f4` operand in one of its formats, given those in the 8-bit formats.
-fn matrix_format_dwords(format: u8, widest: u8) -> u8 {
+pub fn matrix_format_dwords(format: u8, widest: u8) -> u8 {
     match format {
         2 | 3 => widest / 4 * 3,
         4 => widest / 2,

@@ -148,6 +148,9 @@ pub fn can_pair_long(target: Target, x: &Inst, y: &Inst) -> bool {
 
 /// Appends a pair. [`ModFlags::LONG`] on `x` asks for the 96-bit form.
 pub fn encode_dual(target: Target, x: &Inst, y: &Inst, out: &mut Vec<u8>) -> Result<(), EncodeError> {
+    if x.op.loads_scales() {
+        return super::scaled::encode_scaled(target, x, y, out);
+    }
     encode_pair(target, x, y).map_err(|problem| EncodeError { op: x.op, problem })?.append_to(out);
     Ok(())
 }

@@ -5,6 +5,7 @@ mod names;
 mod parse;
 mod parse_modifiers;
 mod print;
+mod scaled;
 mod words;
 
 pub use parse::{ParseError, Parsed, parse};

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parsed<'a> {
     pub inst: Inst,
-    /// The Y half, if `inst` is the X half of a dual instruction.
+    /// The Y half of a dual instruction, or the product whose scales `inst` loads.
     pub partner: Option<Inst>,
     /// The target of a branch, if it is no number.
     pub label: Option<&'a str>,
@@ -50,6 +50,10 @@ pub fn parse(target: Target, line: &str) -> Result<Parsed<'_>, ParseError> {
             Parsed { inst: x, partner: Some(y), label: None },
             crate::encode_dual(target, &x, &y, &mut Vec::new()),
         )
+    } else if let Some(parsed) = super::scaled::parse(target, line).transpose()?
+        && let Some(product) = &parsed.partner
+    {
+        (parsed, crate::encode_dual(target, &parsed.inst, product, &mut Vec::new()))
     } else {
         let parsed = parse_single(target, line)?;
         (parsed, crate::check(target, &parsed.inst))
@@ -84,7 +88,7 @@ fn find_op(target: Target, mnemonic: &str) -> Option<Op> {
     supported.min_by_key(|&op| (target.mnemonic(op) != mnemonic, !target.shape(op).dst[0].is_used()))
 }
 
-fn parse_single(target: Target, line: &str) -> Outcome<Parsed<'_>> {
+pub(super) fn parse_single(target: Target, line: &str) -> Outcome<Parsed<'_>> {
     let mut words = words::split(line).filter(|word| !matches!(*word, "&" | "|"));
     let written = words.next().unwrap_or_default().to_ascii_lowercase();
     let suffix = ["_e32", "_e64_dpp", "_e64", "_dpp", "_sdwa"]

@@ -15,8 +15,11 @@ pub fn print(target: Target, inst: &Inst, symbol: Option<&str>, out: &mut String
     Printer::new(target, inst, symbol, out).instruction();
 }
 
-/// Appends a `v_dual` pair.
+/// Appends a `v_dual` pair, or a matrix product with its scales.
 pub fn print_dual(target: Target, x: &Inst, y: &Inst, symbol: Option<&str>, out: &mut String) {
+    if x.op.loads_scales() {
+        return super::scaled::print(target, x, y, out);
+    }
     let is_long = x.mods.flags.contains(ModFlags::LONG);
     for (inst, prefix) in [(x, "v_dual_"), (y, " :: v_dual_")] {
         out.push_str(prefix);

@@ -79,8 +79,47 @@ impl Expander<'_> {
             I::SADD_WITH_OVERFLOW => checked(BinOp::Add, true),
             I::SSUB_WITH_OVERFLOW => checked(BinOp::Sub, true),
             I::SMUL_WITH_OVERFLOW => checked(BinOp::Mul, true),
+            I::CLMUL => (0..ty.bits()).fold(self.bits(ty, 0), |sum, bit| {
+                let is_set = self.sign_mask(self.shl(y, ty.bits() - 1 - bit));
+                self.xor(sum, self.and(self.shl(x, bit), is_set))
+            }),
+            _ if intrinsic.name().contains(".fix") => {
+                self.fixed_point(inst, &intrinsic.name()["llvm.".len()..])?
+            }
             _ => return None,
         })
+    }
+
+    /// `name` is like `smul.fix.sat`. Results are rounded down, as llc's are.
+    fn fixed_point(&self, inst: &Inst, name: &str) -> Option<Value> {
+        let (ty, signed, scale) = (inst.ty, name.starts_with('s'), self.as_const(inst.args[2])?);
+        // The spare bit is for the least number over -1.
+        let wide = Type::Int(2 * ty.bits() + u32::from(name.starts_with("sdiv")));
+        let [x, y] = [0, 1].map(|index| self.resize(inst.args[index], wide, signed));
+        let exact = match &name[..4] {
+            "smul" => self.ashr(self.mul(x, y), scale),
+            "umul" => self.lshr(self.mul(x, y), scale),
+            "udiv" => self.binary(BinOp::UDiv, self.shl(x, scale), y),
+            _ => {
+                let x = self.shl(x, scale);
+                let quotient = self.binary(BinOp::SDiv, x, y);
+                let is_inexact = self.icmp(Ne, self.mul(quotient, y), x);
+                self.add(
+                    quotient,
+                    self.select(is_inexact, self.sign_mask(self.xor(x, y)), self.bits(wide, 0)),
+                )
+            }
+        };
+        let result = self.trunc(exact, ty);
+        if !name.ends_with(".sat") {
+            return Some(result);
+        }
+        let limit = if signed {
+            self.signed_limit(self.trunc(self.sign_mask(exact), ty))
+        } else {
+            self.number(ty, -1)
+        };
+        Some(self.select(self.icmp(Ne, self.resize(result, wide, signed), exact), limit, result))
     }
 
     /// The least signed number where `negative` is all ones, else the greatest.

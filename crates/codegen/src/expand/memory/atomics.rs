@@ -108,7 +108,7 @@ impl Expander<'_> {
     }
 
     /// A `cmpxchg` of integers: the old value, and whether it was the expected one.
-    fn exchange(&self, op: Op, pointer: Value, expected: Value, new: Value) -> (Value, Value) {
+    pub fn exchange(&self, op: Op, pointer: Value, expected: Value, new: Value) -> (Value, Value) {
         let ty = self.ty(expected);
         let old = match op {
             Op::CmpXchg(access, _) if self.space(pointer) == space::BUFFER_FAT_POINTER => {
@@ -129,20 +129,14 @@ impl Expander<'_> {
         (old, self.icmp(Eq, old, expected))
     }
 
-    fn first_guess(&self, pointer: Value, ty: Type, access: Access) -> Value {
+    pub fn first_guess(&self, pointer: Value, ty: Type, access: Access) -> Value {
         self.load(ty, Place::new(pointer, Access::aligned(access.align()), Flags::empty()))
     }
 
     /// Tries to swap in the changed value until nothing came between. The result is the old value.
     fn retry(&self, pointer: Value, ty: Type, access: Access, change: impl FnOnce(Value) -> Value) -> Value {
-        let on_failure = match access.ordering {
-            Ordering::Release => Ordering::Monotonic,
-            Ordering::AcqRel => Ordering::Acquire,
-            other => other,
-        };
         let [old] = self.repeat([self.first_guess(pointer, ty, access)], |[guess]| {
-            let (old, matches) =
-                self.exchange(Op::CmpXchg(access, on_failure), pointer, guess, change(guess));
+            let (old, matches) = self.exchange(swap_like(access), pointer, guess, change(guess));
             ([old], self.not(matches))
         });
         old
@@ -284,6 +278,16 @@ impl Expander<'_> {
             _ => true,
         }
     }
+}
+
+/// The `cmpxchg` that orders as an `atomicrmw` with this access does.
+pub fn swap_like(access: Access) -> Op {
+    let on_failure = match access.ordering {
+        Ordering::Release => Ordering::Monotonic,
+        Ordering::AcqRel => Ordering::Acquire,
+        other => other,
+    };
+    Op::CmpXchg(access, on_failure)
 }
 
 fn buffer_atomic(op: RmwOp) -> Option<Intrinsic> {

@@ -1,17 +1,21 @@
 //! One atomic operation for a whole wave, where all lanes use one address.
 //!
 //! The lanes combine their operands, the first lane applies the total, and each lane gets what it
-//! would have read had the lanes gone in order. Floats are left alone: their sums depend on grouping.
+//! would have read had the lanes gone in order. A float sum depends on its grouping, so it has no
+//! total. Where it needs a `cmpxchg` loop anyway, the wave adds lane after lane inside one such loop.
+
+use std::cell::LazyCell;
 
 use rustc_hash::FxHashMap;
 use wavec_analysis::flow::{DomTree, Loops};
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::IntPredicate::*;
-use wavec_analysis::ir::{BinOp, BlockId, Body, Inst, Op, RmwOp, Type, Value, bit_mask, space};
+use wavec_analysis::ir::{Access, BinOp, BlockId, Body, Inst, Op, RmwOp, Type, Value, bit_mask, space};
 use wavec_analysis::uniformity::Uniformity;
 use wavec_isa::{Feature, Generation};
 
-use crate::context::{AtomicStrategy, Context};
+use super::atomics::swap_like;
+use crate::context::AtomicStrategy;
 use crate::expand::Expander;
 
 const DPP_IDENTITY: u32 = 0xe4;
@@ -59,49 +63,27 @@ pub fn wave_reduction(intrinsic: Intrinsic) -> Option<RmwOp> {
     family.contains(&intrinsic.0).then(|| operation_named(intrinsic.name().rsplit('.').next()?))?
 }
 
-/// The operation of an atomic that lanes can share, and the index of its operand.
+/// True if the operands of several lanes can be joined in any grouping, with the same result.
+fn regroups(op: RmwOp) -> bool {
+    use RmwOp::*;
+    matches!(op, Add | Sub | And | Or | Xor | Min | Max | UMin | UMax | FMin | FMax | FMinimum | FMaximum)
+}
+
+/// The operation of an atomic that lanes may be able to share, and the index of its operand.
 #[inline]
 pub fn combinable(body: &Body, inst: &Inst) -> Option<(RmwOp, usize)> {
-    use RmwOp::*;
-    let (op, operand) = match inst.op {
-        Op::AtomicRmw(op, access) if !access.volatile => {
+    let found = match inst.op {
+        Op::AtomicRmw(op, access) if !access.volatile && access.align() >= inst.ty.store_size() => {
             matches!(body[inst.args[0]].ty, Type::Ptr(space::GLOBAL | space::LDS)).then_some((op, 1))?
         }
-        Op::Intrinsic(intrinsic) if intrinsic.effects().writes() && inst.ty.is_int() => {
+        Op::Intrinsic(intrinsic) if intrinsic.effects().writes() && inst.ty != Type::Void => {
             let is_volatile = body.as_const(*inst.args.last()?)? >> 31 != 0;
-            (
-                operation_named(intrinsic.name().split_once(".buffer.atomic.")?.1)
-                    .filter(|_| !is_volatile)?,
-                0,
-            )
+            let op = operation_named(intrinsic.name().split_once(".buffer.atomic.")?.1)?;
+            (regroups(op) && !is_volatile).then_some((op, 0))?
         }
         _ => return None,
     };
-    (matches!(op, Add | Sub | And | Or | Xor | Min | Max | UMin | UMax)
-        && matches!(inst.ty, Type::I32 | Type::I64))
-    .then_some((op, operand))
-}
-
-pub fn plan(body: &Body, context: &Context) -> Plans {
-    let (mut plans, strategy) = (Plans::default(), context.options.atomic_strategy);
-    if strategy == AtomicStrategy::None || context.options.level == 0 || context.max_flat_group_size == 1 {
-        return plans;
-    }
-    let dom = DomTree::new(body);
-    let loops = Loops::new(body, &dom);
-    let uniformity = Uniformity::new(body, &dom, &loops, Some(context.target.wave_size()));
-    let can_scan = strategy == AtomicStrategy::Iterative || context.target.has(Feature::Dpp);
-    for block in body.block_ids().filter(|&block| !is_for_one_lane(body, block)) {
-        for &value in &body[block].insts {
-            let Some((op, operand)) = combinable(body, &body[value]) else { continue };
-            let varies =
-                |index: usize| uniformity.is_divergent_at(body, &loops, body[value].args[index], block);
-            if (0..body[value].args.len()).all(|index| !varies(index) || index == operand && can_scan) {
-                plans.insert(value, Plan { op, operand, is_uniform: !varies(operand) });
-            }
-        }
-    }
-    plans
+    matches!(inst.ty, Type::I32 | Type::I64 | Type::F32 | Type::F64).then_some(found)
 }
 
 /// True if the program has picked a lane itself, as in `if (lane == 0)`. Only speed depends on this.
@@ -138,14 +120,61 @@ fn joining(op: RmwOp) -> RmwOp {
 }
 
 impl Expander<'_> {
+    pub fn plan_wave_atomics(&self) -> Plans {
+        let (body, strategy) = (self.body.borrow(), self.context.options.atomic_strategy);
+        let body: &Body = &body;
+        if strategy == AtomicStrategy::None
+            || self.context.options.level == 0
+            || self.context.max_flat_group_size == 1
+        {
+            return Plans::default();
+        }
+        let analyses = LazyCell::new(|| {
+            let dom = DomTree::new(body);
+            let loops = Loops::new(body, &dom);
+            (Uniformity::new(body, &dom, &loops, Some(self.target.wave_size())), loops)
+        });
+        let can_scan = strategy == AtomicStrategy::Iterative || self.target.has(Feature::Dpp);
+        let plan = |&value: &Value| {
+            let (inst, (op, operand)) = (&body[value], combinable(body, &body[value])?);
+            self.current.set(Some(value));
+            if !regroups(op)
+                && matches!(inst.op, Op::AtomicRmw(_, access) if self.has_atomic(inst, op, access))
+            {
+                return None;
+            }
+            // Out of range, every lane reads zero. Sharing loses that, which LLVM accepts only for integers.
+            if matches!(inst.op, Op::Intrinsic(_)) && inst.ty.is_float() && self.is_result_used() {
+                return None;
+            }
+            let ((uniformity, loops), block) = (&*analyses, inst.block?);
+            let varies = |index: usize| uniformity.is_divergent_at(body, loops, inst.args[index], block);
+            (0..inst.args.len())
+                .all(|index| !varies(index) || index == operand && can_scan)
+                .then(|| (value, Plan { op, operand, is_uniform: !varies(operand) }))
+        };
+        let blocks = body.block_ids().filter(|&block| !is_for_one_lane(body, block));
+        let plans = blocks.flat_map(|block| &body[block].insts).filter_map(plan).collect();
+        self.current.set(None);
+        plans
+    }
+
     pub fn by_first_lane(&self, inst: &Inst, plan: Plan) -> Value {
         let (ty, operand, join) = (inst.ty, inst.args[plan.operand], joining(plan.op));
         let active = self.active_lanes();
-        let scanned = match self.context.options.atomic_strategy {
+        let scanned = match (inst.op, self.context.options.atomic_strategy) {
+            (Op::AtomicRmw(op, access), _) if !regroups(op) => {
+                return self.in_lane_order(inst, op, access, active);
+            }
             _ if plan.is_uniform => None,
-            // DPP moves one word at a time, and a scan of two needs too many whole-wave registers.
-            AtomicStrategy::Dpp if ty == Type::I32 => Some(self.scan_with_dpp(join, operand)),
-            _ => Some(self.scan_lane_by_lane(join, operand, active, self.is_result_used())),
+            (_, AtomicStrategy::Dpp) => Some(self.scan_with_dpp(join, operand)),
+            _ => Some(self.scan_lane_by_lane(
+                join,
+                self.identity(join, ty),
+                operand,
+                active,
+                self.is_result_used(),
+            )),
         };
         let rank = self.lanes_below(active);
         let is_first = self.icmp(Eq, rank, 0);
@@ -161,7 +190,32 @@ impl Expander<'_> {
         }
         let before = scanned.map(|(_, before)| before).or_else(|| self.repeated(join, operand, rank));
         let before = before.unwrap_or_else(|| self.select(is_first, self.identity(join, ty), operand));
-        self.combine(plan.op, self.unary(Intrinsic::AMDGCN_READFIRSTLANE, old), before)
+        let old = self.unary(Intrinsic::AMDGCN_READFIRSTLANE, old);
+        let seen = self.combine(plan.op, old, before);
+        // Even an operation with the identity may change the bits of a NaN.
+        if ty.is_float() { self.select(is_first, old, seen) } else { seen }
+    }
+
+    /// One `cmpxchg` loop for the wave, which applies the lanes' operands one after another.
+    fn in_lane_order(&self, inst: &Inst, op: RmwOp, access: Access, active: Value) -> Value {
+        let (pointer, ty, word) = (inst.args[0], inst.ty, Type::Int(inst.ty.bits()));
+        let is_first = self.icmp(Eq, self.lanes_below(active), 0);
+        let share = |value| self.unary(Intrinsic::AMDGCN_READFIRSTLANE, value);
+        let mut each = self.poison(ty);
+        self.repeat([share(self.first_guess(pointer, word, access))], |[guess]| {
+            let new;
+            (new, each) = self.scan_lane_by_lane(
+                op,
+                self.bitcast(guess, ty),
+                inst.args[1],
+                active,
+                self.is_result_used(),
+            );
+            let swap = || self.exchange(swap_like(access), pointer, guess, self.as_int(new)).0;
+            let old = share(self.when(is_first, self.poison(word), swap));
+            ([old], self.icmp(Ne, old, guess))
+        });
+        each
     }
 
     fn active_lanes(&self) -> Value {
@@ -186,6 +240,8 @@ impl Expander<'_> {
             RmwOp::Max => self.bits(ty, !(ones >> 1)),
             RmwOp::FAdd => self.number(ty, -0.0),
             RmwOp::FMin | RmwOp::FMax => self.number(ty, f64::NAN),
+            RmwOp::FMinimum => self.number(ty, f64::INFINITY),
+            RmwOp::FMaximum => self.number(ty, f64::NEG_INFINITY),
             _ => self.bits(ty, 0),
         }
     }
@@ -194,17 +250,18 @@ impl Expander<'_> {
         self.call(Intrinsic::AMDGCN_READLANE, self.ty(value), &[value, lane])
     }
 
-    /// The total, and for each lane that of the lanes before it.
+    /// The total from `start` on, and for each lane that of the lanes before it.
     fn scan_lane_by_lane(
         &self,
         join: RmwOp,
+        start: Value,
         operand: Value,
         active: Value,
         wants_each: bool,
     ) -> (Value, Value) {
         let (ty, mask) = (self.ty(operand), self.ty(active));
         let [total, before, _] =
-            self.repeat([self.identity(join, ty), self.poison(ty), active], |[total, mut before, left]| {
+            self.repeat([start, self.poison(ty), active], |[total, mut before, left]| {
                 let lane = self.call(Intrinsic::CTTZ, mask, &[left, self.bits(Type::I1, 1)]);
                 let left = self.and(left, self.not(self.shl(self.bits(mask, 1), lane)));
                 let lane = self.trunc(lane, Type::I32);
@@ -274,7 +331,8 @@ impl Expander<'_> {
 
     /// `llvm.amdgcn.wave.reduce.*`. A difference is that of zero and all the operands.
     pub fn reduce_wave(&self, op: RmwOp, operand: Value) -> Value {
-        let (total, _) = self.scan_lane_by_lane(joining(op), operand, self.active_lanes(), false);
+        let start = self.identity(joining(op), self.ty(operand));
+        let (total, _) = self.scan_lane_by_lane(joining(op), start, operand, self.active_lanes(), false);
         if joining(op) == op { total } else { self.combine(op, self.bits(self.ty(operand), 0), total) }
     }
 }

@@ -217,6 +217,12 @@ impl Expander<'_> {
             Intrinsic::VECTOR_INTERLEAVE2 => {
                 (0..inst.ty.elements()).map(|index| self.lane(args[index as usize % 2], index / 2)).collect()
             }
+            Intrinsic::VECTOR_SPLICE_LEFT | Intrinsic::VECTOR_SPLICE_RIGHT => {
+                let (len, count) = (inst.ty.elements() as usize, self.as_const(args[2])? as usize);
+                let start =
+                    if intrinsic == Intrinsic::VECTOR_SPLICE_LEFT { count } else { len.checked_sub(count)? };
+                [self.lanes(args[0]), self.lanes(args[1])].concat().get(start..)?.get(..len)?.into()
+            }
             Intrinsic::STEPVECTOR => (0..inst.ty.elements())
                 .map(|index| Lane::Scalar(self.number(inst.ty.scalar(), index)))
                 .collect(),

@@ -188,7 +188,13 @@ impl Hazards {
         }
         let mut insts = block.insts.iter().map(|inst| &inst.isa).enumerate();
         while let Some((index, inst)) = insts.next() {
-            let step = Step::of(self.target, inst);
+            let mut step = Step::of(self.target, inst);
+            // The product reads its scales as it reads its factors.
+            if inst.op.loads_scales()
+                && let Some(product) = block.insts.get(index + 1)
+            {
+                step = Step { src: step.src, ..Step::of(self.target, &product.isa) };
+            }
             let rules = self.rules_of(&step);
             self.check(state, inst, &step, rules.second, &mut remedies);
             let partner = if inst.mods.flags.contains(ModFlags::DUAL) { insts.next() } else { None };

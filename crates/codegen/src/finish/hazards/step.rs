@@ -1,6 +1,6 @@
 //! An instruction as the hazard rules see it: the roles that it can play, and its registers.
 
-use wavec_isa::{Feature, Format, Generation, Inst, Op, OpFlags, Operand, Target, Variant};
+use wavec_isa::{Accepts, Feature, Format, Generation, Inst, Op, OpFlags, Operand, Target, Variant};
 
 use crate::finish::registers::{Operands, Span};
 use crate::finish::stream::is_call;
@@ -94,7 +94,7 @@ impl Step {
     fn add_valu_roles(&mut self, target: Target, inst: &Inst) {
         let (op, flags) = (inst.op, inst.op.info().flags);
         if flags.contains(OpFlags::MATRIX) {
-            return self.add_matrix_roles(target);
+            return self.add_matrix_roles(target, inst);
         }
         let mut roles = Roles::VALU
             | match op {
@@ -128,9 +128,15 @@ impl Step {
         self.roles = roles;
     }
 
-    fn add_matrix_roles(&mut self, target: Target) {
+    fn add_matrix_roles(&mut self, target: Target, inst: &Inst) {
         let op = self.op;
-        self.detail = target.matrix_passes(op);
+        // The formats 0 and 1 have 8 bits, and take twice the passes of the narrower ones.
+        let has_bytes = match inst.mods.variant {
+            _ if !target.shape(op).src[0].accepts.contains(Accepts::ANY_WIDTH) => false,
+            Variant::Matrix { cbsz, blgp, .. } => cbsz.min(blgp) < 2,
+            _ => inst.mods.op_sel.min(inst.mods.op_sel_hi_flip) < 2,
+        };
+        self.detail = target.matrix_passes(op) << u8::from(has_bytes);
         self.roles = match () {
             _ if !target.has(Feature::MaiInsts) => Roles::WMMA,
             _ if op.has(OpFlags::F64) => Roles::MFMA | Roles::DOUBLE_MFMA,

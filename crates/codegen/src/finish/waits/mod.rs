@@ -110,6 +110,12 @@ impl Visit<'_> {
                 self.require_registers(isa, &operands);
                 self.require_for_effects(isa, &operands);
             }
+            // Nothing may come between the scales and their product.
+            if isa.op.loads_scales()
+                && let Some(product) = block.insts.get(index + 1)
+            {
+                self.require_registers(&product.isa, &Operands::of(&product.isa));
+            }
             self.flush(index);
             if self.target.generation() < Generation::Gfx10 {
                 self.keep_vccz_valid(index, isa, &operands);

@@ -76,7 +76,13 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
     let usage = lowering.usage();
     match lowering.error {
         Some(error) => Err(error),
-        None => Ok(Function { blocks, is_entry: function.is_entry, asm: lowering.asm, usage }),
+        None => Ok(Function {
+            blocks,
+            is_entry: function.is_entry,
+            exit_address: function.exit_address,
+            asm: lowering.asm,
+            usage,
+        }),
     }
 }
 
@@ -298,6 +304,14 @@ impl<'a> Lowering<'a> {
         match inst.op {
             Opcode::Isa(op) if dst.len() <= 2 && src.len() <= 4 => {
                 self.emit(op, &dst, &src).isa.mods = inst.mods
+            }
+            Opcode::Isa(op)
+                if let [product @ .., a @ Operand::Reg(_, dwords), b] = &src[..]
+                    && let Some(load) = op.scale_load(*dwords) =>
+            {
+                self.emit(load, &[], &[]).isa =
+                    wavec_isa::Inst::scale_load(load, [*a, *b], inst.mods.imm.to_le_bytes());
+                self.emit(op, &dst, product).isa.mods = wavec_isa::Mods { imm: 0, ..inst.mods };
             }
             Opcode::Isa(_) => self.fail("internal error: an instruction has too many operands"),
             Opcode::Call(_) => {

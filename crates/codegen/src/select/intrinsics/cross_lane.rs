@@ -1,6 +1,6 @@
 //! Operations that move data between lanes, and code that runs on lanes that are not active.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, FloatPredicate, IntPredicate, Type, Value};
 use wavec_isa::{Mods, Op, Reg, Variant};
@@ -11,12 +11,19 @@ use crate::select::Selector;
 use crate::select::masks::{AND, MOV};
 use crate::select::values::{Form, Operands};
 
+/// The lanes that an instruction runs on, beyond the active ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Quads,
+    Wave,
+}
+
 #[derive(Default)]
 pub struct WholeWave {
-    /// The instructions that feed a `strict.wwm`, back to the `set.inactive` that they start from.
-    members: FxHashSet<Value>,
-    /// While all lanes are on, the block's own.
-    saved: Option<Operand>,
+    /// The instructions that feed a `strict.wwm` or `strict.wqm`, back to the `set.inactive` that they start from.
+    members: FxHashMap<Value, Reach>,
+    /// While more lanes are on, the block's own.
+    saved: Option<(Operand, Reach)>,
 }
 
 impl WholeWave {
@@ -26,7 +33,7 @@ impl WholeWave {
 }
 
 impl Selector<'_> {
-    pub fn find_whole_wave_region(&mut self, root: Value) {
+    pub fn find_whole_wave_region(&mut self, root: Value, reach: Reach) {
         let body = self.body;
         self.origin = body[root].origin;
         let (mut work, mut seen) = (vec![body[root].args[0]], FxHashSet::default());
@@ -43,7 +50,11 @@ impl Selector<'_> {
             // A uniform value needs no lanes itself, but may have been read from inactive ones.
             let is_new = match is_divergent || effects.is_convergent() {
                 _ if !is_computed => false,
-                true => self.whole_wave.members.insert(value),
+                true if self.whole_wave.members.get(&value) >= Some(&reach) => false,
+                true => {
+                    self.whole_wave.members.insert(value, reach);
+                    true
+                }
                 false => seen.insert(value),
             };
             if is_new && !self.is_intrinsic(value, Intrinsic::AMDGCN_SET_INACTIVE) {
@@ -58,23 +69,23 @@ impl Selector<'_> {
         if self.whole_wave.members.is_empty() {
             return;
         }
-        if self.whole_wave.members.contains(&value) {
-            self.enter_whole_wave();
-        } else {
-            self.leave_whole_wave();
+        let wanted = self.whole_wave.members.get(&value).copied();
+        if wanted == self.whole_wave.saved.map(|saved| saved.1) {
+            return;
         }
-    }
-
-    fn enter_whole_wave(&mut self) -> Operand {
-        let op = self.masks.op([Op::S_OR_SAVEEXEC_B32, Op::S_OR_SAVEEXEC_B64]);
-        let saved = self.whole_wave.saved.unwrap_or_else(|| self.emit(op, &[Const(self.masks.all)]));
-        self.whole_wave.saved = Some(saved);
-        saved
+        self.leave_whole_wave();
+        let Some(reach) = wanted else { return };
+        let lanes = match reach {
+            Reach::Quads => self.mask_op([Op::S_WQM_B32, Op::S_WQM_B64], &[self.masks.exec]),
+            Reach::Wave => Const(self.masks.all),
+        };
+        let own = self.emit(self.masks.op([Op::S_OR_SAVEEXEC_B32, Op::S_OR_SAVEEXEC_B64]), &[lanes]);
+        self.whole_wave.saved = Some((own, reach));
     }
 
     pub fn leave_whole_wave(&mut self) {
-        if let Some(saved) = self.whole_wave.saved.take() {
-            self.emit_into(self.masks.op(MOV), &[self.masks.exec], &[saved], Mods::default());
+        if let Some((own, _)) = self.whole_wave.saved.take() {
+            self.emit_into(self.masks.op(MOV), &[self.masks.exec], &[own], Mods::default());
         }
     }
 
@@ -300,14 +311,17 @@ impl Selector<'_> {
                 let src = [self.get(lane), self.get(args[1])];
                 self.lds_permute(op, &src, imm)
             }
-            Intrinsic::AMDGCN_SET_INACTIVE if self.whole_wave.members.contains(&value) => {
-                let own = self.enter_whole_wave();
+            Intrinsic::AMDGCN_SET_INACTIVE if let Some((own, _)) = self.whole_wave.saved => {
                 self.per_dword(value, Some(1), |this, active, inactive| {
                     this.emit(Op::V_CNDMASK_B32, &[inactive, active, own])
                 })
             }
             Intrinsic::AMDGCN_SET_INACTIVE => self.arg(value, 0),
-            Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM | Intrinsic::AMDGCN_STRICT_WQM => {
+            Intrinsic::AMDGCN_WQM if self.inputs.live_lanes.is_some() => self.alias(value, args[0]),
+            Intrinsic::AMDGCN_STRICT_WWM
+            | Intrinsic::AMDGCN_WWM
+            | Intrinsic::AMDGCN_STRICT_WQM
+            | Intrinsic::AMDGCN_WQM => {
                 self.values.set_form(value, Form::empty());
                 // A real move, which the allocator cannot fold into the whole-wave register.
                 self.per_dword(value, None, |this, dword, _| {

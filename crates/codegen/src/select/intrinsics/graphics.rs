@@ -15,6 +15,9 @@ use crate::select::values::Operands;
 const NO_WAIT: u8 = 7;
 /// The slot of `v_interp_mov_f32` that holds the first vertex's value.
 const FIRST_VERTEX: i32 = 2;
+/// The field of the mode register that rounds `half`, and the mode that its interpolation needs.
+const HALF_ROUNDING: i32 = 1 | 2 << 6 | 1 << 11;
+const TOWARD_ZERO: u64 = 3;
 
 impl Selector<'_> {
     fn write_exec(&mut self, ops: [Op; 2], src: &[Operand]) -> Operand {
@@ -105,7 +108,15 @@ impl Selector<'_> {
         let [channel, attribute] = [channel, channel + 1].map(|index| self.immediate(value, index) as u8);
         let (channel, attribute) = (channel & 3, attribute & 63);
         let result = self.temp(Bank::Vgpr, 1);
+        let is_half = matches!(op, Op::V_INTERP_P1LL_F16 | Op::V_INTERP_P1LV_F16 | Op::V_INTERP_P2_F16);
+        let round = |this: &mut Self, mode| {
+            if is_half {
+                this.push(Op::S_SETREG_IMM32_B32, &[], &[Const(mode)]).mods.imm = HALF_ROUNDING;
+            }
+        };
+        round(self, TOWARD_ZERO);
         self.push(op, &[result], &src).mods.variant = Variant::Interp { attribute, channel, high, wait: 0 };
+        round(self, 0);
         result
     }
 
@@ -117,7 +128,7 @@ impl Selector<'_> {
 
     /// These loads write every lane of a quad that has one active.
     fn quad_load(&mut self, value: Value, result: Operand) -> Option<Operand> {
-        if self.plan.steps[self.block as usize].waiting.is_some() {
+        if self.plan.steps[self.block as usize].waiting.is_some() || !self.function.is_entry {
             let insts = self.body[self.body[value].block?].insts.iter();
             let local_uses = insts.flat_map(|&user| self.args(user)).filter(|&&arg| arg == value).count();
             if local_uses != self.uses[value.index()] as usize {
@@ -150,7 +161,7 @@ impl Selector<'_> {
             Intrinsic::AMDGCN_PS_LIVE | Intrinsic::AMDGCN_LIVE_MASK => {
                 self.inputs.live_lanes.unwrap_or(Const(self.masks.all))
             }
-            Intrinsic::AMDGCN_WQM | Intrinsic::AMDGCN_SOFTWQM => self.alias(value, self.args(value)[0]),
+            Intrinsic::AMDGCN_SOFTWQM => self.alias(value, self.args(value)[0]),
             Intrinsic::AMDGCN_KILL if is_shader => {
                 let stays = self.arg(value, 0);
                 self.write_exec(AND, &[self.masks.exec, stays])

@@ -1,12 +1,15 @@
 //! Matrix instructions, found from the shape and types in the intrinsic's name.
 
 use wavec_analysis::ir::{Type, Value};
-use wavec_isa::{Accepts, Mods, Op, Variant};
+use wavec_isa::{Accepts, Mods, Op, Variant, matrix_format_dwords};
 
 use crate::mir::{Bank, Operand};
 use crate::select::Selector;
 use crate::select::alu::integer::CLAMP;
 use crate::select::values::Operands;
+
+/// The formats of an `f8f6f4` source are fp8, bf8, fp6, bf6 and fp4.
+const LAST_FORMAT: u8 = 4;
 
 impl Selector<'_> {
     /// `name` is like `mfma.f32.16x16x4f16`, for `v_mfma_f32_16x16x4_4b_f16`.
@@ -27,7 +30,7 @@ impl Selector<'_> {
     }
 
     /// A source of a matrix instruction, in registers unless it is an accumulator of zeros.
-    fn matrix_source(&mut self, op: Op, slot: usize, value: Value) -> Option<Operand> {
+    fn matrix_source(&mut self, op: Op, slot: usize, value: Value, mods: &Mods) -> Option<Operand> {
         let shape = self.target.shape(op);
         let (operand, accepts) = (self.get(value), shape.src[slot].accepts);
         let is_zero = operand == Operand::Const(0)
@@ -38,14 +41,32 @@ impl Selector<'_> {
             return Some(Operand::Const(0));
         }
         let bank = if accepts.contains(Accepts::VGPR) { Bank::Vgpr } else { Bank::Agpr };
-        (shape.src[slot].dwords == self.size_of(value) || accepts.contains(Accepts::ANY_WIDTH))
-            .then(|| self.in_bank(operand, bank, self.size_of(value)))
+        if !accepts.contains(Accepts::ANY_WIDTH) {
+            return (shape.src[slot].dwords == self.size_of(value))
+                .then(|| self.in_bank(operand, bank, self.size_of(value)));
+        }
+        // A value may be wider than its format needs.
+        let formats = if let Variant::Matrix { cbsz, blgp, .. } = mods.variant {
+            [cbsz, blgp]
+        } else {
+            [mods.op_sel, mods.op_sel_hi_flip]
+        };
+        let dwords = matrix_format_dwords(formats[slot], shape.src[slot].dwords);
+        (formats[slot] <= LAST_FORMAT && dwords <= self.size_of(value))
+            .then(|| self.in_bank(operand.part(0, dwords), bank, dwords))
     }
 
+    /// `sources` are the arguments for the instruction's sources; the last two of five are scales.
     fn matrix(&mut self, op: Op, value: Value, sources: &[usize], mods: Mods) -> Option<Operand> {
         let args = self.args(value);
-        let src: Option<Operands> =
-            sources.iter().enumerate().map(|(slot, &arg)| self.matrix_source(op, slot, args[arg])).collect();
+        let source = |(slot, &arg): (usize, &usize)| match slot {
+            3.. if sources.len() == 5 => {
+                let scale = self.get(args[arg]);
+                Some(self.in_vgprs(scale, self.size_of(args[arg])))
+            }
+            _ => self.matrix_source(op, slot, args[arg], &mods),
+        };
+        let src: Option<Operands> = sources.iter().enumerate().map(source).collect();
         let (src, slot) = (src?, self.target.shape(op).dst[0]);
         let bank = if slot.accepts.contains(Accepts::VGPR) { Bank::Vgpr } else { Bank::Agpr };
         let result = self.temp(bank, slot.dwords);
@@ -54,16 +75,23 @@ impl Selector<'_> {
     }
 
     pub fn mfma(&mut self, value: Value, name: &str) -> Option<Operand> {
-        // Scales of zero, without byte selectors, ask for the instruction that has none.
-        let is_unscaled = self.args(value).iter().skip(5).all(|&arg| self.body.as_const(arg) == Some(0));
-        if let Some(shape) = name.strip_prefix("mfma.scale.").filter(|_| is_unscaled) {
+        if let Some(shape) = name.strip_prefix("mfma.scale.") {
             let op = self.matrix_op(&format!("mfma.{shape}"))?;
-            let [cbsz, blgp] = [3, 4].map(|index| self.immediate(value, index) as u8);
+            let [cbsz, blgp, byte_a, byte_b] = [3, 4, 5, 7].map(|index| self.immediate(value, index) as u8);
+            let bit = |place: u8| byte_a >> place & 1 | (byte_b >> place & 1) << 1;
+            // In LLVM, scales that are the constant zero ask for the instruction that has none.
+            let is_unscaled =
+                [6, 8].into_iter().all(|index| self.body.as_const(self.args(value)[index]) == Some(0));
+            let (sources, imm): (&[usize], _) = if is_unscaled {
+                (&[0, 1, 2], 0)
+            } else {
+                (&[0, 1, 2, 6, 8], i32::from_le_bytes([bit(0), bit(1), 0, 0]))
+            };
             return self.matrix(
                 op,
                 value,
-                &[0, 1, 2],
-                Mods { variant: Variant::Matrix { cbsz, abid: 0, blgp }, ..Mods::default() },
+                sources,
+                Mods { imm, variant: Variant::Matrix { cbsz, abid: 0, blgp }, ..Mods::default() },
             );
         }
         let op = self.matrix_op(name)?;
@@ -81,7 +109,27 @@ impl Selector<'_> {
         )
     }
 
+    /// The WMMAs of 4-, 6- and 8-bit floats, with or without scales. Hints of reuse are dropped.
+    fn narrow_wmma(&mut self, value: Value, name: &str) -> Option<Operand> {
+        let op = self.matrix_op(&name.replace(".scale16", "").replace(".scale", ""))?;
+        let field = |index| self.immediate(value, index) as u8;
+        let (mut mods, [a, b, c]) = match name.ends_with(".f4") {
+            true => (Mods::default(), [0, 1, 3]),
+            false => (Mods { op_sel: field(0), op_sel_hi_flip: field(2), ..Mods::default() }, [1, 3, 5]),
+        };
+        modify_accumulator(&mut mods, field(c - 1));
+        if !name.contains(".scale") {
+            return self.matrix(op, value, &[a, b, c], mods);
+        }
+        mods.imm =
+            i32::from_le_bytes([field(c + 1) & 1, field(c + 4) & 1, field(c + 2) & 3, field(c + 5) & 3]);
+        self.matrix(op, value, &[a, b, c, c + 3, c + 6], mods)
+    }
+
     pub fn wmma(&mut self, value: Value, name: &str) -> Option<Operand> {
+        if name.ends_with("f4") {
+            return self.narrow_wmma(value, name);
+        }
         let op = self.matrix_op(name.trim_end_matches(".tied"))?;
         let args = self.args(value);
         if name.ends_with(".tied") {
@@ -121,13 +169,24 @@ impl Selector<'_> {
             _ => Mods::default(),
         };
         mods.neg = flag_before(a) | flag_before(b) << 1;
-        let has_accumulator_modifier = !name.starts_with("sw")
-            && args.iter().any(|&arg| self.ty(arg) == Type::I16 && self.body.as_const(arg) != Some(0));
-        if name.starts_with("sw") && sources.len() == 4 {
-            sources.swap(2, 3);
-        } else if sources.len() != 3 || has_accumulator_modifier {
-            return None;
+        if !is_integer {
+            // Both halves of each register are negated.
+            mods.abs = mods.neg;
+        }
+        match sources[..] {
+            [_, _, _, _] if name.starts_with("sw") => sources.swap(2, 3),
+            [_, _, c] if self.ty(args[c - 1]) == Type::I16 => {
+                modify_accumulator(&mut mods, self.immediate(value, c - 1) as u8)
+            }
+            [_, _, _] => {}
+            _ => return None,
         }
         self.matrix(op, value, &sources, mods)
     }
+}
+
+/// Bit 0 of `modifier` negates, and bit 1 takes the absolute value first.
+fn modify_accumulator(mods: &mut Mods, modifier: u8) {
+    mods.neg |= (modifier & 1) << 2;
+    mods.abs |= (modifier & 2) << 1;
 }

@@ -1,5 +1,6 @@
 //! Sends each intrinsic to its selector. Those that are one ALU instruction are found by name.
 
+mod cluster;
 pub mod cross_lane;
 pub mod graphics;
 pub mod matrix;
@@ -147,6 +148,7 @@ impl Selector<'_> {
             _ if !abi::inputs_of(intrinsic).is_empty() => self.input(abi::inputs_of(intrinsic)),
             _ if let Some(ops) = float_ops(intrinsic) => self.overloaded(value, intrinsic, ops),
             _ if let Some(result) = self.cross_lane(value, intrinsic) => result,
+            _ if let Some(result) = self.cluster(value, intrinsic) => result,
             _ if let Some(result) = self.system(value, intrinsic) => result,
             _ if let Some(result) = self.data_share(value, intrinsic) => result,
             _ if let Some(result) = self.graphics(value, intrinsic) => result,
@@ -180,6 +182,7 @@ impl Selector<'_> {
             "mfma" | "smfmac" => self.mfma(value, name),
             "wmma" | "swmmac" => self.wmma(value, name),
             "raw" | "struct" => self.buffer(value, name),
+            "cluster" | "flat" | "global" | "tensor" | "ds" => self.transfer(value, name),
             "image" => self.image(value, name),
             "cvt"
                 if let selectors @ 1.. =
@@ -217,17 +220,18 @@ impl Selector<'_> {
         let count = shape.src.iter().filter(|slot| slot.is_used()).count();
         let (sources, options) = args.split_at_checked(count)?;
         let is_dot = op.has(wavec_isa::OpFlags::DOT);
+        let clamps = is_dot || stem.contains("add_m");
         let fits = |(index, &arg): (usize, &Value)| {
             !intrinsic.is_immarg(index) && self.size_of(arg) == shape.src[index].dwords_on(self.target)
         };
         if !sources.iter().enumerate().all(fits)
             || shape.dst[0].dwords_on(self.target) != self.size(ty)
             || !(op.format().is_valu() || op.format().is_salu())
-            || options.iter().any(|&option| !is_dot && self.body.as_const(option) != Some(0))
+            || options.iter().any(|&option| !clamps && self.body.as_const(option) != Some(0))
         {
             return None;
         }
-        if !is_dot && sources.iter().all(|&source| !self.ty(source).is_vector()) {
+        if !clamps && sources.iter().all(|&source| !self.ty(source).is_vector()) {
             return Some(self.modified_op(op, sources, 0));
         }
         let src: Operands = sources.iter().map(|&source| self.get(source)).collect();
@@ -312,24 +316,6 @@ impl Selector<'_> {
         );
         let op = if self.ty(value) == Type::F64 { Op::V_DIV_FMAS_F64 } else { Op::V_DIV_FMAS_F32 };
         self.emit_with(op, &src, mods)
-    }
-
-    /// With clusters, the architected register holds the cluster's id.
-    fn group_id_in_cluster(&mut self, input: abi::Inputs) -> Operand {
-        /// Bits 6 to 9 of `IB_STS2`, which are zero if the dispatch has no clusters.
-        const CLUSTER_FIELD: i32 = 28 | 6 << 6 | 3 << 11;
-        let (cluster, axis) = (self.input(input), (input.bits() / abi::Inputs::GROUP_ID_X.bits()).ilog2());
-        if self.body.signature().attributes.string("amdgpu-cluster-dims") == Some("0,0,0") {
-            return cluster;
-        }
-        let packed = Operand::Reg(Reg::TTMP0.offset(6), 1);
-        let [within, last] = [0, 12].map(|first| self.bit_field(packed, first + 4 * axis, 4, false));
-        let size = self.add(last, Operand::Const(1));
-        let first = self.multiply(cluster, size);
-        let id = self.add(first, within);
-        let field = self.emit_with(Op::S_GETREG_B32, &[], Mods { imm: CLUSTER_FIELD, ..Mods::default() });
-        self.emit(Op::S_CMP_EQ_U32, &[field, Operand::Const(0)]);
-        self.choose_on_scc([cluster, id], 1)
     }
 
     pub(super) fn is_intrinsic(&self, value: Value, intrinsic: Intrinsic) -> bool {

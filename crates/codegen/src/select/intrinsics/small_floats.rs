@@ -1,7 +1,7 @@
 //! Conversions that pick a byte or half of their source, or write one of their result.
 
 use wavec_analysis::ir::{Type, Value};
-use wavec_isa::{Forms, ModFlags, Mods, Op, Variant};
+use wavec_isa::{Feature, Forms, ModFlags, Mods, Op, Variant};
 
 use crate::mir::Operand;
 use crate::select::Selector;
@@ -15,6 +15,9 @@ impl Selector<'_> {
     /// first argument or the last before them.
     pub fn convert_part(&mut self, value: Value, name: &str, selectors: usize) -> Option<Operand> {
         let (stem, is_e5m3) = name.strip_suffix(".e5m3").map_or((name, false), |stem| (stem, true));
+        if is_e5m3 && !self.target.has(Feature::Fp8e5m3Insts) {
+            return None;
+        }
         let op =
             Op::from_name(&format!("v_{}", stem.replace('.', "_"))).filter(|&op| self.target.supports(op))?;
         let (shape, forms, args) = (self.target.shape(op), self.target.forms(op), self.args(value));

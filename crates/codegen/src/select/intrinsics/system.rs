@@ -1,9 +1,10 @@
 //! Barriers, messages, timers, hints and the other intrinsics that compute nothing from their data.
 
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{self, Type, Value, space};
+use wavec_analysis::ir::{self, CallingConvention, Type, Value, space};
 use wavec_isa::{Feature, Format, Generation, Mods, Op, Reg};
 
+use super::cross_lane::Reach;
 use crate::context::Os;
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Bank, Memory, Opcode, Waits};
@@ -15,16 +16,22 @@ const WORKGROUP_BARRIER: u64 = 0xffff_ffff;
 
 impl Selector<'_> {
     pub fn survey_intrinsic(&mut self, value: Value, intrinsic: Intrinsic) {
-        if matches!(
-            intrinsic,
-            Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM | Intrinsic::AMDGCN_STRICT_WQM
-        ) {
-            self.find_whole_wave_region(value);
+        let is_shader = matches!(self.body.signature().convention, CallingConvention::Shader(_));
+        match intrinsic {
+            Intrinsic::AMDGCN_STRICT_WWM | Intrinsic::AMDGCN_WWM => {
+                self.find_whole_wave_region(value, Reach::Wave)
+            }
+            // Such a shader runs whole quads from its start.
+            Intrinsic::AMDGCN_WQM if is_shader => {}
+            Intrinsic::AMDGCN_STRICT_WQM | Intrinsic::AMDGCN_WQM => {
+                self.find_whole_wave_region(value, Reach::Quads)
+            }
+            _ => {}
         }
     }
 
     /// An instruction that nothing may be scheduled across.
-    fn fenced(&mut self, emit: impl FnOnce(&mut Self) -> Operand) -> Operand {
+    pub fn fenced(&mut self, emit: impl FnOnce(&mut Self) -> Operand) -> Operand {
         self.pseudo(Opcode::Barrier, &[], &[]);
         let result = emit(self);
         self.pseudo(Opcode::Barrier, &[], &[]);
@@ -57,7 +64,7 @@ impl Selector<'_> {
         }
     }
 
-    fn read_special(&mut self, op: Op, imm: u64) -> Operand {
+    pub fn read_special(&mut self, op: Op, imm: u64) -> Operand {
         self.fenced(|this| {
             let result = this.temp(Bank::Sgpr, this.target.shape(op).dst[0].dwords.max(1));
             let inst = this.push(op, &[result], &[]);
@@ -258,6 +265,15 @@ impl Selector<'_> {
             | Intrinsic::AMDGCN_S_PREFETCH_DATA
             | Intrinsic::AMDGCN_GLOBAL_PREFETCH
             | Intrinsic::AMDGCN_FLAT_PREFETCH => self.prefetch(value, intrinsic),
+            Intrinsic::AMDGCN_S_BUFFER_PREFETCH_DATA => {
+                let [resource, length] = [(0, 4), (2, 1)].map(|(index, dwords)| {
+                    let operand = self.arg(value, index);
+                    self.in_bank(operand, Bank::Sgpr, dwords)
+                });
+                self.push(Op::S_BUFFER_PREFETCH_DATA, &[], &[resource, length, Const(0)]).mods.imm =
+                    self.immediate(value, 1) as i32;
+                Operand::None
+            }
             Intrinsic::AMDGCN_S_BUFFER_LOAD => self.scalar_buffer_load(value)?,
             _ => self.named_scalar_op(value, intrinsic)?,
         })

@@ -180,6 +180,16 @@ impl Selector<'_> {
         data: &[Value],
     ) -> Option<Operand> {
         let (ty, dwords, returns) = (self.ty(value), self.size_of(value), self.is_used(value));
+        let has_result = |feature| !returns || self.target.has(feature);
+        if word == "fadd"
+            && !has_result(if ty.is_vector() {
+                Feature::AtomicBufferGlobalPkAddF16Insts
+            } else {
+                Feature::AtomicFaddRtnInsts
+            })
+        {
+            return Some(self.unsupported("the result of a buffer atomic `fadd`"));
+        }
         let first = self.get(data[0]);
         let (op, operand) = match data {
             [_, expected] => {

@@ -129,12 +129,7 @@ impl Selector<'_> {
         {
             return None;
         }
-        // The immediate moves the LDS address too, so nothing else may be folded into it.
-        let mut address = self.address(pointer);
-        if address.imm != 0 || address.family != Family::Global {
-            let whole = self.get(pointer);
-            address = Address::new(Family::Global, self.in_vgprs(whole, 2), Operand::None, 0, Memory::GLOBAL);
-        }
+        let mut address = self.unfolded_address(pointer);
         (address.imm, address.memory) = (offset, Memory::GLOBAL | Memory::LDS | Memory::ORDERED);
         let (destination, policy) = (self.arg(value, 1), self.cache_policy(self.immediate(value, 4)));
         self.set_m0(destination);

@@ -7,3 +7,4 @@ pub mod buffer;
 pub mod data_share;
 pub mod image;
 pub mod model;
+pub mod transfers;

@@ -138,6 +138,8 @@ impl Selector<'_> {
         };
         if spaces.contains(Memory::GLOBAL) && scope >= narrowest {
             self.pseudo(Opcode::Barrier, &[], &[]);
+            // The write-back counts as an access, which the memory model says to wait for. llc 22 drops
+            // that wait when nothing else is in flight.
             self.cache_operation(op, self.scope_bits(scope));
         }
         self.wait_for(scope, spaces, VECTOR_ACCESSES, orders_other_spaces);

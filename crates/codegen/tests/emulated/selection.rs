@@ -1,9 +1,6 @@
 //! Values that selection must get right, on the emulator.
 
-use wavec_analysis::db::{Database, SourceFile};
-use wavec_codegen::module::{Format, Program, Settings, build};
-use wavec_emulator::dispatch::{Argument, Buffer, Dispatch};
-use wavec_isa::Target;
+use crate::compile;
 
 /// The `%r` that `code` computes from `%x`, both `i64`, is `expected` on every generation and level.
 fn check(code: &str, x: u64, expected: u64) {
@@ -18,18 +15,9 @@ fn check(code: &str, x: u64, expected: u64) {
     for (cpu, level) in
         ["gfx701", "gfx942", "gfx1100", "gfx1201"].into_iter().flat_map(|cpu| [(cpu, 0), (cpu, 3)])
     {
-        let mut db = Database::default();
-        let file = SourceFile::load(&mut db, &text);
-        let mut settings = Settings { target: Target::new(cpu), ..Settings::default() };
-        (settings.options.level, settings.options.verify) = (level, true);
-        let built = build(&db, Program::create(&db, vec![file], settings), Format::Linked, 1);
-        let object = built.module.unwrap_or_else(|| panic!("{:?}", built.problems)).executable();
-        let buffer = |bits: u64| vec![Argument::Buffer(Buffer::new(bits.to_le_bytes().into()))];
-        let (kernel, args) = ("k".into(), buffer(x));
-        let mut dispatch =
-            Dispatch { kernel, groups: [1; 3], group_size: [1; 3], dynamic_lds: 0, args, step_limit: 1000 };
-        wavec_emulator::machine::run(&object, &mut dispatch).unwrap();
-        assert_eq!(dispatch.args, buffer(expected), "{cpu} -O{level}");
+        let halves = |bits: u64| [bits as u32, (bits >> 32) as u32];
+        let compiled = compile(cpu, &text, |settings| settings.options.level = level);
+        assert_eq!(compiled.run(1, &halves(x)), halves(expected), "{cpu} -O{level}");
     }
 }
 
@@ -61,4 +49,39 @@ fn the_bits_above_a_narrow_integer_are_not_read() {
 fn a_product_of_signed_halves_keeps_its_sign() {
     let code = "%a = ashr i64 %x, 32\n%t = trunc i64 %x to i32\n%b = sext i32 %t to i64\n%r = mul i64 %a, %b";
     check(code, 0xffff_fffd_4000_0000, (-3i64 << 30) as u64);
+}
+
+#[test]
+fn fixed_point_rounds_down_and_saturates() {
+    // In units of 1/256, the operands are -2.5 and 3/256.
+    for (name, scale, expected) in [
+        ("smul.fix", 8, -8),
+        ("umul.fix", 8, 760),
+        ("umul.fix.sat", 1, -1),
+        ("sdiv.fix", 4, -3414),
+        ("sdiv.fix.sat", 8, i16::MIN),
+        ("udiv.fix", 1, -22272),
+    ] {
+        let code = format!(
+            "%a = trunc i64 %x to i16\n%b = call i16 @llvm.{name}(i16 %a, i16 3, i32 {scale})\n%r = sext i16 %b to i64"
+        );
+        check(&code, -640i64 as u64, expected as u64);
+    }
+}
+
+#[test]
+fn a_product_without_carries() {
+    check("%r = call i64 @llvm.clmul(i64 %x, i64 7)", 0b1011 << 30, 0b11_0001 << 30);
+}
+
+#[test]
+fn vectors_are_spliced_from_either_side() {
+    for (side, expected) in [("left", 0x0005_0004_0003_0002), ("right", 0x0005_0005_0005_0004)] {
+        let code = format!(
+            "%a = bitcast i64 %x to <4 x i16>
+             %b = call <4 x i16> @llvm.vector.splice.{side}(<4 x i16> %a, <4 x i16> splat (i16 5), i32 1)
+             %r = bitcast <4 x i16> %b to i64"
+        );
+        check(&code, 0x0004_0003_0002_0001, expected);
+    }
 }
