@@ -41,9 +41,13 @@ impl<'a> Builds<'a> {
     }
 
     /// Only the link is cached, by the object's bytes.
-    pub fn wavec(&self, binary: &Path, flags: &[String]) -> Result<Built> {
+    pub fn wavec(&self, binary: &Path, flags: &[String], has_shaders: bool) -> Result<Built> {
         let (output, mut wavec) = (self.source.with_extension("wavec.hsaco"), Command::new(binary));
-        wavec.args(["build", "-j1", "--emit", "obj", "--mcpu", self.cpu]).args(flags);
+        // `build` makes only HSA objects, which hold no shaders.
+        match has_shaders {
+            true => wavec.args(["llc", "-O3", "-filetype=obj", &format!("-mcpu={}", self.cpu)]),
+            false => wavec.args(["build", "-j1", "--emit", "obj", "--mcpu", self.cpu]).args(flags),
+        };
         let Some(object) = self.compile(&mut wavec, &output)? else { return read(&output) };
         let linked = self.source.with_extension(format!("{:016x}.hsaco", hash(fs::read(&object)?)));
         if !linked.exists() {

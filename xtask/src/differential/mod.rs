@@ -160,7 +160,7 @@ fn compare_source(
                 builds.llc("O0")?.map(|code| (reference, code)).map_err(|why| (Verdict::LlcRefuses, why))
             }
             Ok(reference) => builds
-                .wavec(&args.wavec, &args.flag)?
+                .wavec(&args.wavec, &args.flag, subjects.iter().all(Subject::is_shader))?
                 .map(|code| (reference, code))
                 .map_err(|why| (Verdict::WavecRefuses, why)),
         };

@@ -77,6 +77,10 @@ impl Expander<'_> {
                 self.bits(part, bits.checked_shr(32 * index).unwrap_or(0))
             }
             Op::Const(0) => self.bits(part, 0),
+            // A fat pointer with a null resource.
+            Op::Const(offset @ ..=0xffff_ffff) if part == Type::I32 || part == RESOURCE => {
+                self.bits(part, offset * u64::from(index))
+            }
             Op::Bytes(bytes) => {
                 let offset =
                     ty.member(index.into()).map_or(4 * index as usize, |(_, offset)| offset as usize);
