@@ -226,6 +226,23 @@ fn a_variant_with_other_results_is_dropped() {
 
 #[cfg(unix)]
 #[test]
+fn only_a_measurement_may_favour_uncombined_atomics() {
+    let folder = with_launch();
+    folder.write(
+        "sum.ll",
+        SUM.replace(
+            "store i32 %more, ptr addrspace(1) %to",
+            "atomicrmw add ptr addrspace(1) %out, i32 %more monotonic",
+        ),
+    );
+    let modelled = folder.succeed("tune sum.ll sum.toml --mcpu gfx942 --json");
+    assert!(modelled.contains("--atomics=dpp") && !modelled.contains("--atomics=none"));
+    let output = folder.command("tune sum.ll sum.toml --mcpu gfx942 --json --measure").arg("echo 1").output();
+    assert!(String::from_utf8(output.unwrap().stdout).unwrap().contains("--atomics=none"));
+}
+
+#[cfg(unix)]
+#[test]
 fn a_measured_time_replaces_the_model() {
     let folder = with_launch();
     let mut tune = folder.command("tune sum.ll sum.toml --mcpu gfx942 --json --measure");

@@ -79,6 +79,8 @@ pub struct Space<'a> {
     pub loops: &'a [HotLoop],
     /// False if the user has fixed the wave size.
     pub varies_wave: bool,
+    /// Scores come from the user's benchmark, not from the model.
+    pub is_measured: bool,
 }
 
 impl Space<'_> {
@@ -103,7 +105,9 @@ impl Space<'_> {
         if can_prefetch(target) {
             changes.push(Change::Prefetch(!best.prefetch));
         }
-        changes.extend([Atomics::None, Atomics::Iterative, Atomics::Dpp].map(Change::Atomics));
+        changes.extend([Atomics::Iterative, Atomics::Dpp].map(Change::Atomics));
+        // The model does not see lanes contend for an address, so it would favour this wrongly.
+        changes.extend(self.is_measured.then_some(Change::Atomics(Atomics::None)));
         changes
     }
 }

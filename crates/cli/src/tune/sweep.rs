@@ -39,7 +39,12 @@ struct Sweep<'a> {
 pub fn sweep(mut trials: Trials, places: &Places, options: &CompileOptions) -> Result<Outcome> {
     let (default, cycles) = trials.run_default(places, options)?;
     let loops = hot_loops(places, &cycles);
-    let space = Space { target: default.target, loops: &loops, varies_wave: options.wave.is_none() };
+    let space = Space {
+        target: default.target,
+        loops: &loops,
+        varies_wave: options.wave.is_none(),
+        is_measured: trials.measure.is_some(),
+    };
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}").context("no progress bar")?;
     let mut sweep = Sweep {
         trials,

@@ -33,7 +33,7 @@ pub struct Trials<'a> {
     files: &'a [SourceFile],
     launch: &'a Launch,
     /// The user's benchmark.
-    measure: Option<&'a str>,
+    pub measure: Option<&'a str>,
     /// For a launch that expects nothing, what the default gave.
     reference: Option<Dispatch>,
     /// The variant from which the next ones differ least.
