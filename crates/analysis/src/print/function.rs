@@ -83,9 +83,7 @@ impl<'a> Function<'a> {
     pub fn new(db: &'a dyn Db, item: Item, body: &'a Body) -> Self {
         let (mut sources, mut copies) = (FxHashMap::default(), FxHashMap::default());
         sources.insert(body.global.name, Written::new(db, item));
-        for origin in
-            body.blocks.values().flat_map(|block| &block.insts).filter_map(|&value| body[value].origin)
-        {
+        for origin in body.placed().filter_map(|value| body[value].origin) {
             *copies.entry(origin).or_default() += 1;
             let written = || Written::new(db, item.file(db).global(db, origin.function)?);
             sources.entry(origin.function).or_insert_with(written);
@@ -287,8 +285,7 @@ impl<'a> Function<'a> {
     /// The name, the result and the parameters of each intrinsic that is not printed as it was written.
     pub fn intrinsics(&self) -> impl Iterator<Item = (String, Type, Vec<Type>)> {
         let body = self.printer.body;
-        let placed = body.blocks.values().flat_map(|block| &block.insts);
-        placed.filter_map(move |&value| {
+        body.placed().filter_map(move |value| {
             let (name, params) = self.printer.intrinsic_name(&body[value])?;
             self.as_written(value).is_none().then_some((name, body[value].ty, params))
         })

@@ -18,9 +18,13 @@ use crate::ir::{Body, Dense, GlobalKind, Type, Value};
 /// Values are numbered in the order of the blocks, and blocks by their index.
 fn numbered(body: &Body) -> Printer<'_> {
     let mut values = vec![String::new(); body.insts.len()];
-    let placed = body.blocks.values().flat_map(|block| &block.insts);
-    for (number, value) in
-        body.params.iter().chain(placed).filter(|&&value| body[value].ty != Type::Void).enumerate()
+    for (number, value) in body
+        .params
+        .iter()
+        .copied()
+        .chain(body.placed())
+        .filter(|&value| body[value].ty != Type::Void)
+        .enumerate()
     {
         values[value.index()] = format!("%{number}");
     }
