@@ -18,6 +18,7 @@ const STAND_INS: [(&str, &str); 3] = [
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=WAVEC_DYNAMIC");
+    println!("cargo::rustc-check-cfg=cfg(mimalloc_is_deferred)");
     let is = |name, value| env::var(name).is_ok_and(|actual| actual == value);
     if !is("TARGET", TARGET) || !is("HOST", TARGET) || !is("PROFILE", "release") {
         return Ok(());
@@ -28,12 +29,18 @@ fn main() -> io::Result<()> {
     }
     if uses_own_lld() {
         gather_hot_code(&folder)?;
+        defer_mimalloc(&folder)?;
     }
     Ok(())
 }
 
 fn pass_to_linker(arguments: &[&str]) {
     arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
+}
+
+fn pass_script(path: &str, section: &str, place: &str) -> io::Result<()> {
+    pass_to_linker(&["-T", path]);
+    fs::write(path, format!("SECTIONS {{ {section} }} INSERT {place};\n"))
 }
 
 /// `-C target-feature=+crt-static` would do the same, but Cargo applies that to procedural macros too,
@@ -48,12 +55,18 @@ fn link_statically(folder: &str) -> io::Result<()> {
 fn gather_hot_code(folder: &str) -> io::Result<()> {
     let patterns = include_str!("hot-functions.txt").lines().filter(|line| !line.starts_with('#'));
     let sections: String = patterns.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
-    let script = format!("{folder}/hot.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
-    pass_to_linker(&["-T", &script]);
     // Linux then caches the new file in huge pages, as it does a copy, and can map the code in whole ones.
     pass_to_linker(&["-Wl,--mmap-output-file", "-Wl,-z,max-page-size=0x200000,-z,separate-code"]);
-    Ok(())
+    pass_script(&format!("{folder}/hot.ld"), &format!(".text.hot : {{\n{sections}}}"), "BEFORE .text")
+}
+
+/// Sets mimalloc's constructors aside for `heap.rs` to run. A small build never needs them.
+fn defer_mimalloc(folder: &str) -> io::Result<()> {
+    const SECTION: &str = ".deferred : ALIGN(8) {
+        DEFERRED_START = .; KEEP(*liblibmimalloc_sys-*.rlib:*(.init_array*)) DEFERRED_END = .;
+    }";
+    println!("cargo::rustc-cfg=mimalloc_is_deferred");
+    pass_script(&format!("{folder}/deferred.ld"), SECTION, "AFTER .init_array")
 }
 
 /// Some distributions ship it in a package of its own.

@@ -91,6 +91,29 @@ impl Supply {
     }
 }
 
+/// Starting mimalloc would add 5% to a small build, so `build.rs` leaves that until it is needed.
+#[inline]
+fn mimalloc() -> MiMalloc {
+    #[cfg(all(mimalloc_is_deferred, not(test)))]
+    {
+        type Constructor = extern "C" fn();
+        unsafe extern "C" {
+            static DEFERRED_START: [Constructor; 0];
+            static DEFERRED_END: [Constructor; 0];
+        }
+        static STARTED: std::sync::Once = std::sync::Once::new();
+        STARTED.call_once(|| {
+            let (start, end) =
+                ((&raw const DEFERRED_START).expose_provenance(), (&raw const DEFERRED_END).addr());
+            for entry in (start..end).step_by(size_of::<Constructor>()) {
+                // SAFETY: the linker has put only constructors between the two symbols.
+                unsafe { ptr::with_exposed_provenance::<Constructor>(entry).read()() }
+            }
+        });
+    }
+    MiMalloc
+}
+
 pub struct Heap;
 
 impl Heap {
@@ -98,7 +121,7 @@ impl Heap {
     unsafe fn alloc_elsewhere(&self, layout: Layout) -> *mut u8 {
         let has_claimed = SUPPLY.with(Supply::claim_region).is_some();
         // SAFETY: the promises are the caller's.
-        unsafe { if has_claimed { self.alloc(layout) } else { MiMalloc.alloc(layout) } }
+        unsafe { if has_claimed { self.alloc(layout) } else { mimalloc().alloc(layout) } }
     }
 }
 
@@ -118,7 +141,7 @@ unsafe impl GlobalAlloc for Heap {
         unsafe {
             // Large zeroed tables may stay untouched.
             if layout.size() > HUGE_PAGE {
-                return MiMalloc.alloc_zeroed(layout);
+                return mimalloc().alloc_zeroed(layout);
             }
             let block = self.alloc(layout);
             if !block.is_null() {
