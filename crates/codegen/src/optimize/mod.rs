@@ -16,6 +16,7 @@ mod motion;
 mod named;
 mod numbering;
 mod placement;
+mod regroup;
 mod simplify;
 mod spaces;
 #[cfg(test)]
@@ -171,6 +172,7 @@ impl<'a> Optimizer<'a> {
         }
         let (loops, target) = (self.loops(), self.context.target);
         let uniformity = Uniformity::new(self.body, &self.dom, &loops, Some(target.wave_size()));
+        let analysed = self.body.insts.len();
         if has_intrinsics {
             uniform_intrinsics::combine_uniform_intrinsics(
                 self.body,
@@ -183,5 +185,6 @@ impl<'a> Optimizer<'a> {
         addresses::shape_addresses(self.body, (&self.dom, &loops), &uniformity, known, self.context);
         remove_dead_code(self.body);
         counters::simplify_counters(self.body, (&self.dom, &loops), &uniformity);
+        regroup::regroup(self.body, &loops, &uniformity, analysed, target);
     }
 }

@@ -472,3 +472,41 @@ fn work_sinks_to_its_use_unless_other_lanes_read_it() {
     "#]]
     .assert_eq(&print::body(&body));
 }
+
+#[test]
+fn uniform_terms_meet_before_they_join_a_lane() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          %slot = getelementptr i32, ptr addrspace(1) %p, i32 %id
+          %lane = load i32, ptr addrspace(1) %slot
+          %first = add nsw i32 %lane, %n
+          %square = mul i32 %n, %n
+          %second = add nsw i32 %square, %first
+          %half = lshr i32 %n, 1
+          %third = add nsw i32 %second, %half
+          store i32 %third, ptr addrspace(1) %slot
+          ret void
+        }";
+    let mut bodies = parse_bodies(text);
+    let expected = super::interpret(&bodies).unwrap();
+    early(&mut bodies[0], &context("gfx1100"));
+    assert!(super::interpret(&bodies) == Ok(expected));
+    expect![[r#"
+        define amdgpu_kernel void @k(ptr addrspace(1) %0, i32 %1) {
+        b0:
+          %2 = call i32 @llvm.amdgcn.workitem.id.x()
+          %3 = shl i32 %2, 2
+          %4 = zext i32 %3 to i64
+          %5 = getelementptr i8, ptr addrspace(1) %0, i64 %4
+          %6 = load i32, ptr addrspace(1) %5, align 4
+          %7 = mul i32 %1, %1
+          %8 = lshr i32 %1, 1
+          %9 = add i32 %7, %1
+          %10 = add i32 %8, %9
+          %11 = add i32 %6, %10
+          store i32 %11, ptr addrspace(1) %5, align 4
+          ret void
+        }
+    "#]]
+    .assert_eq(&print::body(&bodies[0]));
+}
