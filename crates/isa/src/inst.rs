@@ -219,3 +219,14 @@ pub enum Variant {
         wait: u8,
     },
 }
+
+impl Variant {
+    pub const SDWA_LOW_WORD: u8 = 4;
+    pub const SDWA_HIGH_WORD: u8 = 5;
+    pub const SDWA_DWORD: u8 = 6;
+
+    /// SDWA that reads these parts of its sources, and writes a whole dword.
+    pub fn sdwa(src_sel: [u8; 2], sext: u8) -> Variant {
+        Variant::Sdwa { dst_sel: Variant::SDWA_DWORD, dst_unused: 0, src_sel, sext }
+    }
+}

@@ -1,7 +1,7 @@
 //! The numbers of a target: register files, occupancy, operand limits and immediate offsets.
 
 use crate::Generation::{Gfx6, Gfx7, Gfx8, Gfx10, Gfx11, Gfx12};
-use crate::{Feature, Target};
+use crate::{Feature, Op, Target};
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -218,9 +218,18 @@ impl Target {
             || self.has(Feature::EnableFlatScratch) && self.has(Feature::FlatScratchInsts)
     }
 
-    /// How many different SGPRs and literals a VALU instruction may read. A 64-bit shift reads one.
+    /// How many different SGPRs and literals a VALU instruction may read, as a rule.
     pub fn constant_bus_limit(self) -> u32 {
         if self.generation() >= Gfx10 { 2 } else { 1 }
+    }
+
+    /// The same for one operation: a 64-bit shift reads only one.
+    #[inline]
+    pub fn bus_limit_of(self, op: Op) -> u32 {
+        match op {
+            Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64 => 1,
+            _ => self.constant_bus_limit(),
+        }
     }
 
     pub fn has_vop3_literal(self) -> bool {

@@ -103,7 +103,8 @@ fn items_of_kind(db: &dyn Db, file: SourceFile, kind: ItemKind) -> Vec<Item> {
     file.items_where(db, |other| other == kind).collect()
 }
 
-pub(super) fn count_lines(text: &str) -> u32 {
+/// The line breaks in `text`.
+pub fn count_lines(text: &str) -> u32 {
     memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
 }
 

@@ -22,7 +22,7 @@ pub use database::{Database, Db};
 pub use debug_info::{DebugLocation, debug_locations};
 pub use diagnostic::{Diagnostic, Severity};
 pub use errors::*;
-pub use inputs::{Item, Namespace, SourceFile};
+pub use inputs::{Item, Namespace, SourceFile, count_lines};
 pub use metadata::*;
 pub use module::*;
 pub use queries::*;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use gen_lsp_types::{Position, Range};
 use serde_json::Value;
-use wavec_analysis::db::{Db, SourceFile};
+use wavec_analysis::db::{Db, SourceFile, count_lines};
 use wavec_ir_syntax::{TextRange, TextSize};
 
 /// What a column counts.
@@ -74,7 +74,7 @@ impl<'a> Positions<'a> {
         let passed = &text[if is_near { from } else { 0 }..at];
         let line_start = passed.rfind('\n').map(|newline| newline + 1);
         if is_near {
-            position.line += passed.bytes().filter(|&byte| byte == b'\n').count() as u32;
+            position.line += count_lines(passed);
         } else {
             position.line = self.file.line_of(self.db, offset);
         }

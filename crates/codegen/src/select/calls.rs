@@ -14,6 +14,8 @@ use crate::mir::{Bank, Fixed, Frame, Opcode, Terminator};
 /// Holds no argument, and no function preserves it.
 const EXIT_ADDRESS: Reg = Reg::sgpr(40);
 const RESULT_VGPRS: usize = 32;
+const SHADER_RESULT_VGPRS: usize = 136;
+const SHADER_RESULT_SGPRS: usize = 44;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -337,7 +339,9 @@ impl Selector<'_> {
                 self.pass(&mut passed, reg, dword, 1);
             }
         }
-        if next[1] > 44 || usize::from(next[0]) > if self.function.is_entry { 136 } else { RESULT_VGPRS } {
+        let [vgprs, sgprs] = next.map(usize::from);
+        let most_vgprs = if self.function.is_entry { SHADER_RESULT_VGPRS } else { RESULT_VGPRS };
+        if vgprs > most_vgprs || sgprs > SHADER_RESULT_SGPRS {
             self.unsupported("a result of this size");
         }
         let (regs, src): (Vec<_>, Operands) =

@@ -140,10 +140,10 @@ impl Selector<'_> {
             && src.get(1).is_none_or(|second| second.is_vector())
             && shape.dst.iter().all(|slot| slot.ty != OperandType::LaneMask);
         let mut limits = Limits {
-            bus: match op {
-                _ if !is_valu => u32::MAX,
-                Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64 => 1,
-                _ => target.constant_bus_limit() - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0)),
+            bus: if is_valu {
+                target.bus_limit_of(op) - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0))
+            } else {
+                u32::MAX
             },
             literal: !is_valu || is_short || target.has_vop3_literal(),
             read: [Operand::None; 4],

@@ -104,9 +104,7 @@ pub(super) fn check_operands(target: Target, inst: &Inst, row: &Row) -> Checked 
     if !format.is_valu() || other_sources + implicit_bus_reads(inst.op) <= 1 {
         return Ok(());
     }
-    let is_wide_shift = matches!(inst.op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64);
-    let limit = if is_wide_shift { 1 } else { target.constant_bus_limit() };
-    if bus_reads(target, inst, shape) > limit {
+    if bus_reads(target, inst, shape) > target.bus_limit_of(inst.op) {
         return Err("it reads too many SGPRs and literals");
     }
     Ok(())

@@ -50,7 +50,7 @@ impl Selector<'_> {
             Mods { op_sel: 1, ..Mods::default() }
         } else if self.target.forms(op).contains(Forms::SDWA) {
             Mods {
-                variant: Variant::Sdwa { dst_sel: 6, dst_unused: 0, src_sel: [5, 6], sext: 0 },
+                variant: Variant::sdwa([Variant::SDWA_HIGH_WORD, Variant::SDWA_DWORD], 0),
                 ..Mods::default()
             }
         } else {

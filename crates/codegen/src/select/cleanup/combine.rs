@@ -5,7 +5,6 @@ use wavec_isa::{Feature, Format, Forms, Mods, Op, OpFlags, OperandType, Reg, Tar
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Bank, Function, Inst, Opcode};
 
-const WHOLE_DWORD: u8 = 6;
 /// SDWA takes only registers. A block gives this many SGPRs to the constants that it needs.
 const SDWA_CONSTANTS: usize = 3;
 
@@ -171,7 +170,7 @@ fn fold_sdwa<'a>(
     if !target.forms(op).contains(Forms::SDWA) || field(inst).is_some() || !inst.src.iter().all(is_allowed) {
         return false;
     }
-    let (mut src_sel, mut sext) = ([WHOLE_DWORD; 2], 0);
+    let (mut src_sel, mut sext) = ([Variant::SDWA_DWORD; 2], 0);
     for (index, operand) in inst.src.iter_mut().enumerate() {
         let is_integer = matches!(slots[index].ty, OperandType::B16 | OperandType::B32);
         if let Some((source, selector, signed)) =
@@ -181,8 +180,8 @@ fn fold_sdwa<'a>(
             sext |= u8::from(signed) << index;
         }
     }
-    if src_sel != [WHOLE_DWORD; 2] {
-        inst.mods.variant = Variant::Sdwa { dst_sel: WHOLE_DWORD, dst_unused: 0, src_sel, sext };
+    if src_sel != [Variant::SDWA_DWORD; 2] {
+        inst.mods.variant = Variant::sdwa(src_sel, sext);
     }
-    src_sel != [WHOLE_DWORD; 2]
+    src_sel != [Variant::SDWA_DWORD; 2]
 }

@@ -7,9 +7,6 @@ use crate::mir::Operand;
 use crate::select::Selector;
 use crate::select::values::Operands;
 
-const SDWA_DWORD: u8 = 6;
-const SDWA_FIRST_WORD: u8 = 4;
-
 impl Selector<'_> {
     /// `name` is like `cvt.scalef32.pk.f32.fp8`. The last arguments select; an old value is the
     /// first argument or the last before them.
@@ -39,13 +36,8 @@ impl Selector<'_> {
         match selectors.first().map(|&selector| read(selector)) {
             None | Some((_, 0)) => {}
             Some((is_half, part)) if forms.contains(Forms::SDWA) => {
-                let select = if is_half { SDWA_FIRST_WORD + part } else { part & 3 };
-                mods.variant = Variant::Sdwa {
-                    dst_sel: SDWA_DWORD,
-                    dst_unused: 0,
-                    src_sel: [select, SDWA_DWORD],
-                    sext: 0,
-                };
+                let select = if is_half { Variant::SDWA_LOW_WORD + part } else { part & 3 };
+                mods.variant = Variant::sdwa([select, Variant::SDWA_DWORD], 0);
                 src[0] = self.in_vgprs(src[0], 1);
             }
             Some((false, part)) if forms.contains(Forms::BYTE_SEL) && !name.contains("scale") => {

@@ -67,11 +67,11 @@ impl Selector<'_> {
         resource: Value,
         index: Option<Value>,
         [voffset, soffset]: [Value; 2],
-        extra: i64,
+        may_fold: bool,
     ) -> Address {
         let limit = i64::from(*self.target.offset_range(OffsetKind::Buffer).end());
         let (offset, imm) =
-            if extra == 0 { self.split_buffer_offset(voffset, limit) } else { (self.get(voffset), extra) };
+            if may_fold { self.split_buffer_offset(voffset, limit) } else { (self.get(voffset), 0) };
         let mut flags = ModFlags::empty();
         flags.set(ModFlags::IDXEN, index.is_some());
         flags.set(ModFlags::OFFEN, offset != Const(0));
@@ -110,7 +110,7 @@ impl Selector<'_> {
             if action == "atomic.cmpswap" { 2 } else { usize::from(!action.starts_with("load")) };
         let (data, rest) = args.split_at(data_count);
         let offsets = *rest[1 + usize::from(is_indexed)..].first_chunk()?;
-        let mut address = self.buffer_address(rest[0], is_indexed.then(|| rest[1]), offsets, 0);
+        let mut address = self.buffer_address(rest[0], is_indexed.then(|| rest[1]), offsets, true);
         let aux = self.immediate(value, args.len() - 1);
         if aux & VOLATILE != 0 || name.contains("atomic") {
             address.memory |= Memory::ORDERED;
@@ -275,7 +275,7 @@ impl Selector<'_> {
         let op = load_ops(self.immediate(value, 2) as u32, false)?[Family::Buffer as usize];
         let offsets = *args[3 + usize::from(is_indexed)..].first_chunk()?;
         // The immediate moves the LDS address too, so nothing else may be folded into it.
-        let mut address = self.buffer_address(args[0], is_indexed.then(|| args[3]), offsets, -1);
+        let mut address = self.buffer_address(args[0], is_indexed.then(|| args[3]), offsets, false);
         address.imm = self.immediate(value, args.len() - 2) as i32;
         (address.flags, address.memory) =
             (address.flags | ModFlags::LDS, Memory::GLOBAL | Memory::LDS | Memory::ORDERED);
