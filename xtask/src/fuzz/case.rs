@@ -19,6 +19,8 @@ use super::program::Program;
 
 pub const PROCESSORS: &str = "gfx942,gfx1100,gfx90a,gfx1201,gfx1030,gfx900,gfx950,gfx803,gfx1010,gfx1151,\
     gfx908,gfx700,gfx600,gfx1250";
+const FEWEST_VGPRS: u32 = 24;
+const FEWEST_SGPRS: u32 = 32;
 const INTERPRETER_STEPS: u64 = 2_000_000;
 /// Room for whatever the stages put in LDS.
 const PLACED_LDS: u32 = 1 << 18;
@@ -103,8 +105,8 @@ impl Case {
             level: [0, 1, 2, 3, 3, 3][random.usize(..6)],
             verify: true,
             atomic_strategy: [AtomicStrategy::Iterative, AtomicStrategy::Dpp][random.usize(..2)],
-            max_vgprs: Some(random.u32(24..48)).filter(|_| is_tight),
-            max_sgprs: Some(random.u32(32..56)).filter(|_| is_tight),
+            max_vgprs: Some(random.u32(FEWEST_VGPRS..48)).filter(|_| is_tight),
+            max_sgprs: Some(random.u32(FEWEST_SGPRS..56)).filter(|_| is_tight),
             ..Options::default()
         };
         let groups = if group_size < 64 { random.u32(1..3) } else { 1 };
@@ -126,6 +128,11 @@ impl Case {
             step_limit: INTERPRETER_STEPS,
         };
         Case { program, target, options, launch }
+    }
+
+    pub fn tightest(mut self) -> Case {
+        (self.options.max_vgprs, self.options.max_sgprs) = (Some(FEWEST_VGPRS), Some(FEWEST_SGPRS));
+        self
     }
 
     /// Gives up soon on the endless loops that shrinking makes.

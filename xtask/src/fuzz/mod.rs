@@ -43,6 +43,9 @@ pub struct Args {
     /// Also save each kernel's assembly text in this folder, as `SEED.GPU.waveSIZE.s`
     #[arg(long)]
     listings: Option<PathBuf>,
+    /// Give every kernel the smallest register budgets
+    #[arg(long)]
+    tight: bool,
     /// Start no kernel after the first failure
     #[arg(long)]
     fail_fast: bool,
@@ -65,8 +68,12 @@ fn targets(list: &str) -> anyhow::Result<Vec<Target>> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let targets = targets(&args.cpus)?;
+    let case_of = |seed| {
+        let case = Case::new(seed, &targets);
+        if args.tight { case.tightest() } else { case }
+    };
     if args.print || args.replay.is_some() {
-        let case = Case::new(args.seed, &targets);
+        let case = case_of(args.seed);
         println!("; {case}");
         let Some(path) = &args.replay else {
             print!("{}", case.program.text());
@@ -85,7 +92,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let deadline = args.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let kinds = Mutex::new(BTreeMap::<String, Vec<u64>>::new());
     let try_seed = |seed: u64| {
-        let case = Case::new(seed, &targets);
+        let case = case_of(seed);
         if let Some(folder) = &args.listings {
             let name = format!("{seed}.{}.wave{}.s", case.target.name(), case.target.wave_size());
             case.listing().map_or(Ok(()), |listing| std::fs::write(folder.join(name), listing))?;
@@ -195,6 +202,15 @@ mod tests {
             );
             check_code(&format!("{loads}%r = call i32 @f(i32 %id{params})\n{stores}"), &callee, Some(32));
         }
+    }
+
+    #[test]
+    fn a_callee_can_spill_sgprs_when_arguments_fill_its_budget() {
+        let (params, args) = (each(30, |i| format!(", i32 %p{i}")), ", i32 %id".repeat(30));
+        let sums = each(30, |i| format!("%s{} = add i32 %s{i}, %p{i}\n", i + 1));
+        let saves = "call void asm sideeffect \"\", \"~{s34}\"()";
+        let callee = format!("define i32 @f(i32 %s0{params}) noinline {{\n{saves}\n{sums}ret i32 %s30\n}}");
+        check_code(&format!("%r = call i32 @f(i32 %a{args})\nstore i32 %r, $P %own"), &callee, Some(24));
     }
 
     #[test]

@@ -109,7 +109,8 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
             saved_sgprs.insert(FRAME_POINTER.0.into());
         }
     }
-    let lane_count = (sgprs.slots + saved_sgprs.count()).div_ceil(target.wave_size());
+    let in_lanes = sgprs.slots + saved_sgprs.count();
+    let lane_count = in_lanes.div_ceil(target.wave_size());
 
     let agpr_limit = if is_unified { budget - vgpr_peak.next_multiple_of(4).min(budget / 2) } else { budget };
     let agpr_limit = Mask::below(agpr_limit.min(256));
@@ -122,10 +123,8 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
 
     let mut allowed = beside_agprs(budget);
     let mut lane_vgprs = Vec::new();
-    let too_few = || {
-        let message = format!("{} spilled SGPRs are too many for the lanes of {budget} VGPRs", sgprs.slots);
-        Error::new(message, None)
-    };
+    let too_few =
+        || Error::new(format!("{in_lanes} spilled SGPRs are too many for the lanes of {budget} VGPRs"), None);
     if function.frame.has_calls {
         // They must survive calls, so no budget can deny a caller the first such registers.
         let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(48));
@@ -152,20 +151,20 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
             break assignment;
         }
     };
-    let unused = allowed - vgprs.used - vector.named;
-    let mut unused = (unused - vector.costly()).iter().chain((unused & vector.costly()).iter());
+    let free = Mask::below(target.addressable_vgprs()) - vgprs.used - vector.named;
+    // Arguments can fill a small budget, which is not for the calling convention to respect.
+    let follows_convention = function.frame.has_calls || !function.is_entry;
+    let beyond = if follows_convention { free - allowed - vector.costly() } else { Mask::EMPTY };
+    let mut unused = [(free & allowed) - vector.costly(), free & allowed & vector.costly(), beyond]
+        .into_iter()
+        .flat_map(Mask::iter);
     if !function.frame.has_calls {
         lane_vgprs.extend(unused.by_ref().take(lane_count as usize));
     }
     if lane_vgprs.len() < lane_count as usize {
         return Err(too_few());
     }
-    // Arguments can fill a small budget, which is not for the calling convention to respect.
-    let follows_convention = function.frame.has_calls || !function.is_entry;
-    let spare_vgpr = unused.next().or_else(|| {
-        let beyond = Mask::below(target.addressable_vgprs()) - vgprs.used - vector.named - vector.costly();
-        beyond.iter().find(|index| follows_convention && needs_spare && !lane_vgprs.contains(index))
-    });
+    let spare_vgpr = unused.find(|&index| allowed.has(index) || needs_spare && !lane_vgprs.contains(&index));
 
     let agpr_end = match target.agpr_kind() {
         _ if !function.is_entry || function.frame.has_calls => 0,
