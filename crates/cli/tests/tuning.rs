@@ -111,6 +111,18 @@ fn chase() -> Folder {
 }
 
 #[test]
+fn a_cause_that_two_branches_share_is_told_once() {
+    let branch = "%low = icmp ult i32 %id, 9\nbr i1 %low, label %extra, label %end\nextra:\nfence seq_cst\n";
+    let twice = SUM.replace("  br label %end", &format!("{branch}br label %end"));
+    let report = Folder::with(&[("sum.ll", &twice)]).succeed("report sum.ll --mcpu gfx942");
+    assert_eq!(
+        ["because lanes differ", "for the same reason"].map(|words| report.matches(words).count()),
+        [1, 1],
+        "{report}"
+    );
+}
+
+#[test]
 fn a_wait_is_traced_around_a_loop() {
     let report = &parse(&chase().succeed("report chase.ll --mcpu gfx1100 --json"))["functions"][0];
     let wait = &report["waits"][0];

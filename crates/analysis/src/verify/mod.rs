@@ -56,15 +56,11 @@ pub(crate) fn is_foreign_terminator(opcode: &str) -> bool {
     )
 }
 
-fn placed(body: &Body) -> impl Iterator<Item = Value> {
-    body.placed()
-}
-
 /// All faults of a freshly lowered body.
 pub(crate) fn lowered_faults(body: &Body, lowered: &Lowered) -> Vec<Fault> {
     let skipped = |value: Value| lowered.skipped.get(value.index()) == Some(&true);
     let (mut faults, mut sized) = (Vec::new(), memory::SizedTypes::default());
-    for value in placed(body).filter(|&value| !skipped(value)) {
+    for value in body.placed().filter(|&value| !skipped(value)) {
         let inst = &body[value];
         let checked =
             check_types(body, inst).and_then(|()| sized.check(body, inst)).and_then(|()| match inst.op {
@@ -106,7 +102,7 @@ pub fn verify_body(body: &Body) -> Result<(), String> {
     let name = body.global.name;
     structure::check(body).map_err(|message| format!("in @{name}: {message}"))?;
     let mut faults = Vec::new();
-    for value in placed(body) {
+    for value in body.placed() {
         let checked =
             check_types(body, &body[value]).and_then(|()| calls::check_intrinsic_types(body, &body[value]));
         faults.extend(checked.err().map(|message| Fault { value, operand: None, message }));

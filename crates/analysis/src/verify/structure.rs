@@ -38,7 +38,7 @@ pub(super) fn check(body: &Body) -> Checked {
     outgoing.sort_unstable();
     incoming.sort_unstable();
     ensure!(outgoing == incoming, "the successors {outgoing:?} and the predecessors {incoming:?} differ");
-    for value in super::placed(body) {
+    for value in body.placed() {
         for &arg in &body[value].args {
             let gone = body[arg].op == Op::Replaced || body[arg].ty == Type::Void;
             let unlisted = body[arg].block.is_some() && !listed[arg.index()];

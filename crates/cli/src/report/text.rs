@@ -160,23 +160,15 @@ impl Writer {
             .rev()
             .filter(|peak| peak.bank != "SGPR" || shows_sgprs)
             .for_each(|it| self.peak(it));
-        let title = "private variables in scratch, since an index varies or the address escapes";
+        let title = "private variables in scratch, since an index varies, the address escapes or an access is volatile";
         self.section(title, &report.scratch_variables, |writer, ScratchVariable { bytes, at }| {
             writer.point(
                 &bytes.map_or("    any size at ".into(), |bytes| format!("    {bytes} bytes at ")),
                 at,
             );
         });
-        self.section(
-            "waterfall loops, which repeat for each distinct value",
-            &report.waterfall_loops,
-            Self::caused,
-        );
-        self.section(
-            "divergent branches, those in the deepest loops first",
-            &report.divergent_branches,
-            Self::caused,
-        );
+        self.divergence("waterfall loops, which repeat for each distinct value", &report.waterfall_loops);
+        self.divergence("divergent branches, those in the deepest loops first", &report.divergent_branches);
         self.section("waits, the likeliest to stall first", &report.waits, Self::wait);
         self.section("remarks", &report.remarks, |writer, remark| {
             writer.say(format!("    {}", remark.message));
@@ -204,14 +196,20 @@ impl Writer {
         self.point(&format!("      {word} {access}{iteration} {owner} "), access_at);
     }
 
-    fn caused(&mut self, caused: &Caused) {
-        self.point("    ", &caused.at);
-        if caused.load.is_some() {
-            self.point("      because lanes differ on ", &caused.load);
-            self.point("      which goes back to ", &caused.cause);
-        } else {
-            self.point("      because lanes differ on ", &caused.cause);
-        }
+    fn divergence(&mut self, title: &str, items: &[Caused]) {
+        let mut previous = None;
+        self.section(title, items, |writer, Caused { at, load, cause, .. }| {
+            writer.point("    ", at);
+            let reason = [load, cause].map(|place| place.as_ref().map(|place| place.written));
+            if previous.replace(reason) == Some(reason) {
+                writer.say("      for the same reason");
+            } else if load.is_some() {
+                writer.point("      because lanes differ on ", load);
+                writer.point("      which goes back to ", cause);
+            } else {
+                writer.point("      because lanes differ on ", cause);
+            }
+        });
     }
 
     fn peak(&mut self, peak: &Peak) {
