@@ -7,6 +7,7 @@ mod far_branches;
 mod flow;
 mod hazards;
 mod hints;
+mod indexing;
 mod inline_asm;
 mod lower;
 mod registers;
@@ -39,5 +40,6 @@ pub fn finish(mut function: physical::Function, context: &Context) -> Result<Cod
         hints::add_clauses(&mut stream);
         hints::add_delays(&mut stream);
     }
+    indexing::narrow(&mut stream);
     encode::encode(stream)
 }

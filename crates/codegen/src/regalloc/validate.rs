@@ -80,6 +80,8 @@ fn check_operands(function: &Function, inst: &Inst, target: Target) -> Result<()
             let mods = wavec_isa::Mods { imm: 0, ..inst.mods };
             check_operands(function, &Inst { src: inst.src[..3].into(), mods, ..inst.clone() }, target)
         }
+        // These name a whole tuple until they are encoded.
+        Opcode::Isa(wavec_isa::Op::V_MOVRELS_B32 | wavec_isa::Op::V_MOVRELD_B32) => Ok(()),
         Opcode::Isa(_) if inst.dst.len() > 2 || inst.src.len() > 4 => Err("too many operands".to_owned()),
         Opcode::Isa(op) => {
             // Any registers will do, as long as different temporaries get different ones.

@@ -242,3 +242,68 @@ fn a_release_waits_for_its_write_back() {
     let (_, after) = compiled.listing.split_once("buffer_wbl2 sc1").unwrap();
     assert!(after.split_once("global_store").unwrap().0.contains("vmcnt(0)"), "{}", compiled.listing);
 }
+
+/// Writes and reads a vector at indices that the wave shares, of which one write's is out of range.
+#[test]
+fn a_uniform_index_moves_registers() {
+    for (ty, element, len) in [("<16 x i32>", "i32", 16), ("<8 x i64>", "i64", 8), ("<32 x i16>", "i16", 32)]
+    {
+        let code = format!(
+            "%start = load {ty}, G %own
+             %lane = load {element}, G %own
+             br label %loop
+             loop:
+             %i = phi i32 [0, %entry], [%next, %loop]
+             %old = phi {ty} [%start, %entry], [%new, %loop]
+             %from = xor i32 %i, 5
+             %read = extractelement {ty} %old, i32 %from
+             %sum = add {element} %read, %lane
+             %new = insertelement {ty} %old, {element} %sum, i32 %i
+             %next = add i32 %i, 1
+             %more = icmp ult i32 %next, {len}
+             br i1 %more, label %loop, label %exit, !llvm.loop !4
+             exit:
+             %outside = insertelement {ty} %new, {element} %lane, i32 %next
+             %is_odd = trunc i32 %next to i1
+             %result = select i1 %is_odd, {ty} %outside, {ty} %new
+             store {ty} %result, G %own"
+        );
+        for cpu in [
+            "gfx701",
+            "gfx803",
+            "gfx900",
+            "gfx942",
+            "gfx1030",
+            "gfx1100,+wavefrontsize64",
+            "gfx1201",
+            "gfx1250",
+        ] {
+            let word = if cpu.starts_with("gfx9") { "s_set_gpr_idx_on" } else { "v_movrel" };
+            let compiled = run(cpu, &code, |_| {});
+            assert!(element == "i16" || compiled.count(word) >= 2, "{}", compiled.listing);
+        }
+    }
+}
+
+#[test]
+fn far_neighbours_share_a_pointer_and_merge() {
+    let code = "%index = and i32 %x, 7
+        %base = getelementptr i64, G %data, i32 %index
+        %far = getelementptr i8, G %base, i32 9000
+        %beside = getelementptr i8, G %base, i32 9004
+        %a = load i32, G %far
+        %b = load i32, G %beside
+        %sum = add i32 %a, %b
+        store i32 %sum, G %own";
+    check("gfx900", code, &[("global_load_dwordx2", 1)]);
+}
+
+#[test]
+fn wide_products_use_what_is_known_of_their_halves() {
+    let code = "%wide = load i64, G %own
+        %spread = mul i64 %wide, u0x100000001
+        %masked = and i64 %spread, u0x1f00000000ffff
+        %product = mul i64 %masked, 65537
+        store i64 %product, G %own";
+    check("gfx900", code, &[("v_mad_u64_u32", 1), ("v_mul_lo_u32", 0)]);
+}

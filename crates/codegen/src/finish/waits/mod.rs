@@ -9,6 +9,7 @@ use wavec_isa::{Counter, Feature, Format, Generation, Op, OpFlags, Reg, Target, 
 pub use events::{for_each as for_each_event, is_gds, writes_lds_directly};
 
 use super::flow::{Insertions, insert_until_stable};
+use super::indexing::names_its_tuple;
 use super::registers::{Operands, Span, implicit_reads, implicit_writes};
 use super::stream::{Block, Stream, branch_target, is_call, plain};
 use crate::mir::Waits;
@@ -233,8 +234,8 @@ impl Visit<'_> {
             {
                 self.drain(Counter::Km);
             }
-            // An indexed move may reach any register.
-            _ if op == Op::S_SET_GPR_IDX_ON || is_indexed_move(op) => {
+            // An indexed move of inline assembly may reach any register.
+            _ if op == Op::S_SET_GPR_IDX_ON || is_indexed_move(op) && !names_its_tuple(inst) => {
                 self.state.require(target, &mut self.wait, |_| true)
             }
             _ if events::is_untracked_invalidate(op) => self.drain(Counter::Load),

@@ -133,7 +133,7 @@ impl Shaper<'_> {
                 && loops.innermost(anchor.block).is_none_or(|id| loops.contains(id, block))
         };
         let anchor = match self.anchors[group].filter(is_usable) {
-            Some(anchor) if fits_immediate(self.target, ty, distance(anchor)) => anchor,
+            Some(anchor) if self.stays_last(ty, distance(anchor)) => anchor,
             // Without immediates, neighbours still differ by constants from one pointer.
             Some(anchor) if !fits_immediate(self.target, ty, 1) => anchor,
             Some(anchor) if checks_base(ty) => {
@@ -162,6 +162,14 @@ impl Shaper<'_> {
                 self.emitter.emit_alone(Op::PtrAdd, ty, &[anchor.pointer, offset], flags)
             }
         };
+    }
+
+    /// True if an offset is best left to selection, which splits one that is too large and shares the sum
+    /// within a block. In a loop that sum would be made again in each iteration.
+    fn stays_last(&self, pointer: Type, offset: i64) -> bool {
+        let is_global = matches!(pointer, Type::Ptr(space::GLOBAL | space::CONSTANT));
+        is_global && self.view.loops.innermost(self.view.block).is_none()
+            || fits_immediate(self.target, pointer, offset)
     }
 
     fn group_of(&mut self, pointer: Value) -> (usize, i64) {
@@ -226,8 +234,7 @@ impl Shaper<'_> {
     fn build_start(&mut self, address: &Address, narrow: bool) -> (Value, Ranked, i64) {
         let (wide, lane) = self.ranked(&address.offset, narrow);
         let (ty, constant) = (self.emitter.body[address.base].ty, address.offset.constant);
-        let immediate =
-            if fits_immediate(self.target, ty, constant) && !checks_base(ty) { constant } else { 0 };
+        let immediate = if self.stays_last(ty, constant) && !checks_base(ty) { constant } else { 0 };
         let start = self.emitter.advance(address.base, &wide);
         (self.emitter.displace(start, constant - immediate), lane, immediate)
     }

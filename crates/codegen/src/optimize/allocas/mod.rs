@@ -44,13 +44,19 @@ struct Slice {
     variable: Value,
 }
 
+/// The registers that are left for vectors.
+struct Room {
+    each: u32,
+    all: u32,
+}
+
 enum Layout {
     Memory,
     Slices(Vec<Slice>),
     Vector(Type, Value),
 }
 
-/// Vectors get at most `registers` in all. Returns whether anything was promoted. The body must be
+/// Vectors get at most `registers` in all, and each at most half of them. Returns whether anything was promoted. The body must be
 /// swept, and is again afterwards.
 pub(super) fn promote_allocas(body: &mut Body, registers: u32) -> bool {
     if !body[Body::ENTRY].insts.iter().any(|&value| is_static_alloca(body, value)) {
@@ -63,9 +69,9 @@ pub(super) fn promote_allocas(body: &mut Body, registers: u32) -> bool {
     collect_uses(body, &mut objects, &places);
 
     let mut variables = Variables::default();
-    let mut registers = u64::from(registers);
+    let mut room = Room { each: registers / 2, all: registers };
     let layouts: Vec<Layout> =
-        objects.iter().map(|object| choose_layout(body, object, &mut variables, &mut registers)).collect();
+        objects.iter().map(|object| choose_layout(body, object, &mut variables, &mut room)).collect();
     if layouts.iter().all(|layout| matches!(layout, Layout::Memory)) {
         return false;
     }
@@ -131,7 +137,7 @@ fn collect_uses(body: &Body, objects: &mut [Object], places: &[Option<Place>]) {
     }
 }
 
-fn choose_layout(body: &mut Body, object: &Object, variables: &mut Variables, registers: &mut u64) -> Layout {
+fn choose_layout(body: &mut Body, object: &Object, variables: &mut Variables, room: &mut Room) -> Layout {
     if object.escapes {
         return Layout::Memory;
     }
@@ -139,9 +145,9 @@ fn choose_layout(body: &mut Body, object: &Object, variables: &mut Variables, re
         let slice = |(bytes, ty)| Slice { bytes, ty, variable: variables.add(body, ty) };
         return Layout::Slices(slices.into_iter().map(slice).collect());
     }
-    match vector_type(object).filter(|ty| u64::from(ty.dwords()) <= *registers) {
+    match vector_type(object).filter(|ty| ty.dwords() <= room.each.min(room.all)) {
         Some(ty) => {
-            *registers -= u64::from(ty.dwords());
+            room.all -= ty.dwords();
             Layout::Vector(ty, variables.add(body, ty))
         }
         None => Layout::Memory,

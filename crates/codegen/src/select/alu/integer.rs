@@ -185,14 +185,6 @@ impl Selector<'_> {
             (Some(signed), _) => {
                 self.either(Op::S_MUL_I32, if signed { Op::V_MUL_I32_I24 } else { Op::V_MUL_U32_U24 }, &src)
             }
-            (None, [factor, Const(bits)])
-                if factor.is_vector()
-                    && bits > 1
-                    && (bits - 1).is_power_of_two()
-                    && self.target.supports(Op::V_LSHL_ADD_U32) =>
-            {
-                self.emit(Op::V_LSHL_ADD_U32, &[factor, Const((bits - 1).trailing_zeros().into()), factor])
-            }
             (None, [a, b]) => self.multiply(a, b),
         }
     }
@@ -201,6 +193,13 @@ impl Selector<'_> {
         match (a, b) {
             (Const(0), _) | (_, Const(0)) => Const(0),
             (Const(1), other) | (other, Const(1)) => other,
+            (factor, Const(bits))
+                if factor.is_vector()
+                    && (bits - 1).is_power_of_two()
+                    && self.target.supports(Op::V_LSHL_ADD_U32) =>
+            {
+                self.emit(Op::V_LSHL_ADD_U32, &[factor, Const((bits - 1).trailing_zeros().into()), factor])
+            }
             _ => self.either(Op::S_MUL_I32, Op::V_MUL_LO_U32, &[a, b]),
         }
     }

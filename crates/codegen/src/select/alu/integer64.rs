@@ -123,6 +123,9 @@ impl Selector<'_> {
             };
             let halves = ops.map(|op| self.emit(op, &[a[0], b[0]]));
             self.collect(&halves)
+        } else if b[0] == Const(1) && !signed {
+            let product = self.collect(&[a[0], Const(0)]);
+            self.add64(product, addend, false)
         } else if is_vector && self.target.supports(mad) {
             self.emit(mad, &[a[0], b[0], addend])
         } else if self.can_be_scalar(Op::S_MUL_U64, &whole) {
@@ -137,7 +140,16 @@ impl Selector<'_> {
             return product;
         }
         let [low, high] = self.halves(product);
-        let high = match [self.multiply(a[0], b[1]), self.multiply(a[1], b[0])] {
+        let fits_24_bits = |side: usize, half: usize| facts[side].zeros >> (32 * half + 24) & 0xff == 0xff;
+        let cross_terms = [(0, 1), (1, 0)].map(|(i, j)| {
+            let is_trivial = [a[i], b[j]].iter().any(|factor| matches!(factor, Const(0 | 1)));
+            if fits_24_bits(0, i) && fits_24_bits(1, j) && !is_trivial {
+                self.either(Op::S_MUL_I32, Op::V_MUL_U32_U24, &[a[i], b[j]])
+            } else {
+                self.multiply(a[i], b[j])
+            }
+        });
+        let high = match cross_terms {
             [p @ Operand::Temp(_), q @ Operand::Temp(_)]
                 if high.is_vector() && self.target.supports(Op::V_ADD3_U32) =>
             {

@@ -5,6 +5,7 @@ pub mod compare;
 pub mod convert;
 pub mod float;
 pub mod float_extremes;
+pub mod indexing;
 pub mod integer;
 pub mod integer64;
 pub mod integer_intrinsics;

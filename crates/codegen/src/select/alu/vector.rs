@@ -238,6 +238,11 @@ impl Selector<'_> {
     fn read_unit(&mut self, vector: Value, index: Operand) -> Operand {
         let (operand, (dwords, _)) = (self.get(vector), self.units(vector));
         let count = self.size_of(vector) / dwords;
+        if operand.is_vector()
+            && let Some(indexed) = self.index_registers(vector, index, dwords)
+        {
+            return self.read_indexed(indexed);
+        }
         match index {
             Const(index) if index >= count.into() => Undef(dwords),
             Const(index) => self.unit(operand, index as u8, dwords),
@@ -268,6 +273,11 @@ impl Selector<'_> {
             let mask = self.shift(BinOp::Shl, Const(bit_mask(32 / per_unit)), offset);
             let (moved, old) = (self.shift(BinOp::Shl, element, offset), self.read_unit(vector, position));
             element = self.blend(mask, moved, old);
+        }
+        if (operand.is_vector() || element.is_vector())
+            && let Some(indexed) = self.index_registers(vector, position, dwords)
+        {
+            return self.write_indexed(indexed, element);
         }
         let mut parts = Operands::new();
         for number in 0..self.size_of(vector) / dwords {
