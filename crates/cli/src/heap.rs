@@ -35,9 +35,7 @@ struct Supply {
 }
 
 thread_local! {
-    static SUPPLY: Supply = const {
-        Supply { fresh: Cell::new(null_mut()), left: Cell::new(0), freed: [const { Cell::new(null_mut()) }; CLASSES] }
-    };
+    static SUPPLY: Supply = const { Supply::new() };
 }
 
 /// The class of a size above zero, and the size of its blocks. There are four classes to each doubling.
@@ -54,6 +52,23 @@ fn is_in_region(block: *mut u8) -> bool {
 }
 
 impl Supply {
+    const fn new() -> Supply {
+        Supply {
+            fresh: Cell::new(null_mut()),
+            left: Cell::new(0),
+            freed: [const { Cell::new(null_mut()) }; CLASSES],
+        }
+    }
+
+    /// # Safety
+    /// Some supply has handed out the block for this layout, and nobody uses it any more.
+    #[inline]
+    unsafe fn give_back(&self, block: *mut u8, layout: Layout) {
+        let next = self.freed[class_of(layout.size()).0].replace(block);
+        // SAFETY: the block has at least the size and the alignment of a grain.
+        unsafe { block.cast::<*mut u8>().write(next) }
+    }
+
     #[inline]
     fn take(&self, layout: Layout) -> Option<*mut u8> {
         let (class, size) = class_of(layout.size());
@@ -65,7 +80,7 @@ impl Supply {
         if list.get().is_null() {
             return self.take_fresh(size);
         }
-        // SAFETY: `dealloc` wrote the link, and nobody has had the block since.
+        // SAFETY: `give_back` wrote the link, and nobody has had the block since.
         Some(list.replace(unsafe { list.get().cast::<*mut u8>().read() }))
     }
 
@@ -157,9 +172,8 @@ unsafe impl GlobalAlloc for Heap {
             // SAFETY: all other blocks are mimalloc's.
             return unsafe { MiMalloc.dealloc(block, layout) };
         }
-        let next = SUPPLY.with(|supply| supply.freed[class_of(layout.size()).0].replace(block));
-        // SAFETY: the block is ours again, and has the size and alignment of a grain.
-        unsafe { block.cast::<*mut u8>().write(next) }
+        // SAFETY: the caller gives the block up.
+        SUPPLY.with(|supply| unsafe { supply.give_back(block, layout) })
     }
 
     #[inline(never)]
@@ -199,31 +213,33 @@ mod tests {
         }
     }
 
-    /// The tests run on this allocator. This thread lacks the region, but keeps what it frees of it.
     #[test]
-    fn blocks_keep_their_contents() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut blocks: Vec<Vec<u8>> = vec![Vec::new(); 250];
-        let (mut inside, mut outside) = (0, 0);
-        for _ in 0..4000 {
-            let index = random.usize(..blocks.len());
-            let (block, limit) = (&mut blocks[index], 1 << random.u32(..21));
-            assert!(*block == vec![index as u8; block.len()]);
-            let size = random.usize(1..=limit);
-            match random.u8(..20) {
-                0 => {
-                    let old = std::mem::replace(block, vec![index as u8; size]);
-                    std::thread::spawn(move || drop(old)).join().unwrap();
-                }
-                1..10 => *block = vec![index as u8; size],
-                _ => {
-                    block.truncate(size);
-                    block.extend_from_slice(&vec![index as u8; size - block.len()]);
-                    block.shrink_to_fit();
-                }
+    fn a_supply_hands_out_each_byte_once_and_then_runs_dry() {
+        let mut memory = vec![0u128; 1 << 12];
+        let bytes = memory.as_mut_ptr_range();
+        let (start, end) = (bytes.start.addr(), bytes.end.addr());
+        let supply = Supply::new();
+        supply.fresh.set(bytes.start.cast());
+        supply.left.set(end - start);
+        let (mut random, mut held) = (fastrand::Rng::with_seed(1), Vec::<(*mut u8, Layout)>::new());
+        let mut reuses = 0;
+        loop {
+            let layout = Layout::from_size_align(random.usize(1..300), 1 << random.u32(..7)).unwrap();
+            let left = supply.left.get();
+            let Some(block) = supply.take(layout) else { break };
+            reuses += usize::from(supply.left.get() == left);
+            let (first, last) = (block.addr(), block.addr() + class_of(layout.size()).1);
+            assert!(first % layout.align() == 0 && start <= first && last <= end);
+            let is_apart =
+                |&(other, of): &(*mut u8, Layout)| last <= other.addr() || other.addr() + of.size() <= first;
+            assert!(held.iter().all(is_apart));
+            held.push((block, layout));
+            if random.bool() {
+                let (block, layout) = held.swap_remove(random.usize(..held.len()));
+                // SAFETY: the supply has handed it out, with this layout.
+                unsafe { supply.give_back(block, layout) }
             }
-            *(if is_in_region(block.as_mut_ptr()) { &mut inside } else { &mut outside }) += 1;
         }
-        assert!(inside > 100 && outside > 100, "{inside} {outside}");
+        assert!(reuses > 100 && supply.left.get() < 400);
     }
 }

@@ -364,5 +364,7 @@ bitflags::bitflags! {
         const NO_REMOTE_MEMORY = 1 << 22;
         const IGNORE_DENORMAL_MODE = 1 << 23;
         const LAST_USE = 1 << 24;
+        /// A branch that seldom goes to its first successor.
+        const UNLIKELY = 1 << 25;
     }
 }

@@ -2,7 +2,7 @@
 
 use wavec_analysis::flow::{DomTree, LoopId, Loops};
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{BlockId, Body, Dense, Op, Value};
+use wavec_analysis::ir::{BlockId, Body, Dense, Flags, Op, Value};
 
 use super::cost::size;
 use super::placement::place;
@@ -56,7 +56,7 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
     let preheaders: Vec<_> = loops.ids().map(|id| loops.preheader(body, id)).collect();
     let mut room = vec![context.budget.vgprs / 2; loops.len()];
     for &block in loops.order() {
-        let Some(innermost) = loops.innermost(block) else { continue };
+        let Some(innermost) = loops.innermost(block).filter(|_| !is_unlikely(body, block)) else { continue };
         let mut insts = std::mem::take(&mut body[block].insts);
         // A load that cannot change may go too, if the loop runs it before anything can stop it.
         let mut always_runs = loops.header(innermost) == block;
@@ -88,6 +88,12 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
         });
         body[block].insts = insts;
     }
+}
+
+/// Work that leaves such a block would be done in vain, and hold registers meanwhile.
+fn is_unlikely(body: &Body, block: BlockId) -> bool {
+    matches!(body[block].preds[..], [pred]
+        if body[pred].succs[0] == block && body[body.terminator(pred)].flags.contains(Flags::UNLIKELY))
 }
 
 fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {

@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, BlockId, Body, Dense, Native, Type, Value};
 use wavec_isa::Feature;
 
@@ -249,6 +250,9 @@ impl Selector<'_> {
         match inst.op {
             // An integer that was loaded is likely to steer the loop, and belongs in SGPRs.
             ir::Op::Load(access) => inst.ty.scalar().is_float() && !self.is_scalar_load(value, access),
+            ir::Op::Intrinsic(
+                Intrinsic::AMDGCN_READLANE | Intrinsic::AMDGCN_READFIRSTLANE | Intrinsic::AMDGCN_BALLOT,
+            ) => false,
             ir::Op::Binary(_) | ir::Op::Cast(_) | ir::Op::Intrinsic(_) if !has_scalar_form(inst.ty) => true,
             _ => inst.args.iter().take(4).any(|&arg| self.needs_vector_unit(arg, depth + 1)),
         }

@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::IntPredicate::*;
-use wavec_analysis::ir::{BinOp, Cast, Op, Type, Value, bit_mask, sign_extend};
+use wavec_analysis::ir::{BinOp, Cast, Flags, Op, Type, Value, bit_mask, sign_extend};
 
 use crate::expand::Expander;
 
@@ -235,7 +235,13 @@ impl Expander<'_> {
         }
         let ((left, left_high), (right, right_high)) = (self.halves(left), self.halves(right));
         let is_long = self.icmp(Ne, self.or(left_high, right_high), 0);
-        self.branch(is_long, general, || self.zext(self.divide_32(wanted, left, right), Type::I64))
+        let test = self.block.get();
+        let result =
+            self.branch(is_long, general, || self.zext(self.divide_32(wanted, left, right), Type::I64));
+        let body = &mut **self.body.borrow_mut();
+        let branch = body.terminator(test);
+        body[branch].flags |= Flags::UNLIKELY;
+        result
     }
 
     fn divide_bit_by_bit(&self, wanted: Wanted, left: Value, right: Value) -> Value {

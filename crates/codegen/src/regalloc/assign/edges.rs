@@ -28,6 +28,9 @@ impl Walk<'_> {
         let inner = (block.header == index).then(|| block.start..problem.block(block.latch).end);
         let is_tight = self.liveness.peak > self.limits.allowed.count();
         let spare = inner.clone().filter(|_| is_tight).map(|points| self.spill_around_loop(points));
+        if inner.is_some() && !problem.clobbers.is_empty() {
+            self.return_to_plan();
+        }
         if let Some((edge, _)) = model {
             self.place_phis(edge, spare.map_or(0, |(_, growth)| growth));
         }
@@ -55,6 +58,20 @@ impl Walk<'_> {
         for index in snapshot {
             let (unit, register) = self.snapshots[index];
             self.put(unit, register);
+        }
+    }
+
+    /// Moves values to their planned registers, which calls preserve. An input that waited in its own for a
+    /// call to evict it would go back and forth in each iteration.
+    fn return_to_plan(&mut self) {
+        for register in self.taken.iter() {
+            let unit = self.holders[register as usize];
+            let free = self.limits.allowed - self.taken;
+            let can_move = self.is_planned(unit) && !self.problem.unit(unit).all_lanes;
+            if let Some(planned) = self.preferred(unit).filter(|&planned| can_move && free.has(planned)) {
+                self.release(register);
+                self.put(unit, planned);
+            }
         }
     }
 

@@ -94,6 +94,14 @@ impl Selector<'_> {
         let is_plain = |operand: Operand| {
             !operand.is_vector() && operand.temp().is_some() && self.collected(operand).is_none()
         };
+        if dwords == 2 && op == BinOp::And {
+            let inverted = |side| Some(self.values.peek(self.absorbable(side).and(self.negated(side))?));
+            let mut forms =
+                [(a, right), (b, left)].into_iter().filter_map(|(kept, side)| Some([kept, inverted(side)?]));
+            if let Some(src) = forms.find(|src| src.iter().all(|&operand| is_plain(operand))) {
+                return self.emit(Op::S_AND_NOT1_B64, &src);
+            }
+        }
         if dwords == 2 && is_plain(a) && is_plain(b) {
             let wide = match op {
                 BinOp::And => Op::S_AND_B64,
