@@ -19,6 +19,11 @@ pub enum Style {
 impl Style {
     pub const ALL: [Style; 4] = [Style::Small, Style::Floats, Style::Random, Style::Edges];
 
+    /// After one trial of each style come those with a single lane, in which nothing can race.
+    pub fn is_for_one_lane(seed: u64) -> bool {
+        seed >= Style::ALL.len() as u64
+    }
+
     pub fn of(seed: u64) -> Style {
         Style::ALL[seed as usize % Style::ALL.len()]
     }

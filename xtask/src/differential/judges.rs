@@ -12,7 +12,7 @@ use super::Verdict;
 use super::builds::Builds;
 use super::comparison::{Difference, differences};
 use super::inputs::Style;
-use super::trial::{Runner, Subject};
+use super::trial::{Runner, Subject, interpreted};
 
 /// How many runs of the interpreter span the results that the IR allows.
 const READINGS: u64 = 24;
@@ -105,8 +105,7 @@ impl<'a> Judges<'a> {
     fn bodies(&self) -> &[Body] {
         self.bodies.get_or_init(|| {
             let mut db = Database::default();
-            let wrappers: String = self.subjects.iter().map(Subject::wrapper).collect();
-            let file = SourceFile::load(&mut db, format!("{}{wrappers}", self.text));
+            let file = SourceFile::load(&mut db, interpreted(self.text, self.subjects));
             bodies(&db, file)
         })
     }

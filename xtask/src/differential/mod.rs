@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use wavec_analysis::db::{Database, SourceFile, body};
-use wavec_analysis::ir::Type;
+use wavec_analysis::ir::{CallingConvention, Op, Type};
 
 use builds::Builds;
 use inputs::{Style, float_format};
@@ -124,6 +124,10 @@ fn subjects(text: &str) -> Vec<Subject> {
             name: global.name.get().into(),
             signature: global.signature()?,
             floats,
+            has_helpers: matches!(global.signature()?.convention, CallingConvention::Shader(_))
+                && body.insts.values().any(
+                    |inst| matches!(inst.op, Op::Intrinsic(intrinsic) if intrinsic.name().contains("wqm")),
+                ),
         })
     };
     file.globals(&db).iter().filter_map(subject).collect()
@@ -175,7 +179,13 @@ fn compare_source(
         let judges = Judges::new(&builds, text, subjects);
         for subject in subjects {
             let seeds = 0..Style::ALL.len() as u64;
-            let trials = seeds.map(|seed| judges.judge(subject, seed, &reference, &candidate));
+            let judge = |seed| judges.judge(subject, seed, &reference, &candidate);
+            let trials = seeds.map(|seed| match judge(seed) {
+                first @ (Verdict::Undefined, _) => {
+                    std::cmp::max_by_key(judge(seed + Style::ALL.len() as u64), first, |trial| trial.0)
+                }
+                other => other,
+            });
             let (verdict, detail) = trials.rev().max_by_key(|trial| trial.0).expect("there is a style");
             report(verdict, &subject.name, &detail);
             verdicts.push((subject.name.clone(), verdict));

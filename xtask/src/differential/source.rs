@@ -35,7 +35,7 @@ fn runnable(triple: &str, text: &str) -> String {
     let lines =
         text.lines().map(|line| if line.starts_with("target ") || line.starts_with(';') { "" } else { line });
     let text = format!("target triple = \"{triple}\" {}\n", lines.collect::<Vec<_>>().join("\n"));
-    [space::GLOBAL, space::LDS, space::CONSTANT]
+    [space::GLOBAL, space::LDS, space::CONSTANT, space::CONSTANT_32BIT]
         .into_iter()
         .fold(with_callees(text), |text, space| with_addresses(&text, space))
 }
@@ -68,7 +68,7 @@ fn with_callees(mut text: String) -> String {
 /// On one line, like the declaration, and weak so that no compiler looks inside.
 fn stand_in(global: &Global, exchange: u64) -> Option<String> {
     let (name, signature) = (global.name.get(), global.signature()?);
-    let is_plain = signature.convention == CallingConvention::C && signature.variadic.is_none();
+    let is_plain = signature.convention == CallingConvention::C;
     if global.defined || !is_plain || name.starts_with("llvm.") || name.contains(['"', '\\']) {
         return None;
     }
@@ -83,6 +83,7 @@ fn stand_in(global: &Global, exchange: u64) -> Option<String> {
             _ = write!(body, "store volatile {} %a{index}, {} ", param.ty, slot(index + 1));
         }
     }
+    params.extend(signature.variadic.map(|_| "...".to_owned()));
     _ = match signature.ret.ty {
         Type::Void => write!(body, "ret void"),
         ty => write!(body, "%r = load volatile {ty}, {} ret {ty} %r", slot(0)),

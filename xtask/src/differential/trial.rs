@@ -32,6 +32,8 @@ pub struct Subject {
     pub signature: &'static Signature,
     /// The float formats that its body computes with.
     pub floats: Vec<Float>,
+    /// It is a shader that asks for helper lanes, which the interpreter lacks.
+    pub has_helpers: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -109,14 +111,21 @@ impl Subject {
         };
         if self.signature.convention == CallingConvention::Kernel {
             // One wave at most, so that races come out the same way in any code.
-            let lanes =
-                if Style::of(seed) == Style::Random { 1 } else { self.signature.max_group_size().min(29) };
+            let lanes = if Style::of(seed) == Style::Random || Style::is_for_one_lane(seed) {
+                1
+            } else {
+                self.signature.max_group_size().min(29)
+            };
             dispatch.group_size = self.signature.required_group_size.unwrap_or([lanes, 1, 1]);
             let images =
                 types.iter().filter(|ty| ty.alloc_size() > 0).flat_map(|&ty| generator.images(ty, 1));
             dispatch.args = images.map(Argument::Bytes).collect();
         } else {
-            let exec: u64 = if Style::of(seed) == Style::Floats { u64::MAX } else { 0x8100_0402_8001_0d36 };
+            let exec: u64 = match Style::of(seed) {
+                _ if Style::is_for_one_lane(seed) => 4,
+                Style::Floats => u64::MAX,
+                _ => 0x8100_0402_8001_0d36,
+            };
             let lanes = |param: &Param| if param.attributes.has(AttrFlags::IN_REG) { 1 } else { 64 };
             let images: Vec<_> =
                 self.signature.params.iter().map(|param| generator.images(param.ty, lanes(param))).collect();
@@ -124,8 +133,8 @@ impl Subject {
                 Runner::Reference(code) | Runner::Candidate(code) => {
                     return self.call(code, &images, exec, step_limit, &mut memory).map(|()| memory);
                 }
-                Runner::Interpreter(..) if self.is_shader() => {
-                    return Err(Fault::unsupported("a shader in the interpreter"));
+                Runner::Interpreter(..) if self.has_helpers => {
+                    return Err(Fault::unsupported("helper lanes in the interpreter"));
                 }
                 Runner::Interpreter(_, options) => {
                     (dispatch.kernel, dispatch.group_size[0]) =
@@ -271,6 +280,33 @@ impl Subject {
                 | ieee << 9,
         )
     }
+}
+
+/// The module for the interpreter: with wrappers, and with exports that store as [`shade`] does.
+pub fn interpreted(text: &str, subjects: &[Subject]) -> String {
+    let store = |channel: u64| {
+        format!(
+            "%mask{channel} = and i32 %enable, {}
+             %on{channel} = icmp ne i32 %mask{channel}, 0
+             %own{channel} = getelementptr [64 x i32], ptr %first, i32 {channel}
+             %to{channel} = select i1 %on{channel}, ptr %own{channel}, ptr inttoptr (i64 {} to ptr)
+             store i32 %value{channel}, ptr %to{channel}\n",
+            1 << channel,
+            EXPORTS - 4
+        )
+    };
+    let export = format!(
+        "define void @stored.export(i32 %target, i32 %enable, i32 %value0, i32 %value1, i32 %value2, i32 %value3, i1 %a, i1 %b) {{
+           %id = call i32 @llvm.amdgcn.workitem.id.x()
+           %first = getelementptr [256 x i32], ptr inttoptr (i64 {EXPORTS} to ptr), i32 %target, i32 %id
+           {}ret void
+         }}\n",
+        [0, 1, 2, 3].map(store).concat()
+    );
+    let text = ["f32", "i32"].into_iter().fold(text.to_owned(), |text, ty| {
+        text.replace(&format!("call void @llvm.amdgcn.exp.{ty}("), "call void @stored.export(")
+    });
+    text + &export + &subjects.iter().map(Subject::wrapper).collect::<String>()
 }
 
 /// Runs a shader and stores its exports. Returns the lanes that are left, and a register for each part.

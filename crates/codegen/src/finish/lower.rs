@@ -5,7 +5,7 @@ use wavec_isa::{Feature, Generation, Op, Operand, Target};
 use super::stream::{Block, Stream, plain};
 use crate::abi::convention::RETURN_ADDRESS;
 use crate::mir::physical::{self, Function, Inst, Kind};
-use crate::mir::{Condition, Terminator};
+use crate::mir::{Condition, Terminator, Waits};
 
 pub const BRANCHES: [(Condition, Op); 6] = [
     (Condition::Scc0, Op::S_CBRANCH_SCC0),
@@ -32,8 +32,14 @@ pub fn lower(mut function: Function, target: Target) -> Stream {
     let mut blocks = Vec::with_capacity(exit + 1);
     let exit_address = Operand::Reg(function.exit_address.unwrap_or(RETURN_ADDRESS), 2);
     for (index, block) in function.blocks.into_iter().enumerate() {
-        if !is_reached[index] || index == exit && ending.is_none() {
+        if !is_reached[index] {
             blocks.push(Block::default());
+            continue;
+        } else if index == exit && ending.is_none() {
+            // That code knows of nothing in flight.
+            let kind = Kind::Wait(Waits::all() - Waits::VECTOR_STORES);
+            let wait = Inst { kind, ..plain(wavec_isa::Inst::with_imm(Op::S_NOP, 0), block.origin) };
+            blocks.push(Block { insts: vec![wait], ..Block::default() });
             continue;
         }
         let mut insts = expand_addresses(block.insts, target);

@@ -150,6 +150,7 @@ bitflags::bitflags! {
         const VECTOR_STORES = 1 << 1;
         const LDS = 1 << 2;
         const SCALAR_LOADS = 1 << 3;
+        const EXPORTS = 1 << 4;
     }
 }
 

@@ -330,8 +330,9 @@ impl Selector<'_> {
         let exit_address = self.function.exit_address;
         let (mut passed, mut next) = (std::mem::take(&mut self.inputs.preserved), [0, 0]);
         for &piece in pieces.iter().filter(|_| exit_address.is_none()) {
-            // A shader returns its integers in SGPRs.
-            let is_scalar = self.function.is_entry && !self.ty(piece).scalar().is_float();
+            // A shader returns its integers in SGPRs, and a `double` counts as two of them.
+            let is_scalar = self.function.is_entry
+                && !matches!(self.ty(piece).scalar(), Type::F16 | Type::BF16 | Type::F32);
             for dword in self.passed_dwords(piece, signature.ret.attributes.flags) {
                 let index = &mut next[usize::from(is_scalar)];
                 let reg = if is_scalar { Reg::sgpr(*index) } else { Reg::vgpr(*index) };

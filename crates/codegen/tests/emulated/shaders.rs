@@ -44,6 +44,20 @@ struct Run {
     slots: Vec<[u32; 4]>,
 }
 
+fn call(live: u64, address: u64) -> Call {
+    let mut ids = Lanes::UNDEFINED;
+    lanes_of(quads(live)).for_each(|lane| (ids.value[lane], ids.undefined[lane]) = (lane as u32, 0));
+    Call {
+        function: "s".into(),
+        exec: live,
+        mode: Mode(0x1f0),
+        uniform: vec![address as u32, (address >> 32) as u32],
+        varying: vec![ids],
+        result_dwords: 1,
+        step_limit: 20_000,
+    }
+}
+
 /// Runs the shader with each of the masks.
 fn runs(compiled: &Compiled, shared: u64) -> impl Iterator<Item = Run> {
     MASKS.into_iter().map(move |mask| {
@@ -51,17 +65,7 @@ fn runs(compiled: &Compiled, shared: u64) -> impl Iterator<Item = Run> {
             (mask & u64::MAX >> (64 - compiled.code.target.wave_size()), Memory::default());
         let data = [UNTOUCHED; 256].into_iter().chain([shared as u32, (shared >> 32) as u32, 0, 0]);
         let address = memory.allocate("data", bytes(data), true);
-        let mut ids = Lanes::UNDEFINED;
-        lanes_of(quads(live)).for_each(|lane| (ids.value[lane], ids.undefined[lane]) = (lane as u32, 0));
-        let call = Call {
-            function: "s".into(),
-            exec: live,
-            mode: Mode(0x1f0),
-            uniform: vec![address as u32, (address >> 32) as u32],
-            varying: vec![ids],
-            result_dwords: 1,
-            step_limit: 20_000,
-        };
+        let call = call(live, address);
         let end = shade(&compiled.code, &call, 0, &mut memory)
             .unwrap_or_else(|fault| panic!("{fault}\n{}", compiled.listing));
         lanes_of(end.exec).for_each(|lane| assert_eq!(end.vectors[0].value[lane], x(lane)));
@@ -315,4 +319,22 @@ fn volatile_atomics_stay_apart() {
         compile("gfx900", &shader("cs", "%old = atomicrmw volatile add G %shared, i32 1 monotonic"), |_| {});
     assert_eq!(compiled.count("v_mbcnt"), 0);
     runs(&compiled, 0).for_each(|run| assert_eq!(run.slots[64][0], run.live.count_ones()));
+}
+
+#[test]
+fn results_have_arrived_when_a_shader_ends() {
+    let text = "define amdgpu_ps {float, double} @s(G inreg %data, i32 %id) {
+                  %own = getelementptr i32, G %data, i32 %id
+                  %x = load float, G %own
+                  %y = load double, G %data
+                  %first = insertvalue {float, double} poison, float %x, 0
+                  %both = insertvalue {float, double} %first, double %y, 1
+                  ret {float, double} %both
+                }";
+    for cpu in CPUS {
+        let mut memory = Memory::default();
+        let call = call(2, memory.allocate("data", bytes([5, 6]), false));
+        let end = shade(&compile(cpu, text, |_| {}).code, &call, 2, &mut memory).unwrap();
+        assert_eq!((end.vectors[0].value[1], end.scalars[0].value, end.scalars[1].value), (6, 5, 6));
+    }
 }

@@ -2,7 +2,7 @@
 
 use wavec_analysis::eval::Operation;
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{BinOp, Op, RmwOp, Type, bit_mask, space};
+use wavec_analysis::ir::{Access, BinOp, Op, RmwOp, Type, bit_mask, space};
 
 use super::cells::{Cells, Image, defined, is_defined, reinterpret, undefine, width};
 use super::wave::{STACK_START, Step};
@@ -119,11 +119,18 @@ impl Step<'_, '_> {
             {
                 image.undefined.fill(0xff);
             }
+            self.watch_for_races(lane, access, &image)?;
             return self.store(lane, pointer_ty, pointer, &image);
         }
-        self.load(lane, pointer_ty, pointer, ty.store_size())?.read(ty, out);
+        let image = self.load(lane, pointer_ty, pointer, ty.store_size())?;
+        self.watch_for_races(lane, access, &image)?;
+        image.read(ty, out);
         let new = match self.inst.op {
-            Op::AtomicRmw(op, _) => modify(op, ty, out, self.arg(1, lane))?,
+            Op::AtomicRmw(op, _) => {
+                let mut new = modify(op, ty, out, self.arg(1, lane))?;
+                self.vary_atomic(op, &mut new, [out, self.arg(1, lane)]);
+                new
+            }
             Op::CmpXchg(..) => {
                 let (old, success) = out.split_at_mut(width(ty));
                 let new;
@@ -133,6 +140,15 @@ impl Step<'_, '_> {
             _ => return Ok(()),
         };
         self.store(lane, pointer_ty, pointer, &Image::of(ty, &new))
+    }
+
+    fn watch_for_races(&mut self, lane: usize, access: Access, image: &Image) -> Result<(), Fault> {
+        if self.group.latitude.is_none() || !access.is_simple() {
+            return Ok(());
+        }
+        let Some(place) = locate(self.ty(0), self.arg(0, lane))? else { return Ok(()) };
+        let user = self.wave * self.group.options.wave_size + lane as u32;
+        self.group.races.record(place, user, &image.bytes, matches!(self.inst.op, Op::Store(_)))
     }
 
     /// Runs `memcpy`, `memmove` or `memset`.

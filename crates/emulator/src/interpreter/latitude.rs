@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 use wavec_analysis::intrinsics::Intrinsic as I;
-use wavec_analysis::ir::{BinOp, Cast, Flags, Op, Type, space};
+use wavec_analysis::ir::{BinOp, Cast, Flags, Op, RmwOp, Type, space};
 
 use super::cells::undefine;
 use super::lanes_of;
@@ -27,7 +27,8 @@ impl Step<'_, '_> {
             let out = &mut results[lane * width..][..width];
             let is_open = match self.inst.op {
                 Op::Cast(Cast::PtrToInt) => self.is_placed(self.ty(0), self.arg(0, lane)),
-                Op::Gep(_) if self.inst.flags.contains(Flags::IN_BOUNDS) => {
+                // Only an access through the result faults.
+                Op::Gep(_) => {
                     self.is_placed(self.ty(0), self.arg(0, lane)) && !self.is_placed(self.inst.ty, out)
                 }
                 Op::Intrinsic(intrinsic) => CLOCKS.contains(&intrinsic),
@@ -48,6 +49,24 @@ impl Step<'_, '_> {
             }
         }
         self.group.latitude = Some(random);
+    }
+
+    /// As [`Self::vary`], for what a float atomic leaves in memory.
+    pub fn vary_atomic(&mut self, op: RmwOp, new: &mut [Bits], operands: [&[Bits]; 2]) {
+        let (Some(random), Some(format)) = (&mut self.group.latitude, Float::of(self.inst.ty.scalar()))
+        else {
+            return;
+        };
+        for (element, cell) in new.iter_mut().enumerate().filter(|_| op != RmwOp::Xchg) {
+            let operands = operands.map(|cells| format.widen(cells[element].value));
+            let (signals, is_extreme) =
+                (operands.into_iter().any(is_signalling), matches!(op, RmwOp::FMin | RmwOp::FMax));
+            if format.widen(cell.value).is_nan() || signals && is_extreme && random.bool() {
+                cell.value = format.any_nan(random.u64(..), signals && random.bool());
+            } else if is_extreme && operands == [0.0; 2] && random.bool() {
+                cell.value ^= format.sign();
+            }
+        }
     }
 
     /// True if the value holds an address that the compiler or the loader has chosen.

@@ -14,6 +14,7 @@ mod latitude;
 mod matrix;
 mod program;
 mod pure;
+mod races;
 #[cfg(test)]
 mod tests;
 mod valu;
@@ -46,7 +47,7 @@ pub struct Options {
     /// Bytes of LDS for the variables that expansion has turned into addresses.
     pub placed_lds: u32,
     /// With a seed, what the IR leaves open is chosen at random, and addresses that a compiler chooses
-    /// are undefined where they show.
+    /// are undefined where they show. Data races and accesses that leave their object are faults.
     pub latitude: Option<u64>,
 }
 
@@ -80,6 +81,7 @@ struct Group<'a> {
     size: [u32; 3],
     steps: u64,
     latitude: Option<fastrand::Rng>,
+    races: races::Races,
     formulas: FxHashMap<(Intrinsic, Type, Type), Option<Alu>>,
 }
 
@@ -114,6 +116,7 @@ pub fn run_in(
         id,
         size,
         steps: 0,
+        races: Default::default(),
         latitude: options.latitude.map(fastrand::Rng::with_seed),
         formulas,
     };
@@ -133,6 +136,7 @@ pub fn run_in(
 
 impl Group<'_> {
     fn run(&mut self, step_limit: u64) -> Result<(), Fault> {
+        self.races.synchronize();
         self.lds = Buffer::uninitialized(self.placement.lds_size as usize);
         let count = self.size.iter().product::<u32>().div_ceil(self.options.wave_size);
         let mut waves: Vec<Wave> =

@@ -64,6 +64,11 @@ pub fn compute(body: &Body, inst: &Inst, args: &[&[Bits]], out: &mut [Bits]) -> 
             }
             None => undefine(inst.ty, out),
         },
+        Op::Intrinsic(Intrinsic::VECTOR_INSERT) => {
+            out.copy_from_slice(args[0]);
+            let part = out.iter_mut().skip((args[2][0].value as usize).saturating_mul(element));
+            part.zip(args[1]).for_each(|(cell, new)| *cell = *new);
+        }
         Op::Shuffle => {
             for (out, selector) in out.chunks_mut(element).zip(args[2]) {
                 match args[0].chunks(element).chain(args[1].chunks(element)).nth(selector.value as usize) {

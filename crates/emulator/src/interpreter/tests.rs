@@ -1,4 +1,5 @@
 use expect_test::{Expect, expect};
+use rustc_hash::FxHashSet;
 use wavec_analysis::db::parse_bodies;
 
 use super::*;
@@ -6,6 +7,10 @@ use crate::dispatch::Argument;
 
 /// Runs `code` in four lanes, with `%id`, and shows each lane's `%result`.
 fn check(code: &str, rest: &str, expected: Expect) {
+    expected.assert_eq(&outcome(code, rest, None));
+}
+
+fn outcome(code: &str, rest: &str, latitude: Option<u64>) -> String {
     let text = format!(
         "define amdgpu_kernel void @k(ptr addrspace(1) %out) {{
         entry:
@@ -26,16 +31,17 @@ fn check(code: &str, rest: &str, expected: Expect) {
         args,
         step_limit: 1000,
     };
-    let outcome =
-        run(&parse_bodies(&text), &Options { check_uniformity: true, ..Options::default() }, &mut dispatch);
+    let outcome = run(
+        &parse_bodies(&text),
+        &Options { check_uniformity: true, latitude, ..Options::default() },
+        &mut dispatch,
+    );
     let Argument::Buffer(out) = &dispatch.args[0] else { unreachable!() };
     let word = |at: usize| match out.undefined[at..at + 4] {
         [0, 0, 0, 0] => i32::from_le_bytes(out.bytes[at..at + 4].try_into().unwrap()).to_string(),
         _ => "?".to_owned(),
     };
-    expected.assert_eq(
-        &outcome.map_or_else(|fault| fault.message().to_owned(), |_| [0, 4, 8, 12].map(word).join(" ")),
-    );
+    outcome.map_or_else(|fault| fault.message().to_owned(), |_| [0, 4, 8, 12].map(word).join(" "))
 }
 
 #[test]
@@ -100,4 +106,35 @@ fn an_endless_loop_stops() {
         "",
         expect!["no end after 1000 instructions"],
     );
+}
+
+#[test]
+fn latitude_varies_only_what_the_ir_leaves_open() {
+    let count = |operation: &str| {
+        let code = format!("%f = {operation}\n%result = bitcast float %f to i32");
+        FxHashSet::from_iter((0..8).map(|seed| outcome(&code, "", Some(seed)))).len()
+    };
+    assert_eq!(count("fmul float 3.0, 7.0"), 1);
+    assert_eq!(count("fneg float 0x7FF8000000000000"), 1);
+    assert_eq!(count("call float @llvm.minimum(float 0.0, float -0.0)"), 1);
+    assert!(count("fmul contract float 3.0, 7.0") > 1);
+    assert!(count("fdiv float 0.0, 0.0") > 1);
+    assert!(count("call float @llvm.minnum(float 0.0, float -0.0)") > 1);
+}
+
+#[test]
+fn latitude_finds_races_and_stray_pointers() {
+    let race = |between: &str| {
+        let code = format!(
+            "%own = getelementptr i32, ptr addrspace(3) @a, i32 %id
+             store i32 %id, ptr addrspace(3) %own
+             {between}
+             %result = load i32, ptr addrspace(3) @a"
+        );
+        outcome(&code, "@a = addrspace(3) global [4 x i32] poison", Some(0))
+    };
+    assert_eq!(race(""), "two work-items race for memory");
+    assert_eq!(race("call void @llvm.amdgcn.s.barrier()"), "0 0 0 0");
+    let address = "%a = alloca i32, addrspace(5)\n%result = ptrtoint ptr addrspace(5) %a to i32";
+    assert_eq!(outcome(address, "", Some(0)), "? ? ? ?");
 }

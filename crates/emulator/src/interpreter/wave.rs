@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{AttrFlags, Dense, InlineAsm, Inst, Op, Type, Value, bit_mask, space};
+use wavec_analysis::ir::{
+    AttrFlags, CallingConvention, Dense, InlineAsm, Inst, Op, Type, Value, bit_mask, space,
+};
 
 use super::cells::{Cells, defined};
 use super::frame::Frame;
@@ -195,6 +197,12 @@ impl<'a> Wave<'a> {
         let Some(frame) = self.frames.last_mut() else { return Ok(()) };
         let (body, value) = (frame.function.body, frame.current());
         let inst = &body[value];
+        if group.latitude.is_some()
+            && (matches!(inst.op, Op::Fence(_))
+                || matches!(inst.op, Op::Intrinsic(name) if name.name().contains("barrier")))
+        {
+            group.races.synchronize();
+        }
         match inst.op {
             Op::Br | Op::CondBr | Op::Switch => {
                 frame.branch(value)?;
@@ -260,6 +268,9 @@ impl<'a> Wave<'a> {
                     None => Fault::new(FaultKind::Trap, "a call of what is no function"),
                 }
             })?;
+        if function.body.signature().convention == CallingConvention::Kernel {
+            return Err(Fault::new(FaultKind::Trap, "a call of a kernel"));
+        }
         let same = lanes_of(left).filter(|&lane| frame.get(inst.args[0], lane) == target);
         let mask = same.fold(0, |mask, lane| mask | 1 << lane);
         frame.callers = left & !mask;

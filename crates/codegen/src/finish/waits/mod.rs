@@ -157,6 +157,7 @@ impl Visit<'_> {
             (Waits::VECTOR_STORES, Counter::Store),
             (Waits::LDS, Counter::Ds),
             (Waits::SCALAR_LOADS, Counter::Km),
+            (Waits::EXPORTS, Counter::Export),
         ];
         for (kind, counter) in counters {
             if kinds.contains(kind) && self.state.events(counter) != Events::GROUP_INVALIDATE {

@@ -152,7 +152,11 @@ impl Selector<'_> {
 
     pub fn graphics(&mut self, value: Value, intrinsic: Intrinsic) -> Option<Operand> {
         let is_shader = matches!(self.body.signature().convention, CallingConvention::Shader(_));
+        // The two ways to interpolate have instructions of one name.
+        let has_registers = self.target.generation() >= Generation::Gfx11;
         Some(match intrinsic {
+            Intrinsic::AMDGCN_INTERP_P2 if has_registers => return None,
+            Intrinsic::AMDGCN_INTERP_INREG_P2 if !has_registers => return None,
             Intrinsic::AMDGCN_INIT_EXEC | Intrinsic::AMDGCN_INIT_EXEC_FROM_INPUT
                 if is_shader && self.block == 0 =>
             {

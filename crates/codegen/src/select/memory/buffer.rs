@@ -119,6 +119,9 @@ impl Selector<'_> {
         } else if self.body[value].flags.contains(Flags::NO_CLOBBER) {
             address.memory |= Memory::UNWRITTEN;
         }
+        if self.ty(value).is_aggregate() && self.target.has(Feature::Gfx90aInsts) {
+            return Some(self.unsupported("a buffer load with a status result"));
+        }
         let is_format = is_typed || action.ends_with(".format");
         let result = match action.strip_prefix("atomic.") {
             Some(word) => self.buffer_atomic(value, word, &address, data)?,
