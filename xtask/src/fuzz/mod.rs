@@ -214,6 +214,15 @@ mod tests {
     }
 
     #[test]
+    fn wide_atomics_combine_in_a_divergent_loop_and_after_it() {
+        let code = "%x = zext i32 %id to i64\nbr label %head
+            head:\n%i = phi i32 [ 0, %entry ], [ %j, %head ]\natomicrmw umax $P %shared, i64 %x monotonic
+            %j = add i32 %i, 9\n%more = icmp ult i32 %j, %id\nbr i1 %more, label %head, label %done
+            done:\natomicrmw add $P %slots, i64 %x monotonic";
+        check_code(code, "", None);
+    }
+
+    #[test]
     fn lanes_leave_a_loop_by_any_of_many_exits() {
         let tests = each(40, |i| {
             format!(

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod calls;
 mod control;
+mod indexing;
 mod lanes;
 mod memory;
 mod streams;
@@ -51,6 +52,8 @@ struct Features {
     by_value: bool,
     /// If not zero, arguments and results travel in aggregates, with this many copies of their own.
     copies: u32,
+    /// The type of the kernel's long vector.
+    indexed: Option<Type>,
     /// The share, in percent, of conditions and variables that are uniform.
     uniform_share: u32,
 }
@@ -68,6 +71,7 @@ struct Generator<'a> {
     /// Variables beyond these are counters and pointers, which ordinary statements must not assign.
     assignable: usize,
     pointer: Option<usize>,
+    indexed: Option<usize>,
     /// The counters of the loops around the code being made.
     counters: Vec<usize>,
     blocks: Vec<Block>,
@@ -131,6 +135,8 @@ impl Features {
         }
         let uniform_share = [10, 50, 50, 90][random.usize(..4)];
         let copies = [0, 0, 0, 0, 1, 2, 3, 9][random.usize(..8)];
+        let element = [Type::I32, Type::I32, Type::I64][random.usize(..3)];
+        let long = element.vector([10, 12, 16, 16, 24, 32][random.usize(..6)] / element.dwords());
         let mut chance = |percent| random.u32(..100) < percent;
         let (gotos, returns) = (chance(25), chance(25));
         Features {
@@ -148,6 +154,7 @@ impl Features {
             recursion: !gotos && chance(25),
             by_value: chance(15),
             copies,
+            indexed: chance(12).then_some(long),
             uniform_share,
         }
     }
@@ -172,6 +179,7 @@ impl<'a> Generator<'a> {
             variables: Vec::new(),
             assignable: 0,
             pointer: None,
+            indexed: None,
             counters: Vec::new(),
             blocks: vec![Block::default()],
             block: 0,
@@ -244,6 +252,9 @@ impl<'a> Generator<'a> {
             self.pointer = Some(self.variable(Type::Ptr(0), false));
             self.choose_pointer();
         }
+        if let Some(ty) = self.features.indexed.filter(|_| self.result.is_none()) {
+            self.indexed = Some(self.start_indexing(ty));
+        }
         let size = if self.result.is_none() { self.pick(&[3, 6, 12, 24, 40]) } else { self.random.u32(1..8) };
         if let Some((result, argument)) = self.result.zip(argument).filter(|_| self.features.recursion) {
             self.recurse(name, result, argument);
@@ -262,6 +273,7 @@ impl<'a> Generator<'a> {
             5 | 6 if !self.callees.is_empty() => self.call(),
             9 if self.features.memory => self.neighbours(),
             10 if self.features.memory && self.features.instructions => self.buffer_access(),
+            11..15 if let Some(variable) = self.indexed => self.use_index(variable),
             7 | 8 => {
                 let ty = self.any_type();
                 let value = self.expression(ty, 1);

@@ -26,6 +26,11 @@ impl Expander<'_> {
         let ty = self.ty(value);
         let (count, element) = (ty.dwords(), ty.scalar());
         match ty {
+            // As instructions, the halves could be shared with a loop, which whole-wave code cannot read from.
+            Type::I64 | Type::F64 if self.is_undefined(value) => {
+                let op = self.body.borrow()[value].op;
+                smallvec![self.constant(op, Type::I32, &[]); 2]
+            }
             RESOURCE => self.words(self.adopt(self.raw(Op::Cast(Cast::PtrToInt), Type::Int(128), &[value]))),
             Type::Ptr(_) if !is_legal_type(ty) => {
                 let mut words: Args = smallvec![self.part(value, 1)];

@@ -289,8 +289,9 @@ impl Walk<'_> {
         if in_place.is_some() && def.is_none() && (!packed || is_stuck) {
             return in_place;
         }
-        let aside =
-            def.filter(|def| !self.forbidden_for(def).is_empty()).map_or(Mask::EMPTY, |_| self.limits.aside);
+        // Packing is the last resort, and a wide operand may not fit without the registers that are set aside.
+        let goes_aside = packed || def.is_some_and(|def| !self.forbidden_for(def).is_empty());
+        let aside = if goes_aside { self.limits.aside } else { Mask::EMPTY };
         let candidates = (self.limits.allowed | aside).starts(len, align);
         if packed && !is_stuck {
             return candidates.iter().find(|&first| is_legal(first));
