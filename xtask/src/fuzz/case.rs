@@ -99,7 +99,7 @@ impl Case {
         let wave_size = if target.supports_wave_size(wanted) { wanted } else { target.wave_size() };
         let (target, group_size) =
             (target.with_wave_size(wave_size), [5, 37, 37, 64, 64, 64, 70, 128][random.usize(..8)]);
-        let program = generate(&mut random, target, group_size);
+        let program = generate(&mut random.fork(), target, group_size);
         let is_tight = random.u32(..3) == 0;
         let options = Options {
             level: [0, 1, 2, 3, 3, 3][random.usize(..6)],

@@ -8,6 +8,7 @@ use wavec_isa::{Feature, Op, Reg};
 
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Bank, Opcode};
+use crate::regalloc::vgpr_budget;
 use crate::select::Selector;
 
 /// Up to this many elements, comparing the index with each costs no more.
@@ -26,7 +27,9 @@ impl Selector<'_> {
         let (size, target) = (self.size_of(vector), self.target);
         let can_index = target.has(Feature::Movrel) || target.has(Feature::VgprIndexMode);
         let is_scalar = index.temp().is_some() && !index.is_vector();
-        if !can_index || !is_scalar || size / element_dwords <= MAX_COMPARED || size > MAX_TUPLE {
+        // Unlike single elements, a tuple cannot be spilled while it is read.
+        let fits = 2 * u32::from(size) <= vgpr_budget(self.context);
+        if !can_index || !is_scalar || !fits || size / element_dwords <= MAX_COMPARED || size > MAX_TUPLE {
             return None;
         }
         let whole = self.get(vector);
