@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use wavec_analysis::db::{Database, SourceFile, body};
+use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{CallingConvention, Op, Type};
 
 use builds::Builds;
@@ -125,9 +126,9 @@ fn subjects(text: &str) -> Vec<Subject> {
             signature: global.signature()?,
             floats,
             has_helpers: matches!(global.signature()?.convention, CallingConvention::Shader(_))
-                && body.insts.values().any(
-                    |inst| matches!(inst.op, Op::Intrinsic(intrinsic) if intrinsic.name().contains("wqm")),
-                ),
+                && body.insts.values().any(|inst| {
+                    matches!(inst.op, Op::Intrinsic(Intrinsic::AMDGCN_WQM | Intrinsic::AMDGCN_STRICT_WQM))
+                }),
         })
     };
     file.globals(&db).iter().filter_map(subject).collect()

@@ -332,9 +332,13 @@ fn shade(
             }
         }
     }
-    let broadcast =
-        |bits: Bits| Lanes { value: [bits.value as u32; 64], undefined: [bits.undefined as u32; 64] };
-    let (mut scalars, mut vectors) = (scalars.into_iter().map(broadcast), vectors.into_iter());
+    // An SGPR shows only what the first lane returns.
+    let in_first_lane = |bits: Bits| {
+        let mut register = Lanes::UNDEFINED;
+        register.set(exec.trailing_zeros() as usize % 64, bits);
+        register
+    };
+    let (mut scalars, mut vectors) = (scalars.into_iter().map(in_first_lane), vectors.into_iter());
     Ok((
         exec,
         result

@@ -7,7 +7,7 @@ use wavec_analysis::ir::{
 };
 
 use super::Expander;
-use super::legal::is_legal_type;
+use super::legal::{RESOURCE, is_legal_type};
 use super::memory::access::Place;
 use super::values::parts::{part_count, part_type, unsupported};
 use crate::abi::kernarg_offsets;
@@ -30,6 +30,8 @@ enum Passing {
     Float,
     /// In runs of this many elements, or else part by part.
     Split(u32),
+    /// The resources of a vector of fat pointers, then their offsets.
+    Unzipped,
 }
 
 /// A call that does not say how to pass a parameter follows the declaration of its callee.
@@ -60,6 +62,7 @@ impl Expander<'_> {
         match ty {
             Type::Int(bits) if bits == 1 || bits < 32 && extends => Passing::Word,
             Type::F16 | Type::BF16 if !self.can.half => Passing::Float,
+            Type::Vector(..) if ty.scalar() == Type::Ptr(space::BUFFER_FAT_POINTER) => Passing::Unzipped,
             Type::Vector(..) => match ty.scalar().bits() {
                 16 if self.can.half && !is_legal_type(ty) => Passing::Split(2),
                 16 if self.can.half => Passing::Whole,
@@ -86,6 +89,11 @@ impl Expander<'_> {
             Passing::Whole => pieces.push(value),
             Passing::Word => pieces.push(self.resize(value, Type::I32, attributes.has(AttrFlags::SIGN_EXT))),
             Passing::Float => pieces.push(self.fpext(value, Type::F32)),
+            Passing::Unzipped => {
+                for half in 0..2 {
+                    pieces.extend(self.parts(value).into_iter().map(|pointer| self.part(pointer, half)));
+                }
+            }
             Passing::Split(step) => {
                 for (start, run) in Self::runs(ty, step) {
                     let len = if ty.is_vector() { run.elements() } else { 1 };
@@ -101,6 +109,12 @@ impl Expander<'_> {
             Passing::Word => self.trunc(next(Type::I32), ty),
             Passing::Float if ty == Type::BF16 => self.field(ty, &[self.as_int(next(Type::F32))], 16),
             Passing::Float => self.fptrunc(next(Type::F32), ty),
+            Passing::Unzipped => {
+                let resources: Args = (0..ty.elements()).map(|_| next(RESOURCE)).collect();
+                let pointers =
+                    self.map(&resources, |resource| self.bundle(ty.scalar(), &[resource, next(Type::I32)]));
+                self.concat(ty, &pointers)
+            }
             Passing::Split(step) => {
                 let parts: Args =
                     Self::runs(ty, step).map(|(_, run)| self.receive(run, attributes, next)).collect();
@@ -124,6 +138,11 @@ impl Expander<'_> {
             Passing::Word => pieces
                 .push(as_piece(Type::I32, attributes.has(AttrFlags::ZERO_EXT).then(|| (0, 1 << ty.bits())))),
             Passing::Float => pieces.push(as_piece(Type::F32, None)),
+            Passing::Unzipped => {
+                for half in [RESOURCE, Type::I32] {
+                    pieces.extend(std::iter::repeat_n(as_piece(half, None), ty.elements() as usize));
+                }
+            }
             Passing::Split(step) => {
                 let kept = attributes.flags & (AttrFlags::IN_REG | AttrFlags::ZERO_EXT | AttrFlags::SIGN_EXT);
                 let attributes =

@@ -90,3 +90,18 @@ fn a_callee_that_scans_the_wave_spares_the_waiting_lanes() {
         compiled.assert_as_interpreted(64, &[0; 66]);
     }
 }
+
+#[test]
+fn fat_pointers_in_a_vector_pass_their_resources_first() {
+    let text = "define <2 x ptr addrspace(7)> @f(<2 x ptr addrspace(7)> %p) {
+                  %q = getelementptr i8, <2 x ptr addrspace(7)> %p, <2 x i32> <i32 1, i32 2>
+                  ret <2 x ptr addrspace(7)> %q
+                }";
+    let compiled = compile("gfx942", text, |_| {});
+    assert_eq!(
+        ["v8, 1, v8", "v9, 2, v9", "v_mov"].map(|text| compiled.count(text)),
+        [1, 1, 0],
+        "{}",
+        compiled.listing
+    );
+}

@@ -122,6 +122,11 @@ impl Step<'_, '_> {
                 out[0] = step.arg(0, lane)[0].map(|bits| bits >> lane & 1);
                 Ok(())
             }),
+            I::AMDGCN_WQM_VOTE => self.each(results, |step, lane, out| {
+                let quad = lanes_of(step.mask & 15 << (lane & !3));
+                out[0] = quad.fold(Bits::default(), |any, voter| any.join(step.arg(0, voter)[0]));
+                Ok(())
+            }),
             I::AMDGCN_BALLOT | I::AMDGCN_ICMP | I::AMDGCN_FCMP => self.ballot(intrinsic, results),
             _ => self.reduce(intrinsic, results),
         }

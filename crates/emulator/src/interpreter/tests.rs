@@ -33,7 +33,7 @@ fn outcome(code: &str, rest: &str, latitude: Option<u64>) -> String {
     };
     let outcome = run(
         &parse_bodies(&text),
-        &Options { check_uniformity: true, latitude, ..Options::default() },
+        &Options { check_uniformity: latitude.is_none(), latitude, ..Options::default() },
         &mut dispatch,
     );
     let Argument::Buffer(out) = &dispatch.args[0] else { unreachable!() };
@@ -137,4 +137,24 @@ fn latitude_finds_races_and_stray_pointers() {
     assert_eq!(race("call void @llvm.amdgcn.s.barrier()"), "0 0 0 0");
     let address = "%a = alloca i32, addrspace(5)\n%result = ptrtoint ptr addrspace(5) %a to i32";
     assert_eq!(outcome(address, "", Some(0)), "? ? ? ?");
+}
+
+#[test]
+fn a_killed_lane_leaves_its_callers_too() {
+    check(
+        "%low = icmp ult i32 %id, 2
+        br i1 %low, label %call, label %end
+        call:
+          call void @f(i32 %id)
+          br label %end
+        end:
+          %any = call i1 @llvm.amdgcn.wqm.vote(i1 %low)
+          %result = select i1 %any, i32 7, i32 9",
+        "define void @f(i32 %id) {
+          %stays = icmp eq i32 %id, 1
+          call void @llvm.amdgcn.kill(i1 %stays)
+          ret void
+        }",
+        expect!["0 7 7 7"],
+    );
 }

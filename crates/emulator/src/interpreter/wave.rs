@@ -214,6 +214,7 @@ impl<'a> Wave<'a> {
             Op::Call(_) if !matches!(body[inst.args[0]].op, Op::InlineAsm(_)) => {
                 return self.call(group, inst);
             }
+            Op::Intrinsic(Intrinsic::AMDGCN_KILL | Intrinsic::AMDGCN_WQM_DEMOTE) => return self.kill(inst),
             Op::Intrinsic(Intrinsic::AMDGCN_ENDPGM) => {
                 self.frames.clear();
                 return Ok(());
@@ -304,6 +305,28 @@ impl<'a> Wave<'a> {
         Ok(())
     }
 
+    /// Ends the lanes whose argument is false. There are no helper lanes to demote them to.
+    fn kill(&mut self, inst: &Inst) -> Result<(), Fault> {
+        let Some(frame) = self.frames.last_mut() else { return Ok(()) };
+        let mut killed = 0;
+        for lane in lanes_of(frame.mask) {
+            killed |= (defined(frame.get(inst.args[0], lane), "the condition of a kill")? ^ 1) << lane;
+        }
+        frame.next += 1;
+        self.frames.iter_mut().for_each(|frame| frame.mask &= !killed);
+        while self.frames.last_mut().is_some_and(|frame| frame.mask == 0 && !frame.resume()) {
+            self.leave_frame();
+        }
+        Ok(())
+    }
+
+    fn leave_frame(&mut self) {
+        self.frames.pop();
+        if let Some(caller) = self.frames.last_mut().filter(|caller| caller.callers == 0) {
+            caller.next += 1;
+        }
+    }
+
     /// Returns from the current function with the active lanes.
     fn finish(&mut self, ret: &Inst) -> Result<(), Fault> {
         if let [.., caller, callee] = &mut self.frames[..] {
@@ -313,12 +336,8 @@ impl<'a> Wave<'a> {
                 caller.get_mut(call, lane).iter_mut().zip(pieces).for_each(|(cell, piece)| *cell = *piece);
             }
         }
-        if self.frames.last_mut().is_some_and(Frame::resume) {
-            return Ok(());
-        }
-        self.frames.pop();
-        if let Some(caller) = self.frames.last_mut().filter(|caller| caller.callers == 0) {
-            caller.next += 1;
+        if !self.frames.last_mut().is_some_and(Frame::resume) {
+            self.leave_frame();
         }
         Ok(())
     }
