@@ -66,6 +66,7 @@ impl Simplifier<'_> {
         }
         let folded = match self.body.as_const(right) {
             Some(bits) => self.fold_with_constant(op, flags, left, bits),
+            None if op == Or && self.stage == Stage::Legal => self.move_offset_out(value),
             None => self.cancel(op, left, right),
         };
         folded.or_else(|| self.narrow(value, op))
@@ -193,13 +194,31 @@ impl Simplifier<'_> {
         }
         // Neighbours that differ by a constant before the shift still do after it.
         let (base, offset, sum_flags) = self.as_offset(left)?;
-        if op != LShr || offset.trailing_zeros() < amount as u32 || !sum_flags.contains(Flags::NUW) {
-            return None;
-        }
+        let is_unsigned = sum_flags.contains(Flags::NUW);
+        let (offset, sum_flags) = match op {
+            LShr if is_unsigned && offset.trailing_zeros() >= amount as u32 => (offset >> amount, NO_WRAP),
+            Shl if self.stage == Stage::Legal && ty == Type::I32 => {
+                (offset << amount, flags & sum_flags & Flags::NUW)
+            }
+            _ => return None,
+        };
         let amount_value = self.constant(ty, amount);
         self.existing(Op::Binary(op), ty, &[base, amount_value])?;
         let shifted = self.binary(op, base, amount_value, NONE);
-        Some(self.binary_const(Add, shifted, offset >> amount, NO_WRAP))
+        Some(self.binary_const(Add, shifted, offset, sum_flags))
+    }
+
+    /// Turns `a | (b | constant)` into `(a | b) | constant`, where all are disjoint and `a | b` is there.
+    fn move_offset_out(&mut self, value: Value) -> Option<Value> {
+        let is_disjoint = |value: Value| self.body[value].flags.contains(Flags::DISJOINT);
+        let (left, right, ty) = (self.arg(value, 0), self.arg(value, 1), self.ty(value));
+        let (rest, offset) = [(left, right), (right, left)].into_iter().find_map(|(other, sum)| {
+            let (base, offset) =
+                self.with_constant(sum, Or).filter(|_| is_disjoint(value) && is_disjoint(sum))?;
+            self.existing(Op::Binary(Or), ty, &[other, base]).map(|_| ([other, base], offset))
+        })?;
+        let rest = self.binary(Or, rest[0], rest[1], Flags::DISJOINT);
+        Some(self.binary_const(Or, rest, offset, Flags::DISJOINT))
     }
 
     /// An argument of `value` that has the same `demanded` bits.
