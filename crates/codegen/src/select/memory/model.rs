@@ -125,7 +125,6 @@ impl Selector<'_> {
     fn cache_operation(&mut self, op: Op, bits: u8) {
         let inst = self.push(op, &[], &[]);
         (inst.mods.cache, inst.memory) = (bits, Memory::GLOBAL | Memory::ORDERED);
-        self.pseudo(Opcode::Barrier, &[], &[]);
     }
 
     fn release(&mut self, scope: Scope, spaces: Memory, orders_other_spaces: bool) {
