@@ -69,11 +69,28 @@ pub fn quote_name(name: &str) -> Cow<'_, str> {
     if plain { name.into() } else { quote(name.as_bytes()).into() }
 }
 
+/// For a text of fewer than 256 letters. Several letters share each count.
+fn letter_counts(text: &str) -> [u8; 64] {
+    let mut counts = [0; 64];
+    text.chars().for_each(|letter| counts[letter as usize % 64] += 1);
+    counts
+}
+
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
     const LONGEST: usize = 100;
     let allowed = (name.len() / 3).clamp(1, 3);
-    let similar = |other: &T| name.len() <= LONGEST && other.as_ref().len().abs_diff(name.len()) <= allowed;
+    if name.len() > LONGEST {
+        return None;
+    }
+    let own = letter_counts(name);
+    // A slip changes at most two counts, which rules out most candidates far faster than their distance.
+    let similar = |other: &T| {
+        let changes =
+            |counts: [u8; 64]| own.iter().zip(counts).map(|(a, b)| usize::from(a.abs_diff(b))).sum::<usize>();
+        other.as_ref().len().abs_diff(name.len()) <= allowed
+            && changes(letter_counts(other.as_ref())) <= 2 * allowed
+    };
     let scored = candidates
         .into_iter()
         .filter(similar)

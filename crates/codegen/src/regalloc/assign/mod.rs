@@ -74,11 +74,12 @@ pub fn run(
     webs: &Webs,
     limits: &Limits,
 ) -> Result<Assignment, Stuck> {
+    const FEWEST_LEFT: u32 = 6;
     let mut result = walk(problem, liveness, webs, limits);
     // Waiting lanes can fill every register. Then more and more are set aside for whole-wave writes.
-    let counts = std::iter::successors(Some(4), |count| Some(2 * count));
-    for count in
-        counts.take_while(|&count| !problem.waiting.is_empty() && 2 * count <= limits.allowed.count())
+    let counts = std::iter::successors(Some(4), |count| Some(count + 4.max(count / 2)));
+    for count in counts
+        .take_while(|&count| !problem.waiting.is_empty() && count + FEWEST_LEFT <= limits.allowed.count())
     {
         if result.is_ok() {
             break;
