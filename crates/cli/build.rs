@@ -53,8 +53,18 @@ fn link_statically(folder: &str) -> io::Result<()> {
 
 /// Puts the functions that a build runs side by side, where few page faults map them all.
 fn gather_hot_code(folder: &str) -> io::Result<()> {
-    let patterns = include_str!("hot-functions.txt").lines().filter(|line| !line.starts_with('#'));
-    let sections: String = patterns.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
+    let lines = include_str!("hot-functions.txt").lines().filter(|line| !line.starts_with('#'));
+    let (patterns, symbols): (Vec<_>, Vec<_>) = lines.partition(|line| line.contains('*'));
+    // These go to the start of `.text`, which follows the section of the patterns.
+    let order = format!("{folder}/hot.txt");
+    fs::write(&order, symbols.join("\n"))?;
+    pass_to_linker(&[
+        "-Xlinker",
+        &format!("--symbol-ordering-file={order}"),
+        "-Wl,--no-warn-symbol-ordering",
+    ]);
+    let sections: String =
+        patterns.iter().map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
     // Linux then caches the new file in huge pages, as it does a copy, and can map the code in whole ones.
     pass_to_linker(&["-Wl,--mmap-output-file", "-Wl,-z,max-page-size=0x200000,-z,separate-code"]);
     pass_script(&format!("{folder}/hot.ld"), &format!(".text.hot : {{\n{sections}}}"), "BEFORE .text")

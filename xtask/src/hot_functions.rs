@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSymbol};
 
 use crate::{bench, root};
 
@@ -28,10 +29,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let wavec = args.wavec.map_or_else(bench::release_build, Ok)?;
-    let mut builds = BTreeMap::<String, usize>::new();
+    let (instances, mut builds) = (count_instances(&wavec)?, BTreeMap::<String, usize>::new());
     for (file, cpu) in args.files.iter().zip(CPUS.iter().cycle()) {
-        let patterns = trace(&wavec, file, cpu).with_context(|| file.display().to_string())?;
-        patterns.into_iter().for_each(|pattern| *builds.entry(pattern).or_default() += 1);
+        for symbol in trace(&wavec, file, cpu).with_context(|| file.display().to_string())? {
+            // One instance of a generic function keeps its hash, or it would bring the others along.
+            let pattern = without_hashes(&symbol);
+            if let Some(&count) = instances.get(&pattern) {
+                *builds.entry(if count == 1 { pattern } else { symbol }).or_default() += 1;
+            }
+        }
     }
     // A few steps of frequency keep related functions together, and the file's changes small.
     let mut patterns: Vec<_> = builds.into_iter().collect();
@@ -40,6 +46,16 @@ pub fn run(args: Args) -> Result<()> {
     Ok(fs::write(root().join("crates/cli/hot-functions.txt"), format!("{HEADER}{lines}"))?)
 }
 
+/// How many symbols of the program each pattern matches.
+fn count_instances(program: &Path) -> Result<BTreeMap<String, usize>> {
+    let (bytes, mut counts) = (fs::read(program)?, BTreeMap::new());
+    for symbol in object::File::parse(&*bytes)?.symbols() {
+        *counts.entry(without_hashes(symbol.name()?)).or_default() += 1;
+    }
+    Ok(counts)
+}
+
+/// The functions that one build runs.
 fn trace(wavec: &Path, file: &Path, cpu: &str) -> Result<BTreeSet<String>> {
     let folder = tempfile::tempdir()?;
     let mut valgrind = Command::new("valgrind");
@@ -48,20 +64,18 @@ fn trace(wavec: &Path, file: &Path, cpu: &str) -> Result<BTreeSet<String>> {
     valgrind.args(["build", "--mcpu", cpu, "-o", "code"]).arg(file.canonicalize()?);
     ensure!(valgrind.status().context("cannot run valgrind")?.success(), "the build failed");
     let trace = fs::read_to_string(folder.path().join("trace"))?;
-    Ok(trace.lines().filter_map(|line| pattern(line.strip_prefix("fn=")?)).collect())
+    Ok(trace.lines().filter_map(|line| line.strip_prefix("fn=")).map(str::to_owned).collect())
 }
 
-/// The symbol without its hashes, which change with the toolchain and the dependencies.
-fn pattern(symbol: &str) -> Option<String> {
-    let is_plain = |char: char| char.is_ascii_alphanumeric() || "_.$".contains(char);
-    if !symbol.chars().all(is_plain) || symbol.starts_with("0x") {
-        return None;
-    }
+/// Hashes change with the toolchain and the dependencies. `*` stands for each.
+fn without_hashes(symbol: &str) -> String {
     if let Some((path, _)) = symbol.rsplit_once("17h").filter(|_| symbol.starts_with("_ZN")) {
-        return Some(format!("{path}17h*"));
+        return format!("{path}17h*");
     }
     // The newer mangling has `Cs`, a hash and `_` before the name of each crate.
-    let mut parts = symbol.split("Cs");
-    let start = parts.next()?.to_owned();
-    Some(parts.fold(start, |pattern, part| pattern + "Cs*" + part.find('_').map_or(part, |end| &part[end..])))
+    let parts = symbol.split("Cs").enumerate().map(|(index, part)| match part.find('_') {
+        Some(end) if index > 0 => &part[end..],
+        _ => part,
+    });
+    parts.collect::<Vec<_>>().join("Cs*")
 }
