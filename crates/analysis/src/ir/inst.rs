@@ -291,6 +291,16 @@ impl Ordering {
     pub fn releases(self) -> bool {
         matches!(self, Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
     }
+
+    /// The one ordering that serves a `cmpxchg` whether it succeeds or fails.
+    pub fn with_failure(self, failure: Ordering) -> Ordering {
+        match (self, failure) {
+            (_, Ordering::SeqCst) => Ordering::SeqCst,
+            (Ordering::Monotonic, Ordering::Acquire) => Ordering::Acquire,
+            (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
+            _ => self,
+        }
+    }
 }
 
 /// Synchronization scopes, from narrow to wide.

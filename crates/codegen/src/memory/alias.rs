@@ -128,8 +128,13 @@ impl Objects {
             Op::Load(access) if access.is_simple() => Touch::Reads(accessed(value)),
             Op::Store(access) if access.is_simple() => Touch::Writes(accessed(inst.args[1])),
             // What is acquired from beyond the workgroup may have been written by other code.
-            Op::Load(access) | Op::AtomicRmw(_, access) | Op::CmpXchg(access, _) | Op::Fence(access)
+            Op::Load(access) | Op::AtomicRmw(_, access) | Op::Fence(access)
                 if access.ordering.acquires() && access.scope >= Scope::Agent =>
+            {
+                Touch::Anything
+            }
+            Op::CmpXchg(access, failure)
+                if access.ordering.with_failure(failure).acquires() && access.scope >= Scope::Agent =>
             {
                 Touch::Anything
             }

@@ -47,6 +47,13 @@ fn barriers_order_lds_and_write_nothing() {
 }
 
 #[test]
+fn a_swap_acquires_even_if_only_its_failure_says_so() {
+    let code = "%x = cmpxchg L %s, i32 0, i32 1 monotonic acquire; %a = load i32, G %p; store i32 %a, L %s";
+    check("G %p, L %s", code, expect!["load i32, store i32"]);
+    check("G %p, L %s", &code.replace("acquire", "monotonic"), expect!["unwritten i32, store i32"]);
+}
+
+#[test]
 fn a_later_store_in_a_loop_counts() {
     let code = "br label %loop; loop:; %a = load i1, G %p; store i32 1, G %q; br i1 %a, label %loop, label %end; end:";
     check("G %p, G %q", code, expect!["load i8, store i32"]);

@@ -111,8 +111,9 @@ impl Expander<'_> {
     pub fn exchange(&self, op: Op, pointer: Value, expected: Value, new: Value) -> (Value, Value) {
         let ty = self.ty(expected);
         let old = match op {
-            Op::CmpXchg(access, _) if self.space(pointer) == space::BUFFER_FAT_POINTER => {
-                let place = Place::new(pointer, access, Flags::empty());
+            Op::CmpXchg(access, failure) if self.space(pointer) == space::BUFFER_FAT_POINTER => {
+                let ordering = access.ordering.with_failure(failure);
+                let place = Place::new(pointer, Access { ordering, ..access }, Flags::empty());
                 self.through_buffer(
                     Intrinsic::AMDGCN_RAW_PTR_BUFFER_ATOMIC_CMPSWAP,
                     ty,

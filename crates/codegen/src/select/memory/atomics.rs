@@ -116,12 +116,7 @@ impl Selector<'_> {
             Family::Lds => [expected, new].iter().map(|&datum| self.in_vgprs(datum, dwords)).collect(),
             _ => Operands::from_slice(&[self.swap_data(new, expected, dwords)]),
         };
-        access.ordering = match (access.ordering, failure) {
-            (_, Ordering::SeqCst) => Ordering::SeqCst,
-            (Ordering::Monotonic, Ordering::Acquire) => Ordering::Acquire,
-            (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
-            (ordering, _) => ordering,
-        };
+        access.ordering = access.ordering.with_failure(failure);
         // A buffer returns the old value in the registers of its data.
         let size = if address.family == Family::Buffer { 2 * dwords } else { dwords };
         let old = if returns { self.temp(Bank::Vgpr, size) } else { Operand::None };
