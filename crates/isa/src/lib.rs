@@ -4,6 +4,7 @@
 
 mod binary;
 mod generated;
+pub mod hwreg;
 pub mod image;
 mod inst;
 mod limits;

@@ -259,6 +259,16 @@ fn pairs_have_the_bytes_that_llvm_gives_them() {
 }
 
 #[test]
+fn a_lone_bar_separates_only_named_fields() {
+    let target = Target::new("gfx900").unwrap();
+    assert!(parse(target, "v_add_f32 v0, | v1 |, v2").is_err());
+    assert_eq!(
+        parse(target, "s_waitcnt vmcnt(0) & lgkmcnt(1)"),
+        parse(target, "s_waitcnt vmcnt(0) lgkmcnt(1)")
+    );
+}
+
+#[test]
 fn damaged_input_is_refused_or_survives_another_round() {
     let mut rng = fastrand::Rng::with_seed(2);
     let junk = [

@@ -1,6 +1,6 @@
 //! The prologue that gives an entry point its private memory.
 
-use wavec_isa::{Generation, Op, Operand, Reg, Target};
+use wavec_isa::{Generation, Op, Operand, Reg, Target, hwreg};
 
 use super::EntryLayout;
 use crate::context::Context;
@@ -8,9 +8,6 @@ use crate::mir::physical::{Function, Inst, Kind};
 
 /// Where there is no runtime to pass the scratch buffer's address, the driver patches it in for these.
 const SCRATCH_RESOURCE_SYMBOLS: [&str; 2] = ["SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1"];
-
-const HW_REG_FLAT_SCRATCH_LOW: i32 = 20;
-const WHOLE_HW_REG: i32 = 31 << 11;
 
 /// Sets `flat_scratch` and, where scratch goes through a buffer, its descriptor in `s[0:3]`. All other
 /// inputs are then where `layout` says.
@@ -76,7 +73,7 @@ impl Prologue {
                 self.add_offset(init, init, wave_offset);
                 for half in 0..2 {
                     let set = self.push(Op::S_SETREG_B32, Operand::None, &[one(init.offset(half))]);
-                    set.isa.mods.imm = WHOLE_HW_REG | (HW_REG_FLAT_SCRATCH_LOW + i32::from(half));
+                    set.isa.mods.imm = hwreg::whole(hwreg::FLAT_SCRATCH_LOW + half).into();
                 }
             }
         }

@@ -3,17 +3,16 @@
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::IntPredicate::Ult;
 use wavec_analysis::ir::{Inst, Type, Value};
-use wavec_isa::Generation;
+use wavec_isa::{Generation, hwreg};
 
 use super::Expander;
 
-/// Operands of `s_getreg`: a register's number, and how many of its low bits.
-const fn low_bits(register: u32, count: u32) -> u32 {
-    register | (count - 1) << 11
+const fn low_bits(register: u16, count: u16) -> u32 {
+    hwreg::field(register, 0, count) as u32
 }
-const ROUNDING: u32 = low_bits(1, 4);
-const MODE: u32 = low_bits(1, 23);
-const EXCEPTIONS: u32 = low_bits(3, 5);
+const ROUNDING: u32 = low_bits(hwreg::MODE, 4);
+const MODE: u32 = low_bits(hwreg::MODE, 23);
+const EXCEPTIONS: u32 = low_bits(hwreg::TRAP_STATUS, 5);
 /// `llvm.get.rounding` skips this many numbers after the four of C.
 const RESERVED_NUMBERS: u32 = 4;
 
@@ -45,8 +44,8 @@ impl Expander<'_> {
             // gfx9 added the bit that clamps `half` overflows.
             Intrinsic::GET_FPMODE if inst.ty == Type::I32 => {
                 match self.target.generation() >= Generation::Gfx9 {
-                    true => self.and(get(low_bits(1, 24)), 0x87_f3ff),
-                    false => self.and(get(low_bits(1, 19)), 0x7_f3ff),
+                    true => self.and(get(low_bits(hwreg::MODE, 24)), 0x87_f3ff),
+                    false => self.and(get(low_bits(hwreg::MODE, 19)), 0x7_f3ff),
                 }
             }
             Intrinsic::GET_FPENV if inst.ty == Type::I64 => self.join(get(MODE), get(EXCEPTIONS)),

@@ -1,6 +1,6 @@
 //! Workarounds that rewrite code, rather than keep two instructions apart.
 
-use wavec_isa::{Feature, Format, Inst, Op, Operand, Reg};
+use wavec_isa::{Feature, Format, Inst, Op, Operand, Reg, hwreg};
 
 use super::flow::Insertions;
 use super::registers::{Operands, RegisterSet, Span};
@@ -15,8 +15,8 @@ pub fn work_around(stream: &mut Stream) {
         drop_priority_after_exports(stream);
     }
     if target.has(Feature::WaitXcnt) && stream.is_entry {
-        // `s_wait_xcnt` counts on the mode that replays several groups of accesses: bit 25 of MODE.
-        const REPLAY_MODE: i32 = 1 | 25 << 6;
+        // `s_wait_xcnt` counts on the mode that replays several groups of accesses.
+        const REPLAY_MODE: i32 = hwreg::field(hwreg::MODE, 25, 1) as i32;
         let set_mode = Inst {
             src: [Operand::Const(1), Operand::None, Operand::None, Operand::None],
             ..Inst::with_imm(Op::S_SETREG_IMM32_B32, REPLAY_MODE)

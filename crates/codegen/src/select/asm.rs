@@ -1,6 +1,6 @@
 //! Inline assembly: its constraints become operands, and its text goes on to the assembler.
 
-use wavec_analysis::ir::{InlineAsm, Type, Value};
+use wavec_analysis::ir::{InlineAsm, Type, Value, sign_extend};
 use wavec_isa::{AgprKind, Mods, Op, Reg, parse_register};
 
 use super::Selector;
@@ -48,6 +48,18 @@ fn place(code: &str, is_constant: bool) -> Option<Place> {
             'a' => Some(Place::Any(Bank::Agpr)),
             _ => None,
         }),
+    }
+}
+
+/// The assembler sees a number without its type. As in LLVM, it is signed under the general
+/// constraints, and under the others only if that makes it an inline constant.
+fn immediate(operand: Operand, ty: Type, code: &str) -> Operand {
+    match (operand, ty) {
+        (Const(bits), Type::Int(width @ 2..64)) => {
+            let signed = sign_extend(bits, width);
+            Const(if signed >= -16 || code.contains(['i', 'n', 'X']) { signed as u64 } else { bits })
+        }
+        _ => operand,
     }
 }
 
@@ -194,7 +206,7 @@ impl Selector<'_> {
         }
         statement.fixed.src.push(if let Place::Numbered(reg) = place { Some(reg) } else { None });
         statement.src.push(match place {
-            Place::Immediate => operand,
+            Place::Immediate => immediate(operand, ty, code),
             Place::Special(reg, _) => {
                 statement.special_inputs.push((Operand::Reg(reg, dwords), self.scalar(operand)));
                 Operand::Reg(reg, dwords)

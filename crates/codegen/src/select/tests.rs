@@ -33,6 +33,33 @@ fn check(cpu: &str, module: &str, words: &[&str], expect: Expect) {
 }
 
 #[test]
+fn assembly_gets_its_numbers_with_their_signs() {
+    let module = r#"define void @f() {
+        call void asm sideeffect "s_mov_b64 vcc, $0\0As_mov_b32 m0, ${1:n}", "i,i,~{vcc}"(i32 -5, i32 7)
+        ret void
+    }"#;
+    check(
+        "gfx900",
+        module,
+        &["s_mov"],
+        expect![[r#"
+        s_mov_b64 vcc -5
+        s_mov_b32 m0 -7
+    "#]],
+    );
+    assert!(listing("gfx900", &module.replace(":n", ":q")).contains("cannot assemble"));
+}
+
+#[test]
+fn a_buffer_swap_keeps_the_ordering_of_its_failure() {
+    let module = "define void @f(ptr addrspace(7) inreg %p) {
+        %s = cmpxchg ptr addrspace(7) %p, i32 1, i32 2 monotonic acquire
+        ret void
+    }";
+    assert!(listing("gfx942", module).contains("buffer_inv"));
+}
+
+#[test]
 fn assembly_gets_its_registers() {
     let module = r#"define i32 @f(i32 %a, i32 inreg %b) {
         %r = call i32 asm "v_xad_u32 $0, $1, $2, $3", "={v7},{v5},{m0},i,~{v6}"(i32 %a, i32 %b, i32 9)

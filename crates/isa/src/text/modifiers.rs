@@ -5,7 +5,7 @@ use super::print::{Printer, push_decimal, push_hex};
 use crate::binary::{Field, Fields};
 use crate::{
     Accepts, AluCounter, Feature, Format, Forms, Generation, ModFlags, Op, OpFlags, Operand, Variant, Wait,
-    image,
+    hwreg, image,
 };
 
 /// The name for a value, which the assembler refuses if it has none.
@@ -158,7 +158,7 @@ impl Printer<'_> {
     }
 
     fn hardware_register(&mut self, bits: u16) {
-        let (id, offset, width) = (bits & 63, bits >> 6 & 31, (bits >> 11) + 1);
+        let (id, offset, width) = hwreg::parts(bits);
         self.out.push_str("hwreg(");
         match symbol_name(&names::HARDWARE_REGISTERS, self.target, id) {
             Some(name) => self.out.push_str(name),

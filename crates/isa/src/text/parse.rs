@@ -89,7 +89,7 @@ fn find_op(target: Target, mnemonic: &str) -> Option<Op> {
 }
 
 pub(super) fn parse_single(target: Target, line: &str) -> Outcome<Parsed<'_>> {
-    let mut words = words::split(line).filter(|word| !matches!(*word, "&" | "|"));
+    let mut words = words::split(line);
     let written = words.next().unwrap_or_default().to_ascii_lowercase();
     let suffix = ["_e32", "_e64_dpp", "_e64", "_dpp", "_sdwa"]
         .into_iter()
@@ -249,7 +249,7 @@ impl<'a> Parser<'a> {
     fn operands(&mut self, words: &[&'a str]) -> Outcome {
         let (op, mut places) = (self.inst.op, self.places());
         if matches!(op, Op::S_WAITCNT | Op::S_WAITCNT_DEPCTR | Op::S_DELAY_ALU)
-            && words.iter().all(|word| word.ends_with(')'))
+            && words.iter().all(|&word| word.ends_with(')') || matches!(word, "&" | "|"))
         {
             self.inst.mods.imm = parse_modifiers::named_fields(self.target, op, words)?.into();
             return Ok(());

@@ -3,7 +3,7 @@
 use super::names::{self, Symbol};
 use super::parse::{Outcome, Parser, invalid};
 use super::words::{self, integer};
-use crate::{AluCounter, Counter, Format, Generation, ModFlags, Op, Target, Variant, Wait, image};
+use crate::{AluCounter, Counter, Format, Generation, ModFlags, Op, Target, Variant, Wait, hwreg, image};
 
 pub(super) const PLAIN_SDWA: Variant = Variant::Sdwa { dst_sel: 6, dst_unused: 2, src_sel: [6; 2], sext: 0 };
 const PLAIN_DPP: Variant =
@@ -218,8 +218,8 @@ pub(super) fn named_immediate(target: Target, word: &str) -> Option<u16> {
         .map(|part| number(&names::HARDWARE_REGISTERS, part))
         .collect();
     match parts?[..] {
-        [id @ ..64] => Some(id | 31 << 11),
-        [id @ ..64, offset @ ..32, width @ 1..=32] => Some(id | offset << 6 | (width - 1) << 11),
+        [id @ ..64] => Some(hwreg::whole(id)),
+        [id @ ..64, offset @ ..32, width @ 1..=32] => Some(hwreg::field(id, offset, width)),
         _ => None,
     }
 }
@@ -231,6 +231,7 @@ pub(super) fn named_fields(target: Target, op: Op, fields: &[&str]) -> Outcome<u
         .iter()
         .flat_map(|word| word.split_inclusive(')'))
         .map(|word| word.trim_start_matches(['&', '|']))
+        .filter(|word| !word.is_empty())
     {
         let mut add = || {
             let (name, value) = field.strip_suffix(')')?.split_once('(')?;

@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, BinOp, Cast, Flags, Type, Value};
-use wavec_isa::{Accepts, Feature, Mods, Op, OperandType, is_inline_constant};
+use wavec_isa::{Accepts, Feature, Mods, Op, OperandType, hwreg, is_inline_constant};
 
 use crate::mir::{Opcode, Operand};
 use crate::select::Selector;
@@ -283,8 +283,7 @@ impl Selector<'_> {
     }
 
     fn set_f32_denormals(&mut self, keep: bool) {
-        /// Bits 4 and 5 of the mode register.
-        const F32_DENORMAL_FIELD: i32 = 1 | 4 << 6 | 1 << 11;
+        const F32_DENORMAL_FIELD: u16 = hwreg::field(hwreg::MODE, 4, 2);
         let bits = 3 * u64::from(keep);
         if self.target.supports(Op::S_DENORM_MODE) {
             self.push_imm(
@@ -292,7 +291,8 @@ impl Selector<'_> {
                 bits | (12 * u64::from(self.context.float_mode.f16_f64_denormals)),
             );
         } else {
-            self.push(Op::S_SETREG_IMM32_B32, &[], &[Operand::Const(bits)]).mods.imm = F32_DENORMAL_FIELD;
+            self.push(Op::S_SETREG_IMM32_B32, &[], &[Operand::Const(bits)]).mods.imm =
+                F32_DENORMAL_FIELD.into();
         }
     }
 

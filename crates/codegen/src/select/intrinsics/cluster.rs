@@ -2,39 +2,39 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{BinOp, Value};
-use wavec_isa::{Feature, Mods, Op, Reg};
+use wavec_isa::{Feature, Mods, Op, Reg, hwreg};
 
 use crate::abi;
 use crate::mir::Operand::{self, Const};
 use crate::select::Selector;
 
 const M0: Operand = Operand::Reg(Reg::M0, 1);
-/// Bits 21 to 24 of `IB_STS2`.
-const FLAT_ID_FIELD: u64 = 28 | 21 << 6 | 3 << 11;
+/// Holds the workgroup's place in its cluster, and the cluster's size, in fields of four bits.
+const CLUSTER_INFO: Operand = Operand::Reg(Reg::TTMP0.offset(6), 1);
+const FLAT_ID_FIELD: u16 = hwreg::field(hwreg::IB_STATUS_2, 21, 4);
+/// Zero if the dispatch has no clusters.
+const CLUSTER_FIELD: u16 = hwreg::field(hwreg::IB_STATUS_2, 6, 4);
 
 impl Selector<'_> {
     /// With clusters, the architected register holds the cluster's id.
     pub fn group_id_in_cluster(&mut self, input: abi::Inputs) -> Operand {
-        /// Bits 6 to 9 of `IB_STS2`, which are zero if the dispatch has no clusters.
-        const CLUSTER_FIELD: i32 = 28 | 6 << 6 | 3 << 11;
         let (cluster, axis) = (self.input(input), (input.bits() / abi::Inputs::GROUP_ID_X.bits()).ilog2());
         if self.body.signature().attributes.string("amdgpu-cluster-dims") == Some("0,0,0") {
             return cluster;
         }
-        let packed = Operand::Reg(Reg::TTMP0.offset(6), 1);
-        let [within, last] = [0, 12].map(|first| self.bit_field(packed, first + 4 * axis, 4, false));
+        let [within, last] = [0, 12].map(|first| self.bit_field(CLUSTER_INFO, first + 4 * axis, 4, false));
         let size = self.add(last, Const(1));
         let first = self.multiply(cluster, size);
         let id = self.add(first, within);
-        let field = self.emit_with(Op::S_GETREG_B32, &[], Mods { imm: CLUSTER_FIELD, ..Mods::default() });
+        let field =
+            self.emit_with(Op::S_GETREG_B32, &[], Mods { imm: CLUSTER_FIELD.into(), ..Mods::default() });
         self.emit(Op::S_CMP_EQ_U32, &[field, Const(0)]);
         self.choose_on_scc([cluster, id], 1)
     }
 
     /// Four bits of what the hardware says about the cluster.
     fn cluster_field(&mut self, index: u32) -> Option<Operand> {
-        let packed = Operand::Reg(Reg::TTMP0.offset(6), 1);
-        self.target.has(Feature::Clusters).then(|| self.bit_field(packed, 4 * index, 4, false))
+        self.target.has(Feature::Clusters).then(|| self.bit_field(CLUSTER_INFO, 4 * index, 4, false))
     }
 
     /// An instruction on the barrier that argument 0 points to. Argument 1, if any, counts its members.
@@ -68,7 +68,7 @@ impl Selector<'_> {
             I::AMDGCN_CLUSTER_WORKGROUP_MAX_ID_Z => self.cluster_field(5)?,
             I::AMDGCN_CLUSTER_WORKGROUP_MAX_FLAT_ID => self.cluster_field(6)?,
             I::AMDGCN_CLUSTER_WORKGROUP_FLAT_ID if self.target.has(Feature::Clusters) => {
-                self.read_special(Op::S_GETREG_B32, FLAT_ID_FIELD)
+                self.read_special(Op::S_GETREG_B32, FLAT_ID_FIELD.into())
             }
             I::AMDGCN_S_BARRIER_INIT => self.on_named_barrier(Op::S_BARRIER_INIT, value),
             I::AMDGCN_S_BARRIER_JOIN => self.on_named_barrier(Op::S_BARRIER_JOIN, value),

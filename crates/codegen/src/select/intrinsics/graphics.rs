@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, BinOp, Body, CallingConvention, Dense, Type, Value};
-use wavec_isa::{Feature, Generation, Mods, Op, Variant};
+use wavec_isa::{Feature, Generation, Mods, Op, Variant, hwreg};
 
 use crate::expand::runs_whole_quads;
 use crate::mir::Operand::{self, Const};
@@ -16,7 +16,7 @@ const NO_WAIT: u8 = 7;
 /// The slot of `v_interp_mov_f32` that holds the first vertex's value.
 const FIRST_VERTEX: i32 = 2;
 /// The field of the mode register that rounds `half`, and the mode that its interpolation needs.
-const HALF_ROUNDING: i32 = 1 | 2 << 6 | 1 << 11;
+const HALF_ROUNDING: u16 = hwreg::field(hwreg::MODE, 2, 2);
 const TOWARD_ZERO: u64 = 3;
 
 impl Selector<'_> {
@@ -111,7 +111,7 @@ impl Selector<'_> {
         let is_half = matches!(op, Op::V_INTERP_P1LL_F16 | Op::V_INTERP_P1LV_F16 | Op::V_INTERP_P2_F16);
         let round = |this: &mut Self, mode| {
             if is_half {
-                this.push(Op::S_SETREG_IMM32_B32, &[], &[Const(mode)]).mods.imm = HALF_ROUNDING;
+                this.push(Op::S_SETREG_IMM32_B32, &[], &[Const(mode)]).mods.imm = HALF_ROUNDING.into();
             }
         };
         round(self, TOWARD_ZERO);

@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{self, CallingConvention, Type, Value, space};
-use wavec_isa::{Feature, Format, Generation, Mods, Op, Reg};
+use wavec_isa::{Feature, Format, Generation, Mods, Op, Reg, hwreg};
 
 use super::cross_lane::Reach;
 use crate::context::Os;
@@ -74,20 +74,20 @@ impl Selector<'_> {
     }
 
     fn cycle_counter(&mut self) -> Operand {
-        const SHADER_CYCLES: u64 = 29;
         if self.target.has(Feature::SMemtimeInst) {
             self.read_special(Op::S_MEMTIME, 0)
         } else if self.target.supports(Op::S_GET_SHADER_CYCLES_U64) {
             self.read_special(Op::S_GET_SHADER_CYCLES_U64, 0)
         } else if self.target.has(Feature::ShaderCyclesHiLoRegisters) {
             // If the high half changed between its two reads, the low half has just wrapped.
-            let [before, low, high] =
-                [1, 0, 1].map(|half| self.read_special(Op::S_GETREG_B32, (SHADER_CYCLES + half) | 31 << 11));
+            let [before, low, high] = [1, 0, 1].map(|half| {
+                self.read_special(Op::S_GETREG_B32, hwreg::whole(hwreg::SHADER_CYCLES + half).into())
+            });
             self.emit(Op::S_CMP_EQ_U32, &[before, high]);
             let low = self.choose_on_scc([low, Const(0)], 1);
             self.collect(&[low, high])
         } else {
-            let low = self.read_special(Op::S_GETREG_B32, SHADER_CYCLES | 19 << 11);
+            let low = self.read_special(Op::S_GETREG_B32, hwreg::field(hwreg::SHADER_CYCLES, 0, 20).into());
             self.collect(&[low, Const(0)])
         }
     }
