@@ -197,7 +197,11 @@ impl Expander<'_> {
             }
             _ if let Some(result) = self.mode_intrinsic(inst, intrinsic) => result,
             I::AMDGCN_WAVEFRONTSIZE => self.i32(self.target.wave_size()),
-            _ if let Some(op) = wave_reduction(intrinsic) => self.reduce_wave(op, args[0]),
+            _ if let Some(op) = wave_reduction(intrinsic)
+                && ty.scalar().bits() <= 64 =>
+            {
+                self.reduce_wave(op, args[0])
+            }
             _ if moves_bits(intrinsic) && ty.bits() > 0 => self.word_by_word(inst, intrinsic),
             _ if is_target_specific(intrinsic, ty) => self.place_whole(inst),
             _ => self.lower_arithmetic(inst, intrinsic).unwrap_or_else(|| self.refuse_inst(inst)),

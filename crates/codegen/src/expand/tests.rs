@@ -2,7 +2,7 @@ use expect_test::{Expect, expect};
 use wavec_analysis::ir::{Op, Type};
 use wavec_analysis::parse_bodies;
 
-use super::harness::{Trial, context, kernel, transform};
+use super::harness::{Trial, assert_same_output, context, kernel, transform};
 use crate::context::AtomicStrategy;
 
 fn scalar_type(text: &str) -> Type {
@@ -251,6 +251,30 @@ fn transfers() {
 }
 
 #[test]
+fn a_move_through_a_buffer_may_overlap() {
+    let (global, fat) = ("ptr addrspace(1)", "ptr addrspace(7)");
+    for (to, from) in [(0, 40), (40, 0)] {
+        for (ty, source) in [(global, "%from"), (fat, "%fat.from")] {
+            Trial { emulates: true, cpus: &["gfx942"], ..Trial::default() }.run(&kernel(&format!(
+                "call void @llvm.memcpy({global} align 4 %o, {global} align 4 %i, i32 200, i1 false)
+                 %to = getelementptr i8, {global} %o, i32 {to}
+                 %from = getelementptr i8, {global} %o, i32 {from}
+                 %fat.to = call {fat} @llvm.amdgcn.make.buffer.rsrc({global} %to, i16 0, i64 200, i32 159744)
+                 %fat.from = call {fat} @llvm.amdgcn.make.buffer.rsrc({global} %from, i16 0, i64 256, i32 159744)
+                 call void @llvm.memmove({fat} align 4 %fat.to, {ty} align 4 {source}, i32 %id, i1 false)"
+            )));
+        }
+    }
+}
+
+#[test]
+fn a_wave_reduces_vectors_by_element() {
+    let code = "%r = call <2 x i32> @llvm.amdgcn.wave.reduce.min(<2 x i32> <i32 3, i32 4>, i32 0)
+        store <2 x i32> %r, ptr addrspace(1) %o";
+    assert_same_output("gfx942", code, "store <2 x i32> <i32 3, i32 4>, ptr addrspace(1) %o");
+}
+
+#[test]
 fn atomics_on_private_addresses() {
     let code = "%p = getelementptr T, ptr addrspace(1) %o, i32 9; store T %a, ptr addrspace(1) %p; \
                 %r = atomicrmw OP ptr addrspace(1) %p, T %b monotonic";
@@ -339,6 +363,14 @@ fn check_refusal(code: &str, expect: Expect) {
 
 #[test]
 fn refusals_name_the_construct() {
+    check_refusal(
+        "%a = load ptr addrspace(7), ptr addrspace(1) %i\n%r = addrspacecast ptr addrspace(7) %a to ptr",
+        expect!["a pointer cannot be cast from address space 7 to 0"],
+    );
+    check_refusal(
+        "%a = load i128, ptr addrspace(1) %i\n%r = call i128 @llvm.amdgcn.wave.reduce.min(i128 %a, i32 0)",
+        expect!["`llvm.amdgcn.wave.reduce.min` is not supported for `i128` on gfx942"],
+    );
     check_refusal(
         "%a = load double, ptr addrspace(1) %i\n%r = call double @llvm.sin(double %a)",
         expect!["`llvm.sin` is not supported for `double` on gfx942"],

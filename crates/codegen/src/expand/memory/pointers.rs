@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::IntPredicate::*;
-use wavec_analysis::ir::{Body, Cast, Dense, Inst, Native, Op, Type, Value, space};
+use wavec_analysis::ir::{Body, Cast, Dense, Inst, Native, Op, Type, Value, bit_mask, space};
 use wavec_isa::Feature;
 
 use crate::context::Context;
@@ -124,7 +124,7 @@ impl Expander<'_> {
             (BUFFER_RESOURCE, BUFFER_FAT_POINTER) => self.bundle(ty, &[pointer, self.i32(0)]),
             (_, BUFFER_FAT_POINTER) if self.op(pointer) == Op::Const(0) => self.bits(ty, 0),
             // No object is in both spaces, so nothing can be reached through the result.
-            _ if ty.bits() <= 64 => self.poison(ty),
+            _ if ty.bits() <= 64 && from != BUFFER_FAT_POINTER => self.poison(ty),
             _ => self.refuse(format!("a pointer cannot be cast from address space {from} to {to}"), ty),
         }
     }
@@ -169,6 +169,14 @@ impl Expander<'_> {
             [low, self.or(self.and(high, 0xffff), self.shl(stride, 16)), records, flags]
         };
         self.cast_space(self.unwords(RESOURCE, &words), inst.ty, true)
+    }
+
+    /// Where a fat pointer points: its resource's base, plus its offset.
+    pub fn flat_address_of_buffer(&self, pointer: Value) -> Value {
+        let words = self.words(self.part(pointer, 0));
+        let base_bits = if self.target.has(Feature::Has45BitNumRecordsBufferResource) { 57 } else { 48 };
+        let base = self.join(words[0], self.and(words[1], bit_mask(base_bits - 32)));
+        self.bitcast(self.add(base, self.zext(self.part(pointer, 1), Type::I64)), Type::Ptr(space::FLAT))
     }
 
     pub fn mask_pointer(&self, pointer: Value, mask: Value) -> Value {

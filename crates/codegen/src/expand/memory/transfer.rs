@@ -62,9 +62,11 @@ impl Expander<'_> {
         if !may_overlap || is_apart || self.as_const(len).is_some_and(|len| len <= MAX_UNROLLED) {
             return self.transfer(transfer, len, false);
         }
-        let address = |place: Place| match spaces[0] == spaces[1] {
-            true => place.base,
-            false => self.cast_space(place.base, Type::Ptr(space::FLAT), true),
+        let address = |place: Place| match self.space(place.base) {
+            // Two resources may describe the same memory.
+            space::BUFFER_FAT_POINTER => self.flat_address_of_buffer(place.base),
+            _ if spaces[0] == spaces[1] => place.base,
+            _ => self.cast_space(place.base, Type::Ptr(space::FLAT), true),
         };
         let is_ahead = self.icmp(Ugt, address(to), address(from));
         self.branch(is_ahead, || self.transfer(transfer, len, true), || self.transfer(transfer, len, false))

@@ -233,7 +233,7 @@ impl Expander<'_> {
     }
 
     fn identity(&self, join: RmwOp, ty: Type) -> Value {
-        let ones = bit_mask(ty.bits());
+        let ones = bit_mask(ty.scalar().bits());
         match join {
             RmwOp::And | RmwOp::UMin => self.bits(ty, ones),
             RmwOp::Min => self.bits(ty, ones >> 1),
