@@ -5,7 +5,7 @@ use gen_lsp_types::{
     SemanticTokensRangeParams,
 };
 use serde_json::json;
-use wavec_analysis::db::{self, Item, ItemKind, source_map};
+use wavec_analysis::db::{self, Item, source_map};
 use wavec_analysis::ir::{Dense, Value};
 use wavec_ir_syntax::{Kind, SyntaxToken, TextRange, TextSize, name_of};
 
@@ -83,7 +83,7 @@ struct Classifier<'a> {
 
 impl<'a> Classifier<'a> {
     fn new(view: &View<'a>, item: Item) -> Self {
-        let function = (item.kind(view.db) == ItemKind::Definition).then(|| view.function(item)).flatten();
+        let function = view.function(item);
         let locals =
             function.as_ref().map(|function| names::locals(source_map(view.db, item), function.text));
         Classifier { function, locals: locals.unwrap_or_default() }
@@ -145,9 +145,7 @@ impl<'a> Classifier<'a> {
 pub fn hints(view: &View, params: InlayHintParams) -> Vec<InlayHint> {
     let mut hints = Vec::new();
     for (item, span) in view.items_in(view.positions.span(params.range)) {
-        let Some(function) =
-            (item.kind(view.db) == ItemKind::Definition).then(|| view.function(item)).flatten()
-        else {
+        let Some(function) = view.function(item) else {
             continue;
         };
         let Some(uniformity) = function.uniformity() else { continue };

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use gen_lsp_types::{Hover, MarkupContent, MarkupKind, TextDocumentPositionParams};
-use wavec_analysis::db::{self, Item, ItemKind, Namespace, source_map, syntax_root};
+use wavec_analysis::db::{self, Item, Namespace, source_map, syntax_root};
 use wavec_analysis::flow::queries;
 use wavec_analysis::intrinsics::{Intrinsic, Properties};
 use wavec_analysis::ir::{BlockId, Origin, Type, Value};
@@ -86,7 +86,7 @@ fn local(view: &View, mention: Mention) -> Option<Sections> {
 }
 
 fn instruction(view: &View, item: Item, offset: TextSize) -> Option<Sections> {
-    let function = (item.kind(view.db) == ItemKind::Definition).then(|| view.function(item))??;
+    let function = view.function(item)?;
     let value = function.map.value_at(offset)?;
     let (block, has_result) = (function.body[value].block?, function.body[value].ty != Type::Void);
     let is_branch = function.body.terminator(block) == value && function.body[block].succs.len() > 1;

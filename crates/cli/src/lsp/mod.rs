@@ -21,7 +21,7 @@ use std::collections::VecDeque;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use gen_lsp_types::Uri;
+use gen_lsp_types::{MessageType, TextDocumentSyncKind, Uri};
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, RequestId, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn capabilities(encoding: Encoding) -> Value {
     json!({
         "positionEncoding": encoding.name(),
-        "textDocumentSync": { "openClose": true, "change": 2 },
+        "textDocumentSync": { "openClose": true, "change": TextDocumentSyncKind::Incremental },
         "hoverProvider": true,
         "definitionProvider": true,
         "referencesProvider": true,
@@ -138,7 +138,7 @@ impl Server {
             Ok(true) => self.background.apply(notification),
             Ok(false) => {}
             Err(error) => {
-                let warning = json!({ "type": 2, "message": format!("wavec: {error:#}") });
+                let warning = json!({ "type": MessageType::Warning, "message": format!("wavec: {error:#}") });
                 _ = self
                     .connection
                     .sender

@@ -10,7 +10,7 @@ use gen_lsp_types::{
 use lsp_server::Notification;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, from_value};
-use wavec_analysis::db::{self, Database, Db, Item, SourceFile};
+use wavec_analysis::db::{self, Database, Db, Item, ItemKind, SourceFile};
 use wavec_ir_syntax::{TextRange, TextSize};
 use wavec_isa::Target;
 
@@ -177,7 +177,7 @@ impl<'a> View<'a> {
 
     /// `None` for anything but a function definition without errors.
     pub fn function(&self, item: Item) -> Option<Function<'a>> {
-        Function::new(self.db, item, self.target)
+        (item.kind(self.db) == ItemKind::Definition).then(|| Function::new(self.db, item, self.target))?
     }
 
     /// The generated code, if it is for the present text.

@@ -1,6 +1,5 @@
-//! The kernel descriptor: one list of fields gives its bytes, its directives and a shader's registers.
+//! The kernel descriptor: one list of fields gives its bytes and its directives.
 
-use wavec_analysis::ir::{CallingConvention, Stage};
 use wavec_isa::{AgprKind, Feature, Generation};
 
 use super::Entry;
@@ -12,8 +11,8 @@ pub(super) const CODE_OFFSET: usize = 16;
 
 // The first bit of each group of fields.
 const RSRC3: u32 = 44 * 8;
-const RSRC1: u32 = 48 * 8;
-const RSRC2: u32 = 52 * 8;
+pub(super) const RSRC1: u32 = 48 * 8;
+pub(super) const RSRC2: u32 = 52 * 8;
 const PROPERTIES: u32 = 56 * 8;
 const PRELOAD: u32 = 58 * 8;
 /// For a directive that has no bits of its own.
@@ -115,40 +114,5 @@ impl Entry<'_> {
             }
         });
         words
-    }
-
-    /// The register addresses and values that a driver without HSA reads from `.AMDGPU.config`.
-    pub(super) fn config_registers(&self) -> Vec<(u32, u32)> {
-        let target = self.target();
-        let words = self.descriptor(0);
-        let (rsrc1, rsrc2) = (words[RSRC1 as usize / 32], words[RSRC2 as usize / 32]);
-        let scratch_unit = if target.generation() >= Generation::Gfx11 { 256 } else { 1024 };
-        let scratch = (self.resources.stack as u32 * target.wave_size()).div_ceil(scratch_unit) << 12;
-        let lds_blocks = self.lds_size.div_ceil(target.lds_granule());
-        let mut registers = match self.signature.convention {
-            CallingConvention::Shader(stage) if stage != Stage::Compute => {
-                let address = match stage {
-                    Stage::Pixel => 0xb028,
-                    Stage::Vertex => 0xb128,
-                    Stage::Geometry => 0xb228,
-                    Stage::Export => 0xb328,
-                    Stage::Hull => 0xb428,
-                    _ => 0xb528,
-                };
-                vec![(address, rsrc1 & 0x3ff), (0x286e8, scratch)]
-            }
-            _ => vec![(0xb848, rsrc1), (0xb84c, rsrc2 | lds_blocks << 15), (0xb860, scratch)],
-        };
-        if self.signature.convention == CallingConvention::Shader(Stage::Pixel) {
-            let halved = if target.generation() >= Generation::Gfx11 { 2 } else { 1 };
-            let inputs = self.layout.pixel_inputs;
-            registers.extend([
-                (0xb02c, lds_blocks.div_ceil(halved) << 8),
-                (0x286cc, inputs),
-                (0x286d0, inputs),
-            ]);
-        }
-        registers.extend([(4, self.usage.spilled_sgprs), (8, self.usage.spilled_vgprs)]);
-        registers
     }
 }

@@ -3,6 +3,7 @@
 //! It runs after every edit, so it only copies and patches.
 
 mod arguments;
+mod config;
 mod data;
 mod descriptor;
 mod elf;

@@ -56,8 +56,8 @@ enum Layout {
     Vector(Type, Value),
 }
 
-/// Vectors get at most `registers` in all, and each at most half of them. Returns whether anything was promoted. The body must be
-/// swept, and is again afterwards.
+/// Vectors get at most `registers` in all, and each at most half of them. Returns whether anything was
+/// promoted. The body must be swept, and is again afterwards.
 pub(super) fn promote_allocas(body: &mut Body, registers: u32) -> bool {
     if !body[Body::ENTRY].insts.iter().any(|&value| is_static_alloca(body, value)) {
         return false;

@@ -9,6 +9,9 @@ use crate::mir::physical::{Inst, Kind};
 use crate::regalloc::assign::{Move, Place};
 use crate::regalloc::convention::{bank_of, preserved, register};
 
+/// As the `start` of a move, it keeps that move from joining the one before it.
+pub(super) const NEVER_WIDEN: usize = usize::MAX;
+
 pub fn writes_vcc(moves: &[Move]) -> bool {
     moves.iter().any(|step| matches!(step.to, Place::Register(index) if index >= Reg::VCC.0.into()))
 }
@@ -84,7 +87,7 @@ impl Lowering<'_> {
         let places: SmallVec<[Place; 6]> =
             [aside].into_iter().chain(cycle.iter().copied()).chain([aside]).collect();
         for pair in places.windows(2) {
-            self.transfer(bank, Move { to: pair[0], from: pair[1] }, usize::MAX);
+            self.transfer(bank, Move { to: pair[0], from: pair[1] }, NEVER_WIDEN);
         }
     }
 
@@ -107,7 +110,7 @@ impl Lowering<'_> {
             true => &[(spare, a), (a, b), (b, spare)],
             false => &[(spare, a), (a, lent), (lent, b), (b, spare), (spare, a), (a, lent), (lent, spare)],
         };
-        moves.iter().for_each(|&(to, from)| self.copy_dword(to, Operand::Reg(from, 1), usize::MAX));
+        moves.iter().for_each(|&(to, from)| self.copy_dword(to, Operand::Reg(from, 1), NEVER_WIDEN));
     }
 
     pub(super) fn spare(&mut self, bank: Bank) -> Reg {
@@ -145,7 +148,7 @@ impl Lowering<'_> {
             }
             (Place::Slot(slot), _) => {
                 let spare = self.spare(bank);
-                self.copy_dword(spare, source, usize::MAX);
+                self.copy_dword(spare, source, NEVER_WIDEN);
                 self.access_slot(bank, slot, spare, true);
             }
             (Place::Const(_), _) => {}
@@ -162,7 +165,7 @@ impl Lowering<'_> {
         } else if slot < in_agprs {
             let agpr = register(Bank::Agpr, self.solution.spill_agprs.start + slot);
             let (to, from) = if is_store { (agpr, reg) } else { (reg, agpr) };
-            self.copy_dword(to, Operand::Reg(from, 1), usize::MAX);
+            self.copy_dword(to, Operand::Reg(from, 1), NEVER_WIDEN);
         } else {
             self.access_spill(self.frame.slots[bank as usize] + 4 * (slot - in_agprs), reg, is_store);
         }
@@ -199,8 +202,8 @@ impl Lowering<'_> {
             (Bank::Agpr, _) if is_inline || source_bank == Some(Bank::Vgpr) => Op::V_ACCVGPR_WRITE_B32,
             (Bank::Agpr, _) => {
                 let spare = self.spare(Bank::Vgpr);
-                self.copy_dword(spare, from, usize::MAX);
-                return self.copy_dword(to, Operand::Reg(spare, 1), usize::MAX);
+                self.copy_dword(spare, from, NEVER_WIDEN);
+                return self.copy_dword(to, Operand::Reg(spare, 1), NEVER_WIDEN);
             }
         };
         let last = self.insts.last().filter(|_| self.insts.len() > start);

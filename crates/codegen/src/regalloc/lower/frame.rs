@@ -6,6 +6,7 @@
 use wavec_isa::{AgprKind, Feature, OffsetKind, Op, Operand, Reg, Target};
 
 use super::Lowering;
+use super::copies::NEVER_WIDEN;
 use crate::mir::physical::Kind;
 use crate::mir::{Bank, Function};
 use crate::regalloc::Solution;
@@ -59,13 +60,16 @@ impl Frame {
             let (mut used, mut all_lanes) = (assignment.used, assignment.all_lanes);
             if bank == Bank::Vgpr {
                 solution.lane_vgprs.iter().for_each(|&index| all_lanes.insert(index));
-                let has_spare = solution.assignments[1].slots > 0 || !solution.assignments[2].used.is_empty();
+                let has_spare = solution.assignments[Bank::Vgpr as usize].slots > 0
+                    || !solution.assignments[Bank::Agpr as usize].used.is_empty();
                 let spare = solution
                     .spare_vgpr
                     .filter(|_| has_spare)
                     .map_or(Mask::EMPTY, |index| Mask::span(index, 1));
                 used |= spare;
-                if target.agpr_kind() == AgprKind::Separate && !solution.assignments[2].all_lanes.is_empty() {
+                if target.agpr_kind() == AgprKind::Separate
+                    && !solution.assignments[Bank::Agpr as usize].all_lanes.is_empty()
+                {
                     all_lanes |= spare;
                 }
             }
@@ -130,7 +134,9 @@ impl Lowering<'_> {
     }
 
     fn keep_callers_scalars(&mut self, is_store: bool) {
-        for (slot, index) in (self.solution.assignments[0].slots..).zip(self.solution.saved_sgprs.iter()) {
+        for (slot, index) in
+            (self.solution.assignments[Bank::Sgpr as usize].slots..).zip(self.solution.saved_sgprs.iter())
+        {
             self.access_lane(slot, register(Bank::Sgpr, index), is_store);
         }
     }
@@ -163,11 +169,11 @@ impl Lowering<'_> {
                 let is_indirect = saved.reg.is_agpr() && self.target.agpr_kind() == AgprKind::Separate;
                 let carrier = if is_indirect { self.spare(Bank::Vgpr) } else { saved.reg };
                 if is_store {
-                    self.copy_dword(carrier, Operand::Reg(saved.reg, 1), usize::MAX);
+                    self.copy_dword(carrier, Operand::Reg(saved.reg, 1), NEVER_WIDEN);
                 }
                 self.access_scratch(Some(STACK_POINTER), saved.offset, carrier, is_store);
                 if !is_store {
-                    self.copy_dword(saved.reg, Operand::Reg(carrier, 1), usize::MAX);
+                    self.copy_dword(saved.reg, Operand::Reg(carrier, 1), NEVER_WIDEN);
                 }
             }
             if switch.is_some() {
@@ -232,7 +238,7 @@ impl Lowering<'_> {
         } else {
             let op = if is_store { Op::BUFFER_STORE_B32 } else { Op::BUFFER_LOAD_B32 };
             let base = if base == Operand::None { Operand::Const(0) } else { base };
-            self.used[0] |= Mask::span(SCRATCH_DESCRIPTOR.0.into(), 4);
+            self.used[Bank::Sgpr as usize] |= Mask::span(SCRATCH_DESCRIPTOR.0.into(), 4);
             self.emit(op, &[dst], &[Operand::None, Operand::Reg(SCRATCH_DESCRIPTOR, 4), stored, base])
         };
         (inst.isa.mods.imm, inst.kind) = (near as i32, Kind::Spill);

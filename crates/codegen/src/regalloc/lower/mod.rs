@@ -63,7 +63,10 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
         blocks.push(finished(&mut lowering, block.terminator, block.loop_depth));
         for edge in critical {
             detours.push((index, edge.to, blocks.len() as u32));
-            lowering.parallel_copy(Bank::Sgpr, &solution.assignments[0].moves[edge.moves.clone()]);
+            lowering.parallel_copy(
+                Bank::Sgpr,
+                &solution.assignments[Bank::Sgpr as usize].moves[edge.moves.clone()],
+            );
             let depth = block.loop_depth.min(function.blocks[edge.to as usize].loop_depth);
             blocks.push(finished(&mut lowering, Terminator::Jump(edge.to), depth));
         }
@@ -138,10 +141,11 @@ impl<'a> Lowering<'a> {
     fn usage(&self) -> Usage {
         let [sgprs, vgprs, agprs] = &self.solution.assignments;
         Usage {
-            sgprs: (self.used[0] & Mask::below(Reg::VCC.0.into())).end(),
-            vgprs: self.used[1].end(),
-            agprs: self.used[2].end(),
-            vcc: self.used[0].meets(Mask::span(Reg::VCC.0.into(), 2)) || self.function.frame.has_calls,
+            sgprs: (self.used[Bank::Sgpr as usize] & Mask::below(Reg::VCC.0.into())).end(),
+            vgprs: self.used[Bank::Vgpr as usize].end(),
+            agprs: self.used[Bank::Agpr as usize].end(),
+            vcc: self.used[Bank::Sgpr as usize].meets(Mask::span(Reg::VCC.0.into(), 2))
+                || self.function.frame.has_calls,
             frame: self.frame.size,
             dynamic_stack: self.function.frame.dynamic,
             spilled_sgprs: sgprs.spilled,
@@ -315,7 +319,7 @@ impl<'a> Lowering<'a> {
             }
             Opcode::Isa(_) => self.fail("internal error: an instruction has too many operands"),
             Opcode::Call(_) => {
-                self.used[0] |= Mask::span(RETURN_ADDRESS.0.into(), 4);
+                self.used[Bank::Sgpr as usize] |= Mask::span(RETURN_ADDRESS.0.into(), 4);
                 self.emit(Op::S_SWAPPC_B64, &[Operand::Reg(RETURN_ADDRESS, 2)], &src[..1]);
             }
             Opcode::Asm(id) => {
