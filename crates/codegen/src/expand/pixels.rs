@@ -6,7 +6,8 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
-    Args, BlockId, Body, Builder, CallingConvention, Dense, IntPredicate, Op, Stage, Type, Value, space,
+    Args, BinOp, BlockId, Body, Builder, CallingConvention, Dense, IntPredicate, Op, Stage, Type, Value,
+    bit_mask, space,
 };
 use wavec_isa::{Generation, Target};
 
@@ -104,7 +105,7 @@ pub fn lower_lane_states(body: &mut Body, order: &[BlockId], target: Target) -> 
                 ) => {
                     if quads && intrinsic == Intrinsic::AMDGCN_WQM_DEMOTE {
                         live = builder.and(live, stays);
-                        stays = builder.intrinsic(Intrinsic::AMDGCN_WQM_VOTE, Type::I1, &[live]);
+                        stays = may_be_needed(&mut builder, live, target);
                     }
                     let rest = builder.continuation();
                     builder.cond_br(stays, rest, exit);
@@ -148,6 +149,18 @@ pub fn lower_lane_states(body: &mut Body, order: &[BlockId], target: Target) -> 
     );
     body.sweep();
     true
+}
+
+/// False only in quads whose four lanes are all here and none of them live. A lane that waits
+/// elsewhere may be live, and need its neighbours later.
+fn may_be_needed(builder: &mut Builder, live: Value, target: Target) -> Value {
+    let mask = Type::Int(target.wave_size());
+    let (yes, all) = (builder.bits(Type::I1, 1), builder.bits(mask, bit_mask(target.wave_size())));
+    let is_dead = builder.emit(Op::Binary(BinOp::Xor), Type::I1, &[live, yes]);
+    let dead = builder.intrinsic(Intrinsic::AMDGCN_BALLOT, mask, &[is_dead]);
+    let others = builder.emit(Op::Binary(BinOp::Xor), mask, &[dead, all]);
+    let quads = builder.intrinsic(Intrinsic::AMDGCN_S_WQM, mask, &[others]);
+    builder.intrinsic(Intrinsic::AMDGCN_INVERSE_BALLOT, Type::I1, &[quads])
 }
 
 /// Runs the instructions only in live lanes. Only a single one may have a result.

@@ -85,3 +85,16 @@ fn vectors_are_spliced_from_either_side() {
         check(&code, 0x0004_0003_0002_0001, expected);
     }
 }
+
+#[test]
+fn a_minimum_takes_a_denormal_for_zero_where_the_mode_says_so() {
+    let text = r#"define amdgpu_kernel void @k(G %p) "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
+                    %x = load volatile float, G %p
+                    %r = call float @llvm.minnum(float %x, float 1.0)
+                    store float %r, G %p
+                    ret void
+                  }"#;
+    for cpu in ["gfx600", "gfx803", "gfx900"] {
+        assert_eq!(compile(cpu, text, |_| {}).run(1, &[0x40_0000]), [0], "{cpu}");
+    }
+}

@@ -147,6 +147,21 @@ fn a_killed_lane_stops_and_a_demoted_one_helps() {
 }
 
 #[test]
+fn a_lane_that_is_demoted_under_a_branch_still_helps() {
+    let code = format!(
+        "%odd = trunc i32 %id to i1
+         br i1 %odd, label %demote, label %end
+         demote:
+         call void @llvm.amdgcn.wqm.demote(i1 false)
+         br label %end
+         end:
+         {NEIGHBOUR}
+         %r = add i32 %neighbour, 0"
+    );
+    check("ps", &code, lanes_where(|lane| lane % 2 == 0), |_, lane| x(lane ^ 1));
+}
+
+#[test]
 fn lanes_are_demoted_inside_a_loop() {
     let code = format!(
         "br label %start

@@ -303,12 +303,16 @@ impl Selector<'_> {
             let ops = [Op::V_MAX_F16, Op::V_MAX_F32, Op::V_MAX_F64];
             return self.arithmetic(ops, [Op::V_PK_MAX_F16; 2], ty, &[source, source], 0);
         }
+        let source = self.get(source);
+        self.multiply_by_one(source, ty)
+    }
+
+    pub fn multiply_by_one(&mut self, source: Operand, ty: Type) -> Operand {
         let (op, one) = match ty {
             Type::F16 => (Op::V_MUL_F16, 0x3c00),
             Type::F32 => (Op::V_MUL_F32, 1f32.to_bits().into()),
             _ => (Op::V_MUL_F64, 1f64.to_bits()),
         };
-        let source = self.get(source);
         self.emit(op, &[Operand::Const(one), source])
     }
 

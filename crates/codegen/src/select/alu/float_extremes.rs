@@ -71,6 +71,10 @@ impl Selector<'_> {
             && !inst.flags.contains(Flags::NO_NANS)
             && self.context.float_mode.ieee
             && self.target.generation() < Generation::Gfx12;
+        let mode = self.context.float_mode;
+        let keeps_denormals = if ty == Type::F32 { mode.f32_denormals } else { mode.f16_f64_denormals };
+        // Before gfx9 a minimum or maximum ignores the denormal mode.
+        let must_flush = !keeps_denormals && self.target.generation() < Generation::Gfx9;
         let mut originals: SmallVec<[(Value, Operand); 3]> = SmallVec::new();
         for &source in sources.iter().filter(|_| matters) {
             let source = self.strip_signs(source, ty.is_vector()).0;
@@ -79,6 +83,7 @@ impl Selector<'_> {
             }
             let operand = self.get(source);
             let quiet = self.shared(operand, Derived::Quiet(ty), |this| match ty {
+                _ if must_flush => this.multiply_by_one(operand, ty),
                 Type::F16 => this.emit(Op::V_MAX_F16, &[operand, operand]),
                 Type::F32 => this.either(Op::S_MAX_F32, Op::V_MAX_F32, &[operand, operand]),
                 Type::F64 => this.emit(Op::V_MAX_F64, &[operand, operand]),
