@@ -222,7 +222,7 @@ impl Expander<'_> {
                 inst.args.iter().copied().filter(|&arg| self.ty(arg) != Type::Metadata).collect();
             return Some(self.like(inst, op, inst.ty, &args));
         }
-        if !first.is_vector() && !inst.ty.is_vector() {
+        if !inst.ty.is_vector() && !inst.args.iter().any(|&arg| self.ty(arg).is_vector()) {
             let result = if first.is_int() { self.integer_intrinsic(inst, intrinsic) } else { None };
             return result.or_else(|| self.float_intrinsic(inst, intrinsic));
         }

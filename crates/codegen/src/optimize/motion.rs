@@ -63,7 +63,9 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
         insts.retain(|&value| {
             let (inst, effects) = (&body[value], body.effects(value));
             always_runs &= !effects.has_side_effects() || matches!(inst.op, Op::Store(_));
-            let levels = match effects.is_pure() && !inst.is_phi() {
+            let is_unwritten = matches!(inst.op, Op::Load(access) if access.is_simple())
+                && inst.flags.contains(Flags::NO_CLOBBER);
+            let levels = match effects.is_pure() && !inst.is_phi() || is_unwritten {
                 // It becomes the immediate of an access.
                 _ if inst.op == Op::PtrAdd && inst.ty.bits() == 32 && body.is_constant(inst.args[1]) => {
                     return true;

@@ -307,3 +307,46 @@ fn wide_products_use_what_is_known_of_their_halves() {
         store i64 %product, G %own";
     check("gfx900", code, &[("v_mad_u64_u32", 1), ("v_mul_lo_u32", 0)]);
 }
+
+#[test]
+fn a_float_reduction_starts_from_its_first_argument() {
+    for step in ["fadd", "fmul"] {
+        let code = format!(
+            "%words = load <4 x i32>, G %own
+             %floats = uitofp <4 x i32> %words to <4 x float>
+             %all = call float @llvm.vector.reduce.{step}.v4f32(float 3.0, <4 x float> %floats)
+             store float %all, G %own"
+        );
+        run("gfx1100", &code, |_| {});
+    }
+}
+
+#[test]
+fn a_load_leaves_a_loop_only_if_nothing_writes_its_memory() {
+    for (from, is_hoisted) in [("@table", true), ("%data", false)] {
+        let text = format!(
+            "@table = addrspace(1) global [4 x i32] [i32 1, i32 2, i32 3, i32 4]
+             define amdgpu_kernel void @k(G noalias %data) {{
+             entry:
+               %id = call i32 @llvm.amdgcn.workitem.id.x()
+               %source = getelementptr i32, G {from}, i32 %id
+               %own = getelementptr i32, G %data, i32 %id
+               br label %loop
+             loop:
+               %i = phi i32 [0, %entry], [%next, %loop]
+               %read = load i32, G %source
+               %next = add i32 %i, 1
+               %sum = add i32 %read, %next
+               store i32 %sum, G %own
+               %more = icmp ult i32 %i, %id
+               br i1 %more, label %loop, label %exit
+             exit:
+               ret void
+             }}"
+        );
+        let compiled = compile("gfx1100", &text, |_| {});
+        compiled.assert_as_interpreted(4, &[5, 6, 7, 8]);
+        let before_loop = compiled.listing.split(".LBB").next().unwrap();
+        assert_eq!(before_loop.contains("global_load"), is_hoisted, "{}", compiled.listing);
+    }
+}

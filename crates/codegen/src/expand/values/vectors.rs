@@ -11,7 +11,7 @@ use crate::expand::intrinsics::is_target_specific;
 use crate::expand::legal::is_legal_type;
 
 /// Up to this many elements, comparing the index with each is cheaper than indexing registers.
-const MAX_SELECTS: u32 = 8;
+const MAX_SELECTS: u32 = 4;
 
 /// True if the instruction needs its vectors in consecutive registers.
 pub fn works_on_whole(body: &Body, inst: &Inst) -> bool {
@@ -73,7 +73,7 @@ impl Expander<'_> {
 
     pub fn prefers_selects(&self, body: &Body, inst: &Inst) -> bool {
         let ty = body[inst.args[0]].ty;
-        ty.scalar().bits() < 32 || ty.elements() <= MAX_SELECTS && ty.dwords() <= MAX_SELECTS
+        ty.scalar().bits() < 32 || ty.elements() <= MAX_SELECTS
     }
 
     pub fn extract_element(&self, vector: Value, index: Value) -> Value {
