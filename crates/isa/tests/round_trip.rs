@@ -259,13 +259,31 @@ fn pairs_have_the_bytes_that_llvm_gives_them() {
 }
 
 #[test]
-fn a_lone_bar_separates_only_named_fields() {
-    let target = Target::new("gfx900").unwrap();
-    assert!(parse(target, "v_add_f32 v0, | v1 |, v2").is_err());
-    assert_eq!(
-        parse(target, "s_waitcnt vmcnt(0) & lgkmcnt(1)"),
-        parse(target, "s_waitcnt vmcnt(0) lgkmcnt(1)")
-    );
+fn other_spellings_mean_what_they_mean_to_llvm() {
+    let target = Target::new("gfx90a").unwrap();
+    for (text, usual) in [
+        ("s_waitcnt vmcnt(0) & lgkmcnt(1)", "s_waitcnt vmcnt(0) lgkmcnt(1)"),
+        ("v_pk_fma_f16 v0, v1, v2, v3 op_sel_hi:[0,1]", "v_pk_fma_f16 v0, v1, v2, v3 op_sel_hi:[0,1,0]"),
+        ("v_mov_b32 v0, -.5", "v_mov_b32 v0, -0.5"),
+    ] {
+        assert_eq!(parse(target, text).unwrap(), parse(target, usual).unwrap());
+    }
+}
+
+#[test]
+fn no_part_of_a_line_is_dropped_or_read_as_another() {
+    for text in [
+        "v_add_f32 v0, | v1 |, v2",
+        "v_pk_add_f16 v0, -v1, v2",
+        "v_pk_add_f16 v0, |v1|, v2",
+        "v_mov_b32 v0, 08",
+        "v_mov_b32_dpp v0, v1",
+        "ds_read2_b32 v[0:1], v2 offset:3",
+        "global_load_dword v0, v[0:1], off offset0:4",
+        "s_load_dword s0, s[0:1], 4 offset:8",
+    ] {
+        assert!(parse(Target::new("gfx90a").unwrap(), text).is_err(), "{text}");
+    }
 }
 
 #[test]

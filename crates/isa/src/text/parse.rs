@@ -122,6 +122,11 @@ pub(super) fn parse_single(target: Target, line: &str) -> Outcome<Parsed<'_>> {
     for word in modifiers.into_iter().filter(|&word| word != "lds" || as_lds_load.is_none()) {
         parse_modifiers::apply(&mut parser, word).ok_or_else(|| invalid("modifier here", word))?;
     }
+    if suffix.ends_with("_dpp")
+        && !matches!(parser.inst.mods.variant, Variant::Dpp { .. } | Variant::Dpp8 { .. })
+    {
+        return Err(ParseError("it lacks a DPP control".to_owned()));
+    }
     parser.operands(&operands)?;
     let mut inst = parser.inst;
     if let Some(tied) = parser.shape.tied.filter(|_| inst.dst[0] != Operand::None) {
@@ -306,6 +311,7 @@ impl<'a> Parser<'a> {
             }
             (Place::Immediate, None, _) if self.inst.op.has(OpFlags::BRANCH) => self.label = Some(word),
             (Place::Immediate, None, _) => mods.imm = parse_modifiers::named_immediate(target, word)?.into(),
+            (Place::ScalarOffset, Some(_), _) if mods.imm != 0 => return None,
             (Place::ScalarOffset, Some(value), _) => {
                 mods.imm = i32::try_from(value)
                     .ok()?
@@ -339,15 +345,18 @@ impl<'a> Parser<'a> {
             Place::Dst(0) => 8,
             _ => 1,
         };
+        // A packed instruction lists its negations, and keeps `neg_hi` where others keep `abs`.
+        let is_packed = self.format == Format::Vop3p && !self.inst.op.is_mix();
         let (slot, mods) = (self.slot(place), &mut self.inst.mods);
-        let negated = word.strip_prefix('-').filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
-        if let Some(inner) = negated.or_else(|| words::argument(word, "neg")) {
+        let negated = word.strip_prefix('-').filter(|rest| !rest.starts_with(is_decimal));
+        if let Some(inner) = negated.or_else(|| words::argument(word, "neg")).filter(|_| !is_packed) {
             (word, mods.neg) = (inner, mods.neg | bit);
         }
         if let Some(inner) = word
             .strip_prefix('|')
             .and_then(|rest| rest.strip_suffix('|'))
             .or_else(|| words::argument(word, "abs"))
+            .filter(|_| !is_packed)
         {
             (word, mods.abs) = (inner, mods.abs | bit);
         }
@@ -375,6 +384,10 @@ impl<'a> Parser<'a> {
     }
 }
 
+fn is_decimal(c: char) -> bool {
+    c.is_ascii_digit() || c == '.'
+}
+
 /// The bits that an operand of this type sees.
 fn constant(target: Target, word: &str, ty: OperandType) -> Option<u64> {
     let width = operand::constant_bits(target, ty);
@@ -395,7 +408,7 @@ fn constant(target: Target, word: &str, ty: OperandType) -> Option<u64> {
         return Some(bits);
     }
     let value: f64 =
-        word.parse().ok().filter(|_| word.ends_with(|c: char| c.is_ascii_digit() || c == '.'))?;
+        word.parse().ok().filter(|_| word.ends_with(is_decimal) && word.contains(['.', 'e', 'E']))?;
     Some(match ty {
         OperandType::B16 | OperandType::F16 | OperandType::PackedF16 => {
             half::f16::from_f64(value).to_bits().into()

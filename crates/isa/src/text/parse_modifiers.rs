@@ -3,7 +3,9 @@
 use super::names::{self, Symbol};
 use super::parse::{Outcome, Parser, invalid};
 use super::words::{self, integer};
-use crate::{AluCounter, Counter, Format, Generation, ModFlags, Op, Target, Variant, Wait, hwreg, image};
+use crate::{
+    AluCounter, Counter, Format, Forms, Generation, ModFlags, Op, Target, Variant, Wait, hwreg, image,
+};
 
 pub(super) const PLAIN_SDWA: Variant = Variant::Sdwa { dst_sel: 6, dst_unused: 2, src_sel: [6; 2], sext: 0 };
 const PLAIN_DPP: Variant =
@@ -37,28 +39,31 @@ pub(super) fn apply(parser: &mut Parser, word: &str) -> Option<()> {
     let (key, value) = word.split_once(':').unwrap_or((word, ""));
     let (target, op, mods) = (parser.target, parser.inst.op, &mut parser.inst.mods);
     let byte = || u8::try_from(integer(value)?).ok();
-    let bits = || words::list(value, 1).map(|(bits, count)| (bits as u8, count));
+    let bits = || words::list(value, 1).map(|(bits, _)| bits as u8);
+    let has_two_offsets = target.forms(op).contains(Forms::TWO_OFFSETS);
     if let Some(&(_, flag)) = FLAGS.iter().find(|flag| flag.0 == word) {
         mods.flags |= flag;
         return Some(());
     }
     match key {
         "offset" if op == Op::DS_SWIZZLE_B32 && value.ends_with(')') => mods.imm = swizzle(value)?,
-        "offset" | "offset0" => mods.imm = i32::try_from(integer(value)?).ok()?,
-        "offset1" => mods.offset1 = byte()?,
+        "offset" | "offset0" if has_two_offsets == (key == "offset0") => {
+            mods.imm = i32::try_from(integer(value)?).ok()?
+        }
+        "offset1" if has_two_offsets => mods.offset1 = byte()?,
         "mul" | "div" if value != "1" => mods.omod = position(&names::OUTPUT_MODIFIERS, word)?,
         "mul" | "div" => {}
-        "neg_lo" => mods.neg = bits()?.0,
-        "neg_hi" => mods.abs = bits()?.0,
-        "op_sel" if parser.format == Format::Vop3p || op.is_permlane_with_flags() => mods.op_sel |= bits()?.0,
+        "neg_lo" => mods.neg = bits()?,
+        "neg_hi" => mods.abs = bits()?,
+        "op_sel" if parser.format == Format::Vop3p || op.is_permlane_with_flags() => mods.op_sel |= bits()?,
         "op_sel" => {
-            let (bits, sources) = (bits()?.0, parser.shape.listed_sources());
+            let (bits, sources) = (bits()?, parser.shape.listed_sources());
             mods.op_sel |= bits & ((1 << sources) - 1) | (bits >> sources & 1) << 3;
         }
         "op_sel_hi" => {
-            let (bits, count) = bits()?;
-            mods.op_sel_hi_flip =
-                (bits ^ target.row_of(op)?.default_op_sel_hi(target, op)) & ((1 << count.min(3)) - 1);
+            // The entries that a short list lacks are zero.
+            let sources = (1 << parser.shape.listed_sources()) - 1;
+            mods.op_sel_hi_flip = (bits()? ^ target.row_of(op)?.default_op_sel_hi(target, op)) & sources;
         }
         "byte_sel" if parser.shape.listed_sources() == 1 => mods.op_sel |= (byte()? & 3).reverse_bits() >> 6,
         "byte_sel" => mods.op_sel |= (byte()? & 3) << 2,

@@ -6,7 +6,7 @@ use wavec_analysis::ir::IntPredicate::*;
 use wavec_analysis::ir::{Body, Cast, Dense, Inst, Native, Op, Type, Value, bit_mask, space};
 use wavec_isa::Feature;
 
-use crate::context::Context;
+use crate::context::{Context, parse_number};
 use crate::expand::Expander;
 use crate::expand::legal::RESOURCE;
 
@@ -112,11 +112,10 @@ impl Expander<'_> {
             }
             (CONSTANT_32BIT, _) if is_flat_addressed(to) => {
                 let high = self.body.borrow().signature().attributes.string("amdgpu-32bit-address-high-bits");
-                let high = high.and_then(|text| match text.strip_prefix("0x") {
-                    Some(digits) => u32::from_str_radix(digits, 16).ok(),
-                    None => text.parse().ok(),
-                });
-                self.bitcast(self.join(self.as_int(pointer), self.i32(high.unwrap_or(0))), ty)
+                self.bitcast(
+                    self.join(self.as_int(pointer), self.i32(high.and_then(parse_number).unwrap_or(0))),
+                    ty,
+                )
             }
             (_, CONSTANT_32BIT) if is_flat_addressed(from) => {
                 self.bitcast(self.trunc(self.as_int(pointer), Type::I32), ty)
