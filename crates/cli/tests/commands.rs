@@ -2,19 +2,8 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use expect_test::expect;
-use support::Folder;
-
-const KERNEL: &str = "\
-define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
-  %sum = add i32 %n, 100
-  store i32 %sum, ptr addrspace(1) %p
-  ret void
-}
-";
+use support::{Folder, KERNEL, Watch};
 
 fn folder() -> Folder {
     Folder::with(&[("k.ll", KERNEL)])
@@ -117,15 +106,9 @@ fn a_link_named_llc_is_llc() {
 #[test]
 fn watch_follows_every_way_to_save() {
     let folder = folder();
-    let mut child = folder
-        .command("watch k.ll --mcpu gfx1100 --json")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut watch = Watch::start(&mut folder.command("watch k.ll --mcpu gfx1100 --json"));
     let mut next = || {
-        let event: serde_json::Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
+        let event = watch.event();
         format!("{} {}\n", event["ok"], event["recompiled"])
     };
     let mut log = next();
@@ -134,13 +117,10 @@ fn watch_follows_every_way_to_save() {
     log += &next();
     let good = folder.read("k.hsaco");
     for text in [KERNEL.replace("add", "ad"), format!("; again\n{edited}")] {
-        folder.write("staged", text);
-        std::fs::rename(folder.path("staged"), folder.path("k.ll")).unwrap();
+        folder.replace("k.ll", text);
         log += &next();
         assert!(folder.read("k.hsaco") == good);
     }
-    child.kill().unwrap();
-    child.wait().unwrap();
     expect![[r#"
         true ["k"]
         true ["k"]

@@ -2,18 +2,9 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use support::Folder;
-
-const KERNEL: &str = "\
-define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
-  %sum = add i32 %n, 100
-  store i32 %sum, ptr addrspace(1) %p
-  ret void
-}
-";
+use support::{Folder, KERNEL, Watch};
 
 /// Builds an edited kernel with a size limit on files, which strikes in the middle of the write.
 #[cfg(unix)]
@@ -79,14 +70,9 @@ fn no_command_replaces_its_input() {
 #[test]
 fn watch_outlasts_a_vanished_file_and_a_function_that_fails() {
     let folder = Folder::with(&[("k.ll", KERNEL)]);
-    let mut command = folder.command("watch k.ll --mcpu gfx942 --json");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let mut next_is_good = || lines.next().unwrap().unwrap().contains("\"ok\":true");
-    let save = |text: &str| {
-        folder.write("staged", text);
-        std::fs::rename(folder.path("staged"), folder.path("k.ll")).unwrap();
-    };
+    let mut watch = Watch::start(&mut folder.command("watch k.ll --mcpu gfx942 --json"));
+    let mut next_is_good = || watch.event()["ok"] == true;
+    let save = |text: &str| folder.replace("k.ll", text);
     let mut log = vec![next_is_good()];
     let good = folder.read("k.hsaco");
     std::fs::remove_file(folder.path("k.ll")).unwrap();
@@ -95,8 +81,6 @@ fn watch_outlasts_a_vanished_file_and_a_function_that_fails() {
     let kept = folder.read("k.hsaco");
     save(&KERNEL.replace("100", "200"));
     while !next_is_good() {}
-    child.kill().unwrap();
-    child.wait().unwrap();
     assert_eq!(log, [true, false]);
     assert!(kept == good && folder.read("k.hsaco") != good);
 }

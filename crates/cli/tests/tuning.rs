@@ -2,12 +2,11 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
-use support::Folder;
+use support::{Folder, Watch};
 
 const SUM: &str = "\
 define amdgpu_kernel void @sum(ptr addrspace(1) noalias %out, ptr addrspace(1) %in, i32 %n) {
@@ -268,17 +267,12 @@ fn a_measured_time_replaces_the_model() {
 #[test]
 fn watch_shows_what_an_edit_did() {
     let folder = with_launch();
-    let mut watch = folder.command("watch sum.ll --mcpu gfx942 --json --run sum.toml --exec");
-    let mut child =
-        watch.arg("echo $WAVEC_OUTPUT").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut events = BufReader::new(child.stdout.take().unwrap()).lines().map(|line| parse(&line.unwrap()));
-    let mut executed = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let first = events.next().unwrap();
+    let mut command = folder.command("watch sum.ll --mcpu gfx942 --json --run sum.toml --exec");
+    let mut watch = Watch::start(command.arg("echo $WAVEC_OUTPUT"));
+    let first = watch.event();
     folder.write("sum.ll", SUM.replace("add i32 %total", "sdiv i32 1, 1\n  %unused = add i32 %total"));
-    let second = events.next().unwrap();
-    assert_eq!([executed.next().unwrap(), executed.next().unwrap()], ["sum.hsaco"; 2]);
-    child.kill().unwrap();
-    child.wait().unwrap();
+    let second = watch.event();
+    assert_eq!([watch.message(), watch.message()], ["sum.hsaco"; 2]);
     let cycles =
         json!({"function": "sum", "figure": "cycles", "before": first["cycles"], "after": second["cycles"]});
     assert!(second["changes"].as_array().unwrap().contains(&cycles), "{second}");

@@ -1,8 +1,17 @@
 //! A temporary folder in which tests run commands.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+
+pub const KERNEL: &str = "\
+define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
+  %sum = add i32 %n, 100
+  store i32 %sum, ptr addrspace(1) %p
+  ret void
+}
+";
 
 pub struct Folder(tempfile::TempDir);
 
@@ -19,6 +28,12 @@ impl Folder {
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Saves as many editors do: under another name, which then takes the file's place.
+    pub fn replace(&self, name: &str, contents: impl AsRef<[u8]>) {
+        self.write("staged", contents);
+        std::fs::rename(self.path("staged"), self.path(name)).unwrap();
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
@@ -65,4 +80,40 @@ impl Folder {
         assert_eq!(output.status.code(), Some(status), "{words}: {errors}");
         errors
     }
+}
+
+/// A running `wavec watch --json`. It ends with the test, even one that fails.
+pub struct Watch {
+    child: Child,
+    events: BufReader<ChildStdout>,
+    messages: BufReader<ChildStderr>,
+}
+
+impl Watch {
+    pub fn start(command: &mut Command) -> Watch {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (events, messages) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+        Watch { child, events: BufReader::new(events), messages: BufReader::new(messages) }
+    }
+
+    /// Waits for the next build.
+    pub fn event(&mut self) -> serde_json::Value {
+        serde_json::from_str(&next_line(&mut self.events)).unwrap()
+    }
+
+    /// Waits for the next line of standard error.
+    pub fn message(&mut self) -> String {
+        next_line(&mut self.messages)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+fn next_line(reader: impl BufRead) -> String {
+    reader.lines().next().expect("`watch` has ended").unwrap()
 }
