@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{ir_files, root, target_folder};
+use crate::commands::{self, output_of};
+use crate::{ir_files, root};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let wavec = args.wavec.clone().map_or_else(release_build, Ok)?;
+    let wavec = commands::wavec(args.wavec.clone())?;
     let examples = [root().join("examples")];
     let files = ir_files::under(if args.files.is_empty() { &examples } else { &args.files })?;
     ensure!(!files.is_empty(), "there is no IR file to time");
@@ -43,14 +44,6 @@ pub fn run(args: Args) -> Result<()> {
     let logarithms = ratios.map(|ratio| Ok(ratio?.ln())).sum::<Result<f64>>()?;
     println!("\nGeometric mean of the cold ratios: {:.1}x", (logarithms / files.len() as f64).exp());
     crate::editor_latency::report(&bench.wavec, &files[0])
-}
-
-/// Builds `wavec`, and returns its path.
-pub fn release_build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
-    let built = cargo.args(["build", "--release", "-p", "wavec"]).current_dir(root()).status()?;
-    ensure!(built.success(), "the release build failed");
-    Ok(target_folder().join("release/wavec"))
 }
 
 struct Bench {
@@ -102,12 +95,7 @@ impl Bench {
     fn time(&self, command: &mut Command) -> Result<f64> {
         self.median(|_| {
             let start = Instant::now();
-            let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-            ensure!(
-                output.status.success(),
-                "{command:?} failed: {}",
-                String::from_utf8_lossy(&output.stderr)
-            );
+            output_of(command)?;
             Ok(start.elapsed().as_secs_f64())
         })
     }
@@ -117,7 +105,7 @@ impl Bench {
         let mut tune = self.wavec("tune", file);
         let time = self.time(tune.arg(launch).arg("--json"))?;
         let for_each_variant = self.median(|_| {
-            let sweep: serde_json::Value = serde_json::from_slice(&tune.output()?.stdout)?;
+            let sweep: serde_json::Value = serde_json::from_slice(&output_of(&mut tune)?)?;
             let counts = sweep["compile_seconds"].as_f64().zip(sweep["compiled"].as_f64());
             counts.map(|(seconds, variants)| seconds / variants).context("tune gave no counts")
         })?;

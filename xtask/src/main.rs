@@ -1,10 +1,12 @@
 //! Development tasks: table generation, benchmarks, differential runs and packaging.
 
 mod bench;
+mod commands;
 mod differential;
 mod editor_latency;
 mod edits;
 mod fuzz;
+mod generated;
 mod growth;
 mod hot_functions;
 mod intrinsic_table;

@@ -4,14 +4,16 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+
+use crate::commands::succeed;
 
 const LIBRARIES: [&str; 5] =
     ["wavec-ir-syntax", "wavec-isa", "wavec-analysis", "wavec-codegen", "wavec-emulator"];
 const KERNEL: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  store i32 1, ptr addrspace(1) %p\n  ret void\n}\n";
 
 pub fn run() -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?;
+    let root = crate::root().canonicalize()?;
     let (folder, target) = (tempfile::tempdir()?, root.join("target/install"));
     let folder = folder.path();
     let install = |place: &str| {
@@ -60,14 +62,6 @@ pub fn run() -> Result<()> {
     }
     succeed(&mut from_packages)?;
     try_out(&folder.join("from-packages"))
-}
-
-fn succeed(command: &mut Command) -> Result<()> {
-    ensure!(
-        command.status().with_context(|| format!("cannot run {command:?}"))?.success(),
-        "{command:?} failed"
-    );
-    Ok(())
 }
 
 fn try_out(installed: &Path) -> Result<()> {

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use crate::commands::{self, output_of};
 use shapes::SHAPES;
 
 const FACTOR: usize = 8;
@@ -43,7 +44,7 @@ pub fn run(args: Args) -> Result<()> {
             sizes.iter().try_for_each(|&size| std::fs::write(path(size), text(size)))
         })?);
     }
-    let wavec = args.wavec.clone().map_or_else(crate::bench::release_build, Ok)?;
+    let wavec = commands::wavec(args.wavec.clone())?;
     let folder = tempfile::tempdir()?;
     let input = folder.path().join("grown.ll");
     let time = |text: String| {
@@ -51,9 +52,9 @@ pub fn run(args: Args) -> Result<()> {
         let mut command = Command::new(&wavec);
         command.arg("build").arg(&input).args(["-j", "1", "--mcpu", &args.mcpu]);
         (0..args.runs).try_fold(f64::INFINITY, |least, _| {
-            let (start, output) = (Instant::now(), command.output()?);
-            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            Ok(least.min(start.elapsed().as_secs_f64() * 1e3))
+            let start = Instant::now();
+            output_of(&mut command)?;
+            anyhow::Ok(least.min(start.elapsed().as_secs_f64() * 1e3))
         })
     };
     println!("Milliseconds on {}. Growth in step is a ratio of {FACTOR}.\n", args.mcpu);

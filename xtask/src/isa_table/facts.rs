@@ -1,7 +1,10 @@
 //! Builds and runs `probe.cpp`, and parses its report.
 
-use anyhow::{Context, bail, ensure};
 use std::process::Command;
+
+use anyhow::bail;
+
+use crate::commands::output_of;
 
 #[derive(Default)]
 pub struct Facts<'a> {
@@ -65,12 +68,6 @@ impl<'a> Variant<'a> {
     pub fn has_operand(&self, name: u8) -> bool {
         self.operands().any(|operand| operand.name == name)
     }
-}
-
-pub fn output_of(command: &mut Command) -> anyhow::Result<Vec<u8>> {
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
 }
 
 pub fn run_probe() -> anyhow::Result<String> {

@@ -8,9 +8,13 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 /// Bits of LLVM 22's `SIInstrFlags`.
-mod flag {
+pub mod flag {
     pub const VALU: u8 = 1;
+    pub const VOP1: u8 = 7;
+    pub const VOP2: u8 = 8;
+    pub const VOPC: u8 = 9;
     pub const VOP3: u8 = 10;
+    pub const VINTRP: u8 = 13;
     pub const SDWA: u8 = 14;
     pub const DPP: u8 = 15;
     pub const TRANS: u8 = 16;
@@ -29,10 +33,10 @@ mod flag {
         (4, "Sopc"),
         (5, "Sopk"),
         (6, "Sopp"),
-        (7, "Vop1"),
-        (8, "Vop2"),
-        (9, "Vopc"),
-        (13, "Vintrp"),
+        (VOP1, "Vop1"),
+        (VOP2, "Vop2"),
+        (VOPC, "Vopc"),
+        (VINTRP, "Vintrp"),
         (29, "Vinterp"),
         (28, "Ldsdir"),
         (12, "Vop3p"),
@@ -52,6 +56,10 @@ mod flag {
     ];
 }
 
+// Values of LLVM 22's `OperandType`.
+const IMMEDIATE: u8 = 1;
+const PC_RELATIVE: u8 = 4;
+
 /// How some processors encode an operation.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Row<'a> {
@@ -69,12 +77,14 @@ fn format_of(variant: &Variant) -> Option<&'static str> {
         return Some("Tensor");
     }
     // From gfx8, `v_readlane` and `v_writelane` are long but still marked as VOP2.
-    if variant.has_flag(8) && variant.bytes[3] >= 0x80 {
+    if variant.has_flag(flag::VOP2) && variant.bytes[3] >= 0x80 {
         return Some("Vop3");
     }
     // A compare's long form still says that it is a compare.
     let is_long = variant.has_flag(flag::VOP3);
-    let formats = flag::FORMATS.iter().filter(|row| !(is_long && matches!(row.0, 7..=9 | 13)));
+    let formats = flag::FORMATS
+        .iter()
+        .filter(|row| !(is_long && matches!(row.0, flag::VOP1 | flag::VOP2 | flag::VOPC | flag::VINTRP)));
     formats.into_iter().find(|row| variant.has_flag(row.0)).map(|row| row.1)
 }
 
@@ -119,7 +129,7 @@ fn plain_variants<'f, 'a>(variants: &[&'f Variant<'a>]) -> Vec<&'f Variant<'a>> 
         let is_niche = variant.pseudo.ends_with("_M0")
             || variant.id.contains("_format")
             || variant.id.contains("16bank");
-        (variant.has_flag(flag::VOP3) == variant.has_flag(13), is_niche, variant.bytes.len())
+        (variant.has_flag(flag::VOP3) == variant.has_flag(flag::VINTRP), is_niche, variant.bytes.len())
     });
     plain
 }
@@ -163,7 +173,8 @@ fn row<'a>(variants: &[&Variant<'a>]) -> anyhow::Result<Row<'a>> {
         ("TO_LDS", any(&naming::is_buffer_load_to_lds)),
         (
             "IMMEDIATE",
-            format.starts_with("Sop") && main.operands().any(|operand| matches!(operand.kind, 1 | 4)),
+            format.starts_with("Sop")
+                && main.operands().any(|operand| matches!(operand.kind, IMMEDIATE | PC_RELATIVE)),
         ),
     ];
     Ok(Row {
@@ -205,7 +216,7 @@ fn op_flags(name: &str, main: &Variant, row: &Row) -> Vec<&'static str> {
             has("load") && flag::ATOMIC.iter().any(|&bit| main.has_flag(bit)) || name.contains("_atomic_"),
         ),
         ("SIDE_EFFECTS", has("effects") || has("def-MODE") || is_alu && has("store")),
-        ("BRANCH", main.operands().any(|operand| operand.kind == 4)),
+        ("BRANCH", main.operands().any(|operand| operand.kind == PC_RELATIVE)),
         (
             "EARLY_CLOBBER",
             has("early") && row.format != "Smem" || matches!(name, "v_mad_u64_u32" | "v_mad_i64_i32"),

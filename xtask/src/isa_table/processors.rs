@@ -1,6 +1,7 @@
 //! The table of features and processors.
 
-use super::facts::{Facts, output_of};
+use super::facts::Facts;
+use crate::commands::output_of;
 use std::fmt::Write;
 use std::process::Command;
 

@@ -1,6 +1,7 @@
 //! Turns LLVM's operand lists into our operand slots.
 
 use super::facts::{Operand, Variant};
+use super::instructions::flag;
 use super::naming;
 
 /// The values of LLVM 22's `OpName` that matter here.
@@ -124,7 +125,7 @@ fn alu_shape(variant: &Variant) -> Shape {
         // gfx908 has an erratum for the first, and no path for the second.
         if variant.processor == "gfx908" {
             let refused = if variant.pseudo.starts_with("V_MFMA") { "INLINE" } else { "SGPR" };
-            slot.accepts.retain(|&flag| flag != refused || !variant.has_flag(54));
+            slot.accepts.retain(|&flag| flag != refused || !variant.has_flag(flag::MAI));
         }
         // gfx125x would read only the first SGPR of the pair.
         if variant.processor.starts_with("gfx125") && slot.ty == "PackedF32" {

@@ -11,7 +11,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{root, target_folder};
+use crate::{commands, root, target_folder};
 use faults::{FAULTS, Fault, Judge};
 
 const VARIABLE: &str = "PLANTED_FAULT";
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--profile", "quick", "-p", "xtask", "--target-dir", "target"]).current_dir(&copy);
-    ensure!(cargo.status()?.success(), "the copy in {} does not build", copy.display());
+    commands::succeed(&mut cargo)?;
 
     // What the judge says, if it objects.
     let objection = |judge: Judge, planted: &str| -> Result<Option<String>> {
