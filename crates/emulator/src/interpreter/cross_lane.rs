@@ -222,6 +222,9 @@ impl Step<'_, '_> {
             _ => return self.compute(results),
         };
         let (ty, cells) = (self.inst.ty, width(self.inst.ty));
+        if ty.is_vector() {
+            return Err(Fault::unsupported("a wave reduction of a vector"));
+        }
         let (zero, mut total) = (vec![Bits::default(); cells], vec![Bits::default(); cells]);
         let start = matches!(step, Op::Binary(BinOp::Sub | BinOp::FSub)).then_some(&zero[..]);
         let terms = start.into_iter().chain(lanes_of(self.mask).map(|lane| self.arg(0, lane)));

@@ -410,9 +410,9 @@ fn constant(target: Target, word: &str, ty: OperandType) -> Option<u64> {
     let value: f64 =
         word.parse().ok().filter(|_| word.ends_with(is_decimal) && word.contains(['.', 'e', 'E']))?;
     Some(match ty {
-        OperandType::B16 | OperandType::F16 | OperandType::PackedF16 => {
-            half::f16::from_f64(value).to_bits().into()
-        }
+        // llvm-mc encodes a single there, of which the instruction reads the low half.
+        OperandType::B16 => return None,
+        OperandType::F16 | OperandType::PackedF16 => half::f16::from_f64(value).to_bits().into(),
         OperandType::Bf16 | OperandType::PackedBf16 => half::bf16::from_f64(value).to_bits().into(),
         _ if width == 64 => value.to_bits(),
         _ => (value as f32).to_bits().into(),
