@@ -4,11 +4,11 @@ mod shapes;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use wait4::{ResUse, Wait4};
 
-use crate::commands::{self, output_of};
+use crate::commands;
 use shapes::SHAPES;
 
 const FACTOR: usize = 8;
@@ -51,17 +51,21 @@ pub fn run(args: Args) -> Result<()> {
         std::fs::write(&input, text)?;
         let mut command = Command::new(&wavec);
         command.arg("build").arg(&input).args(["-j", "1", "--mcpu", &args.mcpu]);
-        (0..args.runs).try_fold(f64::INFINITY, |least, _| {
-            let start = Instant::now();
-            output_of(&mut command)?;
-            anyhow::Ok(least.min(start.elapsed().as_secs_f64() * 1e3))
+        // Processor time, unlike time on the clock, hardly depends on what else the machine does.
+        (0..args.runs).try_fold((f64::INFINITY, 0.0), |(least, _), _| {
+            let ResUse { status, rusage } = command.spawn()?.wait4()?;
+            ensure!(status.success(), "{command:?} failed");
+            Ok((least.min((rusage.utime + rusage.stime).as_secs_f64() * 1e3), rusage.maxrss as f64 / 1e6))
         })
     };
-    println!("Milliseconds on {}. Growth in step is a ratio of {FACTOR}.\n", args.mcpu);
-    println!("| Dimension | {} | {} | Ratio |\n|---|--:|--:|--:|", sizes[0], sizes[1]);
+    println!("Processor time on {}. Growth in step is a ratio of {FACTOR}.\n", args.mcpu);
+    println!(
+        "| Dimension | ms at {} | ms at {1} | Ratio | MB at {1} |\n|---|--:|--:|--:|--:|",
+        sizes[0], sizes[1]
+    );
     for (name, text) in shapes {
-        let (small, large) = (time(text(sizes[0]))?, time(text(sizes[1]))?);
-        println!("| {name} | {small:.1} | {large:.1} | {:.1} |", large / small);
+        let ((small, _), (large, memory)) = (time(text(sizes[0]))?, time(text(sizes[1]))?);
+        println!("| {name} | {small:.1} | {large:.0} | {:.1} | {memory:.0} |", large / small);
     }
     Ok(())
 }
