@@ -231,6 +231,17 @@ mod tests {
     }
 
     #[test]
+    fn a_caller_with_a_small_budget_keeps_hundreds_of_uniform_values() {
+        let reads = each(400, |i| {
+            format!("%x{i} = add i32 %id, {i}\n%u{i} = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %x{i})\n")
+        });
+        let stores = each(400, |i| format!("store volatile i32 %u{i}, $P %own\n"));
+        let callee =
+            "define void @f() convergent noinline {\ncall void asm sideeffect \"\", \"\"()\nret void\n}";
+        check_code(&format!("{reads}call void @f()\n{stores}"), callee, Some(32));
+    }
+
+    #[test]
     fn lanes_leave_a_loop_by_any_of_many_exits() {
         let tests = each(40, |i| {
             format!(

@@ -42,6 +42,9 @@ use problem::Problem;
 pub use report::{Pressure, pressure};
 use webs::Webs;
 
+/// A workgroup of the largest size has this many on every target.
+const ALWAYS_LAUNCHABLE_VGPRS: u32 = 64;
+
 /// The registers of a bank that may be handed out.
 #[derive(Clone, Copy, Debug)]
 struct Limits {
@@ -126,8 +129,8 @@ fn solve(function: &mir::Function, demand: Demand, context: &Context) -> Result<
     let too_few =
         || Error::new(format!("{in_lanes} spilled SGPRs are too many for the lanes of {budget} VGPRs"), None);
     if function.frame.has_calls {
-        // They must survive calls, so no budget can deny a caller the first such registers.
-        let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(48));
+        // They must survive calls, so no budget can deny a caller those that every launch has room for.
+        let lasting = preserved(Bank::Vgpr, target) & (allowed | Mask::below(ALWAYS_LAUNCHABLE_VGPRS));
         lane_vgprs.extend((lasting - vector.named).iter().take(lane_count as usize));
         lane_vgprs.iter().for_each(|&register| allowed.remove(register));
     }

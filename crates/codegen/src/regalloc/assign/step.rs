@@ -343,6 +343,10 @@ impl Walk<'_> {
 
         let has_room = (self.limits.target - busy).count() >= len;
         let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
+        // Nothing is reloaded within a frozen stretch, so what the rest of it reads must stay.
+        let ahead = &problem.steps[problem.steps.partition_point(|other| other.read < step.read)..];
+        let frozen = ahead.iter().take_while(|other| other.flags.contains(StepFlags::FROZEN));
+        let thaw = frozen.last().filter(|_| step.flags.contains(StepFlags::FROZEN)).map(|last| last.write);
         let mut costs = [0; 256];
         for register in busy.iter() {
             let holder = self.holders[register as usize];
@@ -350,6 +354,11 @@ impl Walk<'_> {
             let distance = u64::from(next_uses.distance(problem, holder, self.block, step.read));
             costs[register as usize] = match self.stored[holder as usize] {
                 _ if info.pinned || is_stuck && needed.has(register) => IMPOSSIBLE,
+                _ if thaw
+                    .is_some_and(|thaw| next_uses.after(holder, step.write).is_some_and(|at| at <= thaw)) =>
+                {
+                    IMPOSSIBLE
+                }
                 _ if needed.has(register) || windows.reads.has(register) => 2 * NEAREST,
                 _ if has_room && !is_stuck => MOVE + MOVE / (distance + 1),
                 _ if info.constant.is_some() => NEAREST / (8 * distance + 1),
