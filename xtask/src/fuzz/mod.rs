@@ -225,7 +225,7 @@ mod tests {
     #[test]
     fn a_vector_longer_than_the_budget_can_be_indexed() {
         let code =
-            "%v = load <32 x i32>, $P %own\n%i = and i32 %a, 31\n%x = extractelement <32 x i32> %v, i32 %i
+            "%v = load <32 x i32>, $P %own, align 4\n%i = and i32 %a, 31\n%x = extractelement <32 x i32> %v, i32 %i
             %to = getelementptr i32, $P %slots, i32 %id\nstore i32 %x, $P %to";
         check_code(code, "", Some(28));
     }
