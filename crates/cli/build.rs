@@ -18,7 +18,7 @@ const STAND_INS: [(&str, &str); 3] = [
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=WAVEC_DYNAMIC");
-    println!("cargo::rustc-check-cfg=cfg(mimalloc_is_deferred)");
+    println!("cargo::rustc-check-cfg=cfg(has_linker_scripts)");
     let is = |name, value| env::var(name).is_ok_and(|actual| actual == value);
     if !is("TARGET", TARGET) || !is("HOST", TARGET) || !is("PROFILE", "release") {
         return Ok(());
@@ -28,6 +28,7 @@ fn main() -> io::Result<()> {
         link_statically(&folder)?;
     }
     if uses_own_lld() {
+        println!("cargo::rustc-cfg=has_linker_scripts");
         gather_hot_code(&folder)?;
         defer_mimalloc(&folder)?;
     }
@@ -65,9 +66,10 @@ fn gather_hot_code(folder: &str) -> io::Result<()> {
     ]);
     let sections: String =
         patterns.iter().map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
-    // Linux then caches the new file in huge pages, as it does a copy, and can map the code in whole ones.
+    // Linux then caches the new file in huge pages, and can map the code in whole ones.
     pass_to_linker(&["-Wl,--mmap-output-file", "-Wl,-z,max-page-size=0x200000,-z,separate-code"]);
-    pass_script(&format!("{folder}/hot.ld"), &format!(".text.hot : {{\n{sections}}}"), "BEFORE .text")
+    let section = format!(".text.hot : {{ HOT_START = .;\n{sections}HOT_END = .; }}");
+    pass_script(&format!("{folder}/hot.ld"), &section, "BEFORE .text")
 }
 
 /// Sets mimalloc's constructors aside for `heap.rs` to run. A small build never needs them.
@@ -75,7 +77,6 @@ fn defer_mimalloc(folder: &str) -> io::Result<()> {
     const SECTION: &str = ".deferred : ALIGN(8) {
         DEFERRED_START = .; KEEP(*liblibmimalloc_sys-*.rlib:*(.init_array*)) DEFERRED_END = .;
     }";
-    println!("cargo::rustc-cfg=mimalloc_is_deferred");
     pass_script(&format!("{folder}/deferred.ld"), SECTION, "AFTER .init_array")
 }
 

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use mimalloc::MiMalloc;
 
 const REGION: usize = 16 << 20;
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// The size and the address of every block are multiples of this.
 const GRAIN: usize = 16;
 const CLASSES: usize = class_of(REGION).0 + 1;
@@ -109,7 +109,7 @@ impl Supply {
 /// Starting mimalloc would add 5% to a small build, so `build.rs` leaves that until it is needed.
 #[inline]
 fn mimalloc() -> MiMalloc {
-    #[cfg(all(mimalloc_is_deferred, not(test)))]
+    #[cfg(all(has_linker_scripts, not(test)))]
     {
         type Constructor = extern "C" fn();
         unsafe extern "C" {

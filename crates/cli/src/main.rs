@@ -4,6 +4,8 @@
 
 mod build;
 mod check;
+#[cfg(all(has_linker_scripts, not(test)))]
+mod code_pages;
 mod explain;
 mod failure;
 mod heap;
@@ -79,6 +81,8 @@ struct Verbatim {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(has_linker_scripts, not(test)))]
+    code_pages::join();
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // Through a link named `llc` or `opt-22`, the link's name is the command.
     let program = args.first().and_then(|path| Path::new(path).file_stem()?.to_str()?.split('-').next());
