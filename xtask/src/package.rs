@@ -14,8 +14,10 @@ const KERNEL: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  sto
 
 pub fn run() -> Result<()> {
     let root = crate::root().canonicalize()?;
-    let (folder, target) = (tempfile::tempdir()?, root.join("target/install"));
+    let folder = tempfile::tempdir()?;
     let folder = folder.path();
+    // In a folder that is kept, Cargo would reuse libraries that it built from an earlier commit.
+    let target = folder.join("target");
     let install = |place: &str| {
         let mut command = Command::new(env!("CARGO"));
         command
