@@ -208,7 +208,13 @@ impl Selector<'_> {
         statement.src.push(match place {
             Place::Immediate => immediate(operand, ty, code),
             Place::Special(reg, _) => {
-                statement.special_inputs.push((Operand::Reg(reg, dwords), self.scalar(operand)));
+                // One move fills it. Registers past `exec`, such as `scc`, can only be read.
+                if dwords > 2 || reg.offset(u16::from(dwords) - 1) > Reg::EXEC_HI {
+                    return None;
+                }
+                // A literal has only 32 bits.
+                let source = if dwords == 2 { self.in_bank(operand, bank, 2) } else { self.scalar(operand) };
+                statement.special_inputs.push((Operand::Reg(reg, dwords), source));
                 Operand::Reg(reg, dwords)
             }
             _ => self.in_bank(operand, bank, dwords),

@@ -70,6 +70,21 @@ fn assembly_gets_its_registers() {
 }
 
 #[test]
+fn assembly_takes_inputs_only_in_special_registers_that_can_be_written() {
+    let with = |register: &str, operand: &str| {
+        let call = format!(r#"call void asm sideeffect "", "{{{register}}}"({operand})"#);
+        listing("gfx900", &format!("define void @f() {{ {call} ret void }}"))
+    };
+    assert!(with("scc", "i32 7").contains("constraint `{scc}`"));
+    assert!(with("vccz", "i32 7").contains("constraint `{vccz}`"));
+    let wide = with("vcc", "i64 u0x1234567800000777");
+    assert!(
+        wide.contains("0x12345678") && wide.contains("0x777") && wide.contains("s_mov_b64 vcc"),
+        "{wide}"
+    );
+}
+
+#[test]
 fn assembly_runs_with_a_tied_operand() {
     let code = r#"%r = call i32 asm "v_add_u32 $0, $0, $2", "=v,0,v"(i32 %id, i32 %id)
                   %s = add i32 %r, %id"#;
