@@ -36,13 +36,14 @@ pub fn problems(function: &Function, target: Target) -> Result<[Problem; 3]> {
         target,
         first,
         reads: dwords.map(|count| vec![0; count as usize]),
+        names: dwords.map(|count| vec![NONE; count as usize]),
         problems: BANKS.map(Problem::new),
         is_original: vec![false; function.temps.len()],
         frozen: false,
         undefined: false,
     };
     for (problem, count) in builder.problems.iter_mut().zip(dwords) {
-        problem.lists = vec![NONE; count as usize];
+        problem.lists.reserve(3 * count as usize);
         problem.units.reserve(count as usize);
         problem.steps.reserve(count as usize);
         problem.operands.reserve(3 * count as usize);
@@ -75,9 +76,11 @@ fn next_dword((operands, part): &mut (&[Operand], u8), is_endless: bool) -> Opti
 struct Builder<'a> {
     function: &'a Function,
     target: Target,
-    /// Where each temporary's dwords start in its bank's `lists` and `reads`.
+    /// Where each temporary's dwords start in its bank's `reads` and `names`.
     first: Vec<u32>,
     reads: [Vec<u8>; 3],
+    /// The unit of each dword.
+    names: [Vec<Unit>; 3],
     problems: [Problem; 3],
     /// The temporary's units are its own, and not part of a larger tuple.
     is_original: Vec<bool>,
@@ -90,6 +93,7 @@ impl Builder<'_> {
         (self.first[slice.temp.0 as usize] + u32::from(slice.offset)) as usize
     }
 
+    #[inline]
     fn reads_of(&mut self, slice: Slice) -> &mut [u8] {
         let start = self.list(slice);
         &mut self.reads[slice.bank as usize][start..][..slice.dwords.into()]
@@ -97,15 +101,17 @@ impl Builder<'_> {
 
     fn unit_of(&mut self, dword: Slice) -> &mut Unit {
         let list = self.list(dword);
-        &mut self.problems[dword.bank as usize].lists[list]
+        &mut self.names[dword.bank as usize][list]
     }
 
     fn find_reads(&mut self) {
         let function = self.function;
         let read = |this: &mut Self, operand: &Operand| {
             if let Some(slice) = operand.slice() {
-                let how = if slice.dwords > 1 { READ | WIDE } else { READ };
-                this.reads_of(slice).iter_mut().for_each(|reads| *reads |= how);
+                match this.reads_of(slice) {
+                    [reads] => *reads |= READ,
+                    tuple => tuple.iter_mut().for_each(|reads| *reads |= READ | WIDE),
+                }
             }
         };
         let phis = function.blocks.iter().flat_map(|block| &block.phis);
@@ -222,7 +228,7 @@ impl Builder<'_> {
             replaces: None,
         };
         for part in 0..slice.dwords {
-            problem.lists[list + usize::from(part)] = first + u32::from(part);
+            self.names[slice.bank as usize][list + usize::from(part)] = first + u32::from(part);
             problem.units.push(unit);
         }
         first
@@ -278,20 +284,22 @@ impl Builder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_operand(&mut self, slice: Slice, slot: usize) -> &mut problem::Operand {
         let align = match slice.bank {
             _ if slice.dwords == 1 => 1,
             Bank::Sgpr => self.target.sgpr_alignment(slice.dwords),
             _ => self.target.vgpr_alignment(slice.dwords),
         };
-        let list = self.list(slice);
+        let first = self.list(slice);
         let problem = &mut self.problems[slice.bank as usize];
-        self.undefined |= problem.lists[list..][..slice.dwords.into()]
-            .iter()
-            .fold(false, |any, &unit| any | (unit == NONE));
+        let list = problem.lists.len() as u32;
+        for &unit in &self.names[slice.bank as usize][first..][..slice.dwords.into()] {
+            self.undefined |= unit == NONE;
+            problem.lists.push(unit);
+        }
         problem.operands.push_mut(problem::Operand {
-            list: list as u32,
+            list,
             len: slice.dwords,
             align,
             slot: slot as u16,
@@ -302,6 +310,7 @@ impl Builder<'_> {
     }
 
     /// Ends a step with the sources `uses` and all later operands as destinations, unless it is empty.
+    #[inline]
     fn push_step(
         &mut self,
         bank: Bank,
@@ -317,6 +326,8 @@ impl Builder<'_> {
         flags.set(StepFlags::FROZEN, self.frozen && bank != Bank::Sgpr);
         let (read, write) = (problem.points, problem.points + u32::from(clobbers.is_some()));
         problem.points = write + 1;
+        let end = problem.lists.len() as u32;
+        let list = |operand: usize| problem.operands.get(operand).map_or(end, |operand| operand.list);
         problem.steps.push(Step {
             inst,
             part: 0,
@@ -326,6 +337,7 @@ impl Builder<'_> {
             uses: uses.start as u32,
             defs: uses.end as u32,
             end: problem.operands.len() as u32,
+            units: [list(uses.start), list(uses.end), end],
             clobbers: clobbers.map_or(NONE, |_| problem.clobbers.len() as u32),
         });
         problem.clobbers.extend(clobbers);
@@ -333,14 +345,12 @@ impl Builder<'_> {
 
     fn add_inst(&mut self, inst: &Inst, index: u32) {
         let rules = Rules::of(inst, self.function, self.target);
-        let operand_counts = |this: &Self| this.problems.each_ref().map(|problem| problem.operands.len());
+        let operand_counts = |this: &Self| BANKS.map(|bank| this.problems[bank as usize].operands.len());
         let uses = operand_counts(self);
         for (slot, source) in inst.src.iter().enumerate() {
-            let Operand::Temp(slice) = *source else { continue };
-            let operand = self.push_operand(slice, slot);
-            operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.src, slot));
-            operand.tie = rules.tie(inst, slot, slice);
-            operand.early = rules.early && !matches!(operand.tie, Tie::Same(_) | Tie::SameOrApart);
+            if let Operand::Temp(slice) = *source {
+                self.push_operand(slice, slot);
+            }
         }
         let defs = operand_counts(self);
         let clobbers = |this: &Self, bank| rules.fixed.and_then(|_| rules.clobbers(inst, bank, this.target));
@@ -349,20 +359,20 @@ impl Builder<'_> {
             let write = self.problems[bank as usize].points + u32::from(clobbers(self, bank).is_some());
             self.is_original[slice.temp.0 as usize] = true;
             let unit = self.define(slice, write, bank != Bank::Sgpr && writes_inactive_lanes(inst));
-            if let (Opcode::Isa(Op::S_MOV_B32 | Op::V_MOV_B32), [Operand::Const(bits)]) =
-                (inst.op, &inst.src[..])
+            if let Opcode::Isa(Op::S_MOV_B32 | Op::V_MOV_B32) = inst.op
+                && let [Operand::Const(bits)] = inst.src[..]
             {
                 let is_plain = inst.mods == Default::default() && !self.frozen;
-                self.problems[bank as usize].units[unit as usize].constant = is_plain.then_some(*bits as u32);
+                self.problems[bank as usize].units[unit as usize].constant = is_plain.then_some(bits as u32);
             }
-            let operand = self.push_operand(slice, slot);
-            operand.fixed = rules.fixed.and_then(|fixed| fixed_index(&fixed.dst, slot));
-            operand.early = rules.fixed.is_none_or(|fixed| fixed.early_clobbers.contains(&(slot as u8)));
+            self.push_operand(slice, slot).early = true;
         }
         for bank in BANKS {
-            let (uses, problem) = (uses[bank as usize]..defs[bank as usize], &self.problems[bank as usize]);
+            let (uses, problem) =
+                (uses[bank as usize]..defs[bank as usize], &mut self.problems[bank as usize]);
             if uses.start < problem.operands.len() || rules.fixed.is_some() && !problem.blocks.is_empty() {
-                self.push_step(bank, index, uses, rules.flags, clobbers(self, bank));
+                let flags = rules.apply(inst, problem, uses.clone());
+                self.push_step(bank, index, uses, flags, clobbers(self, bank));
             }
         }
     }
@@ -471,7 +481,7 @@ impl Builder<'_> {
                 self.push_operand(dst, 0);
             }
             if uses < self.problems[bank as usize].operands.len() {
-                self.push_step(bank, index, uses..defs, StepFlags::empty(), None);
+                self.push_step(bank, index, uses..defs, StepFlags::TIED, None);
                 self.problems[bank as usize].steps.last_mut().into_iter().for_each(|step| step.part = part);
             }
         }
@@ -496,10 +506,6 @@ impl Builder<'_> {
             }
         }
     }
-}
-
-fn fixed_index(registers: &[Option<Reg>], slot: usize) -> Option<u8> {
-    registers.get(slot).copied().flatten().map(|reg| reg.index() as u8)
 }
 
 /// The instruction that gives the block its own `exec` back, after the write at `start`.

@@ -3,7 +3,7 @@
 use wavec_isa::AgprKind;
 
 use super::liveness::Liveness;
-use super::problem::{Problem, StepFlags};
+use super::problem::{Block, Problem, StepFlags, Unit};
 use super::{accumulators, build, prepare, validate};
 use crate::context::Context;
 use crate::error::Result;
@@ -14,18 +14,53 @@ pub struct Demand {
     pub(super) liveness: [Liveness; 3],
 }
 
-/// An instruction's use or definition of one register's worth of a value.
-#[derive(Clone, Copy, Debug)]
-pub struct Access {
-    pub inst: u32,
-    /// Unique among the values of all banks, and below [`Demand::values`].
-    pub value: u32,
-    pub bank: Bank,
-    pub is_def: bool,
-    /// The value is still needed at the end of the block.
-    pub escapes: bool,
+/// What one block does with one bank's values, each of which is one register's worth.
+#[derive(Clone, Copy)]
+pub struct BlockValues<'a> {
+    problem: &'a Problem,
+    liveness: &'a Liveness,
+    block: &'a Block,
+    /// Added to a value, it gives a number that is unique among all banks and below [`Demand::values`].
+    pub offset: u32,
+}
+
+impl<'a> BlockValues<'a> {
+    /// The instructions in order, with the values that they read and write. A copy comes once for each dword.
+    #[inline]
+    pub fn accesses(self) -> impl Iterator<Item = (u32, &'a [Unit], &'a [Unit])> {
+        let steps = self.problem.steps[self.block.steps.clone()].iter();
+        (steps.filter(|step| !step.flags.contains(StepFlags::PREPARE)))
+            .map(move |step| (step.inst, self.problem.read_by(step), self.problem.written_by(step)))
+    }
+
+    #[inline]
+    pub fn is_read(self, value: Unit) -> bool {
+        self.liveness.is_read(value)
+    }
+
+    /// True if a value that is read is still needed at the end of the block.
+    #[inline]
+    pub fn escapes(self, value: Unit) -> bool {
+        self.liveness.is_live(value, self.block.end - 1)
+    }
+
     /// The loop variable whose next value this is.
-    pub replaces: Option<u32>,
+    #[inline]
+    pub fn replaces(self, value: Unit) -> Option<Unit> {
+        self.problem.unit(value).replaces
+    }
+
+    /// The registers that are taken at the block's start.
+    pub fn at_entry(self) -> u32 {
+        self.liveness.pressure[self.block.start as usize]
+    }
+
+    pub fn peak(self) -> u32 {
+        self.liveness.pressure[self.block.start as usize..self.block.end as usize]
+            .iter()
+            .copied()
+            .fold(0, u32::max)
+    }
 }
 
 impl Demand {
@@ -62,47 +97,19 @@ impl Demand {
     /// Follows a new order of the instructions within blocks. Each has the new position of every old one.
     pub fn reorder(&mut self, blocks: &[(u32, Vec<u32>)]) {
         for (problem, liveness) in self.problems.iter_mut().zip(&mut self.liveness) {
-            let mut changed = false;
-            for (block, positions) in blocks {
-                changed |= problem.reorder(*block, positions);
-            }
-            if changed {
-                *liveness = Liveness::new(problem).expect("each definition stays in its block");
+            let changed = blocks.iter().filter(|(block, positions)| problem.reorder(*block, positions));
+            let changed: Vec<u32> = changed.map(|&(block, _)| block).collect();
+            if !changed.is_empty() {
+                liveness.reorder(problem, changed.into_iter().filter_map(|block| problem.block_from(block)));
             }
         }
     }
 
-    /// The registers of a bank that are taken at the start of a block, and the most that are within it.
-    pub fn pressure(&self, block: u32, bank: Bank) -> (u32, u32) {
+    /// `None` if the bank's values do not pass through the block.
+    pub fn in_block(&self, block: u32, bank: Bank) -> Option<BlockValues<'_>> {
         let (problem, liveness) = (&self.problems[bank as usize], &self.liveness[bank as usize]);
-        problem.block_from(block).map_or((0, 0), |block| {
-            let pressure = &liveness.pressure[block.start as usize..block.end as usize];
-            (pressure[0], pressure.iter().copied().max().unwrap_or(0))
-        })
-    }
-
-    /// Visits a block's accesses, bank by bank, and within a bank in order.
-    pub fn for_each_access(&self, block: u32, mut visit: impl FnMut(Access)) {
-        let mut first_value = 0;
-        for (problem, liveness) in self.problems.iter().zip(&self.liveness) {
-            if let Some(block) = problem.block_from(block) {
-                let steps = problem.steps[block.steps.clone()].iter();
-                for step in steps.filter(|step| !step.flags.contains(StepFlags::PREPARE)) {
-                    for index in step.uses..step.end {
-                        for &unit in problem.units_of(&problem.operands[index as usize]) {
-                            visit(Access {
-                                inst: step.inst,
-                                value: first_value + unit,
-                                bank: problem.bank,
-                                is_def: index >= step.defs,
-                                replaces: problem.unit(unit).replaces.map(|phi| first_value + phi),
-                                escapes: liveness.is_live(unit, block.end - 1) && liveness.is_read(unit),
-                            });
-                        }
-                    }
-                }
-            }
-            first_value += problem.units.len() as u32;
-        }
+        let block = problem.block_from(block)?;
+        let offset = self.problems[..bank as usize].iter().map(|problem| problem.units.len() as u32).sum();
+        Some(BlockValues { problem, liveness, block, offset })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::problem::{NONE, Point, Problem, Unit};
+use super::problem::{Block, NONE, Point, Problem, Unit, UnitInfo, running_sum};
 use crate::error::{Error, Result};
 
 /// The points from `start` up to, but not including, `end`.
@@ -25,54 +25,113 @@ pub struct Liveness {
     pub peak: u32,
 }
 
+/// Where a unit is read.
+struct Uses {
+    /// The block of its definition, and the point up to which that block itself needs it.
+    block: u32,
+    local_end: Point,
+    /// The latest of its uses in other blocks, or [`NONE`].
+    far: u32,
+}
+
+struct FarUse {
+    block: u32,
+    end: Point,
+    previous: u32,
+}
+
+/// A block, and a point in it up to which a unit is live. One number, so that it compares without a branch.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Visit(u64);
+
+impl Visit {
+    fn new(block: u32, end: Point) -> Visit {
+        Visit(u64::from(block) << 32 | u64::from(end))
+    }
+
+    fn parts(self) -> (u32, Point) {
+        ((self.0 >> 32) as u32, self.0 as Point)
+    }
+}
+
 impl Liveness {
     pub fn new(problem: &Problem) -> Result<Liveness> {
-        let mut local_end: Vec<Point> = problem.units.iter().map(|unit| unit.def + 1).collect();
-        let mut far = Vec::new();
+        let mut uses: Vec<Uses> = (problem.units.iter())
+            .map(|unit| Uses { block: unit.block, local_end: unit.def + 1, far: NONE })
+            .collect();
+        let mut far: Vec<FarUse> = Vec::new();
         let mut is_read = vec![false; problem.units.len()];
         problem.for_each_use(|unit, block, end| {
             is_read[unit as usize] = true;
-            if problem.unit(unit).block == block {
-                local_end[unit as usize] = local_end[unit as usize].max(end);
+            let uses = &mut uses[unit as usize];
+            if uses.block == block {
+                uses.local_end = uses.local_end.max(end);
+            } else if let Some(last) = far.get_mut(uses.far as usize).filter(|last| last.block == block) {
+                last.end = last.end.max(end);
             } else {
-                far.push((unit, block, end));
+                let previous = std::mem::replace(&mut uses.far, far.len() as u32);
+                far.push(FarUse { block, end, previous });
             }
         });
-        far.sort_unstable_by_key(|&(unit, ..)| unit);
-        let mut far = far.into_iter().peekable();
 
-        let reached_from = reached_from(problem);
-        let mut first = Vec::with_capacity(problem.units.len() + 1);
-        let mut spans = Vec::with_capacity(problem.units.len());
+        let reached_from = if far.is_empty() { Vec::new() } else { reached_from(problem) };
+        let mut first = vec![0; problem.units.len() + 1];
+        let mut spans = Vec::with_capacity(problem.units.len() + far.len());
         let mut pending = BinaryHeap::new();
-        for (unit, end) in (0..).zip(local_end) {
-            let begin = spans.len();
-            first.push(begin as u32);
-            while let Some((_, block, end)) = far.next_if(|&(other, ..)| other == unit) {
-                pending.push((block, end));
+        for ((info, uses), end) in problem.units.iter().zip(uses).zip(&mut first[1..]) {
+            if uses.far == NONE {
+                spans.push(Span { start: info.def, end: uses.local_end });
+            } else {
+                let (begin, mut next) = (spans.len(), uses.far);
+                while let Some(far) = far.get(next as usize) {
+                    pending.push(Visit::new(far.block, far.end));
+                    next = far.previous;
+                }
+                pending.push(Visit::new(info.block, uses.local_end));
+                trace(problem, info, &reached_from, &mut pending, &mut spans)?;
+                spans[begin..].reverse();
             }
-            if pending.is_empty() {
-                spans.push(Span { start: problem.unit(unit).def, end });
-                continue;
-            }
-            pending.push((problem.unit(unit).block, end));
-            trace(problem, unit, &reached_from, &mut pending, &mut spans)?;
-            spans[begin..].reverse();
+            *end = spans.len() as u32;
         }
-        first.push(spans.len() as u32);
+        let mut liveness =
+            Liveness { first, spans, last: Vec::new(), is_read, pressure: Vec::new(), peak: 0 };
+        liveness.summarize(problem);
+        Ok(liveness)
+    }
 
-        let mut pressure = vec![0u32; problem.points as usize + 1];
-        for span in &spans {
+    /// Follows new orders of the steps within these blocks. What is live between blocks stays the same.
+    pub fn reorder<'a>(&mut self, problem: &Problem, blocks: impl Iterator<Item = &'a Block>) {
+        for block in blocks {
+            for step in &problem.steps[block.steps.clone()] {
+                for &unit in problem.read_by(step) {
+                    let spans = self.first[unit as usize] as usize..self.first[unit as usize + 1] as usize;
+                    let span = match &mut self.spans[spans] {
+                        [only] => only,
+                        spans => &mut spans[spans.partition_point(|span| span.start < block.end) - 1],
+                    };
+                    span.end = if span.end < block.end { step.read } else { span.end };
+                }
+                for &unit in problem.written_by(step) {
+                    let span = &mut self.spans[self.first[unit as usize] as usize];
+                    span.start = step.write;
+                    span.end = if self.is_read[unit as usize] { span.end } else { step.write + 1 };
+                }
+            }
+        }
+        self.summarize(problem);
+    }
+
+    /// Derives the other fields from the spans.
+    fn summarize(&mut self, problem: &Problem) {
+        self.pressure = vec![0; problem.points as usize + 1];
+        let pressure = &mut self.pressure[..];
+        for span in &self.spans {
             pressure[span.start as usize] = pressure[span.start as usize].wrapping_add(1);
             pressure[span.end as usize] = pressure[span.end as usize].wrapping_sub(1);
         }
-        let (mut live, mut peak) = (0u32, 0);
-        for point in &mut pressure {
-            live = live.wrapping_add(*point);
-            (*point, peak) = (live, peak.max(live));
-        }
-        let last = first[1..].iter().map(|&end| spans[end as usize - 1]).collect();
-        Ok(Liveness { first, spans, last, is_read, pressure, peak })
+        running_sum(pressure);
+        self.peak = pressure.iter().copied().fold(0, u32::max);
+        self.last = self.first[1..].iter().map(|&end| self.spans[end as usize - 1]).collect();
     }
 
     #[inline]
@@ -119,19 +178,19 @@ impl Liveness {
 /// Follows a unit back from its uses to its definition, adding spans from the last to the first.
 fn trace(
     problem: &Problem,
-    unit: Unit,
+    info: &UnitInfo,
     reached_from: &[u32],
-    pending: &mut BinaryHeap<(u32, Point)>,
+    pending: &mut BinaryHeap<Visit>,
     spans: &mut Vec<Span>,
 ) -> Result<()> {
-    let (info, begin) = (problem.unit(unit), spans.len());
+    let begin = spans.len();
     let mut add = |start: Point, end: Point| match spans[begin..].last_mut() {
         Some(later) if later.start <= end => later.start = start,
         _ => spans.push(Span { start, end }),
     };
     let home_loop = problem.block(info.block).header;
     let mut done = NONE;
-    while let Some((mut block, mut end)) = pending.pop() {
+    while let Some((mut block, mut end)) = pending.pop().map(Visit::parts) {
         if block < info.block {
             return Err(Error::new("internal error: a definition does not dominate its use", None));
         }
@@ -149,7 +208,7 @@ fn trace(
         }
         add(problem.block(block).start, end);
         let preds = problem.block(block).preds.iter().filter(|&&pred| pred < block);
-        pending.extend(preds.map(|&pred| (pred, problem.block(pred).end)));
+        preds.for_each(|&pred| pending.push(Visit::new(pred, problem.block(pred).end)));
     }
     pending.clear();
     Ok(())

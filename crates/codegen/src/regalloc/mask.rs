@@ -110,14 +110,15 @@ impl Mask {
     }
 
     #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = u32> {
-        let mut word = 0;
+    pub fn iter(self) -> impl Iterator<Item = u32> {
+        let (mut word, mut bits) = (0, self.0[0]);
         std::iter::from_fn(move || {
-            while *self.0.get(word)? == 0 {
+            while bits == 0 {
                 word += 1;
+                bits = *self.0.get(word)?;
             }
-            let bit = self.0[word].trailing_zeros();
-            self.0[word] &= self.0[word] - 1;
+            let bit = bits.trailing_zeros();
+            bits &= bits - 1;
             Some(64 * word as u32 + bit)
         })
     }

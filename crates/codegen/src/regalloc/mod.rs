@@ -39,6 +39,7 @@ use liveness::Liveness;
 use mask::Mask;
 pub(crate) use prepare::writes_exec;
 use problem::Problem;
+pub(crate) use problem::running_sum;
 pub use report::{Pressure, pressure};
 use webs::Webs;
 
@@ -241,11 +242,7 @@ impl<'a> BankSolver<'a> {
             named.insert(reg.index().into());
         }
         let clobbered = named;
-        for operand in &problem.operands {
-            if let Some(first) = operand.fixed {
-                named |= operand.window(first.into());
-            }
-        }
+        problem.fixed_operands().for_each(|(operand, first)| named |= operand.window(first));
         BankSolver {
             problem,
             liveness,

@@ -9,7 +9,7 @@ use wavec_isa::Reg;
 use super::Limits;
 use super::liveness::{Liveness, Span};
 use super::mask::Mask;
-use super::problem::{NONE, Problem};
+use super::problem::{NONE, Problem, StepFlags};
 use super::timeline::Timeline;
 use super::webs::{Web, Webs};
 
@@ -46,72 +46,72 @@ impl Plan {
             })
             .collect();
         order.sort_unstable();
+        let cheap = limits.target - limits.costly;
+        let choices = [cheap, limits.target].map(|registers| (registers, registers.end()));
+        let choices = &choices[usize::from(cheap == limits.target)..];
         for (.., index) in order {
             let web = &webs.webs[index as usize];
-            let (anywhere, cheap) = plan.starts(webs, web, limits.target, limits.target - limits.costly);
-            if let Some(base) = cheap.first().or(anywhere.first()) {
+            let lowest = |(within, end): &(Mask, u32)| {
+                let mut bases = plan.timeline.candidates(webs.strands[web.strands[0] as usize][0], 0..*end);
+                bases.find(|&base| plan.fits(webs, web, base, within))
+            };
+            if let Some(base) = choices.iter().find_map(lowest) {
                 plan.place(webs, index as usize, base);
             }
         }
         plan
     }
 
-    /// Where the web could start within each of two sets.
     #[inline]
-    fn starts(&self, webs: &Webs, web: &Web, wide: Mask, narrow: Mask) -> (Mask, Mask) {
-        let aligned = Mask::every(web.align.into(), web.phase.into());
-        let mut starts = (aligned, aligned);
-        for (offset, &strand) in (0..).zip(&web.strands) {
-            let during = |timeline: &Timeline, spans: &[Span]| {
-                spans.iter().fold(Mask::EMPTY, |taken, &span| taken | timeline.taken(span))
-            };
-            let spans = &webs.strands[strand as usize];
-            let mut taken = during(&self.timeline, spans);
-            if let Some(spoiled) = &self.spoiled {
-                taken |= during(spoiled, spans) | during(&self.timeline, webs.spoils(strand));
-            }
-            starts = (starts.0 & (wide - taken).down(offset), starts.1 & (narrow - taken).down(offset));
-        }
-        starts
+    fn fits(&self, webs: &Webs, web: &Web, base: u32, within: &Mask) -> bool {
+        base & u32::from(web.align - 1) == u32::from(web.phase)
+            && (base..).zip(&web.strands).all(|(register, &strand)| {
+                let spans = &webs.strands[strand as usize];
+                within.has(register)
+                    && self.timeline.is_free(spans, register)
+                    && self.spoiled.as_ref().is_none_or(|spoiled| {
+                        spoiled.is_free(spans, register)
+                            && self.timeline.is_free(webs.spoils(strand), register)
+                    })
+            })
     }
 
     fn place(&mut self, webs: &Webs, web: usize, base: u32) {
         self.bases[web] = base;
         for (register, &strand) in (base..).zip(&webs.webs[web].strands) {
-            webs.strands[strand as usize]
-                .iter()
-                .for_each(|&span| self.timeline.take(span, Mask::span(register, 1)));
+            webs.strands[strand as usize].iter().for_each(|&span| self.timeline.take(span, register));
             if let Some(spoiled) = &mut self.spoiled {
-                webs.spoils(strand).iter().for_each(|&span| spoiled.take(span, Mask::span(register, 1)));
+                webs.spoils(strand).iter().for_each(|&span| spoiled.take(span, register));
             }
         }
     }
 
     fn try_place(&mut self, webs: &Webs, web: usize, base: u32, within: Mask) {
-        if self.bases[web] == NONE && self.starts(webs, &webs.webs[web], within, within).0.has(base) {
+        if self.bases[web] == NONE && self.fits(webs, &webs.webs[web], base, &within) {
             self.place(webs, web, base);
         }
     }
 
     fn place_fixed(&mut self, problem: &Problem, webs: &Webs, limits: &Limits) {
-        for step in problem.steps.iter().filter(|step| step.clobbers != NONE) {
-            self.timeline
-                .take(Span { start: step.read, end: step.write }, problem.clobbers[step.clobbers as usize]);
+        let steps = problem.steps.iter().filter(|step| step.flags.contains(StepFlags::BOUND));
+        let steps: Vec<_> = steps.collect();
+        for step in steps.iter().filter(|step| step.clobbers != NONE) {
+            let span = Span { start: step.read, end: step.write };
+            self.timeline.take_all(span, problem.clobbers[step.clobbers as usize]);
         }
-        for operand in &problem.operands {
-            let Some(fixed) = operand.fixed else { continue };
+        for (operand, fixed) in problem.fixed_operands() {
             let (web, offset) = webs.place(problem.units_of(operand)[0]);
-            if let Some(base) = u32::from(fixed).checked_sub(offset) {
+            if let Some(base) = fixed.checked_sub(offset) {
                 self.try_place(webs, web, base, limits.allowed);
             }
         }
         // An operand whose web lives elsewhere still needs its fixed registers for a moment.
-        for step in &problem.steps {
+        for step in steps {
             for index in step.uses as usize..step.end as usize {
                 let operand = &problem.operands[index];
                 let Some(fixed) = operand.fixed else { continue };
                 let start = if step.defs().contains(&index) { step.write } else { step.read - 1 };
-                self.timeline.take(Span { start, end: start + 1 }, operand.window(fixed.into()));
+                self.timeline.take_all(Span { start, end: start + 1 }, operand.window(fixed.into()));
             }
         }
     }
@@ -120,7 +120,7 @@ impl Plan {
     fn place_lane_masks(&mut self, problem: &Problem, webs: &Webs, limits: &Limits) {
         let vcc = Mask::span(Reg::VCC.0.into(), 2);
         for span in problem.vcc_taken.iter().filter(|span| !span.is_empty()) {
-            self.timeline.take(Span { start: span.start, end: span.end }, vcc);
+            self.timeline.take_all(Span { start: span.start, end: span.end }, vcc);
         }
         let mut masks = Vec::new();
         for (unit, info) in (0..).zip(&problem.units).filter(|(_, info)| info.lane_mask) {

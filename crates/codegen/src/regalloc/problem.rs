@@ -18,6 +18,16 @@ pub type Point = u32;
 
 pub const NONE: u32 = u32::MAX;
 
+/// Adds to each count all those before it.
+#[inline]
+pub fn running_sum(counts: &mut [u32]) {
+    let mut sum = 0u32;
+    for count in counts {
+        sum = sum.wrapping_add(*count);
+        *count = sum;
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct UnitInfo {
     pub def: Point,
@@ -76,6 +86,10 @@ bitflags::bitflags! {
         const REPLAYED = 1 << 3;
         /// A call, which reads its operands before it clobbers anything.
         const CALL = 1 << 4;
+        /// It may have a source with a tie.
+        const TIED = 1 << 5;
+        /// It may ask more of its registers than alignment: fixed ones, clobbers, early sources or a firm tie.
+        const BOUND = 1 << 6;
     }
 }
 
@@ -94,6 +108,8 @@ pub struct Step {
     pub uses: u32,
     pub defs: u32,
     pub end: u32,
+    /// The same for their units, in [`Problem::lists`].
+    pub units: [u32; 3],
     /// An index of [`Problem::clobbers`], or [`NONE`].
     pub clobbers: u32,
 }
@@ -150,7 +166,10 @@ pub struct Problem {
     pub phis: Vec<Phi>,
     pub steps: Vec<Step>,
     pub operands: Vec<Operand>,
+    /// The units of all operands, in their order.
     pub lists: Vec<Unit>,
+    /// The operands that must be in certain registers.
+    pub fixed: Vec<u32>,
     pub units: Vec<UnitInfo>,
     pub clobbers: Vec<Mask>,
     /// When the code itself keeps something in `vcc`.
@@ -170,6 +189,7 @@ impl Problem {
             steps: Vec::new(),
             operands: Vec::new(),
             lists: Vec::new(),
+            fixed: Vec::new(),
             units: Vec::new(),
             clobbers: Vec::new(),
             vcc_taken: Vec::new(),
@@ -181,6 +201,22 @@ impl Problem {
     #[inline]
     pub fn units_of(&self, operand: &Operand) -> &[Unit] {
         &self.lists[operand.list as usize..][..operand.len.into()]
+    }
+
+    #[inline]
+    pub fn read_by(&self, step: &Step) -> &[Unit] {
+        &self.lists[step.units[0] as usize..step.units[1] as usize]
+    }
+
+    #[inline]
+    pub fn written_by(&self, step: &Step) -> &[Unit] {
+        &self.lists[step.units[1] as usize..step.units[2] as usize]
+    }
+
+    /// Each with its first register.
+    pub fn fixed_operands(&self) -> impl Iterator<Item = (&Operand, u32)> {
+        let operands = self.fixed.iter().map(|&index| &self.operands[index as usize]);
+        operands.filter_map(|operand| Some((operand, operand.fixed?.into())))
     }
 
     #[inline]
@@ -207,14 +243,18 @@ impl Problem {
         if steps.is_sorted_by_key(|step| step.inst) {
             return false;
         }
-        steps.sort_unstable_by_key(|step| u64::from(step.inst) << 32 | u64::from(step.read));
+        let mut places = vec![0u32; positions.len() + 1];
+        steps.iter().for_each(|step| places[step.inst as usize + 1] += 1);
+        running_sum(&mut places);
+        for step in Vec::from(&*steps) {
+            steps[places[step.inst as usize] as usize] = step;
+            places[step.inst as usize] += 1;
+        }
         for step in steps {
             (step.read, step.write) = (point, point + step.write - step.read);
             point = step.write + 1;
-            for def in &self.operands[step.defs()] {
-                for &unit in &self.lists[def.list as usize..][..def.len.into()] {
-                    self.units[unit as usize].def = step.write;
-                }
+            for &unit in &self.lists[step.units[1] as usize..step.units[2] as usize] {
+                self.units[unit as usize].def = step.write;
             }
         }
         true
@@ -231,9 +271,7 @@ impl Problem {
                 }
             }
             for step in &self.steps[block.steps.clone()] {
-                for operand in &self.operands[step.uses()] {
-                    self.units_of(operand).iter().for_each(|&unit| visit(unit, index, step.read));
-                }
+                self.read_by(step).iter().for_each(|&unit| visit(unit, index, step.read));
             }
         }
     }

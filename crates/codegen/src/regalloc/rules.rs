@@ -1,20 +1,23 @@
 //! What an instruction demands of the registers of its operands.
 
-use wavec_isa::{Format, Op, OpFlags, Target};
+use std::ops::Range;
+
+use wavec_isa::{Format, Op, OpFlags, Reg, Target};
 
 use super::convention::{bank_of, preserved};
 use super::mask::Mask;
-use super::problem::{StepFlags, Tie};
-use crate::mir::{Bank, Fixed, Function, Inst, Opcode, Slice};
+use super::problem::{Problem, StepFlags, Tie};
+use crate::mir::{Bank, Fixed, Function, Inst, Opcode};
 
 pub struct Rules<'a> {
     pub fixed: Option<&'a Fixed>,
     tie: Option<(usize, Tie)>,
-    pub early: bool,
-    pub flags: StepFlags,
+    early: bool,
+    flags: StepFlags,
 }
 
 impl<'a> Rules<'a> {
+    #[inline]
     pub fn of(inst: &Inst, function: &'a Function, target: Target) -> Rules<'a> {
         let mut rules = Rules { fixed: None, tie: None, early: false, flags: StepFlags::empty() };
         match inst.op {
@@ -51,7 +54,36 @@ impl<'a> Rules<'a> {
         rules
     }
 
-    pub fn tie(&self, inst: &Inst, slot: usize, source: Slice) -> Tie {
+    /// Marks the problem's last operands, of which `uses` are the sources, and returns the flags of their step.
+    #[inline]
+    pub fn apply(&self, inst: &Inst, problem: &mut Problem, uses: Range<usize>) -> StepFlags {
+        let mut flags = self.flags;
+        if self.fixed.is_none() && self.tie.is_none() && !self.early {
+            return flags;
+        }
+        flags.set(StepFlags::BOUND, self.fixed.is_some() || self.early);
+        for (index, operand) in problem.operands.iter_mut().enumerate().skip(uses.start) {
+            let slot = usize::from(operand.slot);
+            let register =
+                |all: &[Option<Reg>]| all.get(slot).copied().flatten().map(|reg| reg.index() as u8);
+            if index < uses.end {
+                operand.fixed = self.fixed.and_then(|fixed| register(&fixed.src));
+                operand.tie = self.tie(inst, slot, problem.bank, operand.len);
+                let is_firm = matches!(operand.tie, Tie::Same(_) | Tie::SameOrApart);
+                operand.early = self.early && !is_firm;
+                if operand.tie != Tie::None {
+                    flags |= if is_firm { StepFlags::TIED | StepFlags::BOUND } else { StepFlags::TIED };
+                }
+            } else if let Some(fixed) = self.fixed {
+                operand.fixed = register(&fixed.dst);
+                operand.early = fixed.early_clobbers.contains(&(slot as u8));
+            }
+            problem.fixed.extend(operand.fixed.map(|_| index as u32));
+        }
+        flags
+    }
+
+    pub fn tie(&self, inst: &Inst, slot: usize, bank: Bank, dwords: u8) -> Tie {
         let (dst, tie) = match (self.fixed, self.tie) {
             (Some(fixed), _) => match fixed.tied.iter().find(|&&(_, src)| usize::from(src) == slot) {
                 Some(&(dst, _)) => (dst, Tie::Same(dst)),
@@ -61,8 +93,9 @@ impl<'a> Rules<'a> {
             _ => return Tie::None,
         };
         let dst = inst.dst.get(usize::from(dst)).and_then(|dst| dst.slice());
-        let fits = |dst: Slice| dst.dwords == source.dwords || matches!(tie, Tie::Same(_));
-        if dst.is_some_and(|dst| dst.bank == source.bank && fits(dst)) { tie } else { Tie::None }
+        let fits =
+            dst.is_some_and(|dst| dst.bank == bank && (dst.dwords == dwords || matches!(tie, Tie::Same(_))));
+        if fits { tie } else { Tie::None }
     }
 
     pub fn clobbers(&self, inst: &Inst, bank: Bank, target: Target) -> Option<Mask> {

@@ -102,7 +102,10 @@ fn check_operands(function: &Function, inst: &Inst, target: Target) -> Result<()
             let mut isa = wavec_isa::Inst { mods: inst.mods, ..wavec_isa::Inst::new(op, &dst, &src) };
             let rules = Rules::of(inst, function, target);
             for (slot, source) in inst.src.iter().enumerate() {
-                if source.slice().is_some_and(|source| rules.tie(inst, slot, source) == Tie::Same(0)) {
+                if source
+                    .slice()
+                    .is_some_and(|source| rules.tie(inst, slot, source.bank, source.dwords) == Tie::Same(0))
+                {
                     isa.src[slot] = isa.dst[0];
                 }
             }

@@ -16,7 +16,7 @@ pub type Strand = SmallVec<[Span; 2]>;
 pub struct Web {
     /// One strand for each of its adjacent registers. It is empty if the web was merged into another.
     pub strands: SmallVec<[u32; 4]>,
-    /// Its first register must leave `phase` when divided by `align`.
+    /// Its first register must leave `phase` when divided by `align`, a power of two.
     pub align: u8,
     pub phase: u8,
 }
@@ -39,11 +39,11 @@ impl Webs {
         let units = 0..problem.units.len() as u32;
         let mut webs = Webs {
             parent: units.clone().collect(),
-            strands: units.clone().map(|unit| Strand::from_slice(liveness.spans(unit))).collect(),
+            strands: units.clone().map(|unit| strand(liveness.spans(unit))).collect(),
             spoils: vec![Strand::new(); if problem.waiting.is_empty() { 0 } else { units.len() }],
             places: units.clone().map(|unit| (unit, 0)).collect(),
             webs: units
-                .map(|unit| Web { strands: SmallVec::from_slice(&[unit]), align: 1, phase: 0 })
+                .map(|unit| Web { strands: SmallVec::from_buf_and_len([unit; 4], 1), align: 1, phase: 0 })
                 .collect(),
         };
         webs.hold_registers(problem, liveness);
@@ -86,6 +86,9 @@ impl Webs {
                 let is_replayed = step.flags.contains(StepFlags::REPLAYED);
                 let is_in_clause = is_replayed && clause_end.is_some();
                 clause_end = is_replayed.then(|| clause_end.unwrap_or(step.write + 1));
+                if !step.flags.intersects(StepFlags::LOAD | StepFlags::BOUND) {
+                    continue;
+                }
                 let defs = &problem.operands[step.defs()];
                 for operand in &problem.operands[step.uses()] {
                     let end = match clause_end {
@@ -138,32 +141,33 @@ impl Webs {
     fn align(&mut self, unit: Unit, align: u8) {
         let (web, offset) = self.locate(unit);
         let web = &mut self.webs[web];
-        let phase = (-offset).rem_euclid(align.into()) as u8;
-        if align > web.align && phase % web.align == web.phase {
+        let phase = -offset as u8 & (align - 1);
+        if align > web.align && phase & (web.align - 1) == web.phase {
             (web.align, web.phase) = (align, phase);
         }
     }
 
     /// Puts `second` `distance` registers after `first`, if nothing speaks against it.
+    #[inline]
     fn join(&mut self, first: Unit, second: Unit, distance: i32) {
-        let ((mut low, first), (mut high, second)) = (self.locate(first), self.locate(second));
-        if low == high {
-            return;
+        let ((first, first_offset), (second, second_offset)) = (self.locate(first), self.locate(second));
+        if first != second {
+            let shift = first_offset + distance - second_offset;
+            let (low, high) = if shift < 0 { (second, first) } else { (first, second) };
+            self.merge(low, high, shift.unsigned_abs() as usize);
         }
-        let shift = first + distance - second;
-        if shift < 0 {
-            std::mem::swap(&mut low, &mut high);
-        }
-        let shift = shift.unsigned_abs() as usize;
+    }
+
+    fn merge(&mut self, low: usize, high: usize, shift: usize) {
         let (lower, higher) = (&self.webs[low], &self.webs[high]);
-        let phase = (i32::from(higher.phase) - shift as i32).rem_euclid(higher.align.into()) as u8;
+        let phase = higher.phase.wrapping_sub(shift as u8) & (higher.align - 1);
         let common = lower.align.min(higher.align);
         let width = shift + higher.strands.len();
         let overlap = |(&a, &b): (&u32, &u32)| {
             let (first, second) = (&self.strands[a as usize], &self.strands[b as usize]);
             overlaps(first, second) || overlaps(self.spoils(a), second) || overlaps(first, self.spoils(b))
         };
-        if phase % common != lower.phase % common
+        if (phase ^ lower.phase) & (common - 1) != 0
             || shift > lower.strands.len()
             || width > MAX_WIDTH.max(lower.strands.len())
             || lower.strands[shift..].iter().zip(&higher.strands).any(overlap)
@@ -212,7 +216,9 @@ fn wishes(problem: &Problem) -> Vec<(u32, Unit, Unit)> {
                 }
             }
         }
-        for step in &problem.steps[block.steps.clone()] {
+        for step in
+            problem.steps[block.steps.clone()].iter().filter(|step| step.flags.contains(StepFlags::TIED))
+        {
             for source in problem.operands[step.uses()].iter().filter(|source| source.tie != Tie::None) {
                 let slot = if let Tie::Same(slot) = source.tie { slot.into() } else { 0 };
                 let Some(def) = problem.operands[step.defs()].iter().find(|def| def.slot == slot) else {
@@ -225,6 +231,12 @@ fn wishes(problem: &Problem) -> Vec<(u32, Unit, Unit)> {
         }
     }
     wishes
+}
+
+#[inline]
+fn strand(spans: &[Span]) -> Strand {
+    // `from_slice` calls `memcpy`, which costs more than all the rest.
+    if let [span] = *spans { Strand::from_buf_and_len([span; 2], 1) } else { Strand::from_slice(spans) }
 }
 
 fn overlaps(a: &[Span], b: &[Span]) -> bool {

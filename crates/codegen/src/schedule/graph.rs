@@ -7,7 +7,7 @@ use wavec_isa::{Format, ModFlags, Op, OpFlags, Reg, Target};
 use super::timing::{Model, Timing};
 use crate::memory::alias::Location;
 use crate::mir::{Block, Inst, Memory, Opcode, Operand};
-use crate::regalloc::writes_exec;
+use crate::regalloc::{running_sum, writes_exec};
 
 /// The things besides temporaries that instructions share.
 mod resource {
@@ -43,6 +43,8 @@ struct Effects {
     rises: bool,
     /// Only for a plain load or store.
     location: Option<NonZeroU32>,
+    /// A later instruction reads what `scc` holds after this one.
+    scc_is_read: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -122,38 +124,42 @@ impl Graph {
             resource.spoilers.clear();
         }
         // Most writes of `scc` are never read, and those need no order among themselves.
-        let mut scc_is_read = vec![false; block.insts.len()];
         let mut is_read = matches!(block.terminator, crate::mir::Terminator::Branch { .. });
-        for (effects, result) in self.effects.iter().zip(&mut scc_is_read).rev() {
-            *result = is_read;
+        for effects in self.effects.iter_mut().rev() {
+            effects.scc_is_read = is_read;
             is_read = effects.reads & resource::SCC != 0 || is_read && effects.writes & resource::SCC == 0;
         }
         for (node, inst) in (0..).zip(&block.insts) {
             self.preds_start.push(self.preds.len() as u32);
-            for (slot, temp) in
-                inst.src.iter().enumerate().filter_map(|(slot, src)| Some((slot, src.temp()?)))
-            {
-                if let Some(def) = self.definitions[temp.0 as usize].checked_sub(self.epoch) {
-                    let is_matrix = |node: u32| self.timings[node as usize].matrix > 0;
+            let is_matrix = |node: u32| self.timings[node as usize].matrix > 0;
+            for (slot, &source) in inst.src.iter().enumerate() {
+                if let Operand::Temp(slice) = source
+                    && let Some(def) = self.definitions[slice.temp.0 as usize].checked_sub(self.epoch)
+                {
                     let is_forwarded = slot == 2 && is_matrix(node) && is_matrix(def);
-                    let gap = self.model.gap(&block.insts[def as usize], inst, inst.src[slot]);
+                    let gap = self.model.gap(&block.insts[def as usize], inst, source);
                     self.preds.push(Edge { node: def, waits: !is_forwarded, gap });
                 }
             }
-            for temp in inst.dst.iter().filter_map(|dst| dst.temp()) {
-                self.definitions[temp.0 as usize] = self.epoch + node;
+            for dst in &inst.dst {
+                if let Operand::Temp(slice) = dst {
+                    self.definitions[slice.temp.0 as usize] = self.epoch + node;
+                }
             }
-            self.order_effects(node, scc_is_read[node as usize], locations);
+            let effects = &self.effects[node as usize];
+            if effects.is_fence {
+                self.fences.push(node);
+            }
+            if effects.reads | effects.writes != 0 {
+                self.order_effects(node, locations);
+            }
         }
         self.preds_start.push(self.preds.len() as u32);
         self.invert();
     }
 
-    fn order_effects(&mut self, node: u32, scc_is_read: bool, locations: &[Location]) {
-        let Effects { reads, writes, is_fence, rises, location } = self.effects[node as usize];
-        if is_fence {
-            self.fences.push(node);
-        }
+    fn order_effects(&mut self, node: u32, locations: &[Location]) {
+        let Effects { reads, writes, rises, location, scc_is_read, .. } = self.effects[node as usize];
         let mut touched = reads | writes;
         while touched != 0 {
             let bit = touched & touched.wrapping_neg();
@@ -224,7 +230,7 @@ impl Graph {
         self.succs_start.clear();
         self.succs_start.resize(self.len() + 2, 0);
         self.preds.iter().for_each(|edge| self.succs_start[edge.node as usize + 2] += 1);
-        (1..self.succs_start.len()).for_each(|index| self.succs_start[index] += self.succs_start[index - 1]);
+        running_sum(&mut self.succs_start);
         self.succs.clear();
         self.succs.resize(self.preds.len(), Edge { node: 0, waits: false, gap: 0 });
         for (node, bounds) in (0..).zip(self.preds_start.windows(2)) {
@@ -302,5 +308,5 @@ fn effects(inst: &Inst, target: Target) -> Effects {
     }
     let rises = inst.memory.contains(Memory::UNWRITTEN) && writes & resource::ALL_SPACES == 0;
     let location = inst.location.filter(|_| !inst.memory.contains(Memory::ORDERED));
-    Effects { reads, writes, is_fence, rises, location }
+    Effects { reads, writes, is_fence, rises, location, scc_is_read: false }
 }

@@ -4,11 +4,9 @@
 //! instruction to the front of what is left. That raises the need at just the positions it passes, so
 //! it is plain to see whether the rest still fits.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use super::graph::Graph;
 use super::pressure::{Pressure, Registers};
+use super::queue::Queue;
 use super::timing::VECTOR_MEMORY;
 use crate::mir::{Block, Operand};
 
@@ -48,9 +46,10 @@ pub struct Scheduler {
     /// For each position, the first node that cannot come before the front is there.
     parked: Vec<u32>,
     /// Nodes whose sources are still on their way, by the time they arrive.
-    pending: BinaryHeap<Reverse<(u32, u32)>>,
-    available: BinaryHeap<Reverse<(i32, u32)>>,
-    available_matrix: BinaryHeap<Reverse<(i32, u32)>>,
+    pending: Queue,
+    /// Nodes that can issue, by deadline.
+    available: Queue,
+    available_matrix: Queue,
     renames: Vec<u32>,
     profile: [Vec<i32>; 2],
     order: Vec<u32>,
@@ -81,7 +80,7 @@ impl Scheduler {
         self.prepare(graph, pressure, start);
         self.await_earlier_blocks(block);
         // Where values spill in any case, a few more cost less than waiting for every access.
-        for (profile, limit) in self.profile.iter_mut().zip(limits) {
+        for (profile, limit) in self.profile.iter_mut().zip(limits).filter(|_| pressure.is_tight) {
             if profile.iter().any(|&need| need > limit + OVERDRAFT / 2) {
                 profile.iter_mut().for_each(|need| *need = (*need).min(limit - OVERDRAFT));
             }
@@ -145,7 +144,9 @@ impl Scheduler {
     }
 
     fn prepare(&mut self, graph: &Graph, pressure: &mut Pressure, start: &[u32]) {
-        self.profile.clone_from(pressure.profile(start));
+        if pressure.is_tight {
+            self.profile.clone_from(pressure.profile(start));
+        }
         self.nodes.clear();
         self.nodes.resize(graph.len(), Node::default());
         self.parked.clear();
@@ -185,18 +186,15 @@ impl Scheduler {
         } else if self.nodes[node as usize].ready_at <= self.now {
             self.make_available(graph, node);
         } else {
-            self.pending.push(Reverse((self.nodes[node as usize].ready_at, node)));
+            self.pending.push(self.nodes[node as usize].ready_at, node);
         }
     }
 
     fn make_available(&mut self, graph: &Graph, node: u32) {
-        let entry = Reverse((self.nodes[node as usize].deadline, node));
-        let timing = graph.timings[node as usize];
-        if timing.matrix > timing.issue {
-            self.available_matrix.push(entry)
-        } else {
-            self.available.push(entry)
-        }
+        let timing = &graph.timings[node as usize];
+        let queue =
+            if timing.matrix > timing.issue { &mut self.available_matrix } else { &mut self.available };
+        queue.push(self.nodes[node as usize].deadline.abs_diff(i32::MIN), node);
     }
 
     /// The best node that can issue now, or else the one that can first.
@@ -204,27 +202,24 @@ impl Scheduler {
         if let Some(node) = self.renames.pop() {
             return Some(node);
         }
-        while let Some(&Reverse((_, node))) = self.pending.peek().filter(|entry| entry.0.0 <= self.now) {
-            self.pending.pop();
+        while self.pending.earliest().is_some_and(|time| time <= self.now)
+            && let Some(node) = self.pending.pop()
+        {
             self.make_available(graph, node);
         }
         // An idle matrix unit is the greater loss, unless a load from memory waits to be issued.
-        let matrix_is_due = self.matrix_free <= self.now
-            || self.available.is_empty()
-                && self.pending.peek().is_none_or(|next| next.0.0 >= self.matrix_free);
-        let yields = |matrix: i32| {
-            self.available
-                .peek()
-                .is_some_and(|other| other.0.0 < matrix.saturating_sub(VECTOR_MEMORY as i32 / 2))
+        let matrix_goes_first = |deadline: u32| match self.available.earliest() {
+            Some(other) => {
+                self.matrix_free <= self.now && other >= deadline.saturating_sub(VECTOR_MEMORY / 2)
+            }
+            None => {
+                self.matrix_free <= self.now
+                    || self.pending.earliest().is_none_or(|next| next >= self.matrix_free)
+            }
         };
-        let queue = match self.available_matrix.peek() {
-            Some(&Reverse((deadline, _))) if matrix_is_due && !yields(deadline) => &mut self.available_matrix,
-            _ => &mut self.available,
-        };
-        queue
-            .pop()
-            .map(|Reverse((_, node))| node)
-            .or_else(|| self.pending.pop().map(|Reverse((_, node))| node))
+        let is_matrix = self.available_matrix.earliest().is_some_and(matrix_goes_first);
+        let queue = if is_matrix { &mut self.available_matrix } else { &mut self.available };
+        queue.pop().or_else(|| self.pending.pop())
     }
 
     /// If the node cannot come next, the position that the front must reach before it can.
@@ -241,6 +236,9 @@ impl Scheduler {
         };
         if position > front + window {
             return Some(position - window);
+        }
+        if !pressure.is_tight {
+            return None;
         }
         let change = pressure.change(node);
         let passed = front as usize..=position as usize;
@@ -277,7 +275,9 @@ impl Scheduler {
         if timing.latency >= VECTOR_MEMORY {
             self.loads_done = done;
         }
-        pressure.pass(node);
+        if pressure.is_tight {
+            pressure.pass(node);
+        }
         (self.nodes[node as usize].is_placed, self.nodes[node as usize].done_at) = (true, done);
         self.order.push(node);
         for edge in graph.succs(node) {

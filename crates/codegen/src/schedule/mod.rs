@@ -10,6 +10,7 @@ mod greedy;
 mod latency;
 mod lazy;
 mod pressure;
+mod queue;
 mod timing;
 
 use wavec_isa::AgprKind;
@@ -91,7 +92,7 @@ fn hide_latency(
             continue;
         }
         graph.build(block, &function.locations);
-        pressure.load(index, graph.len());
+        pressure.load(index, graph.len(), limits);
         let constrained = carried::constrain(graph, pressure);
         as_written.extend(as_written.len() as u32..graph.len() as u32);
         let start = &frugal.or(constrained.as_ref()).unwrap_or(&as_written)[..graph.len()];
@@ -117,10 +118,10 @@ fn settle_occupancy(
     context: &Context,
 ) -> (Orders, u32) {
     let target = context.target;
+    let peak_of = |block: u32, bank: Bank| demand.in_block(block, bank).map_or(0, |values| values.peak());
     let peak = |block: u32| {
-        let agprs =
-            if target.agpr_kind() == AgprKind::Unified { demand.pressure(block, Bank::Agpr).1 } else { 0 };
-        demand.pressure(block, Bank::Vgpr).1 + agprs
+        let agprs = if target.agpr_kind() == AgprKind::Unified { peak_of(block, Bank::Agpr) } else { 0 };
+        peak_of(block, Bank::Vgpr) + agprs
     };
     let mut room = target.vgpr_budget(context.budget.max_waves).min(vgpr_budget(context));
     let blocks = (0..function.blocks.len() as u32).map(|block| (peak(block), block));
@@ -132,7 +133,7 @@ fn settle_occupancy(
             break;
         }
         graph.build(&function.blocks[block as usize], &function.locations);
-        pressure.load(block, graph.len());
+        pressure.load(block, graph.len(), [i32::MIN; 2]);
         carried::constrain(graph, pressure);
         let mut best = None;
         for strategy in [lazy::order, greedy::order] {

@@ -49,7 +49,9 @@ impl Walk<'_> {
 
     fn snapshot(&mut self) -> Range<usize> {
         let start = self.snapshots.len();
-        self.snapshots.extend(self.taken.iter().map(|register| (self.holders[register as usize], register)));
+        self.taken
+            .iter()
+            .for_each(|register| self.snapshots.push((self.holders[register as usize], register)));
         start..self.snapshots.len()
     }
 
@@ -131,6 +133,9 @@ impl Walk<'_> {
     fn place_phis(&mut self, edge: usize, growth: u32) {
         let problem = self.problem;
         let block = problem.block(self.block);
+        if block.phis.is_empty() {
+            return;
+        }
         let mut phis: SmallVec<[&Phi; 8]> = problem.phis[block.phis.clone()].iter().collect();
         let room = (self.limits.allowed - self.taken).count().saturating_sub(growth) as usize;
         if phis.len() > room && self.has_spilled {

@@ -1,6 +1,6 @@
 //! How far it is to a unit's next use, which decides what is spilled.
 
-use crate::regalloc::problem::{NONE, Point, Problem, Source, Unit};
+use crate::regalloc::problem::{NONE, Point, Problem, Source, Unit, running_sum};
 
 /// What leaving a loop adds to a distance: any use inside it is nearer.
 const LOOP_EXIT: u32 = 1 << 20;
@@ -17,7 +17,7 @@ impl NextUses {
     pub fn new(problem: &Problem) -> NextUses {
         let mut first = vec![0; problem.units.len() + 2];
         problem.for_each_use(|unit, _, _| first[unit as usize + 2] += 1);
-        (1..first.len()).for_each(|index| first[index] += first[index - 1]);
+        running_sum(&mut first);
         let mut uses = vec![0; first[first.len() - 1] as usize];
         problem.for_each_use(|unit, _, end| {
             uses[first[unit as usize + 1] as usize] = end;

@@ -23,12 +23,7 @@ impl Horizon {
 impl Walk<'_> {
     pub(super) fn reload_ahead(&mut self, index: usize, horizon: &mut Horizon) -> Option<()> {
         let problem = self.problem;
-        let size = |step: &Step| -> u32 {
-            problem.operands[step.uses().start..step.defs().end]
-                .iter()
-                .map(|operand| u32::from(operand.len))
-                .sum()
-        };
+        let size = |step: &Step| step.units[2] - step.units[0];
         let current = &problem.steps[index];
         if horizon.unseen.start <= index {
             *horizon = Horizon::new(index + 1..horizon.unseen.end);
@@ -68,7 +63,18 @@ impl Walk<'_> {
         }
         let (uses, defs) = (operand as u32, operand as u32 + 1);
         let flags = StepFlags::PREPARE;
-        let step = Step { flags, read: now, write: now, uses, defs, end: defs, clobbers: NONE, ..*later };
+        let list_end = source.list + u32::from(source.len);
+        let step = Step {
+            flags,
+            read: now,
+            write: now,
+            uses,
+            defs,
+            end: defs,
+            units: [source.list, list_end, list_end],
+            clobbers: NONE,
+            ..*later
+        };
         let Some(windows) = self.choose_windows(&step, false) else { return Some(false) };
         let next_uses = self.next_uses.get_or_insert_with(|| NextUses::new(problem));
         let mut victims = (windows.reads & self.taken).iter().map(|register| self.holders[register as usize]);

@@ -28,29 +28,62 @@ pub struct Windows {
 impl Walk<'_> {
     pub(super) fn step(&mut self, index: usize) -> Option<()> {
         let step = &self.problem.steps[index];
-        if !self.fits_as_it_is(step) {
-            let windows = self.choose_windows(step, false).or_else(|| self.choose_windows(step, true))?;
-            self.rearrange(index, step, &windows)?;
+        if !self.follows_plan(step) {
+            self.make_room(index, step)?;
         }
         let problem = self.problem;
-        for operand in &problem.operands[step.uses()] {
-            for &unit in problem.units_of(operand) {
-                if self.homes[unit as usize] != NONE && !self.liveness.is_live(unit, step.write) {
-                    self.release(self.homes[unit as usize]);
-                }
+        for &unit in problem.read_by(step) {
+            if !self.liveness.is_live(unit, step.write) && self.homes[unit as usize] != NONE {
+                self.release(self.homes[unit as usize]);
             }
         }
         for index in step.defs() {
             let units = problem.units_of(&problem.operands[index]);
             for (register, &unit) in (self.register(index)..).zip(units) {
                 self.first_homes[unit as usize] = register;
-                self.out.used.insert(register);
                 if self.liveness.is_read(unit) {
                     self.put(unit, register);
+                } else {
+                    self.out.used.insert(register);
                 }
             }
         }
         Some(())
+    }
+
+    /// The usual case: nothing binds the operands, the sources are in place, and the result's place is free.
+    #[inline]
+    fn follows_plan(&mut self, step: &Step) -> bool {
+        let problem = self.problem;
+        if step.flags.contains(StepFlags::BOUND) || step.defs().len() > 1 || !self.forbidden.is_empty() {
+            return false;
+        }
+        for (index, operand) in step.uses().zip(&problem.operands[step.uses()]) {
+            let Some(first) = self.lies_at(operand) else { return false };
+            self.out.registers[index] = first as u8;
+        }
+        let results = problem.written_by(step);
+        let Some(&unit) = results.first() else { return true };
+        let Some(first) = self.preferred(unit) else { return false };
+        self.out.registers[step.defs as usize] = first as u8;
+        let is_open = |register: u32| {
+            let is_freed = |holder| {
+                !self.liveness.is_live(holder, step.write) && problem.read_by(step).contains(&holder)
+            };
+            self.may_have(unit, register)
+                && (!self.taken.has(register) || is_freed(self.holders[register as usize]))
+        };
+        first & u32::from(problem.operands[step.defs as usize].align - 1) == 0
+            && (first..first + results.len() as u32).all(is_open)
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self, index: usize, step: &Step) -> Option<()> {
+        if self.fits_as_it_is(step) {
+            return Some(());
+        }
+        let windows = self.choose_windows(step, false).or_else(|| self.choose_windows(step, true))?;
+        self.rearrange(index, step, &windows)
     }
 
     fn register(&self, operand: usize) -> u32 {
@@ -60,11 +93,15 @@ impl Walk<'_> {
     /// The operand's first register, if its units lie as it needs them.
     #[inline]
     fn lies_at(&self, operand: &Operand) -> Option<u32> {
-        let units = self.problem.units_of(operand);
-        let first = self.homes[units[0] as usize];
+        let first = self.homes[self.problem.lists[operand.list as usize] as usize];
+        let is_in_line = || {
+            let units = self.problem.units_of(operand);
+            (first..).zip(units).all(|(register, &unit)| self.homes[unit as usize] == register)
+        };
         let is_in_place = first != NONE
-            && operand.fixed.map_or(first & u32::from(operand.align - 1) == 0, |fixed| first == fixed.into())
-            && (first + 1..).zip(&units[1..]).all(|(register, &unit)| self.homes[unit as usize] == register);
+            && operand.fixed.is_none_or(|fixed| first == fixed.into())
+            && (operand.len == 1
+                || (operand.fixed.is_some() || first & u32::from(operand.align - 1) == 0) && is_in_line());
         is_in_place.then_some(first)
     }
 
@@ -76,8 +113,7 @@ impl Walk<'_> {
         }
     }
 
-    /// The usual case: the sources are in place, and there is room for the results.
-    #[inline]
+    /// True if the sources are in place, and there is room for the results.
     fn fits_as_it_is(&mut self, step: &Step) -> bool {
         let problem = self.problem;
         let (mut busy, mut early) = (self.taken, Mask::EMPTY);
@@ -133,7 +169,8 @@ impl Walk<'_> {
                     }
                     match preferred {
                         Some(first)
-                            if self.may_have(unit, def.window(first))
+                            if (first..first + u32::from(def.len))
+                                .all(|register| self.may_have(unit, register))
                                 && !blocked.meets(def.window(first)) =>
                         {
                             Some(first)
@@ -164,9 +201,8 @@ impl Walk<'_> {
 
     /// Only the plan knows when `vcc` is free.
     #[inline]
-    fn may_have(&self, unit: Unit, window: Mask) -> bool {
-        self.limits.allowed.covers(window)
-            || self.is_planned(unit) && Mask::span(Reg::VCC.0.into(), 2).covers(window)
+    fn may_have(&self, unit: Unit, register: u32) -> bool {
+        self.limits.allowed.has(register) || register & !1 == u32::from(Reg::VCC.0) && self.is_planned(unit)
     }
 
     /// True if the unit has more to lose from another register than its planned one's holder from a move.

@@ -28,12 +28,13 @@ pub fn lane_mask(registers: Scalars, target: Target) -> Scalars {
 
 #[inline]
 pub fn scalars(operand: Operand) -> Scalars {
-    match operand {
-        Operand::Reg(Reg::NULL, _) => 0,
-        Operand::Reg(reg @ Reg(..128), dwords) => ((1 << dwords) - 1) << reg.0,
-        Operand::Reg(Reg::SCC, _) => SCC,
-        Operand::Reg(Reg::VCCZ, _) => VCC,
-        Operand::Reg(Reg::EXECZ, _) => EXEC,
+    let Operand::Reg(reg @ Reg(..256), dwords) = operand else { return 0 };
+    match reg {
+        Reg::NULL => 0,
+        Reg(..128) => Scalars::from((1u64 << dwords) - 1) << reg.0,
+        Reg::SCC => SCC,
+        Reg::VCCZ => VCC,
+        Reg::EXECZ => EXEC,
         _ => 0,
     }
 }

@@ -21,21 +21,23 @@ const SAVING_FORMS: [(Op, Op); 6] = [
 pub fn run(block: &mut Block, target: Target) {
     let mut kept = 0;
     for index in 0..block.insts.len() {
-        let mut inst = block.insts[index];
+        let inst = &block.insts[index];
         if matches!(inst.isa.op, Op::S_MOV_B32 | Op::S_MOV_B64) && inst.isa.dst[0] == inst.isa.src[0] {
             continue;
         }
         if inst.isa.op.has(OpFlags::WRITES_SCC) {
             let earlier = &block.insts[..kept];
-            if is_needless_compare(&inst, earlier, target) {
+            if is_needless_compare(inst, earlier, target) {
                 continue;
             }
-            if let Some((save, fused)) = fuse_save(&inst, earlier, target) {
+            if let Some((save, fused)) = fuse_save(inst, earlier, target) {
                 block.insts.copy_within(save + 1..kept, save);
-                (inst.isa, kept) = (fused, kept - 1);
+                (block.insts[index].isa, kept) = (fused, kept - 1);
             }
         }
-        block.insts[kept] = inst;
+        if kept < index {
+            block.insts[kept] = block.insts[index];
+        }
         kept += 1;
     }
     block.insts.truncate(kept);

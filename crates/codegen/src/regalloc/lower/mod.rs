@@ -9,11 +9,11 @@ use wavec_analysis::ir::Origin;
 use wavec_isa::{Op, Operand, Reg, Target};
 
 use super::Solution;
-use super::assign::Edge;
+use super::assign::{Assignment, Edge};
 use super::build::{BANKS, PLACED_DESTINATION, copied_dwords};
 use super::convention::{RETURN_ADDRESS, bank_of, register};
 use super::mask::Mask;
-use super::problem::{Point, StepFlags};
+use super::problem::{Point, Problem, Step, StepFlags};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::mir::physical::{Block, Function, Inst, Kind, Usage};
@@ -26,7 +26,9 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
         solution,
         target: context.target,
         frame: Frame::new(function, solution, context.target),
-        cursors: Default::default(),
+        cursors: BANKS
+            .map(|bank| Cursor::new(&solution.problems[bank as usize], &solution.assignments[bank as usize])),
+        has_stores: solution.assignments.iter().any(|assignment| !assignment.stores.is_empty()),
         insts: Vec::new(),
         asm: Vec::new(),
         origin: None,
@@ -98,15 +100,23 @@ pub fn retarget(terminator: &mut Terminator, new: impl Fn(u32) -> u32) {
 }
 
 /// How far lowering has come in one bank's problem.
-#[derive(Clone, Copy, Default)]
-struct Cursor {
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    problem: &'a Problem,
+    assignment: &'a Assignment,
     block: usize,
+    /// What is left of the current block's steps, and the number of the first.
+    steps: &'a [Step],
     step: usize,
-    /// The end of the current block's steps.
-    steps_end: usize,
     copy: usize,
     edge: usize,
     store: usize,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(problem: &'a Problem, assignment: &'a Assignment) -> Cursor<'a> {
+        Cursor { problem, assignment, block: 0, steps: &[], step: 0, copy: 0, edge: 0, store: 0 }
+    }
 }
 
 struct Lowering<'a> {
@@ -114,7 +124,8 @@ struct Lowering<'a> {
     solution: &'a Solution,
     target: Target,
     frame: Frame,
-    cursors: [Cursor; 3],
+    cursors: [Cursor<'a>; 3],
+    has_stores: bool,
     insts: Vec<Inst>,
     asm: Vec<String>,
     origin: Option<Origin>,
@@ -167,7 +178,7 @@ impl<'a> Lowering<'a> {
             let cursor = &mut self.cursors[bank as usize];
             let current = solution.problems[bank as usize].blocks.get(cursor.block);
             let Some(current) = current.filter(|current| current.source == index) else { continue };
-            cursor.steps_end = current.steps.end;
+            cursor.steps = &cursor.problem.steps[current.steps.clone()];
             banks.push(bank);
             if let Some(edge) = at_start[bank as usize][cursor.block] {
                 self.parallel_copy(bank, &solution.assignments[bank as usize].moves[edge.moves.clone()]);
@@ -176,7 +187,7 @@ impl<'a> Lowering<'a> {
         }
         for (position, inst) in (0..).zip(&block.insts) {
             self.origin = inst.origin;
-            self.inst(position, inst, &banks);
+            self.inst(position, inst);
         }
         self.origin = block.origin;
         let mut critical = SmallVec::new();
@@ -223,50 +234,43 @@ impl<'a> Lowering<'a> {
 
     /// Emits the moves ahead of an instruction or a part of it, and fills in its operands. Returns the
     /// point of its results in each bank that it has a step in.
-    fn take_steps(
-        &mut self,
-        (position, part): (u32, u8),
-        banks: &[Bank],
-        dst: &mut [Operand],
-        src: &mut [Operand],
-    ) -> [Option<Point>; 3] {
+    #[inline]
+    fn take_steps(&mut self, at: (u32, u8), dst: &mut [Operand], src: &mut [Operand]) -> [Option<Point>; 3] {
         let mut written = [None; 3];
-        for &bank in banks {
-            let (problem, assignment) =
-                (&self.solution.problems[bank as usize], &self.solution.assignments[bank as usize]);
-            loop {
-                let cursor = &mut self.cursors[bank as usize];
-                let index = cursor.step;
-                let step = problem.steps[..cursor.steps_end].get(index);
-                let Some(step) = step.filter(|step| (step.inst, step.part) == (position, part)) else {
-                    break;
-                };
-                cursor.step += 1;
-                for (_, moves) in assignment.copies[cursor.copy..].iter().take_while(|copy| copy.0 == index) {
-                    self.cursors[bank as usize].copy += 1;
-                    self.parallel_copy(bank, &assignment.moves[moves.clone()]);
-                }
-                if step.flags.contains(StepFlags::PREPARE) {
-                    continue;
-                }
-                for (range, operands) in [(step.uses(), &mut *src), (step.defs(), &mut *dst)] {
-                    for (operand, &first) in
-                        problem.operands[range.clone()].iter().zip(&assignment.registers[range])
-                    {
-                        operands[usize::from(operand.slot)] =
-                            Operand::Reg(register(bank, first.into()), operand.len);
-                    }
-                }
-                written[bank as usize] = Some(step.write);
-                break;
+        for bank in BANKS {
+            while let [step, ..] = self.cursors[bank as usize].steps
+                && (step.inst, step.part) == at
+            {
+                self.take_step(bank, step, dst, src);
+                written[bank as usize] = (!step.flags.contains(StepFlags::PREPARE)).then_some(step.write);
             }
         }
         written
     }
 
+    fn take_step(&mut self, bank: Bank, step: &Step, dst: &mut [Operand], src: &mut [Operand]) {
+        let cursor = &mut self.cursors[bank as usize];
+        let Cursor { problem, assignment, step: index, copy, .. } = *cursor;
+        (cursor.steps, cursor.step) = (&cursor.steps[1..], index + 1);
+        for (_, moves) in assignment.copies[copy..].iter().take_while(|copy| copy.0 == index) {
+            self.cursors[bank as usize].copy += 1;
+            self.parallel_copy(bank, &assignment.moves[moves.clone()]);
+        }
+        if step.flags.contains(StepFlags::PREPARE) {
+            return;
+        }
+        let all = step.uses as usize..step.end as usize;
+        for ((index, operand), &first) in
+            all.clone().zip(&problem.operands[all.clone()]).zip(&assignment.registers[all])
+        {
+            let operands = if index < step.defs as usize { &mut *src } else { &mut *dst };
+            operands[usize::from(operand.slot)] = Operand::Reg(register(bank, first.into()), operand.len);
+        }
+    }
+
     #[inline]
     fn store_all_results(&mut self, written: [Option<Point>; 3]) {
-        if self.solution.assignments.iter().all(|assignment| assignment.stores.is_empty()) {
+        if !self.has_stores {
             return;
         }
         for (bank, point) in BANKS.into_iter().zip(written) {
@@ -280,35 +284,58 @@ impl<'a> Lowering<'a> {
         match operand {
             mir::Operand::Const(bits) => Operand::Const(bits),
             mir::Operand::Reg(reg, dwords) => {
-                self.used[bank_of(reg) as usize] |= Mask::span(reg.index().into(), dwords.into());
+                let used = &mut self.used[bank_of(reg) as usize];
+                (reg.index()..(reg.index() + u16::from(dwords)).min(256))
+                    .for_each(|index| used.insert(index.into()));
                 Operand::Reg(reg, dwords)
             }
             _ => Operand::None,
         }
     }
 
-    fn inst(&mut self, position: u32, inst: &mir::Inst, banks: &[Bank]) {
-        if let Opcode::Collect | Opcode::Split = inst.op {
-            let start = self.insts.len();
-            for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
-                let (mut dst, mut src) =
-                    ([self.fixed_operand(dst)], [self.fixed_operand(src), Operand::None]);
-                let written = self.take_steps((position, part), banks, &mut dst, &mut src);
-                let to = if dst[0] == Operand::None { src[PLACED_DESTINATION] } else { dst[0] };
-                if let (Operand::Reg(to, _), from @ (Operand::Reg(..) | Operand::Const(_))) = (to, src[0]) {
-                    self.copy_dword(to, from, start);
-                }
-                self.store_all_results(written);
-            }
-            return;
-        }
-        let mut dst: SmallVec<[Operand; 2]> = inst.dst.iter().map(|&dst| self.fixed_operand(dst)).collect();
-        let mut src: SmallVec<[Operand; 4]> = inst.src.iter().map(|&src| self.fixed_operand(src)).collect();
-        let written = self.take_steps((position, 0), banks, &mut dst, &mut src);
+    fn inst(&mut self, position: u32, inst: &mir::Inst) {
+        let (dst, src) = (&inst.dst[..], &inst.src[..]);
         match inst.op {
             Opcode::Isa(op) if dst.len() <= 2 && src.len() <= 4 => {
-                self.emit(op, &dst, &src).isa.mods = inst.mods
+                let mut isa = wavec_isa::Inst { mods: inst.mods, ..wavec_isa::Inst::new(op, &[], &[]) };
+                isa.dst.iter_mut().zip(dst).for_each(|(slot, &dst)| *slot = self.fixed_operand(dst));
+                isa.src.iter_mut().zip(src).for_each(|(slot, &src)| *slot = self.fixed_operand(src));
+                let written = self.take_steps((position, 0), &mut isa.dst, &mut isa.src);
+                self.insts.push(Inst { isa, kind: Kind::Plain, origin: self.origin });
+                self.store_all_results(written);
             }
+            Opcode::Collect | Opcode::Split => self.copy(position, inst),
+            _ => self.pseudo(position, inst),
+        }
+    }
+
+    fn copy(&mut self, position: u32, inst: &mir::Inst) {
+        let has_steps =
+            self.cursors.iter().any(|cursor| cursor.steps.first().is_some_and(|step| step.inst == position));
+        let names_register = |operands: &[mir::Operand]| {
+            operands.iter().any(|operand| matches!(operand, mir::Operand::Reg(..)))
+        };
+        if !has_steps && !names_register(&inst.dst) && !names_register(&inst.src) {
+            return;
+        }
+        let start = self.insts.len();
+        for (part, (dst, src)) in (0..=u8::MAX).zip(copied_dwords(inst)) {
+            let (mut dst, mut src) = ([self.fixed_operand(dst)], [self.fixed_operand(src), Operand::None]);
+            let written = self.take_steps((position, part), &mut dst, &mut src);
+            let to = if dst[0] == Operand::None { src[PLACED_DESTINATION] } else { dst[0] };
+            if let (Operand::Reg(to, _), from @ (Operand::Reg(..) | Operand::Const(_))) = (to, src[0]) {
+                self.copy_dword(to, from, start);
+            }
+            self.store_all_results(written);
+        }
+    }
+
+    /// All that is neither a copy nor one real instruction.
+    fn pseudo(&mut self, position: u32, inst: &mir::Inst) {
+        let mut dst: SmallVec<[Operand; 2]> = inst.dst.iter().map(|&dst| self.fixed_operand(dst)).collect();
+        let mut src: SmallVec<[Operand; 4]> = inst.src.iter().map(|&src| self.fixed_operand(src)).collect();
+        let written = self.take_steps((position, 0), &mut dst, &mut src);
+        match inst.op {
             Opcode::Isa(op)
                 if let [product @ .., a @ Operand::Reg(_, dwords), b] = &src[..]
                     && let Some(load) = op.scale_load(*dwords) =>
