@@ -27,36 +27,44 @@ impl Reg {
     /// One more than the highest register number.
     pub const COUNT: usize = 768;
 
+    #[inline]
     pub const fn sgpr(index: u16) -> Reg {
         Reg(index)
     }
 
+    #[inline]
     pub const fn vgpr(index: u16) -> Reg {
         Reg(256 + index)
     }
 
+    #[inline]
     pub const fn agpr(index: u16) -> Reg {
         Reg(512 + index)
     }
 
     /// True for the numbered SGPRs and for the special registers.
+    #[inline]
     pub const fn is_scalar(self) -> bool {
         self.0 < 256
     }
 
+    #[inline]
     pub const fn is_vgpr(self) -> bool {
         self.0 >= 256 && self.0 < 512
     }
 
+    #[inline]
     pub const fn is_agpr(self) -> bool {
         self.0 >= 512
     }
 
     /// The number within the register's own file: 3 for `v3`.
+    #[inline]
     pub const fn index(self) -> u16 {
         self.0 % 256
     }
 
+    #[inline]
     pub const fn offset(self, dwords: u16) -> Reg {
         Reg(self.0 + dwords)
     }
@@ -100,6 +108,7 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn new(op: Op, dst: &[Operand], src: &[Operand]) -> Inst {
         let mut inst = Inst { op, dst: Default::default(), src: Default::default(), mods: Mods::default() };
         inst.dst[..dst.len()].copy_from_slice(dst);
@@ -108,6 +117,7 @@ impl Inst {
     }
 
     /// An instruction whose only operand is its immediate, such as `s_nop`.
+    #[inline]
     pub fn with_imm(op: Op, imm: i32) -> Inst {
         Inst { mods: Mods { imm, ..Mods::default() }, ..Inst::new(op, &[], &[]) }
     }
@@ -142,6 +152,18 @@ pub struct Mods {
     pub op_sel_hi_flip: u8,
     pub omod: u8,
     pub variant: Variant,
+}
+
+impl Mods {
+    /// True for the default.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        let Mods { imm, flags, offset1, cache, neg, abs, op_sel, op_sel_hi_flip, omod, variant } = *self;
+        imm == 0
+            && flags.is_empty()
+            && offset1 | cache | neg | abs | op_sel | op_sel_hi_flip | omod == 0
+            && matches!(variant, Variant::Plain)
+    }
 }
 
 bitflags::bitflags! {

@@ -70,11 +70,13 @@ impl Target {
     }
 
     /// The number that the first register of an SGPR tuple is a multiple of.
+    #[inline]
     pub fn sgpr_alignment(self, dwords: u8) -> u8 {
         if dwords > 2 { 4 } else { dwords.max(1) }
     }
 
     /// The number that the first register of a VGPR or AGPR tuple is a multiple of.
+    #[inline]
     pub fn vgpr_alignment(self, dwords: u8) -> u8 {
         if dwords > 1 && self.has(Feature::VgprAlign2) { 2 } else { 1 }
     }
@@ -219,6 +221,7 @@ impl Target {
     }
 
     /// How many different SGPRs and literals a VALU instruction may read, as a rule.
+    #[inline]
     pub fn constant_bus_limit(self) -> u32 {
         if self.generation() >= Gfx10 { 2 } else { 1 }
     }
@@ -232,6 +235,7 @@ impl Target {
         }
     }
 
+    #[inline]
     pub fn has_vop3_literal(self) -> bool {
         self.has(Feature::Vop3Literal)
     }

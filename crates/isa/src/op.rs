@@ -39,20 +39,24 @@ pub enum Format {
 }
 
 impl Format {
+    #[inline]
     pub fn is_salu(self) -> bool {
         self as u8 <= Format::Sopp as u8
     }
 
+    #[inline]
     pub fn is_valu(self) -> bool {
         (Format::Vop1 as u8..=Format::Vinterp as u8).contains(&(self as u8))
     }
 
     /// Flat, global or scratch.
+    #[inline]
     pub fn is_flat_like(self) -> bool {
         matches!(self, Format::Flat | Format::Global | Format::Scratch)
     }
 
     /// Flat, global, scratch, buffer or image.
+    #[inline]
     pub fn is_vmem(self) -> bool {
         (Format::Flat as u8..=Format::Image as u8).contains(&(self as u8))
     }
@@ -198,10 +202,12 @@ pub struct Slot {
 impl Slot {
     pub const NONE: Slot = Slot { ty: OperandType::None, dwords: 0, accepts: Accepts::ABSENT };
 
+    #[inline]
     pub fn is_used(self) -> bool {
         self.ty != OperandType::None
     }
 
+    #[inline]
     pub fn dwords_on(self, target: Target) -> u8 {
         if self.ty == OperandType::LaneMask { target.lane_mask_dwords() } else { self.dwords }
     }
@@ -305,6 +311,7 @@ impl Op {
             || (Op::V_MAD_MIX_F32..=Op::V_MAD_MIXLO_F16).contains(&self)
     }
 
+    #[inline]
     pub fn is_gws(self) -> bool {
         (Op::DS_GWS_BARRIER..=Op::DS_GWS_SEMA_V).contains(&self)
     }
@@ -329,6 +336,7 @@ impl Op {
 
     /// The operation that gives the same result with sources 0 and 1 exchanged: itself if it
     /// commutes, `v_subrev` for `v_sub`, `gt` for `lt`. A target may support only one of the two.
+    #[inline]
     pub fn swapped(self) -> Option<Op> {
         Some(self.info().swapped).filter(|&number| number != NONE).map(Op)
     }

@@ -14,27 +14,33 @@ impl Row {
     }
 
     /// The short encoding with zeros for operands.
+    #[inline]
     pub fn short_template(&self) -> u32 {
         self.2
     }
 
     /// The first 64 bits of the long encoding with zeros for operands.
+    #[inline]
     pub fn long_template(&self) -> u64 {
         self.3
     }
 
+    #[inline]
     pub fn shape(&self) -> &'static Shape {
         &SHAPES[usize::from(self.4)]
     }
 
+    #[inline]
     pub fn forms(&self) -> Forms {
         self.5
     }
 
+    #[inline]
     pub fn format(&self) -> Format {
         self.6
     }
 
+    #[inline]
     pub fn passes(&self) -> u8 {
         self.7
     }
@@ -90,6 +96,7 @@ impl Target {
     }
 
     /// The operation's format here: what is `Vop2` on one generation may be `Vop3` on another.
+    #[inline]
     pub fn format(self, op: Op) -> Format {
         self.row_of(op).map_or(op.format(), Row::format)
     }

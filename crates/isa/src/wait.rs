@@ -42,6 +42,7 @@ impl Counter {
     }
 
     /// The largest count, which as a wait means "do not wait". 0 if the target lacks the counter.
+    #[inline]
     pub fn max(self, target: Target) -> u8 {
         let (generation, is_gfx1250) = (target.generation(), target.has(Feature::Gfx1250Insts));
         match self {
@@ -101,16 +102,19 @@ impl Wait {
         self.0[counter as usize] = self.0[counter as usize].min(count);
     }
 
+    #[inline]
     pub fn with(mut self, counter: Counter, count: u8) -> Wait {
         self.require(counter, count);
         self
     }
 
+    #[inline]
     pub fn clear(&mut self, counter: Counter) {
         self.0[counter as usize] = u8::MAX;
     }
 
     /// The counters that are waited on, with their counts.
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = (Counter, u8)> {
         Counter::ALL.into_iter().filter_map(move |counter| Some((counter, self.get(counter)?)))
     }

@@ -4,6 +4,7 @@ use wavec_isa::{Feature, ModFlags, Op};
 
 use super::code::{BlockStart, Code, Line, Relocation, RelocationKind};
 use super::far_branches;
+use super::registers::Operands;
 use super::stream::{Stream, branch_target, plain};
 use crate::error::{Error, Result};
 use crate::mir::physical::Kind;
@@ -76,6 +77,7 @@ fn encode_without_distances(stream: &Stream) -> Result<(Code, Vec<Branch>)> {
         let mut insts = block.insts.iter().enumerate();
         while let Some((index, inst)) = insts.next() {
             let (isa, bytes) = (&inst.isa, &mut code.bytes);
+            debug_assert_eq!(inst.operands, Operands::of(isa));
             code.lines.push(Line {
                 offset: bytes.len() as u32,
                 origin: inst.origin,

@@ -3,7 +3,7 @@
 use wavec_isa::{Feature, Format, Inst, Op, Operand, Reg, hwreg};
 
 use super::flow::Insertions;
-use super::registers::{Operands, RegisterSet, Span};
+use super::registers::{RegisterSet, Span};
 use super::stream::{Stream, plain};
 
 pub fn work_around(stream: &mut Stream) {
@@ -37,18 +37,19 @@ fn last_of_block_amount(inst: &Inst) -> Option<Reg> {
 
 /// gfx90a reads the amount of a 64-bit shift as a pair, and goes wrong if the second VGPR is not allocated.
 fn move_shift_amounts(stream: &mut Stream) {
-    let insts = || stream.blocks.iter().flat_map(|block| &block.insts).map(|inst| &inst.isa);
-    if !insts().any(|inst| last_of_block_amount(inst).is_some()) {
+    let insts = || stream.blocks.iter().flat_map(|block| &block.insts);
+    if !insts().any(|inst| last_of_block_amount(&inst.isa).is_some()) {
         return;
     }
     let mut used = RegisterSet::default();
-    insts().for_each(|inst| used.extend(&Operands::of(inst).dst));
+    insts().for_each(|inst| used.extend(&inst.operands.dst));
     let one = |reg: Reg| Operand::Reg(reg, 1);
     let swap = |a: Reg, b: Reg| Inst::new(Op::V_SWAP_B32, &[one(a), one(b)], &[one(b), one(a)]);
     let mut insertions = Insertions::default();
     for block in &mut stream.blocks {
-        for (index, inst) in block.insts.iter_mut().map(|inst| &mut inst.isa).enumerate() {
-            let (Some(amount), Operand::Reg(result, _)) = (last_of_block_amount(inst), inst.dst[0]) else {
+        for (index, shift) in block.insts.iter_mut().enumerate() {
+            let mut inst = shift.isa;
+            let (Some(amount), Operand::Reg(result, _)) = (last_of_block_amount(&inst), inst.dst[0]) else {
                 continue;
             };
             if amount.index() < 255 && used.overlaps(Span::new(amount.offset(1), 1)) {
@@ -57,6 +58,7 @@ fn move_shift_amounts(stream: &mut Stream) {
             if inst.src[1] != inst.dst[0] {
                 insertions.push(index, Inst::new(Op::V_MOV_B32, &[one(result)], &[one(amount)]));
                 inst.src[0] = one(result);
+                shift.replace(inst);
                 continue;
             }
             // No register is free, so the amount's pair trades places with a low one for a moment.
@@ -68,6 +70,7 @@ fn move_shift_amounts(stream: &mut Stream) {
             if result == pair {
                 (inst.dst[0], inst.src[1]) = (Operand::Reg(spare, 2), Operand::Reg(spare, 2));
             }
+            shift.replace(inst);
         }
         insertions.apply(block);
     }

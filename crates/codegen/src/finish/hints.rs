@@ -3,10 +3,12 @@
 use wavec_isa::{AluCounter, Format, Generation, Inst, IssueClass, ModFlags, Op, OpFlags, Operand};
 
 use super::flow::Insertions;
-use super::registers::{Operands, Span};
-use super::stream::Stream;
+use super::registers::Span;
+use super::stream::{self, Stream};
 
 const LONGEST_CLAUSE: usize = 32;
+/// The scalar registers and the VGPRs. No processor with `s_delay_alu` has AGPRs.
+const REGISTERS: usize = 512;
 
 /// Keeps other waves from coming between loads that probably share cache lines.
 pub fn add_clauses(stream: &mut Stream) {
@@ -24,17 +26,18 @@ pub fn add_clauses(stream: &mut Stream) {
     let mut insertions = Insertions::default();
     for block in &mut stream.blocks {
         let mut index = 0;
-        let runs = block.insts.chunk_by(|a, b| {
-            is_load(&a.isa)
-                && is_load(&b.isa)
-                && a.isa.op.format() == b.isa.op.format()
-                && shares_base(&a.isa, &b.isa)
-        });
-        for clause in runs.flat_map(|run| run.chunks(LONGEST_CLAUSE)) {
-            if clause.len() > 1 {
-                insertions.push(index, Inst::with_imm(Op::S_CLAUSE, clause.len() as i32 - 1));
+        while let Some(first) = block.insts.get(index).map(|inst| &inst.isa) {
+            let continues = |[a, b]: &&[stream::Inst; 2]| {
+                b.isa.op.format() == first.op.format() && is_load(&b.isa) && shares_base(&a.isa, &b.isa)
+            };
+            if is_load(first) {
+                let pairs = block.insts[index..].array_windows().take(LONGEST_CLAUSE - 1);
+                if let followers @ 1.. = pairs.take_while(continues).count() {
+                    insertions.push(index, Inst::with_imm(Op::S_CLAUSE, followers as i32));
+                    index += followers;
+                }
             }
-            index += clause.len();
+            index += 1;
         }
         insertions.apply(block);
     }
@@ -63,32 +66,38 @@ struct Pipelines {
     issued: [u32; 3],
     /// For each unit, how many of its instructions are known to have finished.
     finished: [u32; 3],
-    writes: [Write; 512],
+    writes: [Write; REGISTERS],
 }
 
 impl Pipelines {
     /// For each unit, the distance that `s_delay_alu` needs for these sources, or 0.
-    fn dependencies(&self, sources: &[Span], distances: &mut [u32; 3]) {
-        for write in
-            sources.iter().filter_map(|span| self.writes.get(span.start.into()..span.end.into())).flatten()
-        {
-            let unit = write.unit as usize;
-            if write.ready <= self.now || write.number < self.finished[unit] {
-                continue;
-            }
-            let (known, back) = (&mut distances[unit], self.issued[unit] - write.number);
-            match write.unit {
-                Unit::Salu => *known = (*known).max((write.ready - self.now).min(3)),
-                _ if back <= [4, 3][unit] && (*known == 0 || back < *known) => *known = back,
-                _ => {}
+    #[inline]
+    fn dependencies(&self, sources: &[Span; 4], distances: &mut [u32; 3]) {
+        for span in sources {
+            for register in span.registers() {
+                let write = &self.writes[register % REGISTERS];
+                if write.ready > self.now && write.number >= self.finished[write.unit as usize] {
+                    self.depend_on(write, &mut distances[write.unit as usize]);
+                }
             }
         }
     }
 
-    fn write(&mut self, results: &[Span], unit: Unit, latency: u32) {
+    #[inline]
+    fn depend_on(&self, write: &Write, distance: &mut u32) {
+        let back = self.issued[write.unit as usize] - write.number;
+        match write.unit {
+            Unit::Salu => *distance = (*distance).max((write.ready - self.now).min(3)),
+            unit if back <= [4, 3][unit as usize] && (*distance == 0 || back < *distance) => *distance = back,
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, results: &[Span; 2], unit: Unit, latency: u32) {
         let write = Write { ready: self.now + latency, number: self.issued[unit as usize], unit };
         for span in results {
-            self.writes.get_mut(span.start.into()..span.end.into()).unwrap_or_default().fill(write);
+            span.registers().for_each(|register| self.writes[register % REGISTERS] = write);
         }
     }
 }
@@ -96,55 +105,59 @@ impl Pipelines {
 /// Tells the sequencer when an instruction would stall, so that it issues another wave's instead.
 /// The blocks are taken in layout order: a hint that is off for some path costs only time.
 pub fn add_delays(stream: &mut Stream) {
-    const FIRST_ID: [u32; 3] = [0, 4, 8];
     const LONGEST_SKIP: usize = 5;
     if stream.target.generation() < Generation::Gfx11 {
         return;
     }
-    let mut pipes = Pipelines { now: 0, issued: [0; 3], finished: [0; 3], writes: [Write::default(); 512] };
+    let mut pipes =
+        Pipelines { now: 0, issued: [0; 3], finished: [0; 3], writes: [Write::default(); REGISTERS] };
     let mut insertions = Insertions::default();
     for block in &mut stream.blocks {
         // The position of the last hint, if it has room for a second delay.
         let (mut open_hint, mut position) = (None::<usize>, 0);
-        let mut insts = block.insts.iter().map(|inst| &inst.isa).enumerate();
-        while let Some((index, inst)) = insts.next() {
-            let partner = if inst.mods.flags.contains(ModFlags::DUAL) { insts.next() } else { None };
+        let mut index = 0;
+        while let Some(inst) = block.insts.get(index).map(|inst| &inst.isa) {
+            let end = index + 1 + usize::from(inst.mods.flags.contains(ModFlags::DUAL));
+            let halves = &block.insts[index..end.min(block.insts.len())];
             if let Some((unit, latency)) = timing(inst) {
-                let (operands, partner) = (Operands::of(inst), partner.map(|(_, inst)| Operands::of(inst)));
                 let mut distances = [0; 3];
-                [Some(operands), partner]
-                    .iter()
-                    .flatten()
-                    .for_each(|half| pipes.dependencies(&half.src, &mut distances));
-                let mut ids = (0..3)
-                    .filter(|&unit| distances[unit] != 0)
-                    .map(|unit| (FIRST_ID[unit] + distances[unit]) as i32);
-                match (ids.next(), ids.next(), open_hint.map(|at| position - at), insertions.last_mut()) {
-                    (None, ..) => {}
-                    (Some(id), None, Some(skip @ ..=LONGEST_SKIP), Some(hint)) => {
-                        hint.mods.imm |= (skip as i32) << 4 | id << 7;
-                        open_hint = None;
+                halves.iter().for_each(|half| pipes.dependencies(&half.operands.src, &mut distances));
+                if let Some((first, second)) = delay_ids(distances) {
+                    match (second, open_hint.map(|at| position - at), insertions.last_mut()) {
+                        (0, Some(skip @ ..=LONGEST_SKIP), Some(hint)) => {
+                            hint.mods.imm |= (skip as i32) << 4 | first << 7;
+                            open_hint = None;
+                        }
+                        _ => {
+                            insertions.push(index, Inst::with_imm(Op::S_DELAY_ALU, first | second << 7));
+                            open_hint = (second == 0).then_some(position);
+                        }
                     }
-                    (Some(first), second, ..) => {
-                        insertions
-                            .push(index, Inst::with_imm(Op::S_DELAY_ALU, first | second.unwrap_or(0) << 7));
-                        open_hint = second.is_none().then_some(position);
+                    for unit in [Unit::Valu as usize, Unit::Trans as usize] {
+                        if distances[unit] != 0 {
+                            pipes.finished[unit] = pipes.issued[unit] + 1 - distances[unit];
+                        }
                     }
                 }
-                for unit in (0..2).filter(|&unit| distances[unit] != 0) {
-                    pipes.finished[unit] = pipes.issued[unit] + 1 - distances[unit];
-                }
-                [Some(operands), partner]
-                    .iter()
-                    .flatten()
-                    .for_each(|half| pipes.write(&half.dst, unit, latency));
+                halves.iter().for_each(|half| pipes.write(&half.operands.dst, unit, latency));
                 pipes.issued[unit as usize] += 1;
             } else if awaits_valu(inst) {
                 pipes.finished = pipes.issued;
             }
-            (pipes.now, position) = (pipes.now + 1, position + 1);
+            (pipes.now, position, index) = (pipes.now + 1, position + 1, end);
         }
         insertions.apply(block);
+    }
+}
+
+/// The first two delays as `s_delay_alu` numbers them, if there is any. 0 stands for no second one.
+#[inline]
+fn delay_ids([valu, trans, salu]: [u32; 3]) -> Option<(i32, i32)> {
+    let id = |first_id: u32, distance: u32| if distance == 0 { 0 } else { (first_id + distance) as i32 };
+    match (id(0, valu), id(4, trans), id(8, salu)) {
+        (0, 0, 0) => None,
+        (0, 0, only) => Some((only, 0)),
+        (0, first, second) | (first, 0, second) | (first, second, _) => Some((first, second)),
     }
 }
 

@@ -5,7 +5,6 @@ use wavec_isa::{ModFlags, Op, OpFlags, Parsed, Target};
 
 use super::lower::BRANCHES;
 use super::registers::Operands;
-use super::stream::plain;
 use crate::error::{Error, Result};
 use crate::mir::Terminator;
 use crate::mir::physical::{Block, Function, Inst, Kind};
@@ -111,7 +110,8 @@ impl<'a> Assembler<'a> {
             return Err(refuse(line, "directives are not supported in inline assembly", asm));
         }
         let parsed = wavec_isa::parse(target, line).map_err(|error| refuse(line, error, asm))?;
-        let inst = plain(parsed.inst, asm.origin);
+        let plain = |isa| Inst { isa, kind: Kind::Plain, origin: asm.origin };
+        let inst = plain(parsed.inst);
         match parsed.label {
             Some(label) => {
                 self.jumps.push(Jump { block: self.blocks.len() - 1, label, inst });
@@ -120,11 +120,10 @@ impl<'a> Assembler<'a> {
             None if inst.isa.op.has(OpFlags::BRANCH) => {
                 return Err(refuse(line, "a branch needs a label", asm));
             }
-            None => self.current().insts.extend(
-                unpaired(parsed)
-                    .map_err(|problem| refuse(line, problem, asm))?
-                    .map(|isa| plain(isa, asm.origin)),
-            ),
+            None => self
+                .current()
+                .insts
+                .extend(unpaired(parsed).map_err(|problem| refuse(line, problem, asm))?.map(plain)),
         }
         Ok(())
     }

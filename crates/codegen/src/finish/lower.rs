@@ -1,10 +1,10 @@
 //! Replaces terminators and addresses with instructions.
 
-use wavec_isa::{Feature, Generation, Op, Operand, Target};
+use wavec_isa::{Feature, Generation, Op, Operand, Reg, Target};
 
-use super::stream::{Block, Stream, plain};
+use super::stream::{Block, Inst, Stream, plain};
 use crate::abi::convention::RETURN_ADDRESS;
-use crate::mir::physical::{self, Function, Inst, Kind};
+use crate::mir::physical::{self, Function, Kind};
 use crate::mir::{Condition, Terminator, Waits};
 
 pub const BRANCHES: [(Condition, Op); 6] = [
@@ -42,10 +42,18 @@ pub fn lower(mut function: Function, target: Target) -> Stream {
             blocks.push(Block { insts: vec![wait], ..Block::default() });
             continue;
         }
-        let mut insts = expand_addresses(block.insts, target);
         let next = (index + 1..exit).find(|&later| is_reached[later]).unwrap_or(exit) as u32;
         let is_jump_to_exit = block.terminator == Terminator::Jump(exit as u32) && next != exit as u32;
         let terminator = ending.filter(|_| is_jump_to_exit).unwrap_or(block.terminator);
+        // With room for a branch, and for the waits and hints of a typical block.
+        let branches = usize::from(terminator != Terminator::Jump(next));
+        let mut insts = Vec::with_capacity(block.insts.len() * 3 / 2 + branches);
+        for inst in &block.insts {
+            insts.push(Inst::new(&inst.isa, inst.kind, inst.origin));
+            if let (Kind::Address { .. }, Operand::Reg(low, _)) = (inst.kind, inst.isa.dst[0]) {
+                add_offset(target, inst, low, &mut insts);
+            }
+        }
         terminate(terminator, next, exit_address, |isa| insts.push(plain(isa, block.origin)));
         blocks.push(Block { insts, succs: terminator.succs().collect(), loop_depth: block.loop_depth });
     }
@@ -113,29 +121,15 @@ fn branch_op(condition: Condition) -> Op {
     BRANCHES[condition as usize].1
 }
 
-fn expand_addresses(insts: Vec<Inst>, target: Target) -> Vec<Inst> {
-    if !insts.iter().any(|inst| matches!(inst.kind, Kind::Address { .. })) {
-        return insts;
+/// Adds a symbol's distance to the program counter, which `address` has put in the pair at `low`.
+fn add_offset(target: Target, address: &physical::Inst, low: Reg, insts: &mut Vec<Inst>) {
+    let [low, high] = [low, low.offset(1)].map(|reg| Operand::Reg(reg, 1));
+    // gfx12 leaves the top 16 bits of the address clear.
+    if target.generation() == Generation::Gfx12 && !target.has(Feature::Gfx1250Insts) {
+        insts.push(plain(wavec_isa::Inst::new(Op::S_SEXT_I32_I16, &[high], &[high]), address.origin));
     }
-    let mut expanded = Vec::with_capacity(insts.len() + 8);
-    for inst in insts {
-        match (inst.kind, inst.isa.dst[0]) {
-            (Kind::Address { .. }, Operand::Reg(low, _)) => {
-                let [low, high] = [low, low.offset(1)].map(|reg| Operand::Reg(reg, 1));
-                let add = |op, half| Inst {
-                    isa: wavec_isa::Inst::new(op, &[half], &[half, Operand::Literal(0)]),
-                    ..inst
-                };
-                expanded.push(inst);
-                // gfx12 leaves the top 16 bits of the address clear.
-                if target.generation() == Generation::Gfx12 && !target.has(Feature::Gfx1250Insts) {
-                    expanded
-                        .push(plain(wavec_isa::Inst::new(Op::S_SEXT_I32_I16, &[high], &[high]), inst.origin));
-                }
-                expanded.extend([add(Op::S_ADD_U32, low), add(Op::S_ADDC_U32, high)]);
-            }
-            _ => expanded.push(inst),
-        }
+    for (op, half) in [(Op::S_ADD_U32, low), (Op::S_ADDC_U32, high)] {
+        let add = wavec_isa::Inst::new(op, &[half], &[half, Operand::Literal(0)]);
+        insts.push(Inst::new(&add, address.kind, address.origin));
     }
-    expanded
 }

@@ -3,19 +3,21 @@
 use wavec_isa::{Inst, ModFlags, OpFlags, Operand, Reg, Variant};
 
 /// Consecutive registers: at most 32, and none if `start == end`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub start: u16,
     pub end: u16,
 }
 
 impl Span {
-    pub const EMPTY: Span = Span { start: 0, end: 0 };
+    /// No register has its number, so a table by register may be read there without a test.
+    pub const EMPTY: Span = Span::new(Reg(255), 0);
     pub const EXEC: Span = Span::new(Reg::EXEC, 2);
     pub const VCC: Span = Span::new(Reg::VCC, 2);
     pub const M0: Span = Span::new(Reg::M0, 1);
     pub const SCC: Span = Span::new(Reg::SCC, 1);
 
+    #[inline]
     pub const fn new(first: Reg, dwords: u8) -> Span {
         Span { start: first.0, end: first.0 + dwords as u16 }
     }
@@ -46,10 +48,12 @@ impl Span {
         others.iter().any(|other| self.overlaps(*other))
     }
 
+    #[inline]
     pub fn is_vector(self) -> bool {
         !Reg(self.start).is_scalar()
     }
 
+    #[inline]
     pub fn is_scalar(self) -> bool {
         !self.is_empty() && !self.is_vector()
     }
@@ -57,10 +61,23 @@ impl Span {
     /// A bit for each SGPR, and for the special registers up to `exec`.
     #[inline]
     pub fn scalar_bits(self) -> u128 {
-        if self.start < 128 { self.bits() << self.start } else { 0 }
+        if self.start < 128 { u128::from(self.bits()) << self.start } else { 0 }
     }
 
-    fn bits(self) -> u128 {
+    /// A bit for each register, shared with some others: spans overlap only if their digests do.
+    #[inline]
+    pub fn digest(self) -> u64 {
+        // The low registers of each file are the busy ones, so the files start at different bits.
+        self.bits().rotate_left((self.start + self.start / 256 * 24).into())
+    }
+
+    #[inline]
+    pub fn registers(self) -> std::ops::Range<usize> {
+        self.start.into()..self.end.into()
+    }
+
+    #[inline]
+    fn bits(self) -> u64 {
         (1 << (self.end - self.start)) - 1
     }
 }
@@ -74,7 +91,6 @@ pub struct Operands {
 }
 
 impl Operands {
-    #[inline]
     pub fn of(inst: &Inst) -> Operands {
         // `map` on these arrays costs three times as much.
         let (dst, src) = (&inst.dst, &inst.src);
@@ -126,21 +142,22 @@ pub fn scalar_bits(spans: &[Span]) -> u128 {
 
 /// One word more than the registers need, so that a span may always touch two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegisterSet([u64; Reg::COUNT / 64 + 1]);
+pub struct RegisterSet([u32; Reg::COUNT / 32 + 1]);
 
 impl RegisterSet {
     #[inline]
-    fn locate(span: Span) -> (usize, u128) {
-        (usize::from(span.start / 64), span.bits() << (span.start % 64))
+    fn locate(span: Span) -> (usize, u64) {
+        (usize::from(span.start / 32), span.bits() << (span.start % 32))
     }
 
     #[inline]
     pub fn insert(&mut self, span: Span) {
         let (word, bits) = RegisterSet::locate(span);
-        self.0[word] |= bits as u64;
-        self.0[word + 1] |= (bits >> 64) as u64;
+        self.0[word] |= bits as u32;
+        self.0[word + 1] |= (bits >> 32) as u32;
     }
 
+    #[inline]
     pub fn extend(&mut self, spans: &[Span]) {
         spans.iter().filter(|span| !span.is_empty()).for_each(|&span| self.insert(span));
     }
@@ -148,7 +165,7 @@ impl RegisterSet {
     #[inline]
     pub fn overlaps(&self, span: Span) -> bool {
         let (word, bits) = RegisterSet::locate(span);
-        (self.0[word] & bits as u64) | (self.0[word + 1] & (bits >> 64) as u64) != 0
+        (self.0[word] & bits as u32) | (self.0[word + 1] & (bits >> 32) as u32) != 0
     }
 
     #[inline]

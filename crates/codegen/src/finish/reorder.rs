@@ -9,10 +9,10 @@ use wavec_isa::{
     can_pair_long, dual_roles,
 };
 
-use super::registers::{Operands, RegisterSet, Span};
+use super::registers::{Operands, Span};
 use super::shrink::swapped;
-use super::stream::Stream;
-use crate::mir::physical::{Inst, Kind};
+use super::stream::{Inst, Stream};
+use crate::mir::physical::Kind;
 
 /// How many instructions ahead one is looked for.
 const WINDOW: usize = 12;
@@ -22,6 +22,9 @@ const WINDOW: usize = 12;
 struct Candidate {
     /// With `scc` and the implied `vcc`.
     operands: Operands,
+    /// The digests of the sources and of the results.
+    reads: u64,
+    writes: u64,
     /// The issue slots until each result can be read.
     latency: [u8; 2],
     /// The fewest issue slots between the write of a source and this instruction.
@@ -40,7 +43,7 @@ pub fn reorder(stream: &mut Stream) {
         return;
     }
     let mut candidates = Vec::new();
-    let mut clock = Clock { now: 0, writes: [(0, 0); Reg::COUNT] };
+    let mut clock = Clock { now: 0, writes: [[0; 2]; Reg::COUNT + 1] };
     for block in &mut stream.blocks {
         candidates.clear();
         candidates.extend(block.insts.iter().map(|inst| Candidate::of(target, inst)));
@@ -52,25 +55,26 @@ pub fn reorder(stream: &mut Stream) {
             if start > clock.now {
                 start = window.fill_stall(&clock, start);
             }
-            let is_paired = window.candidates[0].can_be_y && window.pair(target, &clock, start);
-            if is_paired {
+            if window.candidates[0].can_be_y && window.pair(target, &clock, start) {
                 start = clock.start_of(&window.candidates[0]).max(clock.start_of(&window.candidates[1]));
+                clock.issue(&candidates[index], start);
+                index += 1;
             }
-            let issued = &candidates[index..][..1 + usize::from(is_paired)];
-            clock.issue(issued, start);
-            index += issued.len();
+            clock.issue(&candidates[index], start);
+            index += 1;
         }
     }
 }
 
 impl Candidate {
+    #[inline]
     fn of(target: Target, inst: &Inst) -> Candidate {
         const ORDERED: OpFlags = OpFlags::WRITES_EXEC
             .union(OpFlags::SIDE_EFFECTS)
             .union(OpFlags::READS_M0)
             .union(OpFlags::WRITES_M0);
         let (isa, info) = (&inst.isa, inst.isa.op.info());
-        let (mut operands, (can_be_x, can_be_y)) = (Operands::of(isa), dual_roles(target, isa));
+        let (mut operands, (can_be_x, can_be_y)) = (inst.operands, dual_roles(target, isa));
         if info.flags.intersects(OpFlags::READS_VCC | OpFlags::READS_SCC) {
             operands.src[3] = if info.flags.contains(OpFlags::READS_VCC) { Span::VCC } else { Span::SCC };
         }
@@ -92,7 +96,7 @@ impl Candidate {
             || matches!(inst.kind, Kind::Address { .. });
         // RDNA stalls by itself. On gfx940 the slots are those that the hazards ask for.
         let is_rdna = target.generation() >= Generation::Gfx10;
-        let latency = operands.dst.map(|result| match info.class {
+        let latency = |result: Span| match info.class {
             _ if !is_alu => 0,
             IssueClass::Salu => 1 + u8::from(is_rdna),
             IssueClass::Trans if is_rdna => 10,
@@ -101,10 +105,28 @@ impl Candidate {
             _ if result.is_scalar() => 3,
             IssueClass::Trans => 2,
             _ => 1 + u8::from(info.format == Format::Vop3p),
-        });
+        };
+        let latency = [latency(operands.dst[0]), latency(operands.dst[1])];
         let distance = if matches!(isa.mods.variant, Variant::Dpp { .. }) { 3 } else { 0 };
         let may_stall = is_rdna || info.format.is_valu();
-        Candidate { operands, latency, distance, may_stall, can_be_x, can_be_y, is_fence }
+        let digest = |spans: &[Span]| spans.iter().fold(0, |digest, span| digest | span.digest());
+        let (reads, writes) = (digest(&operands.src), digest(&operands.dst));
+        Candidate { operands, reads, writes, latency, distance, may_stall, can_be_x, can_be_y, is_fence }
+    }
+
+    #[inline]
+    fn writes_source_of(&self, other: &Candidate) -> bool {
+        self.writes & other.reads != 0 && self.writes_any(&other.operands.src)
+    }
+
+    #[inline]
+    fn writes_result_of(&self, other: &Candidate) -> bool {
+        self.writes & other.writes != 0 && self.writes_any(&other.operands.dst)
+    }
+
+    #[inline]
+    fn writes_any(&self, spans: &[Span]) -> bool {
+        self.operands.dst.iter().any(|result| result.overlaps_any(spans))
     }
 }
 
@@ -112,24 +134,28 @@ impl Candidate {
 struct Clock {
     now: u32,
     /// For the first register of each result: its slot, and its latency.
-    writes: [(u32, u8); Reg::COUNT],
+    writes: [[u32; 2]; Reg::COUNT + 1],
 }
 
 impl Clock {
     #[inline]
     fn start_of(&self, candidate: &Candidate) -> u32 {
-        let sources = candidate.operands.src.iter().filter(|span| candidate.may_stall && !span.is_empty());
-        sources.fold(self.now, |start, span| {
-            let (slot, latency) = self.writes[usize::from(span.start)];
-            start.max(slot + u32::from(latency.max(candidate.distance)))
+        if !candidate.may_stall {
+            return self.now;
+        }
+        candidate.operands.src.iter().fold(self.now, |start, span| {
+            let [slot, latency] = self.writes[usize::from(span.start)];
+            start.max(slot + latency.max(candidate.distance.into()))
         })
     }
 
-    fn issue(&mut self, candidates: &[Candidate], start: u32) {
-        for candidate in candidates {
-            for (span, latency) in candidate.operands.dst.into_iter().zip(candidate.latency) {
-                let registers = usize::from(span.start)..usize::from(span.end.min(span.start + 2));
-                self.writes.get_mut(registers).unwrap_or_default().fill((start, latency));
+    #[inline]
+    fn issue(&mut self, candidate: &Candidate, start: u32) {
+        for (span, latency) in candidate.operands.dst.iter().zip(candidate.latency) {
+            if !span.is_empty() {
+                let second = (span.start + 1).min(span.end - 1);
+                self.writes[usize::from(span.start)] = [start, latency.into()];
+                self.writes[usize::from(second)] = [start, latency.into()];
             }
         }
         self.now = start + 1;
@@ -143,38 +169,38 @@ struct Window<'a> {
 }
 
 impl Window<'_> {
-    /// The later instructions that do not depend on any before them, with their positions. They may
-    /// still overwrite a source of the first one.
-    fn independent(&self) -> impl Iterator<Item = (usize, &Candidate)> {
-        let (mut read, mut written) = (RegisterSet::default(), RegisterSet::default());
-        written.extend(&self.candidates[0].operands.dst);
-        let later =
-            self.candidates.iter().enumerate().take(WINDOW).take_while(|(_, next)| !next.is_fence).skip(1);
-        later.filter(move |(_, next)| {
-            let Operands { dst, src } = &next.operands;
-            let is_free = !written.overlaps_any(src) && !written.overlaps_any(dst) && !read.overlaps_any(dst);
-            read.extend(src);
-            written.extend(dst);
-            is_free
-        })
+    /// The later instructions that no fence holds back, with their positions.
+    #[inline]
+    fn ahead(&self) -> impl Iterator<Item = (usize, &Candidate)> {
+        let reach = if self.candidates[0].is_fence { 1 } else { self.candidates.len().min(WINDOW) };
+        (1..).zip(&self.candidates[1..reach]).take_while(|(_, next)| !next.is_fence)
     }
 
-    fn overwrites_first(&self, candidate: &Candidate) -> bool {
-        candidate.operands.dst.iter().any(|span| span.overlaps_any(&self.candidates[0].operands.src))
+    /// True if the instruction depends on none before it. It may still overwrite a source of the first.
+    #[inline]
+    fn is_independent(&self, at: usize) -> bool {
+        let (first, later) = (&self.candidates[0], &self.candidates[at]);
+        let feeds = |earlier: &Candidate| earlier.writes_source_of(later) || earlier.writes_result_of(later);
+        !self.candidates[1..at].iter().rev().any(|between| feeds(between) || later.writes_source_of(between))
+            && !feeds(first)
     }
 
     fn move_forward(&mut self, from: usize, to: usize) {
-        self.insts[to..=from].rotate_right(1);
-        self.candidates[to..=from].rotate_right(1);
+        if from != to {
+            move_last_to_front(&mut self.insts[to..=from]);
+            move_last_to_front(&mut self.candidates[to..=from]);
+        }
     }
 
     /// Puts first an instruction that can start sooner, if there is one, and returns the first one's start.
     fn fill_stall(&mut self, clock: &Clock, stalled_start: u32) -> u32 {
         let mut best = (0, stalled_start);
-        for (at, candidate) in self.independent().filter(|(_, candidate)| !self.overwrites_first(candidate)) {
-            best = std::cmp::min_by_key(best, (at, clock.start_of(candidate)), |choice| choice.1);
-            if best.1 == clock.now {
-                break;
+        for (at, candidate) in self.ahead() {
+            if self.is_independent(at) && !candidate.writes_source_of(&self.candidates[0]) {
+                best = std::cmp::min_by_key(best, (at, clock.start_of(candidate)), |choice| choice.1);
+                if best.1 == clock.now {
+                    break;
+                }
             }
         }
         self.move_forward(best.0, 0);
@@ -183,41 +209,57 @@ impl Window<'_> {
 
     /// Brings a partner alongside the first instruction, if one would not hold it up.
     fn pair(&mut self, target: Target, clock: &Clock, start: u32) -> bool {
-        let first = self.candidates[0];
-        let found = self.independent().find_map(|(at, second)| {
+        let first = &self.candidates[0];
+        let found = self.ahead().find_map(|(at, second)| {
             // Y may overwrite a source of X, but not the other way round.
             let may_join = second.can_be_y
                 && ((second.operands.dst[0].start ^ first.operands.dst[0].start) & 1 != 0
                     || target.has(Feature::Gfx1250Insts))
-                && (first.can_be_x || second.can_be_x && !self.overwrites_first(second))
+                && (first.can_be_x || second.can_be_x && !second.writes_source_of(first))
+                && self.is_independent(at)
                 && clock.start_of(second) <= start + 1;
             may_join.then(|| Some((at, arrange(target, &self.insts[0].isa, &self.insts[at].isa)?))).flatten()
         });
-        let Some((at, pair)) = found else { return false };
-        (self.insts[0].isa, self.insts[at].isa) = pair;
-        self.move_forward(at, usize::from(first.can_be_x));
-        let is_long = !can_pair(target, &pair.0, &pair.1);
-        self.insts[0].isa.mods.flags |= ModFlags::DUAL;
-        self.insts[0].isa.mods.flags.set(ModFlags::LONG, is_long);
+        let Some((at, arrangement)) = found else { return false };
+        let place = usize::from(first.can_be_x);
+        match arrangement {
+            Arrangement::CommuteFirst(commuted) => self.insts[0].replace(commuted),
+            Arrangement::CommuteSecond(commuted) => self.insts[at].replace(commuted),
+            Arrangement::Direct | Arrangement::Long => {}
+        }
+        self.move_forward(at, place);
+        let flags = &mut self.insts[0].isa.mods.flags;
+        flags.insert(ModFlags::DUAL);
+        flags.set(ModFlags::LONG, matches!(arrangement, Arrangement::Long));
         true
     }
 }
 
-/// The two instructions, with the sources of one exchanged if that avoids a bank conflict.
-fn arrange(
-    target: Target,
-    a: &wavec_isa::Inst,
-    b: &wavec_isa::Inst,
-) -> Option<(wavec_isa::Inst, wavec_isa::Inst)> {
+/// `rotate_right(1)`, without its search for the best way to rotate.
+fn move_last_to_front<T: Copy>(items: &mut [T]) {
+    let last = items[items.len() - 1];
+    items.copy_within(..items.len() - 1, 1);
+    items[0] = last;
+}
+
+/// How two instructions become a pair. Exchanging the sources of one can avoid a bank conflict.
+enum Arrangement {
+    Direct,
+    CommuteFirst(wavec_isa::Inst),
+    CommuteSecond(wavec_isa::Inst),
+    Long,
+}
+
+fn arrange(target: Target, a: &wavec_isa::Inst, b: &wavec_isa::Inst) -> Option<Arrangement> {
     let commuted = |inst: &wavec_isa::Inst| {
         let reads_vgpr = matches!(inst.src[0], Operand::Reg(reg, _) if reg.is_vgpr());
         swapped(target, inst)
             .filter(|other| reads_vgpr && dual_roles(target, other) == dual_roles(target, inst))
     };
     if can_pair(target, a, b) {
-        return Some((*a, *b));
+        return Some(Arrangement::Direct);
     }
-    (commuted(b).filter(|b| can_pair(target, a, b)).map(|b| (*a, b)))
-        .or_else(|| commuted(a).filter(|a| can_pair(target, a, b)).map(|a| (a, *b)))
-        .or_else(|| can_pair_long(target, a, b).then_some((*a, *b)))
+    (commuted(b).filter(|b| can_pair(target, a, b)).map(Arrangement::CommuteSecond))
+        .or_else(|| commuted(a).filter(|a| can_pair(target, a, b)).map(Arrangement::CommuteFirst))
+        .or_else(|| can_pair_long(target, a, b).then_some(Arrangement::Long))
 }

@@ -33,20 +33,26 @@ const IMMEDIATE_FORMS: [(Op, Option<Op>, Option<Op>); 14] = [
 
 pub fn shrink(stream: &mut Stream) {
     let target = stream.target;
-    for inst in stream.blocks.iter_mut().flat_map(|block| &mut block.insts).map(|inst| &mut inst.isa) {
-        let shorter = match inst.op.format() {
-            _ if inst.mods != Mods::default() => None,
-            _ if matches!(inst.op, Op::S_MOV_B32 | Op::V_MOV_B32) => shrink_move(target, inst),
-            Format::Sop2 | Format::Sopc => shrink_scalar(target, inst),
-            Format::Vop2 | Format::Vopc if !is_vgpr(inst.src[1]) => {
-                swapped(target, inst).filter(|inst| is_short(target, inst))
+    for block in &mut stream.blocks {
+        for inst in &mut block.insts {
+            if let Some(shorter) = shorter_form(target, &inst.isa) {
+                inst.replace(shorter);
             }
-            Format::Vop3 => shrink_multiply_add(target, inst),
-            _ => None,
-        };
-        if let Some(shorter) = shorter {
-            *inst = shorter;
         }
+    }
+}
+
+#[inline]
+fn shorter_form(target: Target, inst: &Inst) -> Option<Inst> {
+    match inst.op.format() {
+        _ if !inst.mods.is_plain() => None,
+        _ if matches!(inst.op, Op::S_MOV_B32 | Op::V_MOV_B32) => shrink_move(target, inst),
+        Format::Sop2 | Format::Sopc => shrink_scalar(target, inst),
+        Format::Vop2 | Format::Vopc if !is_vgpr(inst.src[1]) && is_vgpr(inst.src[0]) => {
+            swapped(target, inst).filter(|inst| is_short(target, inst))
+        }
+        Format::Vop3 => shrink_multiply_add(target, inst),
+        _ => None,
     }
 }
 
@@ -83,7 +89,7 @@ fn shrink_move(target: Target, inst: &Inst) -> Option<Inst> {
 }
 
 fn shrink_scalar(target: Target, inst: &Inst) -> Option<Inst> {
-    let inst = if literal(target, inst.src[0]).is_some() { swapped(target, inst)? } else { *inst };
+    let inst = if literal(target, inst.src[0]).is_some() { &swapped(target, inst)? } else { inst };
     let value = literal(target, inst.src[1])?;
     let &(_, signed, unsigned) = IMMEDIATE_FORMS.iter().find(|row| row.0 == inst.op)?;
     let op =

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 use wavec_analysis::ir::Origin;
 use wavec_isa::{Op, OpFlags, Target};
 
-use crate::mir::physical::{Inst, Kind, Usage};
+use super::registers::Operands;
+use crate::mir::physical::{Kind, Usage};
 
 pub struct Stream {
     pub target: Target,
@@ -21,14 +22,38 @@ pub struct Block {
     pub loop_depth: u16,
 }
 
-pub fn plain(isa: wavec_isa::Inst, origin: Option<Origin>) -> Inst {
-    Inst { isa, kind: Kind::Plain, origin }
+#[derive(Clone, Copy)]
+pub struct Inst {
+    /// Its operation and operands change only through [`Inst::replace`].
+    pub isa: wavec_isa::Inst,
+    /// The registers of `isa`, which every pass reads.
+    pub operands: Operands,
+    pub kind: Kind,
+    pub origin: Option<Origin>,
 }
 
+impl Inst {
+    #[inline]
+    pub fn new(isa: &wavec_isa::Inst, kind: Kind, origin: Option<Origin>) -> Inst {
+        Inst { operands: Operands::of(isa), isa: *isa, kind, origin }
+    }
+
+    pub fn replace(&mut self, isa: wavec_isa::Inst) {
+        (self.isa, self.operands) = (isa, Operands::of(&isa));
+    }
+}
+
+#[inline]
+pub fn plain(isa: wavec_isa::Inst, origin: Option<Origin>) -> Inst {
+    Inst::new(&isa, Kind::Plain, origin)
+}
+
+#[inline]
 pub fn branch_target(inst: &Inst) -> Option<usize> {
     inst.isa.op.has(OpFlags::BRANCH).then_some(inst.isa.mods.imm as usize)
 }
 
+#[inline]
 pub fn is_call(op: Op) -> bool {
     matches!(op, Op::S_SWAPPC_B64 | Op::S_CALL_B64)
 }

@@ -73,7 +73,7 @@ pub fn dual_roles(target: Target, inst: &Inst) -> (bool, bool) {
     let fits = exists
         && target.has(Feature::Vopd)
         && target.wave_size() == 32
-        && inst.mods.variant == Variant::Plain
+        && matches!(inst.mods.variant, Variant::Plain)
         && super::is_short(target, inst);
     (fits && opcode <= LAST_X_OPCODE, fits)
 }
@@ -82,6 +82,7 @@ pub(crate) fn dual_mnemonic(target: Target, op: Op) -> &'static str {
     if op == Op::V_BITOP3_B32 { "bitop2_b32" } else { &target.mnemonic(op)[2..] }
 }
 
+#[inline]
 fn vgpr(operand: Operand) -> Option<u16> {
     match operand {
         Operand::Reg(reg, _) if reg.is_vgpr() => Some(reg.index()),
@@ -111,16 +112,16 @@ pub fn can_pair(target: Target, x: &Inst, y: &Inst) -> bool {
     {
         return false;
     }
-    let mut sources = Sources { target, literal: Literal::None };
-    let (mut sgprs, mut count) = ([Operand::None; 6], 0);
+    let mut sources = Sources { target: &target, literal: Literal::None };
+    let (mut sgprs, mut count) = ([(Reg::NULL, 0); 6], 0);
     for inst in [x, y] {
         for (&operand, slot) in inst.src[..3].iter().zip(target.shape(inst.op).src) {
             match operand {
-                Operand::Reg(reg, _) if reg.is_scalar() && !sgprs.contains(&operand) => {
-                    sgprs[count] = operand;
+                Operand::Reg(reg, dwords) if reg.is_scalar() && !sgprs[..count].contains(&(reg, dwords)) => {
+                    sgprs[count] = (reg, dwords);
                     count += 1;
                 }
-                Operand::Const(_) | Operand::Literal(_) if sources.code(inst.op, operand, slot).is_err() => {
+                Operand::Const(_) | Operand::Literal(_) if sources.code(inst.op, &operand, slot).is_err() => {
                     return false;
                 }
                 _ => {}
@@ -166,15 +167,15 @@ fn encode_pair(target: Target, x: &Inst, y: &Inst) -> Outcome<Encoded> {
     if !is_legal {
         return Err(NO_PAIR);
     }
-    let mut sources = Sources { target, literal: Literal::None };
+    let mut sources = Sources { target: &target, literal: Literal::None };
     let mut half = |inst: &Inst| -> Outcome<[u128; 6]> {
         let row = target.row_of(inst.op).ok_or(NO_PAIR)?;
-        check_operands(target, inst, row)?;
+        check_operands(&target, inst, row)?;
         let mut codes = [0; 3];
         for (index, code) in
             codes.iter_mut().enumerate().filter(|&(index, _)| row.shape().tied != Some(index as u8))
         {
-            *code = sources.code(inst.op, inst.src[index], row.shape().src[index])?;
+            *code = sources.code(inst.op, &inst.src[index], row.shape().src[index])?;
         }
         let third = if let Variant::Bitop(table) = inst.mods.variant { table.into() } else { codes[2] };
         let (opcode, second) = (opcode(inst.op).ok_or(NO_PAIR)?, codes[second_source(row.shape())]);
@@ -189,7 +190,11 @@ fn encode_pair(target: Target, x: &Inst, y: &Inst) -> Outcome<Encoded> {
         let low = a_x | b_x << 9 | op_y << 17 | op_x << 22 | PREFIX << 26;
         low | a_y << 32 | b_y << 41 | (dst_y >> 1) << 49 | dst_x << 56
     };
-    Ok(Encoded { bits, dwords: if is_long { 3 } else { 2 }, literal: sources.literal })
+    Ok(Encoded {
+        halves: [bits as u64, (bits >> 64) as u64],
+        dwords: if is_long { 3 } else { 2 },
+        literal: sources.literal,
+    })
 }
 
 /// `None` if the bits are no pair.

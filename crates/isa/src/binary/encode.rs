@@ -32,7 +32,7 @@ const NO_SUCH_MODIFIER: &str = "it has no such modifier on this processor";
 /// Appends the instruction. A literal comes last.
 #[inline]
 pub fn encode(target: Target, inst: &Inst, out: &mut Vec<u8>) -> Result<(), EncodeError> {
-    let encoded = encode_one(target, inst).map_err(|problem| EncodeError { op: inst.op, problem })?;
+    let encoded = encode_one(&target, inst).map_err(|problem| EncodeError { op: inst.op, problem })?;
     encoded.append_to(out);
     Ok(())
 }
@@ -54,7 +54,7 @@ pub fn encode_all(target: Target, insts: &[Inst], out: &mut Vec<u8>) -> Result<(
 
 /// The bytes that the instruction takes on its own.
 pub fn encoded_size(target: Target, inst: &Inst) -> Result<usize, EncodeError> {
-    encode_one(target, inst)
+    encode_one(&target, inst)
         .map(|encoded| encoded.size())
         .map_err(|problem| EncodeError { op: inst.op, problem })
 }
@@ -67,7 +67,7 @@ pub(super) enum Literal {
 }
 
 pub(super) struct Encoded {
-    pub bits: u128,
+    pub halves: [u64; 2],
     pub dwords: usize,
     pub literal: Literal,
 }
@@ -86,7 +86,7 @@ impl Encoded {
     pub fn append_to(&self, out: &mut Vec<u8>) {
         // Copying a fixed size and cutting it back is faster than copying a variable one.
         let end = out.len() + 4 * self.dwords;
-        out.extend_from_slice(&self.bits.to_le_bytes());
+        out.extend_from_slice(self.halves.map(u64::to_le_bytes).as_flattened());
         out.truncate(end);
         match self.literal {
             Literal::None => {}
@@ -97,21 +97,27 @@ impl Encoded {
 }
 
 /// Turns sources into codes, and collects the one literal that they may share.
-pub(super) struct Sources {
-    pub target: Target,
+pub(super) struct Sources<'a> {
+    pub target: &'a Target,
     pub literal: Literal,
 }
 
-impl Sources {
-    #[inline]
-    pub fn code(&mut self, op: Op, operand: Operand, slot: Slot) -> Outcome<u32> {
-        let target = self.target;
-        let literal = match operand {
-            Operand::None => return Ok(0),
+impl Sources<'_> {
+    #[inline(always)]
+    pub fn code(&mut self, op: Op, operand: &Operand, slot: Slot) -> Outcome<u32> {
+        match *operand {
             Operand::Reg(reg, _) if reg.is_scalar() => {
-                return scalar_code(target, reg).ok_or("a register does not exist");
+                scalar_code(*self.target, reg).ok_or("a register does not exist")
             }
-            Operand::Reg(reg, _) => return Ok(FIRST_VGPR + u32::from(reg.index())),
+            Operand::Reg(reg, _) => Ok(FIRST_VGPR + u32::from(reg.index())),
+            _ => self.constant_code(op, operand, slot),
+        }
+    }
+
+    fn constant_code(&mut self, op: Op, operand: &Operand, slot: Slot) -> Outcome<u32> {
+        let target = *self.target;
+        let literal = match *operand {
+            Operand::None | Operand::Reg(..) => return Ok(0),
             Operand::Literal(value) => Literal::Dword(value),
             Operand::Const(bits) => match inline_code(target, bits, slot.ty) {
                 Some(code) if slot.accepts.contains(Accepts::INLINE) => return Ok(code),
@@ -140,16 +146,19 @@ fn literal_for(target: Target, op: Op, bits: u64, slot: Slot) -> Outcome<Literal
 }
 
 /// True for the constant of `v_fmaak_f32` and its kin, which has no field.
+#[inline]
 pub(super) fn is_fixed_literal(slot: Slot) -> bool {
     slot.accepts == Accepts::LITERAL
 }
 
 /// The source that the second source field of a 32-bit encoding holds.
+#[inline]
 pub(super) fn second_source(shape: &Shape) -> usize {
     if is_fixed_literal(shape.src[1]) { 2 } else { 1 }
 }
 
 /// True if the encoder picks VOP1, VOP2 or VOPC for the instruction.
+#[inline]
 pub fn is_short(target: Target, inst: &Inst) -> bool {
     target.row_of(inst.op).is_some_and(|row| row.fits_short(inst))
 }
@@ -173,7 +182,7 @@ impl Row {
         {
             return false;
         }
-        let fits = |slot: Slot, operand: Operand, is_high: bool| match operand {
+        let fits = |slot: &Slot, operand: &Operand, is_high: bool| match *operand {
             Operand::Reg(reg, _) if slot.ty == OperandType::LaneMask => reg == Reg::VCC,
             Operand::Reg(reg, _) if reg.is_vgpr() && slot.accepts.contains(Accepts::LOW128) => {
                 reg.index() < 128 && (!is_high || slot.accepts.contains(Accepts::HALF))
@@ -185,9 +194,9 @@ impl Row {
         let needs_vgpr =
             shape.src[second].accepts.contains(Accepts::VGPR) && shape.tied != Some(second as u8);
         (!needs_vgpr || matches!(inst.src[second], Operand::Reg(reg, _) if reg.is_vgpr()))
-            && (0..3).all(|index| fits(shape.src[index], inst.src[index], mods.op_sel >> index & 1 != 0))
-            && fits(shape.dst[0], inst.dst[0], mods.op_sel & 8 != 0)
-            && fits(shape.dst[1], inst.dst[1], false)
+            && (0..3).all(|index| fits(&shape.src[index], &inst.src[index], mods.op_sel >> index & 1 != 0))
+            && fits(&shape.dst[0], &inst.dst[0], mods.op_sel & 8 != 0)
+            && fits(&shape.dst[1], &inst.dst[1], false)
     }
 
     /// `op_sel_hi` of the plain instruction.
@@ -200,42 +209,44 @@ impl Row {
     }
 }
 
+#[inline]
 fn register(operand: Operand) -> Option<Reg> {
     if let Operand::Reg(reg, _) = operand { Some(reg) } else { None }
 }
 
+#[inline]
 fn is_agpr(operand: Operand) -> bool {
     register(operand).is_some_and(Reg::is_agpr)
 }
 
 /// The number of a vector register, and 0 for none.
+#[inline]
 pub(super) fn vector(operand: Operand) -> u32 {
     register(operand).map_or(0, |reg| reg.index().into())
 }
 
 pub(super) struct Encoder<'a> {
-    pub target: Target,
+    pub target: &'a Target,
     pub inst: &'a Inst,
     pub row: &'static Row,
     pub shape: &'static Shape,
     pub fields: Fields,
-    pub sources: Sources,
+    pub sources: Sources<'a>,
     /// The DPP or SDWA dword.
     extension: Option<u32>,
 }
 
-#[inline]
-fn encode_one(target: Target, inst: &Inst) -> Outcome<Encoded> {
+fn encode_one(target: &Target, inst: &Inst) -> Outcome<Encoded> {
     let row = target.row_of(inst.op).ok_or("the processor has no such instruction")?;
     check_operands(target, inst, row)?;
     let short = row.fits_short(inst);
     if !short && !row.forms().contains(Forms::LONG) {
         return Err("its operands or modifiers need a 64-bit encoding, and it has none");
     }
-    let encoding = Encoding::of(target, row, short);
+    let encoding = Encoding::of(*target, row, short);
     let template = if short { row.short_template().into() } else { row.long_template().into() };
     let (fields, sources) =
-        (Fields::new(target, encoding, template), Sources { target, literal: Literal::None });
+        (Fields::new(*target, encoding, template), Sources { target, literal: Literal::None });
     let mut encoder = Encoder { target, inst, row, shape: row.shape(), fields, sources, extension: None };
     match encoding {
         Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc => encoder.short_valu()?,
@@ -263,28 +274,28 @@ fn encode_one(target: Target, inst: &Inst) -> Outcome<Encoded> {
         }
         Some(_) => return Err(NO_SUCH_MODIFIER),
     }
-    let (mut bits, mut dwords) = (encoder.fields.bits, encoding.dwords(target));
+    let (mut halves, mut dwords) = (encoder.fields.halves, encoding.dwords(*target));
     let literal = encoder.sources.literal;
     if let Some(extension) = encoder.extension {
         if literal != Literal::None {
             return Err("DPP and SDWA leave no room for a literal");
         }
-        bits |= u128::from(extension) << (32 * dwords);
+        halves[dwords / 2] |= u64::from(extension) << (32 * (dwords % 2));
         dwords += 1;
     }
-    Ok(Encoded { bits, dwords, literal })
+    Ok(Encoded { halves, dwords, literal })
 }
 
 impl Encoder<'_> {
     #[inline]
     pub fn source(&mut self, index: usize) -> Outcome<u32> {
-        self.sources.code(self.inst.op, self.inst.src[index], self.shape.src[index])
+        self.sources.code(self.inst.op, &self.inst.src[index], self.shape.src[index])
     }
 
     /// The code of a result in an 8-bit field.
     #[inline]
     fn result(&mut self, index: usize) -> Outcome<u32> {
-        Ok(self.sources.code(self.inst.op, self.inst.dst[index], self.shape.dst[index])? & 0xff)
+        Ok(self.sources.code(self.inst.op, &self.inst.dst[index], self.shape.dst[index])? & 0xff)
     }
 
     /// True if a field holds the source: a tied one is implied by the result.
@@ -293,10 +304,12 @@ impl Encoder<'_> {
         self.shape.src[index].is_used() && self.shape.tied != Some(index as u8)
     }
 
+    #[inline]
     pub fn has(&self, flag: ModFlags) -> bool {
         self.inst.mods.flags.contains(flag)
     }
 
+    #[inline]
     fn require(&self, is_used: bool, forms: Forms) -> Outcome {
         if is_used && !self.row.forms().intersects(forms) { Err(NO_SUCH_MODIFIER) } else { Ok(()) }
     }
@@ -307,23 +320,21 @@ impl Encoder<'_> {
             let code = self.result(0)?;
             self.fields.put(Field::Dst, code);
         }
-        let mut places = match format {
-            Format::Sopk => [Field::Dst, Field::Src1],
-            _ => [Field::Src0, Field::Src1],
-        }
-        .into_iter();
+        let (mut place, mut next_place) =
+            if format == Format::Sopk { (Field::Dst, Field::Src1) } else { (Field::Src0, Field::Src1) };
         for index in 0..3 {
             if self.is_named(index) {
                 let code = self.source(index)?;
                 if !is_fixed_literal(self.shape.src[index]) {
-                    self.fields.put(places.next().unwrap_or(Field::Src2), code);
+                    self.fields.put(place, code);
+                    (place, next_place) = (next_place, Field::Src2);
                 }
             }
         }
         self.require(imm != 0, Forms::IMMEDIATE)?;
         match format {
             _ if imm == 0 => {}
-            Format::Sop1 | Format::Sopc => self.fields.put(places.next().unwrap_or(Field::Src2), imm as u32),
+            Format::Sop1 | Format::Sopc => self.fields.put(place, imm as u32),
             _ if imm < 0 || self.inst.op.has(OpFlags::BRANCH) => self.fields.put_signed(Field::Imm, imm),
             _ => self.fields.put(Field::Imm, imm as u32),
         }
@@ -367,7 +378,7 @@ impl Encoder<'_> {
         }
         let (code, controls) = match mods.variant {
             Variant::Dpp { control, row_mask, bank_mask, bound_ctrl, fetch_inactive } => {
-                if !is_dpp_control(self.target, control) || row_mask | bank_mask > 15 {
+                if !is_dpp_control(*self.target, control) || row_mask | bank_mask > 15 {
                     return Err("the processor has no such DPP control");
                 }
                 if fetch_inactive && self.target.generation() < Generation::Gfx10 {
@@ -457,21 +468,15 @@ impl Encoder<'_> {
         {
             return Err("a source takes no `neg` or `abs`");
         }
-        self.require(self.has(ModFlags::CLAMP), Forms::CLAMP)?;
-        self.require(mods.omod != 0, Forms::OMOD)?;
-        let takes_op_sel = encoding != Encoding::Vop3 || inst.op.is_permlane_with_flags();
-        self.require(mods.op_sel != 0 && !takes_op_sel, Forms::OP_SEL | Forms::BYTE_SEL | Forms::SCALE_SEL)?;
-        self.fields.add(Field::Neg, mods.neg << skipped);
-        self.fields.add(Field::Abs, mods.abs << skipped);
-        self.fields.add(Field::Omod, mods.omod);
-        self.fields.add(Field::OpSel, mods.op_sel);
-        self.fields.add(Field::Clamp, self.has(ModFlags::CLAMP));
+        if mods.neg | mods.abs | mods.omod | mods.op_sel != 0 || self.has(ModFlags::CLAMP) {
+            self.long_modifiers(encoding, skipped)?;
+        }
         if has_carry_out {
             let code = self.result(1)?;
             self.fields.put(Field::CarryOut, code);
         }
         if encoding == Encoding::Vop3p {
-            let high = self.row.default_op_sel_hi(self.target, inst.op) ^ mods.op_sel_hi_flip;
+            let high = self.row.default_op_sel_hi(*self.target, inst.op) ^ mods.op_sel_hi_flip;
             let lacks_selects = inst.op.has(OpFlags::DOT) && self.target.has(Feature::Gfx940Insts);
             if lacks_selects && mods.op_sel | mods.op_sel_hi_flip != 0 {
                 return Err(NO_SUCH_MODIFIER);
@@ -511,6 +516,20 @@ impl Encoder<'_> {
                 self.fields.put(Field::Src0, code);
             }
         }
+        Ok(())
+    }
+
+    fn long_modifiers(&mut self, encoding: Encoding, skipped: usize) -> Outcome {
+        let mods = &self.inst.mods;
+        self.require(self.has(ModFlags::CLAMP), Forms::CLAMP)?;
+        self.require(mods.omod != 0, Forms::OMOD)?;
+        let takes_op_sel = encoding != Encoding::Vop3 || self.inst.op.is_permlane_with_flags();
+        self.require(mods.op_sel != 0 && !takes_op_sel, Forms::OP_SEL | Forms::BYTE_SEL | Forms::SCALE_SEL)?;
+        self.fields.add(Field::Neg, mods.neg << skipped);
+        self.fields.add(Field::Abs, mods.abs << skipped);
+        self.fields.add(Field::Omod, mods.omod);
+        self.fields.add(Field::OpSel, mods.op_sel);
+        self.fields.add(Field::Clamp, self.has(ModFlags::CLAMP));
         Ok(())
     }
 
@@ -554,7 +573,7 @@ impl Encoder<'_> {
 
     /// The code of a scalar register, or the one for `off`.
     pub fn scalar_or_off(&mut self, index: usize) -> Outcome<u32> {
-        if self.inst.src[index] == Operand::None { Ok(off_code(self.target)) } else { self.source(index) }
+        if self.inst.src[index] == Operand::None { Ok(off_code(*self.target)) } else { self.source(index) }
     }
 }
 

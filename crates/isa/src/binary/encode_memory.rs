@@ -83,7 +83,7 @@ impl Encoder<'_> {
         let imm = inst.mods.imm;
         let data = match self.data() {
             Operand::Const(length) => length.min(u32::MAX.into()) as u32,
-            data => self.sources.code(inst.op, data, self.shape.dst[0])?,
+            data => self.sources.code(inst.op, &data, self.shape.dst[0])?,
         };
         self.fields.put(Field::Data, data);
         let base = self.source(0)?;
@@ -189,7 +189,7 @@ impl Encoder<'_> {
         self.descriptor(Field::Base, 1)?;
         let offset = match inst.src[3] {
             Operand::None | Operand::Const(0) if self.target.generation() >= Generation::Gfx12 => {
-                off_code(self.target)
+                off_code(*self.target)
             }
             Operand::None => operand::ZERO,
             _ => self.source(3)?,
@@ -216,7 +216,7 @@ impl Encoder<'_> {
             return Err("its address comes in several tuples, which is not supported");
         }
         if generation >= Generation::Gfx10
-            && dwords(inst.src[0]) < crate::image::address_dwords(self.target, inst.op, dim, a16)
+            && dwords(inst.src[0]) < crate::image::address_dwords(*self.target, inst.op, dim, a16)
         {
             return Err("its address is too short for its dimension");
         }

@@ -162,6 +162,7 @@ static LAYOUTS: [[Layout; ENCODING_COUNT]; FAMILY_COUNT] = {
         let mut pair = 0;
         while families >> family & 1 != 0 && pair < encodings.len() * fields.len() {
             let (field, low, width) = fields[pair % fields.len()];
+            assert!(low % 64 + width <= 64);
             layouts[family][encodings[pair / fields.len()] as usize][field as usize] = (low, width);
             pair += 1;
         }
@@ -170,6 +171,7 @@ static LAYOUTS: [[Layout; ENCODING_COUNT]; FAMILY_COUNT] = {
     layouts
 };
 
+#[inline]
 fn family(target: Target) -> usize {
     let bit = match target.generation() {
         Generation::Gfx6 | Generation::Gfx7 => G6,
@@ -186,6 +188,7 @@ fn family(target: Target) -> usize {
 }
 
 impl Encoding {
+    #[inline]
     pub fn of(target: Target, row: &Row, short: bool) -> Encoding {
         const SAMPLE_PREFIX: u64 = 0b111001;
         match row.format() {
@@ -216,6 +219,7 @@ impl Encoding {
     }
 
     /// Without a literal or a DPP or SDWA dword.
+    #[inline]
     pub fn dwords(self, target: Target) -> usize {
         use Encoding::*;
         match self {
@@ -233,15 +237,21 @@ impl Encoding {
 
 /// The bits of an instruction, with access by field. A field that the encoding lacks has no width.
 pub(crate) struct Fields {
-    pub bits: u128,
+    /// No field lies in both.
+    pub halves: [u64; 2],
     layout: &'static Layout,
     /// The last field that was given a value too wide for it.
     pub overflow: Option<Field>,
 }
 
 impl Fields {
+    #[inline]
     pub fn new(target: Target, encoding: Encoding, bits: u128) -> Fields {
-        Fields { bits, layout: &LAYOUTS[family(target)][encoding as usize], overflow: None }
+        Fields {
+            halves: [bits as u64, (bits >> 64) as u64],
+            layout: &LAYOUTS[family(target)][encoding as usize],
+            overflow: None,
+        }
     }
 
     /// The long encoding of a row, with zeros for operands.
@@ -249,17 +259,20 @@ impl Fields {
         Fields::new(target, Encoding::of(target, row, false), row.long_template().into())
     }
 
+    #[inline]
     pub fn width(&self, field: Field) -> u8 {
         self.layout[field as usize].1
     }
 
+    #[inline]
     pub fn has(&self, field: Field) -> bool {
         self.width(field) != 0
     }
 
+    #[inline]
     pub fn get(&self, field: Field) -> u32 {
         let (low, width) = self.layout[field as usize];
-        (self.bits >> low) as u32 & ((1 << width) - 1)
+        (self.halves[usize::from(low >= 64)] >> (low % 64)) as u32 & ((1 << width) - 1)
     }
 
     pub fn is_set(&self, field: Field) -> bool {
@@ -277,8 +290,10 @@ impl Fields {
         let mask = (1u32 << width) - 1;
         if value > mask {
             self.overflow = Some(field);
+            return;
         }
-        self.bits = self.bits & !(u128::from(mask) << low) | u128::from(value & mask) << low;
+        let half = &mut self.halves[usize::from(low >= 64)];
+        *half = *half & !(u64::from(mask) << (low % 64)) | u64::from(value) << (low % 64);
     }
 
     /// Sets bits and clears none, so that what the template fixes stays.

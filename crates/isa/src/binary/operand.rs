@@ -11,6 +11,8 @@ pub(crate) const DPP8_FETCH_INACTIVE: u32 = 234;
 pub(crate) const FIRST_VGPR: u32 = 256;
 pub(crate) const ZERO: u32 = 128;
 pub(crate) const FIRST_FLOAT: u32 = 240;
+/// Every processor has the SGPRs below this one, and codes them by their number.
+pub(crate) const COMMON_SGPRS: u16 = 102;
 
 /// 0.5, 1, 2 and 4 with their negations, then 1/(2 pi).
 const F16: [u64; 9] = [0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118];
@@ -29,6 +31,7 @@ const fn floats(tops: [u64; 4], bits: u32, inverse_two_pi: u64) -> [u64; 9] {
 }
 
 /// The width of the constants of an operand type, and its inline floats.
+#[inline]
 fn constants_of(target: Target, ty: OperandType) -> (u32, &'static [u64]) {
     use OperandType as Ty;
     let (bits, floats): (u32, &[u64]) = match ty {
@@ -95,10 +98,14 @@ pub fn fits_literal(target: Target, bits: u64, ty: OperandType) -> bool {
 
 #[inline]
 pub(crate) fn scalar_code(target: Target, reg: Reg) -> Option<u32> {
+    if reg.0 < COMMON_SGPRS { Some(reg.0.into()) } else { special_code(&target, reg) }
+}
+
+fn special_code(target: &Target, reg: Reg) -> Option<u32> {
     let (generation, number) = (target.generation(), u32::from(reg.0));
     let is_gcn3 = matches!(generation, Generation::Gfx8 | Generation::Gfx9);
     match number {
-        0..=101 | 106 | 107 | 126 | 127 | 251..=253 => Some(number),
+        106 | 107 | 126 | 127 | 251..=253 => Some(number),
         102 | 103 if !is_gcn3 => Some(number),
         104 | 105 if generation >= Generation::Gfx10 => Some(number),
         108..=123 if generation >= Generation::Gfx9 => Some(number),

@@ -11,10 +11,10 @@ use wavec_isa::{
 };
 
 use super::flow::{self, Insertions, insert_until_stable};
-use super::registers::{RegisterSet, Span};
+use super::registers::{Operands, RegisterSet, Span};
 use super::stream::{Block, Stream};
 use lasting::{Family, Lasting};
-use rules::{RULES, Recent, Remedy};
+use rules::{RULES, Recent, Remedy, Rule};
 use step::{Roles, Step};
 
 /// With more recent instructions than this at a join, all are waited out, which bounds the work.
@@ -114,6 +114,8 @@ struct Hazards {
     by_role: [RulesOfRole; Roles::COUNT],
     /// The roles that take part in some rule.
     roles: Roles,
+    /// The roles that matter even when no earlier instruction does.
+    starters: Roles,
     /// The rules that a wait for VALU results ends.
     ended_by_wait: u64,
     /// The kinds of memory instruction whose clauses may be replayed.
@@ -129,28 +131,50 @@ fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 }
 
 pub fn insert(stream: &mut Stream) {
-    let hazards = Hazards::new(stream.target);
+    let (steps, starts) = steps(stream);
+    let present = steps.iter().fold(Roles::empty(), |roles, step| roles | step.roles);
+    let hazards = Hazards::new(stream.target, present);
+    if !steps.iter().any(|step| hazards.may_start(step)) {
+        return;
+    }
     let entry = State { lasting: Lasting::at_entry(hazards.family, !stream.is_entry), ..State::default() };
-    insert_until_stable(stream, entry, |_, block, state, insertions| hazards.visit(block, state, insertions));
+    insert_until_stable(stream, entry, |index, block, state, insertions| {
+        hazards.visit(block, &steps[starts[index]..], state, insertions)
+    });
+}
+
+/// A step for each instruction, and each block's first one.
+fn steps(stream: &Stream) -> (Vec<Step>, Vec<usize>) {
+    let mut steps = Vec::with_capacity(stream.blocks.iter().map(|block| block.insts.len()).sum());
+    let mut starts = Vec::with_capacity(stream.blocks.len());
+    for block in &stream.blocks {
+        starts.push(steps.len());
+        steps.extend(block.insts.iter().map(|inst| Step::of(stream.target, &inst.isa, &inst.operands)));
+    }
+    (steps, starts)
 }
 
 impl Hazards {
-    fn new(target: Target) -> Hazards {
+    /// Leaves out the rules whose second instruction has none of the roles that are `present`.
+    fn new(target: Target, present: Roles) -> Hazards {
         let replayed = match target.generation() {
             _ if !target.xnack().may_be_on() => Roles::empty(),
             generation if generation < Generation::Gfx10 => Roles::SMEM | Roles::VMEM,
             _ => Roles::SMEM,
         };
         let by_role = [RulesOfRole::default(); Roles::COUNT];
+        let family = Family::of(target);
         let mut hazards = Hazards {
             target,
-            family: Family::of(target),
+            family,
+            starters: if family == Family::None { replayed } else { Roles::all() },
             by_role,
             roles: Roles::empty(),
             ended_by_wait: 0,
             replayed,
         };
-        for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| (rule.applies)(target)) {
+        let applies = |rule: &Rule| rule.second.intersects(present) && (rule.applies)(target);
+        for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| applies(rule)) {
             for role in set_bits(rule.first.bits()) {
                 let RulesOfRole { first, horizon: (states, valus), .. } = &mut hazards.by_role[role];
                 let horizon = if rule.remedy == Remedy::Nops { states } else { valus };
@@ -158,9 +182,15 @@ impl Hazards {
             }
             set_bits(rule.second.bits()).for_each(|role| hazards.by_role[role].second |= 1 << index);
             hazards.roles |= rule.first | rule.second;
+            hazards.starters |= rule.first;
             hazards.ended_by_wait |= u64::from(rule.remedy == Remedy::WaitForResults) << index;
         }
         hazards
+    }
+
+    #[inline]
+    fn may_start(&self, step: &Step) -> bool {
+        step.is(self.starters) || step.is(Roles::DS) && step.op.format() == Format::Ldsdir
     }
 
     #[inline]
@@ -175,7 +205,7 @@ impl Hazards {
         )
     }
 
-    fn visit(&self, block: &Block, state: &mut State, insertions: &mut Insertions) {
+    fn visit(&self, block: &Block, steps: &[Step], state: &mut State, insertions: &mut Insertions) {
         let mut remedies = Remedies::NONE;
         if state.recent.len() > MOST_RECENT {
             // Only a permutation names a register that is safe to move, so that rule has to stay.
@@ -186,20 +216,22 @@ impl Hazards {
                 }
             }
         }
-        let mut insts = block.insts.iter().map(|inst| &inst.isa).enumerate();
-        while let Some((index, inst)) = insts.next() {
-            let mut step = Step::of(self.target, inst);
+        let mut insts = block.insts.iter().map(|inst| &inst.isa).zip(steps).enumerate();
+        while let Some((index, (inst, step))) = insts.next() {
             // The product reads its scales as it reads its factors.
-            if inst.op.loads_scales()
-                && let Some(product) = block.insts.get(index + 1)
-            {
-                step = Step { src: step.src, ..Step::of(self.target, &product.isa) };
+            let step = match inst.op.loads_scales() && index + 1 < block.insts.len() {
+                true => &Step { src: step.src, ..steps[index + 1] },
+                false => step,
+            };
+            let is_quiet = state.recent.is_empty() && state.clause_kinds == 0;
+            if is_quiet && !self.may_start(step) && remedies == Remedies::NONE {
+                continue;
             }
-            let rules = self.rules_of(&step);
-            self.check(state, inst, &step, rules.second, &mut remedies);
+            let rules = self.rules_of(step);
+            self.check(state, inst, step, rules.second, &mut remedies);
             let partner = if inst.mods.flags.contains(ModFlags::DUAL) { insts.next() } else { None };
-            let partner = partner.map(|(_, inst)| (inst, Step::of(self.target, inst)));
-            if let Some((inst, step)) = &partner {
+            let partner = partner.map(|(_, partner)| partner);
+            if let Some((inst, step)) = partner {
                 self.check(state, inst, step, self.rules_of(step).second, &mut remedies);
             }
             if remedies != Remedies::NONE {
@@ -207,9 +239,9 @@ impl Hazards {
                     insertions.push(index, inst)
                 });
             }
-            self.advance(state, inst, &step);
-            self.record(state, inst, &step, rules, &mut remedies);
-            if let Some((inst, step)) = &partner {
+            self.advance(state, inst, step);
+            self.record(state, inst, step, rules, &mut remedies);
+            if let Some((inst, step)) = partner {
                 self.record(state, inst, step, self.rules_of(step), &mut remedies);
             }
         }
@@ -220,7 +252,7 @@ impl Hazards {
 
     #[inline]
     fn check(&self, state: &State, inst: &Inst, step: &Step, rules: u64, remedies: &mut Remedies) {
-        for recent in &state.recent {
+        for recent in if rules == 0 { &[][..] } else { &state.recent } {
             for rule in set_bits(recent.rules & rules).map(|rule| &RULES[rule]) {
                 let passed = if rule.remedy == Remedy::Nops { recent.states } else { recent.valus };
                 if passed < rule.horizon
@@ -241,7 +273,7 @@ impl Hazards {
 
     fn emit(&self, state: &mut State, remedies: Remedies, mut push: impl FnMut(Inst)) {
         let mut add = |inst: Inst| {
-            let (step, mut after) = (Step::of(self.target, &inst), Remedies::NONE);
+            let (step, mut after) = (Step::of(self.target, &inst, &Operands::of(&inst)), Remedies::NONE);
             self.advance(state, &inst, &step);
             self.record(state, &inst, &step, self.rules_of(&step), &mut after);
             push(inst);

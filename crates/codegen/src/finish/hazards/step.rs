@@ -70,8 +70,7 @@ pub struct Step {
 
 impl Step {
     #[inline]
-    pub fn of(target: Target, inst: &Inst) -> Step {
-        let Operands { dst, src } = Operands::of(inst);
+    pub fn of(target: Target, inst: &Inst, &Operands { dst, src }: &Operands) -> Step {
         let mut step = Step { op: inst.op, roles: Roles::empty(), dst, src, detail: 0 };
         match inst.op.format() {
             format if format.is_valu() => step.add_valu_roles(target, inst),
@@ -86,6 +85,7 @@ impl Step {
         self.roles.intersects(roles)
     }
 
+    #[inline]
     pub fn writes(&self, span: Span) -> bool {
         span.overlaps_any(&self.dst) || span.overlaps(Span::EXEC) && self.op.has(OpFlags::WRITES_EXEC)
     }

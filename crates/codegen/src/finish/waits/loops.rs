@@ -8,7 +8,7 @@ use wavec_isa::{Counter, Target, Wait};
 
 use super::events::{self, Holds};
 use super::outstanding::Outstanding;
-use crate::finish::registers::{Operands, RegisterSet};
+use crate::finish::registers::RegisterSet;
 use crate::finish::stream::{Block, Stream};
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Summary {
 impl Summary {
     fn add_block(&mut self, target: Target, block: &Block) {
         for inst in &block.insts {
-            let operands = Operands::of(&inst.isa);
+            let operands = &inst.operands;
             self.used.extend(&operands.src);
             self.used.extend(&operands.dst);
             if !inst.isa.op.format().is_valu() {

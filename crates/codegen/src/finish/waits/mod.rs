@@ -104,25 +104,31 @@ impl Visit<'_> {
             {
                 summary.require_before(self.target, self.state, &mut self.wait);
             }
-            let (isa, operands) = (&inst.isa, Operands::of(&inst.isa));
+            let (isa, operands) = (&inst.isa, &inst.operands);
             let is_plain_valu = isa.op.format().is_valu()
                 && !isa.op.has(OpFlags::WRITES_EXEC | OpFlags::READS_VCC | OpFlags::READS_M0);
-            if !is_plain_valu || self.state.holds_any(&operands.src) || self.state.holds_any(&operands.dst) {
-                self.require_registers(isa, &operands);
-                self.require_for_effects(isa, &operands);
+            if !self.state.holds_nothing()
+                && (!is_plain_valu
+                    || self.state.holds_any(&operands.src)
+                    || self.state.holds_any(&operands.dst))
+            {
+                self.require_registers(isa, operands);
+            }
+            if !is_plain_valu || operands.dst[0].overlaps(Span::EXEC) {
+                self.require_for_effects(isa, operands);
             }
             // Nothing may come between the scales and their product.
             if isa.op.loads_scales()
                 && let Some(product) = block.insts.get(index + 1)
             {
-                self.require_registers(&product.isa, &Operands::of(&product.isa));
+                self.require_registers(&product.isa, &product.operands);
             }
             self.flush(index);
             if self.target.generation() < Generation::Gfx10 {
-                self.keep_vccz_valid(index, isa, &operands);
+                self.keep_vccz_valid(index, isa, operands);
             }
             if !is_plain_valu {
-                self.record(index, isa, &operands);
+                self.record(index, isa, operands);
             }
         }
         if let Some(summary) = entered_loop {
@@ -133,9 +139,12 @@ impl Visit<'_> {
 
     #[inline]
     fn flush(&mut self, index: usize) {
-        if self.wait == Wait::NONE {
-            return;
+        if self.wait != Wait::NONE {
+            self.emit_wait(index);
         }
+    }
+
+    fn emit_wait(&mut self, index: usize) {
         let mut wait = std::mem::take(&mut self.wait);
         if self.state.translations_left(&wait).is_some_and(|left| Some(left) <= wait.get(Counter::X)) {
             wait.clear(Counter::X);

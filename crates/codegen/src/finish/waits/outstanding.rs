@@ -46,6 +46,7 @@ impl State for Outstanding {
 }
 
 impl Outstanding {
+    #[inline]
     pub fn events(&self, counter: Counter) -> Events {
         self.events[counter as usize]
     }
@@ -83,8 +84,13 @@ impl Outstanding {
     }
 
     #[inline]
+    pub fn holds_nothing(&self) -> bool {
+        self.held.is_empty()
+    }
+
+    #[inline]
     pub fn holds_any(&self, spans: &[Span]) -> bool {
-        !self.held.is_empty() && self.registers.overlaps_any(spans)
+        self.registers.overlaps_any(spans)
     }
 
     /// Tightens `wait` until it frees the registers that `matters` picks.
