@@ -121,7 +121,7 @@ fn select_and_allocate(
     let mut demand = regalloc::Demand::new(&mut function, context)?;
     schedule::run(&mut function, &mut demand, context)?;
     check.after("schedule", || &function);
-    let function = regalloc::run(&function, demand, context)?;
+    let function = regalloc::run(function, demand, context)?;
     check.after("regalloc", || physical_text(&function, context));
     Ok((function, entry))
 }

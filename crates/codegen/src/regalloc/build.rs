@@ -25,22 +25,23 @@ const WIDE: u8 = 2;
 const CLAIMED: u8 = 4;
 
 pub fn problems(function: &Function, target: Target) -> Result<[Problem; 3]> {
-    let mut first = Vec::with_capacity(function.temps.len());
-    let mut dwords = [0; 3];
-    for temp in &function.temps {
-        first.push(dwords[temp.bank as usize]);
+    let (mut dwords, mut total) = ([0; 3], 0);
+    let first = function.temps.iter().map(|temp| {
         dwords[temp.bank as usize] += u32::from(temp.dwords);
-    }
+        total += u32::from(temp.dwords);
+        total - u32::from(temp.dwords)
+    });
+    let first = first.collect();
     let mut builder = Builder {
         function,
         target,
         first,
-        reads: dwords.map(|count| vec![0; count as usize]),
-        names: dwords.map(|count| vec![NONE; count as usize]),
+        reads: vec![0; total as usize],
+        names: vec![NONE; total as usize],
         problems: BANKS.map(Problem::new),
         is_original: vec![false; function.temps.len()],
+        banks: 2 + usize::from(dwords[Bank::Agpr as usize] > 0),
         frozen: false,
-        undefined: false,
     };
     for (problem, count) in builder.problems.iter_mut().zip(dwords) {
         problem.lists.reserve(3 * count as usize);
@@ -49,7 +50,7 @@ pub fn problems(function: &Function, target: Target) -> Result<[Problem; 3]> {
         problem.operands.reserve(3 * count as usize);
     }
     builder.find_reads();
-    builder.add_blocks()?;
+    builder.add_blocks(BANKS.map(|bank| bank == Bank::Sgpr || dwords[bank as usize] > 0))?;
     Ok(builder.problems)
 }
 
@@ -76,16 +77,17 @@ fn next_dword((operands, part): &mut (&[Operand], u8), is_endless: bool) -> Opti
 struct Builder<'a> {
     function: &'a Function,
     target: Target,
-    /// Where each temporary's dwords start in its bank's `reads` and `names`.
+    /// Where each temporary's dwords start in `reads` and `names`.
     first: Vec<u32>,
-    reads: [Vec<u8>; 3],
+    reads: Vec<u8>,
     /// The unit of each dword.
-    names: [Vec<Unit>; 3],
+    names: Vec<Unit>,
     problems: [Problem; 3],
     /// The temporary's units are its own, and not part of a larger tuple.
     is_original: Vec<bool>,
+    /// How many of [`BANKS`] the function can use.
+    banks: usize,
     frozen: bool,
-    undefined: bool,
 }
 
 impl Builder<'_> {
@@ -96,12 +98,12 @@ impl Builder<'_> {
     #[inline]
     fn reads_of(&mut self, slice: Slice) -> &mut [u8] {
         let start = self.list(slice);
-        &mut self.reads[slice.bank as usize][start..][..slice.dwords.into()]
+        &mut self.reads[start..start + usize::from(slice.dwords)]
     }
 
     fn unit_of(&mut self, dword: Slice) -> &mut Unit {
         let list = self.list(dword);
-        &mut self.names[dword.bank as usize][list]
+        &mut self.names[list]
     }
 
     fn find_reads(&mut self) {
@@ -129,7 +131,7 @@ impl Builder<'_> {
         }
     }
 
-    fn add_blocks(&mut self) -> Result<()> {
+    fn add_blocks(&mut self, is_used: [bool; 3]) -> Result<()> {
         let function = self.function;
         let mut count = 0;
         let logical: Vec<u32> = (function.blocks.iter())
@@ -138,18 +140,26 @@ impl Builder<'_> {
                 count.wrapping_sub(1)
             })
             .collect();
-        let is_used = BANKS.map(|bank| bank == Bank::Sgpr || !self.reads[bank as usize].is_empty());
+        for problem in self.problems.iter_mut().filter(|problem| is_used[problem.bank as usize]) {
+            problem.blocks.reserve(if problem.bank == Bank::Sgpr { logical.len() } else { count as usize });
+            problem.numbers = vec![NONE; logical.len()];
+        }
         let mut phis = Vec::new();
         for (index, block) in (0..).zip(&function.blocks) {
             let is_in = BANKS.map(|bank| is_used[bank as usize] && (bank == Bank::Sgpr || block.is_logical));
             for problem in self.problems.iter_mut().filter(|problem| is_in[problem.bank as usize]) {
-                let renumber = |blocks: &[u32]| blocks.iter().map(|&block| logical[block as usize]).collect();
+                let renumber = |blocks: &SmallVec<[u32; 2]>| {
+                    let mut blocks = SmallVec::from_slice(blocks);
+                    blocks.iter_mut().for_each(|block| *block = logical[*block as usize]);
+                    blocks
+                };
                 let (preds, succs) = match problem.bank {
-                    Bank::Sgpr => (block.linear_preds.clone(), block.terminator.succs().collect()),
+                    Bank::Sgpr => {
+                        (SmallVec::from_slice(&block.linear_preds), block.terminator.succs().collect())
+                    }
                     _ => (renumber(&block.logical_preds), renumber(&block.logical_succs)),
                 };
-                problem.numbers.resize(index as usize, NONE);
-                problem.numbers.push(problem.blocks.len() as u32);
+                problem.numbers[index as usize] = problem.blocks.len() as u32;
                 problem.blocks.push(problem::Block {
                     source: index,
                     start: problem.points,
@@ -172,10 +182,11 @@ impl Builder<'_> {
                     (problem.points, problem.phis.len(), problem.steps.len());
             }
         }
+        let mut is_undefined = false;
         for (phi, part, index) in phis {
             let sources = phi.src.iter().map(|source| match source.part(part, 1) {
                 Operand::Temp(slice) => {
-                    self.undefined |= *self.unit_of(slice) == NONE;
+                    is_undefined |= *self.unit_of(slice) == NONE;
                     Source::Unit(*self.unit_of(slice))
                 }
                 Operand::Const(bits) => Source::Const(bits as u32),
@@ -183,9 +194,10 @@ impl Builder<'_> {
             });
             self.problems[phi.dst.bank as usize].phis[index].sources = sources.collect();
         }
-        if self.undefined {
+        if is_undefined {
             return Err(Error::new("internal error: a phi reads a register that nothing defines", None));
         }
+        self.problems.iter().try_for_each(|problem| check_definitions(problem, function))?;
         self.problems.iter_mut().for_each(Problem::find_loops);
         self.find_waiting_lanes(&logical);
         Ok(())
@@ -227,9 +239,14 @@ impl Builder<'_> {
             lane_mask: info.lane_mask,
             replaces: None,
         };
-        for part in 0..slice.dwords {
-            self.names[slice.bank as usize][list + usize::from(part)] = first + u32::from(part);
+        if slice.dwords == 1 {
+            self.names[list] = first;
             problem.units.push(unit);
+        } else {
+            (first..)
+                .zip(&mut self.names[list..][..slice.dwords.into()])
+                .for_each(|(unit, name)| *name = unit);
+            problem.units.extend(std::iter::repeat_n(unit, slice.dwords.into()));
         }
         first
     }
@@ -253,10 +270,6 @@ impl Builder<'_> {
             match inst.op {
                 Opcode::Collect | Opcode::Split => self.add_copy(inst, index as u32),
                 _ => self.add_inst(inst, index as u32),
-            }
-            if self.undefined {
-                let message = "internal error: a register is read before it is defined";
-                return Err(Error::new(message, inst.origin));
             }
         }
         Ok(())
@@ -286,17 +299,14 @@ impl Builder<'_> {
 
     #[inline(always)]
     fn push_operand(&mut self, slice: Slice, slot: usize) -> &mut problem::Operand {
-        let align = match slice.bank {
-            _ if slice.dwords == 1 => 1,
-            Bank::Sgpr => self.target.sgpr_alignment(slice.dwords),
-            _ => self.target.vgpr_alignment(slice.dwords),
-        };
         let first = self.list(slice);
         let problem = &mut self.problems[slice.bank as usize];
-        let list = problem.lists.len() as u32;
-        for &unit in &self.names[slice.bank as usize][first..][..slice.dwords.into()] {
-            self.undefined |= unit == NONE;
-            problem.lists.push(unit);
+        let (list, mut align) = (problem.lists.len() as u32, 1);
+        if slice.dwords == 1 {
+            problem.lists.push(self.names[first]);
+        } else {
+            problem.lists.extend(self.names[first..][..slice.dwords.into()].iter().copied());
+            align = alignment(self.target, slice);
         }
         problem.operands.push_mut(problem::Operand {
             list,
@@ -340,7 +350,9 @@ impl Builder<'_> {
             units: [list(uses.start), list(uses.end), end],
             clobbers: clobbers.map_or(NONE, |_| problem.clobbers.len() as u32),
         });
-        problem.clobbers.extend(clobbers);
+        if let Some(clobbers) = clobbers {
+            problem.clobbers.push(clobbers);
+        }
     }
 
     fn add_inst(&mut self, inst: &Inst, index: u32) {
@@ -367,7 +379,7 @@ impl Builder<'_> {
             }
             self.push_operand(slice, slot).early = true;
         }
-        for bank in BANKS {
+        for &bank in &BANKS[..self.banks] {
             let (uses, problem) =
                 (uses[bank as usize]..defs[bank as usize], &mut self.problems[bank as usize]);
             if uses.start < problem.operands.len() || rules.fixed.is_some() && !problem.blocks.is_empty() {
@@ -382,21 +394,16 @@ impl Builder<'_> {
         if src.bank != dst.bank || self.function[src.temp].whole_wave || self.is_pinned(dst) {
             return false;
         }
-        let align = |dwords| match dst.bank {
-            Bank::Sgpr => self.target.sgpr_alignment(dwords),
-            _ => self.target.vgpr_alignment(dwords),
-        };
-        let (src_align, is_aligned) = (align(src.dwords), src.offset.is_multiple_of(align(dst.dwords)));
         let part = Slice { offset: at, dwords: src.dwords, ..dst };
         if self.reads_of(part).iter().all(|reads| reads & WIDE == 0) {
             return true;
         }
         if src.dwords == dst.dwords {
-            return is_aligned;
+            return src.offset.is_multiple_of(alignment(self.target, dst));
         }
         let is_free = self.is_original[src.temp.0 as usize]
             && src.dwords == self.function[src.temp].dwords
-            && at.is_multiple_of(src_align)
+            && at.is_multiple_of(alignment(self.target, src))
             && self.reads_of(src)[0] & CLAIMED == 0;
         if is_free {
             self.reads_of(src)[0] |= CLAIMED;
@@ -505,6 +512,22 @@ impl Builder<'_> {
                 }
             }
         }
+    }
+}
+
+fn check_definitions(problem: &Problem, function: &Function) -> Result<()> {
+    if !problem.lists.contains(&NONE) {
+        return Ok(());
+    }
+    let step = problem.steps.iter().position(|step| problem.read_by(step).contains(&NONE));
+    let origin = step.and_then(|step| problem.inst_of(step, function).origin);
+    Err(Error::new("internal error: a register is read before it is defined", origin))
+}
+
+fn alignment(target: Target, tuple: Slice) -> u8 {
+    match tuple.bank {
+        Bank::Sgpr => target.sgpr_alignment(tuple.dwords),
+        _ => target.vgpr_alignment(tuple.dwords),
     }
 }
 

@@ -77,9 +77,9 @@ struct Solution {
     saved_sgprs: Mask,
 }
 
-pub fn run(function: &mir::Function, demand: Demand, context: &Context) -> Result<physical::Function> {
-    let solution = solve(function, demand, context)?;
-    let mut lowered = lower::run(function, &solution, context)?;
+pub fn run(function: mir::Function, demand: Demand, context: &Context) -> Result<physical::Function> {
+    let mut lowered = lower::run(&function, &solve(&function, demand, context)?, context)?;
+    drop(function);
     cleanup::run(&mut lowered, context.target);
     Ok(lowered)
 }
@@ -294,11 +294,7 @@ impl<'a> BankSolver<'a> {
 
     fn explain(&self, Stuck(step): Stuck, allowed: Mask) -> Error {
         let bank = ["SGPRs", "VGPRs", "AGPRs"][self.problem.bank as usize];
-        let inst = step.map(|step| {
-            let block = self.problem.blocks.partition_point(|block| block.steps.end <= step);
-            let block = &self.function.blocks[self.problem.blocks[block].source as usize];
-            &block.insts[self.problem.steps[step].inst as usize]
-        });
+        let inst = step.map(|step| self.problem.inst_of(step, self.function));
         let what = match inst.map(|inst| inst.op) {
             Some(Opcode::Isa(op)) => format!("the operands of `{op}`"),
             Some(Opcode::Asm(_)) => "the operands of inline assembly".to_owned(),

@@ -2,8 +2,6 @@
 //!
 //! The plan is advice. A web that finds no room gets none, and `assign` makes it.
 
-use std::cmp::Reverse;
-
 use wavec_isa::Reg;
 
 use super::Limits;
@@ -36,20 +34,23 @@ impl Plan {
             return plan;
         }
         // Wide webs are the hardest to fit. Among equals, the order of time packs them without loss.
-        let mut order: Vec<_> = (0..webs.webs.len() as u32)
-            .filter(|&web| plan.bases[web as usize] == NONE)
-            .filter_map(|index| {
-                let web = &webs.webs[index as usize];
-                let start = web.strands.iter().map(|&strand| webs.strands[strand as usize][0].start).min()?;
-                let has_holes = webs.strands[web.strands[0] as usize].len() > 1;
-                Some((Reverse(2 * web.strands.len() as u16 + u16::from(has_holes)), start, index))
-            })
-            .collect();
+        let mut order = Vec::with_capacity(webs.webs.len());
+        for ((index, web), &base) in (0u32..).zip(&webs.webs).zip(&plan.bases) {
+            let ([first, rest @ ..], NONE) = (&web.strands[..], base) else { continue };
+            let spans = &webs.strands[*first as usize][..];
+            let starts = rest.iter().map(|&strand| webs.strands[strand as usize][0].start);
+            let ease = !(2 * rest.len() as u32 + u32::from(spans.len() > 1));
+            order.push(
+                u128::from(ease) << 64
+                    | u128::from(starts.fold(spans[0].start, u32::min)) << 32
+                    | u128::from(index),
+            );
+        }
         order.sort_unstable();
         let cheap = limits.target - limits.costly;
         let choices = [cheap, limits.target].map(|registers| (registers, registers.end()));
         let choices = &choices[usize::from(cheap == limits.target)..];
-        for (.., index) in order {
+        for index in order.into_iter().map(|key| key as u32) {
             let web = &webs.webs[index as usize];
             let lowest = |(within, end): &(Mask, u32)| {
                 let mut bases = plan.timeline.candidates(webs.strands[web.strands[0] as usize][0], 0..*end);

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use wavec_analysis::ir::Origin;
 
 use super::mask::Mask;
-use crate::mir::Bank;
+use crate::mir::{Bank, Function, Inst};
 
 pub type Unit = u32;
 /// A moment in the layout order. Point N is the time between the step that writes at N and the next.
@@ -227,6 +227,11 @@ impl Problem {
     #[inline]
     pub fn block(&self, block: u32) -> &Block {
         &self.blocks[block as usize]
+    }
+
+    pub fn inst_of<'a>(&self, step: usize, function: &'a Function) -> &'a Inst {
+        let block = &self.blocks[self.blocks.partition_point(|block| block.steps.end <= step)];
+        &function.blocks[block.source as usize].insts[self.steps[step].inst as usize]
     }
 
     /// The block that stands for one of the function's, if that is in this bank's graph.

@@ -42,25 +42,33 @@ impl Walk<'_> {
     }
 
     pub(super) fn leave(&mut self) {
-        let is_unchanged = self.problem.block(self.block).steps.is_empty();
-        let exit = if is_unchanged { self.entries[self.block as usize].clone() } else { self.snapshot() };
+        let exit = self.snapshot();
         self.exits.push(exit);
     }
 
     fn snapshot(&mut self) -> Range<usize> {
-        let start = self.snapshots.len();
-        self.taken
-            .iter()
-            .for_each(|register| self.snapshots.push((self.holders[register as usize], register)));
-        start..self.snapshots.len()
+        let take = || {
+            let start = self.snapshots.len();
+            self.taken
+                .iter()
+                .for_each(|register| self.snapshots.push((self.holders[register as usize], register)));
+            start..self.snapshots.len()
+        };
+        self.current.get_or_insert_with(take).clone()
     }
 
     fn restore(&mut self, snapshot: Range<usize>) {
-        self.taken.iter().for_each(|register| self.release(register));
-        for index in snapshot {
-            let (unit, register) = self.snapshots[index];
-            self.put(unit, register);
+        if self.current.as_ref() == Some(&snapshot) {
+            return;
         }
+        for register in std::mem::take(&mut self.taken).iter() {
+            self.homes[std::mem::replace(&mut self.holders[register as usize], NONE) as usize] = NONE;
+        }
+        for &(unit, register) in &self.snapshots[snapshot.clone()] {
+            (self.holders[register as usize], self.homes[unit as usize]) = (unit, register);
+            self.taken.insert(register);
+        }
+        self.current = Some(snapshot);
     }
 
     /// Moves values to their planned registers, which calls preserve. An input that waited in its own for a
@@ -228,18 +236,18 @@ impl Walk<'_> {
         for index in self.entries[to as usize].clone() {
             let (unit, register) = self.snapshots[index];
             filled.insert(register);
+            if self.holders[register as usize] == unit {
+                kept.insert(register);
+                continue;
+            }
             if problem.unit(unit).def == block.start {
                 continue;
             }
-            match self.place_of(unit) {
-                Place::Register(old) if old == register => kept.insert(old),
-                from => {
-                    if let Place::Register(old) = from {
-                        kept.insert(old);
-                    }
-                    self.out.moves.push(Move { to: Place::Register(register), from });
-                }
+            let from = self.place_of(unit);
+            if let Place::Register(old) = from {
+                kept.insert(old);
             }
+            self.out.moves.push(Move { to: Place::Register(register), from });
         }
         for register in (self.taken - kept).iter() {
             let unit = self.holders[register as usize];

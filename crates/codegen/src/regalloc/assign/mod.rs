@@ -153,6 +153,8 @@ struct Walk<'a> {
     entries: Vec<Range<usize>>,
     exits: Vec<Range<usize>>,
     snapshots: Vec<(Unit, u32)>,
+    /// The snapshot that the registers still agree with.
+    current: Option<Range<usize>>,
     out: Assignment,
 }
 
@@ -185,7 +187,8 @@ impl<'a> Walk<'a> {
             loop_peaks: None,
             entries: Vec::with_capacity(problem.blocks.len()),
             exits: Vec::with_capacity(problem.blocks.len()),
-            snapshots: Vec::new(),
+            snapshots: Vec::with_capacity(8 * problem.blocks.len()),
+            current: None,
             out: Assignment { registers: vec![0; problem.operands.len()], ..Assignment::default() },
         }
     }
@@ -195,6 +198,7 @@ impl<'a> Walk<'a> {
         self.holders[register as usize] = unit;
         self.homes[unit as usize] = register;
         self.taken.insert(register);
+        self.current = None;
         self.out.used.insert(register);
     }
 
@@ -203,6 +207,7 @@ impl<'a> Walk<'a> {
         let unit = std::mem::replace(&mut self.holders[register as usize], NONE);
         self.homes[unit as usize] = NONE;
         self.taken.remove(register);
+        self.current = None;
     }
 
     fn place_of(&self, unit: Unit) -> Place {

@@ -3,19 +3,29 @@
 use smallvec::SmallVec;
 use wavec_isa::{Mods, Op, OpFlags, Operand, Reg};
 
-use crate::mir::physical::{Block, Kind};
+use crate::mir::physical::{Block, Inst, Kind};
 
 /// How many registers are remembered.
 const MEMORY: usize = 8;
 
+#[inline]
+fn constant_move(Inst { isa, .. }: &Inst) -> Option<(Reg, u64)> {
+    match (isa.op, &isa.dst[0], &isa.src[0]) {
+        (Op::V_MOV_B32, &Operand::Reg(reg, _), &Operand::Const(bits)) if isa.mods == Mods::default() => {
+            Some((reg, bits))
+        }
+        _ => None,
+    }
+}
+
 pub fn reuse(block: &mut Block) {
+    if block.insts.iter().filter_map(constant_move).nth(1).is_none() {
+        return;
+    }
     let mut known = SmallVec::<[(Reg, u64); MEMORY]>::new();
     block.insts.retain(|inst| {
         let isa = &inst.isa;
-        let set = match (isa.op, isa.dst[0], isa.src[0]) {
-            (Op::V_MOV_B32, Operand::Reg(reg, _), Operand::Const(bits)) if isa.mods == Mods::default() => Some((reg, bits)),
-            _ => None,
-        };
+        let set = constant_move(inst);
         if set.is_some_and(|set| known.contains(&set)) {
             return false;
         }
