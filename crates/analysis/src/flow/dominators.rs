@@ -1,12 +1,7 @@
 //! Dominator trees, by the semi-NCA algorithm of Georgiadis and Tarjan.
 
-use smallvec::{SmallVec, smallvec};
-
 use super::NONE;
 use crate::ir::{BlockId, Body, Dense};
-
-/// Most functions have few blocks, and then no table is allocated.
-pub(super) type Table<T> = SmallVec<[T; 4]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Node {
@@ -26,9 +21,9 @@ const UNREACHED: Node =
 /// An unreachable block dominates nothing and is dominated by nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DomTree {
-    nodes: Table<Node>,
-    rpo: Table<BlockId>,
-    children: Table<BlockId>,
+    nodes: Vec<Node>,
+    rpo: Vec<BlockId>,
+    children: Vec<BlockId>,
 }
 
 /// A block during construction. All fields but `block` are search numbers.
@@ -53,13 +48,13 @@ impl DomTree {
         succs: impl Fn(BlockId) -> &'a [BlockId],
         preds: impl Fn(BlockId) -> Preds,
     ) -> DomTree {
-        let nodes = smallvec![UNREACHED; len];
-        let mut tree = DomTree { nodes, rpo: Table::with_capacity(len), children: Table::new() };
+        let nodes = vec![UNREACHED; len];
+        let mut tree = DomTree { nodes, rpo: Vec::with_capacity(len), children: Vec::new() };
         if len == 0 {
             return tree;
         }
         let mut visits = tree.search(root, succs);
-        let mut path = Table::new();
+        let mut path = Vec::new();
         for number in (1..visits.len()).rev() {
             let mut semi = visits[number].idom;
             for pred in preds(visits[number].block) {
@@ -84,10 +79,11 @@ impl DomTree {
     }
 
     /// Takes successors last to first, so that the first comes first in reverse postorder.
-    fn search<'a>(&mut self, root: BlockId, succs: impl Fn(BlockId) -> &'a [BlockId]) -> Table<Visit> {
+    fn search<'a>(&mut self, root: BlockId, succs: impl Fn(BlockId) -> &'a [BlockId]) -> Vec<Visit> {
         let visit = |block, parent| Visit { block, idom: parent, ancestor: parent, semi: 0, least: 0 };
-        let mut visits = Table::with_capacity(self.nodes.len());
-        let mut stack: SmallVec<[_; 16]> = smallvec![(root, succs(root))];
+        let mut visits = Vec::with_capacity(self.nodes.len());
+        let mut stack = Vec::with_capacity(self.nodes.len());
+        stack.push((root, succs(root)));
         visits.push(visit(root, 0));
         self.nodes[root.index()].search.0 = 0;
         while let Some((block, left)) = stack.last_mut() {
@@ -119,7 +115,7 @@ impl DomTree {
                 parent.children.1 += 1;
             }
         }
-        self.children = Table::from_slice(&rpo[1..]);
+        self.children = rpo[1..].to_vec();
         let mut listed = 0;
         for (index, &block) in rpo.iter().enumerate() {
             let node = nodes[block.index()];
@@ -201,7 +197,16 @@ impl DomTree {
         self.rpo_index(block) != NONE
     }
 
+    /// True if every cycle of the body is a natural loop.
+    pub fn is_reducible(&self, body: &Body) -> bool {
+        self.rpo.iter().all(|&block| {
+            let closes_cycle = |&&succ: &&BlockId| self.is_search_ancestor(succ, block);
+            body[block].succs.iter().filter(closes_cycle).all(|&succ| self.dominates(succ, block))
+        })
+    }
+
     /// True if the depth-first search reached `below` through `above`.
+    #[inline]
     pub(super) fn is_search_ancestor(&self, above: BlockId, below: BlockId) -> bool {
         let (start, end) = self.nodes[above.index()].search;
         (start..end).contains(&self.nodes[below.index()].search.0)
@@ -209,7 +214,7 @@ impl DomTree {
 }
 
 /// The least semidominator on the path from `from` up through the visits numbered above `limit`.
-fn compress(visits: &mut [Visit], path: &mut Table<u32>, from: u32, limit: u32) -> u32 {
+fn compress(visits: &mut [Visit], path: &mut Vec<u32>, from: u32, limit: u32) -> u32 {
     let mut top = from;
     while visits[top as usize].ancestor > limit {
         path.push(top);
@@ -234,7 +239,7 @@ pub struct PostDomTree {
 impl PostDomTree {
     pub fn new(body: &Body) -> PostDomTree {
         let (roots, exit) = (exit_roots(body), BlockId::from_index(body.blocks.len()));
-        let mut is_root: Table<bool> = smallvec![false; body.blocks.len()];
+        let mut is_root: Vec<bool> = vec![false; body.blocks.len()];
         roots.iter().for_each(|root| is_root[root.index()] = true);
         let tree = DomTree::build(
             body.blocks.len() + 1,

@@ -34,6 +34,7 @@ pub struct ExitTest {
 
 impl Loops {
     /// True if the value is computed outside the loop.
+    #[inline]
     pub fn is_invariant(&self, body: &Body, id: LoopId, value: Value) -> bool {
         body[value].block.is_none_or(|block| !self.contains(id, block))
     }

@@ -2,7 +2,6 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::dominators::Table;
 use super::{DomTree, NONE};
 use crate::ir::{BlockId, Body, Dense};
 
@@ -37,9 +36,9 @@ struct Loop {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loops {
     loops: Vec<Loop>,
-    innermost: Table<u32>,
-    order: Table<BlockId>,
-    positions: Table<u32>,
+    innermost: Vec<u32>,
+    order: Vec<BlockId>,
+    positions: Vec<u32>,
     reducible: bool,
 }
 
@@ -65,12 +64,12 @@ impl Loops {
         mut limit: usize,
         is_below: impl Fn(BlockId, BlockId) -> bool,
     ) -> Option<Loops> {
-        let unset: Table<u32> = smallvec![NONE; body.blocks.len()];
-        let (order, positions) = (Table::from_slice(dom.rpo()), unset.clone());
+        let unset = vec![NONE; body.blocks.len()];
+        let (order, positions) = (dom.rpo().to_vec(), unset.clone());
         let mut this = Loops { loops: Vec::new(), innermost: unset, order, positions, reducible: true };
         // A union-find from each loop to the outermost one found so far.
-        let mut outermost: Table<u32> = Table::new();
-        let mut stack: SmallVec<[BlockId; 16]> = SmallVec::new();
+        let mut outermost: Vec<u32> = Vec::new();
+        let mut stack = Vec::new();
         for &header in dom.rpo().iter().rev() {
             for &pred in body[header].preds.iter().filter(|&&pred| dom.is_search_ancestor(header, pred)) {
                 this.reducible &= dom.dominates(header, pred);
@@ -146,6 +145,9 @@ impl Loops {
     fn find_exits(&mut self, body: &Body, mut limit: usize) -> Option<()> {
         for position in 0..self.order.len() {
             let block = self.order[position];
+            if self.innermost(block).is_none() {
+                continue;
+            }
             for &succ in &body[block].succs {
                 let mut left = self.innermost(block);
                 while let Some(id) = left.filter(|&id| !self.contains(id, succ)) {
@@ -157,10 +159,12 @@ impl Loops {
         Some(())
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.loops.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.loops.is_empty()
     }
@@ -171,12 +175,14 @@ impl Loops {
     }
 
     /// True if every cycle of the function is a natural loop.
+    #[inline]
     pub fn is_reducible(&self) -> bool {
         self.reducible
     }
 
     /// The reachable blocks, each before its successors except along back edges, and with each loop
     /// in one piece. For an irreducible graph, the former holds only of [`Loops::cycles`].
+    #[inline]
     pub fn order(&self) -> &[BlockId] {
         &self.order
     }
@@ -194,6 +200,7 @@ impl Loops {
     }
 
     /// The loop that has this block as its header.
+    #[inline]
     pub fn headed_by(&self, block: BlockId) -> Option<LoopId> {
         self.innermost(block).filter(|&id| self.header(id) == block)
     }
@@ -211,6 +218,7 @@ impl Loops {
     }
 
     /// The blocks with a predecessor outside, the header first. An irreducible cycle has several.
+    #[inline]
     pub fn entries(&self, id: LoopId) -> &[BlockId] {
         &self.loops[id.index()].entries
     }
@@ -243,6 +251,7 @@ impl Loops {
     }
 
     /// A part of [`Loops::order`]: the header first, and inner loops included.
+    #[inline]
     pub fn blocks(&self, id: LoopId) -> &[BlockId] {
         let (start, end) = self.loops[id.index()].range;
         &self.order[start as usize..end as usize]
@@ -254,6 +263,7 @@ impl Loops {
     }
 
     /// The edges that leave the loop, as source and target.
+    #[inline]
     pub fn exits(&self, id: LoopId) -> &[(BlockId, BlockId)] {
         &self.loops[id.index()].exit_edges
     }

@@ -1,7 +1,7 @@
 //! What any instruction does besides computing its result.
 
 use super::Intrinsic;
-use crate::ir::{AttrFlags, BinOp, Body, Flags, Native, Op, Ordering, Value, bit_mask, space};
+use crate::ir::{Access, AttrFlags, BinOp, Body, Flags, Inst, Native, Op, Ordering, Value, bit_mask, space};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,18 +21,22 @@ bitflags::bitflags! {
 }
 
 impl Effects {
+    #[inline]
     pub fn reads(self) -> bool {
         self.contains(Effects::READS)
     }
 
+    #[inline]
     pub fn writes(self) -> bool {
         self.contains(Effects::WRITES)
     }
 
+    #[inline]
     pub fn has_side_effects(self) -> bool {
         self.contains(Effects::SIDE_EFFECTS)
     }
 
+    #[inline]
     pub fn is_convergent(self) -> bool {
         self.contains(Effects::CONVERGENT)
     }
@@ -42,11 +46,13 @@ impl Effects {
     }
 
     /// True if it is pure and cannot fault, so that it may move to wherever its arguments are known.
+    #[inline]
     pub fn is_speculatable(self) -> bool {
         self == Effects::SPECULATABLE
     }
 
     /// True if the result depends on nothing but the arguments. A division can still be undefined.
+    #[inline]
     pub fn is_pure(self) -> bool {
         self.difference(Effects::SPECULATABLE).is_empty()
     }
@@ -56,7 +62,7 @@ const CLOBBERS: Effects = Effects::READS.union(Effects::WRITES).union(Effects::S
 
 impl Body {
     /// A phi counts as pure but not speculatable. An alloca reads, which keeps twins apart.
-    #[inline]
+    #[inline(always)]
     pub fn effects(&self, value: Value) -> Effects {
         let inst = &self[value];
         match inst.op {
@@ -65,23 +71,7 @@ impl Body {
             Op::Phi => Effects::empty(),
             Op::Native(Native::LoopResult) => Effects::CONVERGENT,
             Op::Alloca { .. } => Effects::READS,
-            Op::Load(access)
-                if access.ordering != Ordering::NotAtomic && access.ordering != Ordering::Unordered =>
-            {
-                CLOBBERS
-            }
-            Op::Load(access) if access.volatile => CLOBBERS,
-            Op::Load(_) => {
-                let constant = matches!(
-                    self[self.resolve(inst.args[0])].ty.space(),
-                    Some(space::CONSTANT | space::CONSTANT_32BIT)
-                );
-                if constant || inst.flags.contains(Flags::INVARIANT) {
-                    Effects::empty()
-                } else {
-                    Effects::READS
-                }
-            }
+            Op::Load(access) => self.load_effects(inst, access),
             Op::Store(access) if access.is_simple() => Effects::WRITES | Effects::SIDE_EFFECTS,
             Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg(..) | Op::Fence(_) => CLOBBERS,
             Op::Intrinsic(intrinsic) => self.intrinsic_effects(value, intrinsic),
@@ -92,6 +82,17 @@ impl Body {
         }
     }
 
+    #[inline(never)]
+    fn load_effects(&self, load: &Inst, access: Access) -> Effects {
+        if access.volatile || !matches!(access.ordering, Ordering::NotAtomic | Ordering::Unordered) {
+            return CLOBBERS;
+        }
+        let space = self[self.resolve(load.args[0])].ty.space();
+        let is_constant = matches!(space, Some(space::CONSTANT | space::CONSTANT_32BIT));
+        if is_constant || load.flags.contains(Flags::INVARIANT) { Effects::empty() } else { Effects::READS }
+    }
+
+    #[inline(never)]
     fn division_effects(&self, divisor: Value, signed: bool) -> Effects {
         let divisor = self.resolve(divisor);
         let minus_one = bit_mask(self[divisor].ty.bits());
@@ -101,6 +102,7 @@ impl Body {
         }
     }
 
+    #[inline(never)]
     fn intrinsic_effects(&self, call: Value, intrinsic: Intrinsic) -> Effects {
         let effects = intrinsic.effects();
         if effects == Effects::READS && intrinsic.name().contains("buffer.load") {
@@ -113,6 +115,7 @@ impl Body {
         effects
     }
 
+    #[inline(never)]
     fn call_effects(&self, call: Value) -> Effects {
         let Op::Call(site) = self[call].op else { return CLOBBERS };
         let mut flags = site.attributes.flags;

@@ -3,20 +3,31 @@
 use std::ops::{Index, IndexMut};
 
 use la_arena::{Arena, Idx, RawIdx};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Args, Global, Inst, Interned, Op, Signature, Type, Value, bit_mask, sign_extend};
 
 pub type BlockId = Idx<Block>;
 
+/// Most functions have at most this many integer constants, so that their table never grows.
+const USUAL_INTEGERS: usize = 28;
+
 /// `preds` and `succs` have one entry for each edge, so a block can be listed twice.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Block {
     /// Phis first, the terminator last.
     pub insts: Vec<Value>,
     pub preds: SmallVec<[BlockId; 2]>,
     pub succs: SmallVec<[BlockId; 2]>,
+}
+
+/// `SmallVec::clone` would push the elements one by one.
+impl Clone for Block {
+    fn clone(&self) -> Block {
+        let (preds, succs) = (SmallVec::from_slice(&self.preds), SmallVec::from_slice(&self.succs));
+        Block { insts: self.insts.clone(), preds, succs }
+    }
 }
 
 /// There are no use lists. A pass calls [`Body::replace`] and [`Body::remove`] as it goes, reads
@@ -71,6 +82,7 @@ impl Body {
     /// A body with the parameters of `global`, if it is a function, and no blocks.
     pub fn new(global: Interned<Global>) -> Body {
         let mut insts = Arena::new();
+        let integer_room = if global.signature().is_some() { USUAL_INTEGERS } else { 0 };
         let params = global.signature().map_or(&[][..], |signature| &signature.params);
         let params =
             (0..).zip(params).map(|(i, param)| insts.alloc(Inst::new(Op::Param(i), param.ty, &[]))).collect();
@@ -81,7 +93,7 @@ impl Body {
             blocks: Arena::new(),
             initializer: None,
             constants: FxHashMap::default(),
-            integers: FxHashMap::default(),
+            integers: FxHashMap::with_capacity_and_hasher(integer_room, FxBuildHasher),
         }
     }
 
@@ -99,6 +111,7 @@ impl Body {
         }
     }
 
+    #[inline]
     pub fn signature(&self) -> &'static Signature {
         self.global.signature().expect("the body is a function's")
     }
@@ -118,10 +131,12 @@ impl Body {
         self.blocks.values().flat_map(|block| &block.insts).copied()
     }
 
+    #[inline]
     pub fn terminator(&self, block: BlockId) -> Value {
         *self[block].insts.last().expect("a block ends in a terminator")
     }
 
+    #[inline]
     pub fn phis(&self, block: BlockId) -> impl Iterator<Item = Value> {
         let live = self[block].insts.iter().copied().filter(|&value| self[value].block.is_some());
         live.take_while(|&value| self[value].is_phi())
@@ -129,17 +144,23 @@ impl Body {
 
     /// The one value for a constant or constant expression, so that equal constants are equal values.
     pub fn constant(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let mut add = || self.insts.alloc(Inst::new(op, ty, args));
-        match (op, ty) {
-            (Op::Const(bits), Type::Int(width)) => {
-                *self.integers.entry((bits, width)).or_insert_with(&mut add)
-            }
-            _ => *self.constants.entry((op, ty, Args::from_slice(args))).or_insert_with(add),
+        if let (Op::Const(bits), Type::Int(width)) = (op, ty) {
+            return self.integer(width, bits);
         }
+        let add = || self.insts.alloc(Inst::new(op, ty, args));
+        *self.constants.entry((op, ty, Args::from_slice(args))).or_insert_with(add)
+    }
+
+    fn integer(&mut self, width: u32, bits: u64) -> Value {
+        let add = || self.insts.alloc(Inst::new(Op::Const(bits), Type::Int(width), &[]));
+        *self.integers.entry((bits, width)).or_insert_with(add)
     }
 
     /// The scalar with these bits, cut to its width, or the vector of that scalar.
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
+        if let Type::Int(width) = ty {
+            return self.integer(width, bits & bit_mask(width));
+        }
         let scalar = self.constant(Op::Const(bits & bit_mask(ty.scalar().bits())), ty.scalar(), &[]);
         match ty {
             Type::Vector(_, len) => self.constant(Op::Build, ty, &Args::from_elem(scalar, len as usize)),
@@ -156,6 +177,7 @@ impl Body {
     }
 
     /// The bits of a scalar constant of at most 64 bits.
+    #[inline]
     pub fn as_const(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) if self[value].ty.bits() <= 64 => Some(bits),
@@ -163,15 +185,18 @@ impl Body {
         }
     }
 
+    #[inline]
     pub fn as_signed(&self, value: Value) -> Option<i64> {
         self.as_const(value).map(|bits| sign_extend(bits, self[value].ty.bits()))
     }
 
     /// True for constants and constant expressions.
+    #[inline]
     pub fn is_constant(&self, value: Value) -> bool {
         self[value].block.is_none() && !matches!(self[value].op, Op::Param(_) | Op::Replaced)
     }
 
+    #[inline]
     pub fn is_undefined(&self, value: Value) -> bool {
         matches!(self[value].op, Op::Undef | Op::Poison)
     }
@@ -195,6 +220,7 @@ impl Body {
     }
 
     /// Removes a placed instruction that has no uses.
+    #[inline]
     pub fn remove(&mut self, value: Value) {
         let inst = &mut self[value];
         (inst.op, inst.block) = (Op::Poison, None);
@@ -209,7 +235,7 @@ impl Body {
         value
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resolve_args(&mut self, value: Value) {
         if self[value].args.iter().any(|&arg| matches!(self[arg].op, Op::Replaced)) {
             self.follow_replacements(value);
@@ -247,11 +273,7 @@ impl Body {
     /// The number of uses of each value by placed instructions.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.insts.len()];
-        for value in self.placed() {
-            for arg in &self[value].args {
-                counts[arg.index()] += 1;
-            }
-        }
+        self.placed().for_each(|value| self[value].args.iter().for_each(|arg| counts[arg.index()] += 1));
         counts
     }
 }

@@ -26,20 +26,24 @@ macro_rules! binary_methods {
 }
 
 impl<'a> Builder<'a> {
+    #[inline]
     pub fn new(body: &'a mut Body, block: BlockId) -> Self {
         Builder { body, block, origin: None, flags: Flags::empty() }
     }
 
     /// A builder for instructions that have the origin of `value`.
+    #[inline]
     pub fn like(body: &'a mut Body, block: BlockId, value: Value) -> Self {
         Builder { origin: body[value].origin, ..Builder::new(body, block) }
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.body[value].ty
     }
 
     /// Appends an existing instruction.
+    #[inline]
     pub fn keep(&mut self, value: Value) {
         self.body[value].block = Some(self.block);
         self.body[self.block].insts.push(value);

@@ -2,6 +2,7 @@
 //!
 //! Parallel edges between two blocks carry equal phi arguments, so any of them stands for the others.
 
+use la_arena::Arena;
 use smallvec::SmallVec;
 
 use super::{BlockId, Body, Builder, Dense, Op, Value};
@@ -88,19 +89,19 @@ impl Body {
     pub fn reverse_postorder(&self) -> Vec<BlockId> {
         let mut order = Vec::with_capacity(self.blocks.len());
         let mut seen = vec![false; self.blocks.len()];
-        let mut stack = vec![(Body::ENTRY, self[Body::ENTRY].succs.len())];
+        let mut stack = Vec::with_capacity(self.blocks.len());
+        stack.push((Body::ENTRY, &self[Body::ENTRY].succs[..]));
         seen[0] = true;
         // Successors are taken last to first, so that the first comes first in the result.
         while let Some((block, left)) = stack.last_mut() {
-            if *left == 0 {
+            let Some((&succ, rest)) = left.split_last() else {
                 order.push(*block);
                 stack.pop();
                 continue;
-            }
-            *left -= 1;
-            let succ = self[*block].succs[*left];
+            };
+            *left = rest;
             if !std::mem::replace(&mut seen[succ.index()], true) {
-                stack.push((succ, self[succ].succs.len()));
+                stack.push((succ, &self[succ].succs));
             }
         }
         order.reverse();
@@ -113,7 +114,7 @@ impl Body {
         for (index, block) in order.iter().enumerate() {
             renamed[block.index()] = Some(BlockId::from_index(index));
         }
-        let mut old = std::mem::take(&mut self.blocks);
+        let mut old = std::mem::replace(&mut self.blocks, Arena::with_capacity(order.len()));
         for &id in order {
             let mut block = std::mem::take(&mut old[id]);
             let loses_preds = block.preds.iter().any(|pred| renamed[pred.index()].is_none());
@@ -126,8 +127,9 @@ impl Body {
                         .retain(|_| preds.next().is_some_and(|pred| renamed[pred.index()].is_some()));
                 }
             }
-            block.preds = block.preds.iter().filter_map(|pred| renamed[pred.index()]).collect();
-            block.succs = block.succs.iter().filter_map(|succ| renamed[succ.index()]).collect();
+            for edges in [&mut block.preds, &mut block.succs] {
+                edges.retain(|other| renamed[other.index()].map(|new| *other = new).is_some());
+            }
             self.blocks.alloc(block);
         }
         for (id, deleted) in old.iter() {

@@ -9,7 +9,7 @@ use crate::intrinsics::Intrinsic;
 pub type Value = Idx<Inst>;
 pub type Args = SmallVec<[Value; 4]>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Inst {
     pub op: Op,
     pub ty: Type,
@@ -19,6 +19,14 @@ pub struct Inst {
     /// `None` for parameters, constants, constant expressions and removed instructions.
     pub block: Option<BlockId>,
     pub origin: Option<Origin>,
+}
+
+/// `SmallVec::clone` would push the arguments one by one.
+impl Clone for Inst {
+    #[inline]
+    fn clone(&self) -> Inst {
+        Inst { args: Args::from_slice(&self.args), ..*self }
+    }
 }
 
 impl Inst {
@@ -145,6 +153,7 @@ pub enum BinOp {
 }
 
 impl BinOp {
+    #[inline]
     pub fn is_commutative(self) -> bool {
         use BinOp::*;
         matches!(self, Add | Mul | And | Or | Xor | FAdd | FMul)
@@ -337,6 +346,7 @@ impl Access {
     }
 
     /// Neither volatile nor atomic.
+    #[inline]
     pub fn is_simple(self) -> bool {
         !self.volatile && self.ordering == Ordering::NotAtomic
     }

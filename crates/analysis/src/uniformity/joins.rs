@@ -17,7 +17,7 @@ use crate::ir::{BlockId, Body, Dense};
 const STEPS_PER_BLOCK: usize = 128;
 const BASE_STEPS: usize = 50_000;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Node {
     /// The dominance frontier, without blocks outside the node's innermost loop unless it is the header.
     frontier: SmallVec<[BlockId; 2]>,
@@ -51,7 +51,8 @@ pub(super) struct JoinFinder<'a> {
 
 impl<'a> JoinFinder<'a> {
     pub fn new(body: &Body, dom: &'a DomTree, cycles: &'a Loops) -> Self {
-        let mut nodes = vec![Node { reach: (u32::MAX, 0), ..Node::default() }; body.blocks.len()];
+        let mut nodes: Vec<Node> =
+            body.block_ids().map(|_| Node { reach: (u32::MAX, 0), ..Node::default() }).collect();
         let mut steps_left = BASE_STEPS + STEPS_PER_BLOCK * nodes.len();
         let widen = |(low, high): (u32, u32), other: (u32, u32)| (low.min(other.0), high.max(other.1));
         for &block in dom.rpo().iter().rev() {

@@ -52,6 +52,8 @@ impl Cause {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Uniformity {
+    divergent: Vec<bool>,
+    /// Empty, unless they are for people.
     causes: Vec<Option<Cause>>,
     blocks: Vec<BlockFacts>,
     /// For each cycle, the branch that makes lanes leave it at different times.
@@ -103,7 +105,7 @@ impl Uniformity {
     /// At its definition. True too for a value that was added since.
     #[inline]
     pub fn is_divergent(&self, value: Value) -> bool {
-        self.causes.get(value.index()).is_none_or(Option::is_some)
+        self.divergent.get(value.index()).is_none_or(|&divergent| divergent)
     }
 
     #[inline]
@@ -111,17 +113,23 @@ impl Uniformity {
         !self.is_divergent(value)
     }
 
+    /// Whether each value is divergent at its definition.
+    pub fn into_divergent_values(self) -> Vec<bool> {
+        self.divergent
+    }
+
     /// True if lanes can differ on `value` where the block `user` reads it. A phi reads in its own block.
     #[inline]
     pub fn is_divergent_at(&self, body: &Body, loops: &Loops, value: Value, user: BlockId) -> bool {
-        let is_constant = value.index() >= self.causes.len() && body.is_constant(value);
+        let is_constant = value.index() >= self.divergent.len() && body.is_constant(value);
         !is_constant && (self.is_divergent(value) || self.temporal_cause(body, loops, value, user).is_some())
     }
 
     /// The divergent branch that lets lanes reach `user` with values from different iterations.
     #[inline]
     pub fn temporal_cause(&self, body: &Body, loops: &Loops, value: Value, user: BlockId) -> Option<Value> {
-        self.cycles(loops).left(body[value].block?, user).find_map(|id| self.exits[id.index()])
+        let home = body[value].block.filter(|&home| home != user)?;
+        self.cycles(loops).left(home, user).find_map(|id| self.exits[id.index()])
     }
 
     #[inline]
@@ -163,7 +171,8 @@ impl Uniformity {
         self.blocks[block.index()].out_of_step.is_some()
     }
 
-    /// An instruction without a result has a cause if lanes differ on its arguments.
+    /// Only [`Uniformity::with_shortest_causes`] keeps causes. An instruction without a result has one if
+    /// lanes differ on its arguments.
     pub fn cause(&self, value: Value) -> Option<Cause> {
         *self.causes.get(value.index())?
     }

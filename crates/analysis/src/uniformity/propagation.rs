@@ -21,24 +21,39 @@ pub(super) fn run(
     let irreducible = (!loops.is_reducible()).then(|| Box::new(Loops::cycles(body, dom)));
     let cycles = irreducible.as_deref().unwrap_or(loops);
     let result = Uniformity {
-        causes: vec![None; body.insts.len()],
+        divergent: vec![false; body.insts.len()],
+        causes: vec![None; if for_people { body.insts.len() } else { 0 }],
         blocks: vec![BlockFacts::default(); body.blocks.len()],
         exits: vec![None; cycles.len()],
         cycles: None,
         is_coarse: false,
     };
     let sources = Sources::new(body, wave_size, for_people);
-    let mut state = Propagation { body, dom, cycles, sources, finder: None, users: None, result };
+    let mut state = Propagation {
+        body,
+        dom,
+        cycles,
+        sources,
+        finder: None,
+        users: None,
+        has_divergent_exit: false,
+        result,
+    };
     for (index, param) in body.params.iter().enumerate() {
         if !state.sources.is_uniform_param(index) {
-            state.result.causes[param.index()] = Some(Cause::Source(Source::Parameter));
+            state.record(*param, Cause::Source(Source::Parameter));
         }
     }
     if !for_people {
         state.sweep();
     }
-    if for_people || !cycles.is_empty() || cycles.order().len() < body.blocks.len() {
-        state.settle();
+    let is_regular =
+        loops.is_reducible() && !state.result.is_coarse && cycles.order().len() == body.blocks.len();
+    if is_regular && !for_people {
+        // Only these come before something that they depend on.
+        state.settle(cycles.ids().flat_map(|id| body.phis(cycles.header(id))));
+    } else if for_people || !cycles.is_empty() || cycles.order().len() < body.blocks.len() {
+        state.settle(body.placed());
     }
     let result = state.result;
     let cycles = irreducible.map(|cycles| {
@@ -56,6 +71,7 @@ struct Propagation<'a> {
     finder: Option<JoinFinder<'a>>,
     /// `None` during the sweep.
     users: Option<Users>,
+    has_divergent_exit: bool,
     result: Uniformity,
 }
 
@@ -87,7 +103,7 @@ impl Propagation<'_> {
         let (body, cycles) = (self.body, self.cycles);
         for &block in cycles.order() {
             for &value in &body[block].insts {
-                self.result.causes[value.index()] = self.evaluate(value, block);
+                self.result.divergent[value.index()] = self.evaluate(value, block).is_some();
             }
             if let Some(&branch) = body[block].insts.last().filter(|&&last| self.result.is_divergent(last)) {
                 self.diverge_at(branch, block);
@@ -96,7 +112,7 @@ impl Propagation<'_> {
     }
 
     /// The cause of an instruction's divergence, as far as it is known yet.
-    #[inline]
+    #[inline(always)]
     fn evaluate(&self, value: Value, block: BlockId) -> Option<Cause> {
         match self.sources.rule(value) {
             Rule::Uniform => return None,
@@ -104,7 +120,7 @@ impl Propagation<'_> {
             Rule::FollowsArguments => {}
         }
         let (inst, result) = (&self.body[value], &self.result);
-        if let Some(&arg) = inst.args.iter().find(|arg| result.causes[arg.index()].is_some()) {
+        if let Some(&arg) = inst.args.iter().find(|arg| result.divergent[arg.index()]) {
             return Some(Cause::Argument(arg));
         }
         let exit = |&value: &Value| {
@@ -113,11 +129,11 @@ impl Propagation<'_> {
                 branch: result.temporal_cause(self.body, self.cycles, value, block)?,
             })
         };
-        let temporal = if self.cycles.is_empty() { None } else { inst.args.iter().find_map(exit) };
+        let temporal = if self.has_divergent_exit { inst.args.iter().find_map(exit) } else { None };
         temporal.or_else(|| self.control_cause(value, block))
     }
 
-    #[inline]
+    #[inline(always)]
     fn control_cause(&self, value: Value, block: BlockId) -> Option<Cause> {
         let facts = self.result.blocks[block.index()];
         match (facts.join, facts.out_of_step) {
@@ -140,27 +156,15 @@ impl Propagation<'_> {
     }
 
     /// Works breadth first, so that without a sweep before it the causes form the shortest chains.
-    fn settle(&mut self) {
+    fn settle(&mut self, unsettled: impl Iterator<Item = Value>) {
         let body = self.body;
-        let heads = vec![0; body.insts.len() + self.cycles.len()];
-        let mut users = Users { heads, links: Vec::new(), queue: VecDeque::new() };
-        let mut seeds = Vec::new();
-        for (block, contents) in body.blocks.iter() {
-            for &value in contents.insts.iter().filter(|&&value| self.result.is_uniform(value)) {
-                if let Some(cause) = self.evaluate(value, block) {
-                    seeds.push((value, cause));
-                } else if self.sources.rule(value) == Rule::FollowsArguments {
-                    for &arg in &body[value].args {
-                        let Some(home) = body[arg].block else { continue };
-                        users.add(arg.index(), value, arg);
-                        for id in self.cycles.left(home, block) {
-                            users.add(body.insts.len() + id.index(), value, arg);
-                        }
-                    }
-                }
-            }
+        let seed = |value: Value| Some((value, self.evaluate(value, body[value].block?)?));
+        let mut seeds: Vec<_> =
+            unsettled.filter(|&value| self.result.is_uniform(value)).filter_map(seed).collect();
+        if seeds.is_empty() {
+            return;
         }
-        self.users = Some(users);
+        self.users = Some(self.uniform_users());
         seeds.sort_by_key(|(_, cause)| cause.previous().is_some());
         seeds.into_iter().for_each(|(value, cause)| self.mark(value, cause));
         while let Some(value) = self.users.as_mut().and_then(|users| users.queue.pop_front()) {
@@ -171,10 +175,41 @@ impl Propagation<'_> {
         }
     }
 
-    fn mark(&mut self, value: Value, cause: Cause) {
-        if let (slot @ None, Some(users)) = (&mut self.result.causes[value.index()], &mut self.users) {
+    fn uniform_users(&self) -> Users {
+        let body = self.body;
+        let heads = vec![0; body.insts.len() + self.cycles.len()];
+        let mut users =
+            Users { heads, links: Vec::with_capacity(body.insts.len() / 2), queue: VecDeque::new() };
+        for (block, contents) in body.blocks.iter() {
+            for &value in &contents.insts {
+                if self.result.is_divergent(value) || self.sources.rule(value) != Rule::FollowsArguments {
+                    continue;
+                }
+                for &arg in &body[value].args {
+                    let Some(home) = body[arg].block else { continue };
+                    users.add(arg.index(), value, arg);
+                    for id in self.cycles.left(home, block) {
+                        users.add(body.insts.len() + id.index(), value, arg);
+                    }
+                }
+            }
+        }
+        users
+    }
+
+    fn record(&mut self, value: Value, cause: Cause) {
+        self.result.divergent[value.index()] = true;
+        if let Some(slot) = self.result.causes.get_mut(value.index()) {
             *slot = Some(cause);
+        }
+    }
+
+    fn mark(&mut self, value: Value, cause: Cause) {
+        if self.result.is_uniform(value)
+            && let Some(users) = &mut self.users
+        {
             users.queue.push_back(value);
+            self.record(value, cause);
         }
     }
 
@@ -211,6 +246,7 @@ impl Propagation<'_> {
         while let Some(id) = left.pop() {
             if self.result.exits[id.index()].is_none() {
                 self.result.exits[id.index()] = Some(branch);
+                self.has_divergent_exit = true;
                 self.mark_users(body.insts.len() + id.index(), |value| Cause::LoopExit { value, branch });
                 self.part(branch, block, cycles.exits(id).iter().copied(), cycles.parent(id), &mut left);
                 // With another header for the parent, lanes that left could meet those that stayed.

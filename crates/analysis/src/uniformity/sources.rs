@@ -53,7 +53,7 @@ impl<'a> Sources<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rule(&self, value: Value) -> Rule {
         let (body, inst) = (self.body, &self.body[value]);
         match inst.op {
@@ -78,6 +78,7 @@ impl<'a> Sources<'a> {
         }
     }
 
+    #[inline(never)]
     fn intrinsic_rule(&self, call: Value, intrinsic: Intrinsic) -> Rule {
         let (body, properties) = (self.body, intrinsic.properties());
         let is_fixed_id =
@@ -131,6 +132,7 @@ impl<'a> Sources<'a> {
         }
     }
 
+    #[inline(never)]
     fn member_rule(&self, aggregate: Value, index: Value) -> Rule {
         let index = self.body.as_const(index);
         match self.body[aggregate].op {

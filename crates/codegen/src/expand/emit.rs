@@ -70,6 +70,7 @@ macro_rules! cast_methods {
 }
 
 impl Expander<'_> {
+    #[inline]
     pub(super) fn ty(&self, value: Value) -> Type {
         self.body.borrow()[value].ty
     }
@@ -78,6 +79,7 @@ impl Expander<'_> {
         self.ty(value).bits()
     }
 
+    #[inline]
     pub(super) fn op(&self, value: Value) -> Op {
         self.body.borrow()[value].op
     }
@@ -87,6 +89,7 @@ impl Expander<'_> {
         body.resolve(body[value].args[index])
     }
 
+    #[inline]
     pub(super) fn as_const(&self, value: Value) -> Option<u64> {
         self.body.borrow().as_const(value)
     }
@@ -120,6 +123,7 @@ impl Expander<'_> {
     }
 
     /// Appends an instruction without asking whether it is legal.
+    #[inline]
     pub(super) fn place(&self, inst: Inst) -> Value {
         let (mut body, block) = (self.body.borrow_mut(), self.block.get());
         let value = body.insts.alloc(Inst { block: Some(block), origin: self.origin.get(), ..inst });
@@ -131,6 +135,7 @@ impl Expander<'_> {
         self.place(Inst::new(op, ty, args))
     }
 
+    #[inline]
     pub(super) fn push(&self, inst: Inst) -> Value {
         let legal = self.is_legal(&self.body.borrow(), &inst);
         if legal { self.place(inst) } else { self.lower(&inst) }

@@ -141,6 +141,7 @@ impl Expander<'_> {
         }
     }
 
+    #[inline(never)]
     fn is_legal_intrinsic(&self, body: &Body, inst: &Inst, intrinsic: Intrinsic) -> bool {
         use Intrinsic as I;
         let ty = inst.ty;

@@ -115,34 +115,18 @@ impl Expander<'_> {
     fn rewrite(&self, block: BlockId) -> Result<()> {
         let insts = {
             let list = &mut self.body.borrow_mut()[block].insts;
-            std::mem::replace(list, Vec::with_capacity(list.len()))
+            std::mem::replace(list, Vec::with_capacity(list.len() + list.len() / 2))
         };
         self.block.set(block);
         if block == Body::ENTRY {
             self.lower_params();
             self.error.take().map_or(Ok(()), Err)?;
         }
-        for value in insts {
-            let mut body = self.body.borrow_mut();
-            if body[value].block.is_none() {
-                continue;
-            }
-            body.resolve_args(value);
-            self.current.set(Some(value));
-            let plan = if self.wave_atomics.is_empty() { None } else { self.wave_atomics.get(&value) };
-            if self.is_legal(&body, &body[value]) && !self.splits_phi(&body, value) && plan.is_none() {
-                body[value].block = Some(self.block.get());
-                body[self.block.get()].insts.push(value);
-                continue;
-            }
-            if self.is_inside_insert_chain(&body, value) {
-                body[value].block = None;
-                continue;
-            }
-            let inst = body[value].clone();
-            drop(body);
+        let mut rest = insts.into_iter();
+        while let Some(value) = self.keep_legal(&mut rest) {
+            let inst = self.body.borrow()[value].clone();
             self.origin.set(inst.origin);
-            let new = match plan {
+            let new = match self.wave_atomics.get(&value) {
                 Some(plan) => self.by_first_lane(&inst, *plan),
                 None => self.lower(&inst),
             };
@@ -158,10 +142,36 @@ impl Expander<'_> {
         Ok(())
     }
 
+    /// Appends instructions up to the first that must be rewritten, and returns that.
+    fn keep_legal(&self, insts: &mut impl Iterator<Item = Value>) -> Option<Value> {
+        let (body, block) = (&mut **self.body.borrow_mut(), self.block.get());
+        for value in insts {
+            if body[value].block.is_none() {
+                continue;
+            }
+            body.resolve_args(value);
+            self.current.set(Some(value));
+            let inst = &body[value];
+            if self.is_legal(body, inst)
+                && !(inst.is_phi() && self.splits_phi(body, value))
+                && !self.wave_atomics.contains_key(&value)
+            {
+                body[value].block = Some(block);
+                body[block].insts.push(value);
+            } else if self.is_inside_insert_chain(body, value) {
+                body[value].block = None;
+            } else {
+                return Some(value);
+            }
+        }
+        None
+    }
+
     /// Emits what stands for an instruction that is not legal.
     fn lower(&self, inst: &Inst) -> Value {
-        let types = inst.args.iter().map(|&arg| self.ty(arg)).chain([inst.ty]);
-        if let Some(reason) = types.filter(|&ty| !is_legal_type(ty)).find_map(values::parts::unsupported) {
+        let fault = |ty: Type| if is_legal_type(ty) { None } else { values::parts::unsupported(ty) };
+        if let Some(reason) = inst.args.iter().find_map(|&arg| fault(self.ty(arg))).or_else(|| fault(inst.ty))
+        {
             return self.refuse(reason, inst.ty);
         }
         let args = &inst.args[..];

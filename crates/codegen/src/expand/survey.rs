@@ -28,9 +28,10 @@ pub struct Survey {
 impl Survey {
     pub fn new(body: &Body) -> Survey {
         let mut survey = Survey { uses: vec![Uses::default(); body.insts.len()], ..Survey::default() };
-        for value in body.placed() {
+        body.placed().for_each(|value| {
             let inst = &body[value];
             let whole = works_on_whole(body, inst);
+            let inserts = matches!(inst.op, Op::InsertElement) && !whole;
             survey.wants_known_bits |= gains_from_known_bits(body, inst);
             survey.has_atomics |= combinable(body, inst).is_some();
             survey.has_matrices |= whole && is_matrix_operation(inst.op);
@@ -38,9 +39,9 @@ impl Survey {
                 let uses = &mut survey.uses[arg.index()];
                 uses.count = uses.count.saturating_add(1);
                 uses.whole |= whole;
-                uses.inserted_into |= inst.op == Op::InsertElement && !whole;
+                uses.inserted_into |= inserts;
             }
-        }
+        });
         survey
     }
 }

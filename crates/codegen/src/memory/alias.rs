@@ -47,18 +47,25 @@ pub enum Touch {
     Anything,
 }
 
+/// An instruction whose [`Touch`] is not `Nothing`.
+pub struct Event {
+    pub value: Value,
+    pub block: BlockId,
+    /// Its index in the block.
+    pub position: u32,
+    pub touch: Touch,
+}
+
 /// The object behind each pointer.
 pub struct Objects(Vec<Option<Value>>);
 
 impl Objects {
     pub fn new(body: &Body, order: &[BlockId]) -> Objects {
         let mut objects = Objects(vec![None; body.insts.len()]);
-        let pointers: Vec<Value> = order
-            .iter()
-            .flat_map(|&block| &body[block].insts)
-            .copied()
-            .filter(|&value| body[value].ty.space().is_some())
-            .collect();
+        let mut pointers: Vec<Value> = Vec::with_capacity(body.insts.len() / 4);
+        for &block in order {
+            pointers.extend(body[block].insts.iter().filter(|&&value| body[value].ty.space().is_some()));
+        }
         let mut mixed = vec![false; body.insts.len()];
         for guess in 0..=MAX_GUESSES {
             // Guess that the back edges of a phi bring the same object as its other edges.
@@ -81,6 +88,7 @@ impl Objects {
         objects
     }
 
+    #[inline]
     pub fn of(&self, pointer: Value) -> Value {
         self.0.get(pointer.index()).copied().flatten().unwrap_or(pointer)
     }
@@ -120,7 +128,21 @@ impl Objects {
         Location { space: body[pointer].ty.space().unwrap_or_default(), object, kind, base, offset, size }
     }
 
-    #[inline]
+    /// All that the blocks do to memory, in order.
+    pub fn events(&self, body: &Body, order: &[BlockId]) -> Vec<Event> {
+        let mut events = Vec::with_capacity(body.insts.len() / 8);
+        for &block in order {
+            for (position, &value) in (0..).zip(&body[block].insts) {
+                match self.touch(body, value) {
+                    Touch::Nothing => {}
+                    touch => events.push(Event { value, block, position, touch }),
+                }
+            }
+        }
+        events
+    }
+
+    #[inline(always)]
     pub fn touch(&self, body: &Body, value: Value) -> Touch {
         let inst = &body[value];
         let accessed = |data: Value| self.location(body, inst.args[0], Some(body[data].ty.store_size()));
@@ -154,6 +176,7 @@ impl Objects {
         }
     }
 
+    #[inline(never)]
     fn intrinsic_touch(&self, body: &Body, value: Value, intrinsic: Intrinsic) -> Touch {
         use Intrinsic as I;
         let (effects, args) = (body.effects(value), &body[value].args);
@@ -182,6 +205,7 @@ impl Objects {
 }
 
 /// A pointer without the constant that is added last, and that constant.
+#[inline]
 pub fn base_and_offset(body: &Body, pointer: Value) -> (Value, i64) {
     match (body[pointer].op, &body[pointer].args[..]) {
         (Op::PtrAdd, &[base, offset]) => body.as_signed(offset).map_or((pointer, 0), |offset| (base, offset)),

@@ -3,9 +3,9 @@
 //! A write counts against a load if a path leads from it to the load. Another wave's write counts
 //! too, if some synchronization can follow the write and some can precede the load.
 
-use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, Flags, GlobalKind, Op, Value, space};
+use wavec_analysis::ir::{AttrFlags, BlockId, Body, Dense, Flags, GlobalKind, Op, space};
 
-use super::alias::{Location, Objects, Touch};
+use super::alias::{Event, Location, Touch};
 
 /// A bit for each written location, and two more.
 type Writes = u64;
@@ -32,61 +32,48 @@ fn classify(body: &Body, locations: &mut Vec<Location>, location: Location) -> W
     }
 }
 
-enum Event {
-    Load(Value, Location),
-    Writes(Writes),
-}
-
-pub fn mark_unwritten_loads(body: &mut Body, objects: &Objects, order: &[BlockId]) {
+pub fn mark_unwritten_loads(body: &mut Body, events: &[Event], order: &[BlockId]) {
     if !body.signature().convention.is_entry() {
         return;
     }
-    let (mut locations, mut events) = (Vec::new(), Vec::new());
+    let mut locations = Vec::new();
     let mut own = vec![0; body.blocks.len()];
-    for &block in order {
-        for &value in &body[block].insts {
-            let writes = match objects.touch(body, value) {
-                Touch::Reads(location)
-                    if location.space == space::GLOBAL && matches!(body[value].op, Op::Load(_)) =>
-                {
-                    events.push((block, Event::Load(value, location)));
-                    continue;
-                }
-                Touch::Nothing | Touch::Reads(_) | Touch::ReadsAnything => continue,
-                Touch::Writes(location) => classify(body, &mut locations, location),
-                Touch::Synchronizes | Touch::Ordered { writes: None } => SYNCHRONIZED,
-                Touch::Ordered { writes: Some(location) } => {
-                    SYNCHRONIZED | classify(body, &mut locations, location)
-                }
-                Touch::Anything => SYNCHRONIZED | ANYTHING,
-            };
-            own[block.index()] |= writes;
-            events.push((block, Event::Writes(writes)));
-        }
-    }
+    let writes_of = |event: &Event| {
+        let writes = match event.touch {
+            Touch::Nothing | Touch::Reads(_) | Touch::ReadsAnything => 0,
+            Touch::Writes(location) => classify(body, &mut locations, location),
+            Touch::Synchronizes | Touch::Ordered { writes: None } => SYNCHRONIZED,
+            Touch::Ordered { writes: Some(location) } => {
+                SYNCHRONIZED | classify(body, &mut locations, location)
+            }
+            Touch::Anything => SYNCHRONIZED | ANYTHING,
+        };
+        own[event.block.index()] |= writes;
+        writes
+    };
+    let writes: Vec<Writes> = events.iter().map(writes_of).collect();
     let before = reaching_writes(body, order, &own);
     let (mut state, mut published) = (before.clone(), 0);
-    for (block, event) in &events {
-        if let Event::Writes(writes) = *event {
-            state[block.index()] |= writes;
-            published |= if writes & SYNCHRONIZED != 0 { state[block.index()] } else { 0 };
-        }
+    for (event, &writes) in events.iter().zip(&writes) {
+        state[event.block.index()] |= writes;
+        published |= if writes & SYNCHRONIZED != 0 { state[event.block.index()] } else { 0 };
     }
     state = before;
-    for (block, event) in events {
-        let seen = &mut state[block.index()];
-        match event {
-            Event::Writes(writes) => *seen |= writes,
-            Event::Load(load, location) => {
-                let writes = if *seen & SYNCHRONIZED != 0 { *seen | published } else { *seen };
-                let overlaps = |(index, written): (usize, &Location)| {
-                    writes >> index & 1 != 0 && written.may_overlap(&location)
-                };
-                if is_read_only(body, &location)
-                    || writes & ANYTHING == 0 && !locations.iter().enumerate().any(overlaps)
-                {
-                    body[load].flags |= Flags::NO_CLOBBER;
-                }
+    for (event, &writes) in events.iter().zip(&writes) {
+        let seen = &mut state[event.block.index()];
+        *seen |= writes;
+        if let Touch::Reads(location) = &event.touch
+            && location.space == space::GLOBAL
+            && matches!(body[event.value].op, Op::Load(_))
+        {
+            let writes = if *seen & SYNCHRONIZED != 0 { *seen | published } else { *seen };
+            let overlaps = |(index, written): (usize, &Location)| {
+                writes >> index & 1 != 0 && written.may_overlap(location)
+            };
+            if writes & ANYTHING == 0 && !locations.iter().enumerate().any(overlaps)
+                || is_read_only(body, location)
+            {
+                body[event.value].flags |= Flags::NO_CLOBBER;
             }
         }
     }

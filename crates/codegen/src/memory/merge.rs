@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 use wavec_analysis::ir::{Access, Args, BlockId, Body, Builder, Flags, Op, Type, Value, space};
 
-use super::alias::{Location, Objects, Touch, is_invariant};
+use super::alias::{Event, Location, Touch, is_invariant};
 use crate::context::Context;
 use crate::expand::AccessRules;
 use crate::optimize::KnownBits;
@@ -67,7 +67,7 @@ struct Merger<'a> {
     chains: Vec<Chain>,
 }
 
-pub fn merge_accesses(body: &mut Body, context: &Context, objects: &Objects, order: &[BlockId]) {
+pub fn merge_accesses(body: &mut Body, context: &Context, events: &[Event]) {
     let mut merger = Merger {
         context,
         rules: AccessRules::new(body, context),
@@ -76,9 +76,9 @@ pub fn merge_accesses(body: &mut Body, context: &Context, objects: &Objects, ord
         chains: Vec::new(),
     };
     let mut plans = Vec::new();
-    for &block in order {
-        for (position, &value) in (0..).zip(&body[block].insts) {
-            match objects.touch(body, value) {
+    for of_block in events.chunk_by(|a, b| a.block == b.block) {
+        for &Event { value, position, touch, .. } in of_block {
+            match touch {
                 Touch::Nothing => {}
                 Touch::Reads(location) => merger.visit(body, value, position, location, true),
                 Touch::Writes(location) => merger.visit(body, value, position, location, false),
@@ -88,7 +88,7 @@ pub fn merge_accesses(body: &mut Body, context: &Context, objects: &Objects, ord
         }
         merger.close(body, |_| true);
         if !merger.chains.is_empty() {
-            plans.push((block, std::mem::take(&mut merger.chains)));
+            plans.push((of_block[0].block, std::mem::take(&mut merger.chains)));
         }
     }
     if !plans.is_empty() {
@@ -177,6 +177,9 @@ impl Merger<'_> {
     }
 
     fn plan(&mut self, body: &Body, mut group: Group) {
+        if matches!(group.members[..], [Member { is_trimmed: false, .. }]) {
+            return;
+        }
         group.members.sort_by_key(|member| member.offset);
         let (base, space) = (group.location.base, group.location.space);
         // The best aligned member says how all are aligned.
@@ -218,13 +221,15 @@ impl Merger<'_> {
 
 fn rewrite(body: &mut Body, block: BlockId, mut chains: Vec<Chain>) {
     chains.sort_unstable_by_key(|chain| chain.position);
-    let mut chains = chains.into_iter().peekable();
-    for (position, value) in (0..).zip(std::mem::take(&mut body[block].insts)) {
-        match chains.next_if(|chain| chain.position == position) {
-            Some(chain) => merge(&mut Builder::like(body, block, value), &chain),
-            None => body[block].insts.push(value),
-        }
+    let room = Vec::with_capacity(2 * body[block].insts.len());
+    let (insts, mut copied) = (std::mem::replace(&mut body[block].insts, room), 0);
+    for chain in &chains {
+        let position = chain.position as usize;
+        body[block].insts.extend_from_slice(&insts[copied..position]);
+        merge(&mut Builder::like(body, block, insts[position]), chain);
+        copied = position + 1;
     }
+    body[block].insts.extend_from_slice(&insts[copied..]);
 }
 
 fn merge(builder: &mut Builder, chain: &Chain) {

@@ -25,8 +25,9 @@ pub fn optimize(body: &mut Body, context: &Context) -> u32 {
     if lds_size != context.lds_size {
         objects = alias::Objects::new(body, &order);
     }
-    clobber::mark_unwritten_loads(body, &objects, &order);
-    merge::merge_accesses(body, context, &objects, &order);
+    let events = objects.events(body, &order);
+    clobber::mark_unwritten_loads(body, &events, &order);
+    merge::merge_accesses(body, context, &events);
     if context.options.loop_prefetch {
         prefetch::prefetch_in_loops(body, context);
     }

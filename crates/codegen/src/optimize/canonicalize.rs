@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 use wavec_analysis::ir::{
-    BinOp, Body, Builder, Compound, Dense, Flags, Op, Type, Value, bit_mask, sign_extend, space,
+    Args, BinOp, Body, Builder, Compound, Dense, Flags, Op, Type, Value, bit_mask, sign_extend, space,
 };
 
 pub fn canonicalize(body: &mut Body) {
@@ -13,12 +13,12 @@ pub fn canonicalize(body: &mut Body) {
         if !body[block].insts.iter().any(|&value| matches!(body[value].op, Op::Gep(_))) {
             continue;
         }
-        for value in std::mem::take(&mut body[block].insts) {
-            let mut builder = Builder::like(body, block, value);
-            if let Op::Gep(source) = builder.body[value].op {
-                lower_gep(&mut builder, value, source);
+        let room = Vec::with_capacity(2 * body[block].insts.len());
+        for value in std::mem::replace(&mut body[block].insts, room) {
+            if let Op::Gep(source) = body[value].op {
+                lower_gep(&mut Builder::like(body, block, value), value, source);
             }
-            builder.keep(value);
+            body[block].insts.push(value);
         }
     }
 }
@@ -120,8 +120,7 @@ fn lower_gep(builder: &mut Builder, gep: Value, source: Type) {
     builder.flags = flags;
     let base = offsets.iter().fold(base, |base, &offset| builder.ptr_add(base, offset));
     let inst = &mut builder.body[gep];
-    (inst.op, inst.flags) = (Op::PtrAdd, flags);
-    inst.args.extend([base, last]);
+    (inst.op, inst.flags, inst.args) = (Op::PtrAdd, flags, Args::from_slice(&[base, last]));
 }
 
 fn scale(builder: &mut Builder, index: Value, size: u64) -> Value {

@@ -14,7 +14,7 @@ pub(super) fn simplify_counters(body: &mut Body, (dom, loops): (&DomTree, &Loops
     for &block in loops.order() {
         let Some(id) = loops.innermost(block) else { continue };
         let is_product =
-            |value: &Value| body[*value].op == Op::Binary(BinOp::Mul) && body[*value].ty == Type::I32;
+            |value: &Value| matches!((body[*value].op, body[*value].ty), (Op::Binary(BinOp::Mul), Type::I32));
         for product in body[block].insts.iter().copied().filter(is_product).collect::<Vec<_>>() {
             // On the scalar unit, a product is as fast as a sum.
             if products[id.index()] < MAX_PRODUCTS && uniformity.is_divergent(product) {

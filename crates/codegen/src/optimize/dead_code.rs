@@ -1,39 +1,60 @@
 //! Removes every instruction that no effect depends on, cycles of phis included.
+//!
+//! One backward walk meets most uses before their definitions. A worklist revives the others.
 
-use wavec_analysis::ir::{Body, Dense};
+use wavec_analysis::ir::{Body, Dense, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mark {
+    Unseen,
+    /// The walk has gone past it and found no use so far.
+    Passed,
+    Live,
+}
 
 /// It does the work of [`Body::sweep`] too.
 pub fn remove_dead_code(body: &mut Body) {
-    let mut live = vec![false; body.insts.len()];
-    let mut pending = Vec::new();
-    for block in body.block_ids() {
-        for index in 0..body[block].insts.len() {
-            let root = body[block].insts[index];
-            if live[root.index()] || body[root].block != Some(block) || !body.effects(root).has_side_effects()
-            {
-                continue;
-            }
-            live[root.index()] = true;
-            pending.push(root);
-            while let Some(value) = pending.pop() {
-                body.resolve_args(value);
-                for &arg in &body[value].args {
-                    if !std::mem::replace(&mut live[arg.index()], true) {
-                        pending.push(arg);
-                    }
-                }
+    let mut marks = vec![Mark::Unseen; body.insts.len()];
+    let (mut revived, mut doubtful) = (Vec::new(), Vec::with_capacity(body.blocks.len()));
+    for block in body.block_ids().rev() {
+        let insts = std::mem::take(&mut body[block].insts);
+        let mut keeps_all = true;
+        for &value in insts.iter().rev() {
+            let mark = &mut marks[value.index()];
+            if body[value].block != Some(block) {
+                keeps_all = false;
+            } else if *mark == Mark::Live || body.effects(value).has_side_effects() {
+                *mark = Mark::Live;
+                mark_args(body, value, &mut marks, &mut revived);
+            } else {
+                (*mark, keeps_all) = (Mark::Passed, false);
             }
         }
+        body[block].insts = insts;
+        doubtful.extend((!keeps_all).then_some(block));
     }
-    for block in body.block_ids() {
+    while let Some(value) = revived.pop() {
+        mark_args(body, value, &mut marks, &mut revived);
+    }
+    for block in doubtful {
         let mut insts = std::mem::take(&mut body[block].insts);
         insts.retain(|&value| {
-            let here = body[value].block == Some(block);
-            if here && !live[value.index()] {
+            let (is_here, is_live) = (body[value].block == Some(block), marks[value.index()] == Mark::Live);
+            if is_here && !is_live {
                 body.remove(value);
             }
-            here && live[value.index()]
+            is_here && is_live
         });
         body[block].insts = insts;
+    }
+}
+
+#[inline(always)]
+fn mark_args(body: &mut Body, value: Value, marks: &mut [Mark], revived: &mut Vec<Value>) {
+    body.resolve_args(value);
+    for &arg in &body[value].args {
+        if std::mem::replace(&mut marks[arg.index()], Mark::Live) == Mark::Passed {
+            revived.push(arg);
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use wavec_analysis::ir::{BinOp, Flags, IntPredicate, bit_mask, sign_extend};
 
+const EVERYTHING: (i64, i64) = (i64::MIN, i64::MAX);
+
 /// Facts hold unless the value is poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Facts {
@@ -18,7 +20,7 @@ impl Facts {
     pub const UNTRACKED: Facts = Facts { zeros: 0, ones: 0, min: i64::MIN, max: i64::MAX, width: 0 };
 
     #[inline]
-    pub fn unknown(width: u32) -> Facts {
+    pub const fn unknown(width: u32) -> Facts {
         let max = (bit_mask(width) >> 1) as i64;
         Facts { zeros: 0, ones: 0, min: !max, max, width }
     }
@@ -40,13 +42,16 @@ impl Facts {
     }
 
     /// Contradictory facts describe poison or unreachable code, where nothing needs to be known.
+    #[inline]
     fn sharpened(mut self) -> Facts {
-        let mask = bit_mask(self.width);
-        let sign = 1 << (self.width - 1);
-        let free = !(self.zeros | self.ones) & mask;
-        self.min = self.min.max(sign_extend(self.ones | free & sign, self.width));
-        self.max = self.max.min(sign_extend(self.ones | free & !sign, self.width));
-        let common = !bit_mask(64 - (self.min ^ self.max).leading_zeros()) & mask;
+        // With the sign in the top bit, all widths are alike.
+        let unused = 64 - self.width;
+        let (ones, free) = ((self.ones << unused) as i64, (!(self.zeros | self.ones) << unused) as i64);
+        self.min = self.min.max((ones | free & i64::MIN) >> unused);
+        self.max = self.max.min((ones | free & i64::MAX) >> unused);
+        let differing =
+            ((self.min ^ self.max) as u64).checked_ilog2().map_or(0, |top| u64::MAX >> (63 - top));
+        let common = !differing & u64::MAX >> unused;
         self.ones |= self.min as u64 & common;
         self.zeros |= !self.min as u64 & common;
         if self.min > self.max || self.zeros & self.ones != 0 { Facts::unknown(self.width) } else { self }
@@ -58,9 +63,16 @@ impl Facts {
 
     /// Adds an unsigned range, if it is a signed one too.
     pub fn within_unsigned(self, min: u64, max: u64) -> Facts {
+        let (min, max) = self.signed_range(min, max);
+        self.within(min, max)
+    }
+
+    /// The unsigned range as a signed one, or else all numbers.
+    #[inline]
+    fn signed_range(self, min: u64, max: u64) -> (i64, i64) {
         let max = max.min(bit_mask(self.width));
         let (low, high) = (sign_extend(min, self.width), sign_extend(max, self.width));
-        if min <= max && low <= high { self.within(low, high) } else { self.sharpened() }
+        if min <= max && low <= high { (low, high) } else { EVERYTHING }
     }
 
     /// Adds the half-open, possibly wrapping range of an attribute.
@@ -74,6 +86,7 @@ impl Facts {
     }
 
     /// What holds of a value that is one of the two.
+    #[inline]
     pub fn union(self, other: Facts) -> Facts {
         Facts {
             zeros: self.zeros & other.zeros,
@@ -91,7 +104,7 @@ impl Facts {
 
     #[inline]
     fn is_unknown(self) -> bool {
-        self == Facts::unknown(self.width)
+        self.zeros | self.ones == 0 && self == Facts::unknown(self.width)
     }
 
     #[inline]
@@ -105,32 +118,39 @@ impl Facts {
         !self.zeros & bit_mask(self.width)
     }
 
+    #[inline]
     pub fn unsigned_min(self) -> u64 {
         if (self.min ^ self.max) >= 0 { self.min as u64 & bit_mask(self.width) } else { self.ones }
     }
 
+    #[inline]
     pub fn unsigned_max(self) -> u64 {
         if (self.min ^ self.max) >= 0 { self.max as u64 & bit_mask(self.width) } else { self.possible() }
     }
 
+    #[inline]
     pub fn leading_zeros(self) -> u32 {
         self.possible().leading_zeros() - (64 - self.width)
     }
 
+    #[inline]
     pub fn trailing_zeros(self) -> u32 {
         self.zeros.trailing_ones()
     }
 
     /// How many of the top bits are equal; at least 1.
+    #[inline]
     pub fn sign_bits(self) -> u32 {
         let copies = |value: i64| (value ^ value >> 63).leading_zeros();
         copies(self.min).min(copies(self.max)).saturating_sub(64 - self.width).max(1)
     }
 
+    #[inline]
     pub fn fits_signed(self, bits: u32) -> bool {
         self.width != 0 && self.width - self.sign_bits() < bits
     }
 
+    #[inline]
     pub fn fits_unsigned(self, bits: u32) -> bool {
         self.width != 0 && self.width - self.leading_zeros() <= bits
     }
@@ -140,31 +160,48 @@ impl Facts {
         if self.fits_signed(width) { facts.within(self.min, self.max) } else { facts }
     }
 
+    #[inline]
     pub fn zero_extended(self, width: u32) -> Facts {
         let zeros = self.zeros | bit_mask(width) & !bit_mask(self.width);
         Facts { zeros, min: self.unsigned_min() as i64, max: self.unsigned_max() as i64, width, ..self }
     }
 
+    #[inline]
     pub fn sign_extended(self, width: u32) -> Facts {
         let extend = |bits| sign_extend(bits, self.width) as u64 & bit_mask(width);
         Facts { zeros: extend(self.zeros), ones: extend(self.ones), width, ..self }
     }
 
     /// The range of the signed result in unlimited precision.
+    #[inline(always)]
     fn exact_range(op: BinOp, a: Facts, b: Facts) -> Option<(i128, i128)> {
-        let (min, max) = (i128::from(a.min), i128::from(a.max));
-        let (low, high) = match op {
-            BinOp::Add => return Some((min + i128::from(b.min), max + i128::from(b.max))),
-            BinOp::Sub => return Some((min - i128::from(b.max), max - i128::from(b.min))),
-            BinOp::Mul => (i128::from(b.min), i128::from(b.max)),
+        let [min, max, low, high] = [a.min, a.max, b.min, b.max].map(i128::from);
+        Some(match op {
+            BinOp::Add => (min + low, max + high),
+            BinOp::Sub => (min - high, max - low),
+            BinOp::Mul if a.min >= 0 && b.min >= 0 => (min * low, max * high),
+            BinOp::Mul => {
+                let corners = [min * low, min * high, max * low, max * high];
+                (corners.into_iter().min()?, corners.into_iter().max()?)
+            }
             BinOp::Shl => {
-                let last = u64::from(a.width - 1);
-                (1 << b.unsigned_min().min(last), 1 << b.unsigned_max().min(last))
+                let last = u64::from(a.width - 1) % 64;
+                let (least, most) = (b.unsigned_min().min(last), b.unsigned_max().min(last));
+                (min << if min < 0 { most } else { least }, max << if max < 0 { least } else { most })
             }
             _ => return None,
-        };
-        let corners = [min * low, min * high, max * low, max * high];
-        Some((corners.into_iter().min()?, corners.into_iter().max()?))
+        })
+    }
+
+    /// The range of the signed result in the width of the operands.
+    #[inline(always)]
+    fn range_without_wrapping(op: BinOp, flags: Flags, a: Facts, b: Facts) -> Option<(i64, i64)> {
+        let ((min, max), all) = (Facts::exact_range(op, a, b)?, Facts::unknown(a.width));
+        let (low, high) = (i128::from(all.min), i128::from(all.max));
+        if min >= low && max <= high {
+            return Some((min as i64, max as i64));
+        }
+        flags.contains(Flags::NSW).then(|| (min.clamp(low, high) as i64, max.clamp(low, high) as i64))
     }
 
     /// The `nsw` and `nuw` flags that the ranges of the operands prove.
@@ -178,6 +215,7 @@ impl Facts {
     }
 
     /// The bits of `a + b + carry`.
+    #[inline]
     fn sum_bits(a: Facts, b_zeros: u64, b_ones: u64, carry: u64) -> (u64, u64) {
         let largest = (!a.zeros).wrapping_add(!b_zeros).wrapping_add(carry);
         let smallest = a.ones.wrapping_add(b_ones).wrapping_add(carry);
@@ -187,56 +225,57 @@ impl Facts {
         (!smallest & known, smallest & known)
     }
 
-    pub fn binary(op: BinOp, flags: Flags, a: Facts, b: Facts) -> Facts {
+    pub fn binary(op: BinOp, flags: Flags, a: &Facts, b: &Facts) -> Facts {
         use BinOp::*;
-        let width = a.width;
-        if matches!(op, Add | Sub | Mul | And | Or | Xor) && a.is_unknown() && b.is_unknown() {
+        let (a, b, width) = (*a, *b, a.width);
+        if a.is_unknown() && b.is_unknown() && matches!(op, Add | Sub | Mul | And | Or | Xor) {
             return a;
         }
-        let shift = b.as_constant().filter(|&shift| shift < width.into());
-        let signed = |bits, shift| (sign_extend(bits, width) >> shift) as u64;
-        let (zeros, ones) = match (op, shift) {
-            (Add, _) => Facts::sum_bits(a, b.zeros, b.ones, 0),
-            (Sub, _) => Facts::sum_bits(a, b.ones, b.zeros, 1),
-            (Mul, _) => (bit_mask(a.trailing_zeros() + b.trailing_zeros()), 0),
-            (And, _) => (a.zeros | b.zeros, a.ones & b.ones),
-            (Or, _) => (a.zeros & b.zeros, a.ones | b.ones),
-            (Xor, _) => (a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros),
-            (Shl, Some(shift)) => (!(!a.zeros << shift), a.ones << shift),
-            (Shl, None) => (bit_mask(a.trailing_zeros() + b.unsigned_min().min(64) as u32), 0),
-            (LShr, Some(shift)) => (!(a.possible() >> shift), a.ones >> shift),
-            (AShr, Some(shift)) => (signed(a.zeros, shift), signed(a.ones, shift)),
-            _ => (0, 0),
-        };
-        let (mask, all) = (bit_mask(width), Facts::unknown(width));
-        let facts = Facts { zeros: zeros & mask, ones: ones & mask, ..all };
-        if let Some((min, max)) = Facts::exact_range(op, a, b) {
-            let (low, high) = (i128::from(all.min), i128::from(all.max));
-            if flags.contains(Flags::NSW) || (min >= low && max <= high) {
-                return facts.within(min.clamp(low, high) as i64, max.clamp(low, high) as i64);
+        let shift = || b.as_constant().filter(|&shift| shift < width.into());
+        let exact = |op| Facts::range_without_wrapping(op, flags, a, b);
+        let at_most = |max| a.signed_range(0, max);
+        let at_most_sum =
+            || if a.min >= 0 && b.min >= 0 { (0, a.max.saturating_add(b.max)) } else { EVERYTHING };
+        let ((zeros, ones), (min, max)) = match op {
+            Add => (Facts::sum_bits(a, b.zeros, b.ones, 0), exact(Add).unwrap_or(EVERYTHING)),
+            Sub => {
+                let unsigned = || flags.contains(Flags::NUW).then(|| at_most(a.unsigned_max()));
+                (Facts::sum_bits(a, b.ones, b.zeros, 1), exact(Sub).or_else(unsigned).unwrap_or(EVERYTHING))
             }
-        }
-        match op {
-            Sub if flags.contains(Flags::NUW) => facts.within_unsigned(0, a.unsigned_max()),
-            And => facts.within_unsigned(0, a.unsigned_max().min(b.unsigned_max())),
-            Or | Xor if a.min >= 0 && b.min >= 0 => facts.within(0, a.max.saturating_add(b.max)),
-            LShr => facts.within_unsigned(
-                a.unsigned_min() >> b.unsigned_max().min(63),
-                a.unsigned_max() >> b.unsigned_min().min(63),
-            ),
-            AShr => match shift {
-                Some(shift) => facts.within(a.min >> shift, a.max >> shift),
-                None => facts.within(a.min.min(0), a.max.max(0)),
-            },
-            UDiv => facts.within_unsigned(0, a.unsigned_max() / b.unsigned_min().max(1)),
-            URem => facts.within_unsigned(0, a.unsigned_max().min(b.unsigned_max().wrapping_sub(1))),
-            SDiv if b.min >= 0 => facts.within(a.min.min(0) / b.min.max(1), a.max.max(0) / b.min.max(1)),
+            Mul => ((bit_mask(a.trailing_zeros() + b.trailing_zeros()), 0), exact(Mul).unwrap_or(EVERYTHING)),
+            And => ((a.zeros | b.zeros, a.ones & b.ones), at_most(a.unsigned_max().min(b.unsigned_max()))),
+            Or => ((a.zeros & b.zeros, a.ones | b.ones), at_most_sum()),
+            Xor => {
+                ((a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros), at_most_sum())
+            }
+            Shl => {
+                let bits = match shift() {
+                    Some(shift) => (!(!a.zeros << shift), a.ones << shift),
+                    None => (bit_mask(a.trailing_zeros() + b.unsigned_min().min(64) as u32), 0),
+                };
+                (bits, exact(Shl).unwrap_or(EVERYTHING))
+            }
+            LShr => {
+                let (least, most) = (b.unsigned_min().min(63), b.unsigned_max().min(63));
+                let bits = shift().map_or((0, 0), |shift| (!(a.possible() >> shift), a.ones >> shift));
+                (bits, a.signed_range(a.unsigned_min() >> most, a.unsigned_max() >> least))
+            }
+            AShr if let Some(shift) = shift() => {
+                let shifted = |bits| (sign_extend(bits, width) >> shift) as u64;
+                ((shifted(a.zeros), shifted(a.ones)), (a.min >> shift, a.max >> shift))
+            }
+            AShr => ((0, 0), (a.min.min(0), a.max.max(0))),
+            UDiv => ((0, 0), at_most(a.unsigned_max() / b.unsigned_min().max(1))),
+            URem => ((0, 0), at_most(a.unsigned_max().min(b.unsigned_max().wrapping_sub(1)))),
+            SDiv if b.min >= 0 => ((0, 0), (a.min.min(0) / b.min.max(1), a.max.max(0) / b.min.max(1))),
             SRem => {
                 let bound = b.min.unsigned_abs().max(b.max.unsigned_abs()).saturating_sub(1) as i64;
-                facts.within(a.min.clamp(-bound, 0), a.max.clamp(0, bound))
+                ((0, 0), (a.min.clamp(-bound, 0), a.max.clamp(0, bound)))
             }
-            _ => facts.sharpened(),
-        }
+            _ => ((0, 0), EVERYTHING),
+        };
+        let mask = bit_mask(width);
+        Facts { zeros: zeros & mask, ones: ones & mask, min, max, width }.sharpened()
     }
 
     /// The outcome of a comparison, if the facts decide it.
@@ -315,7 +354,7 @@ mod tests {
                 (SRem, sx.checked_rem(sy).map(|r| r as u64)),
             ];
             for (op, result) in results {
-                let facts = Facts::binary(op, Flags::empty(), a, b);
+                let facts = Facts::binary(op, Flags::empty(), &a, &b);
                 assert!(result.is_none_or(|r| covers(facts, r & bit_mask(width))), "{op:?} {a:?} {b:?}");
             }
             use IntPredicate::*;

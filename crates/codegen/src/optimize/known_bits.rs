@@ -2,7 +2,7 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
-    BinOp, BlockId, Body, Cast, Dense, Flags, IntPredicate, Native, Op, Type, Value, bit_mask, space,
+    BinOp, BlockId, Body, Cast, Dense, Flags, Inst, IntPredicate, Native, Op, Type, Value, bit_mask, space,
 };
 
 use super::facts::Facts;
@@ -10,13 +10,25 @@ use crate::context::Context;
 
 /// Nothing is known of a value that is newer than the analysis, until [`KnownBits::update`] sees it.
 pub struct KnownBits {
-    facts: Vec<Facts>,
+    /// For each value, its index in `table`. Most values share one of the entries from [`UNKNOWN`].
+    entries: Vec<u32>,
+    table: Vec<Facts>,
     max_group_size: [u32; 3],
     wave_size: u32,
 }
 
 /// Above the LDS of every GPU.
 const LDS_BOUND: u64 = (1 << 20) - 1;
+
+/// By width, the facts of a value that nothing is known of.
+const UNKNOWN: [Facts; 65] = {
+    let (mut table, mut width) = ([Facts::UNTRACKED; 65], 1);
+    while width <= 64 {
+        table[width as usize] = Facts::unknown(width);
+        width += 1;
+    }
+    table
+};
 
 /// The width of the types that have facts, else 0.
 #[inline]
@@ -39,8 +51,11 @@ impl KnownBits {
 
     /// Knows only constants and parameters. The caller updates the others, definitions first.
     pub(super) fn of_operands(body: &Body, context: &Context) -> KnownBits {
+        let mut table = Vec::with_capacity(UNKNOWN.len() + body.insts.len());
+        table.extend_from_slice(&UNKNOWN);
         let mut known = KnownBits {
-            facts: Vec::with_capacity(body.insts.len() + body.insts.len() / 4),
+            entries: Vec::with_capacity(body.insts.len() + body.insts.len() / 4),
+            table,
             max_group_size: context.max_group_size.map(|size| size.min(context.max_flat_group_size).max(1)),
             wave_size: context.target.wave_size(),
         };
@@ -51,37 +66,49 @@ impl KnownBits {
     /// Makes room for new values, and learns of the new constants.
     #[inline]
     pub fn catch_up(&mut self, body: &Body) {
-        for index in self.facts.len()..body.insts.len() {
-            let value = Value::from_index(index);
-            let inst = &body[value];
-            let facts = match (tracked_width(inst.ty), inst.op) {
-                (0, _) => Facts::UNTRACKED,
-                (width, Op::Const(bits)) => Facts::constant(width, bits),
-                (_, Op::Param(_) | Op::Global(_)) => self.infer(body, value),
-                (width, _) => Facts::unknown(width),
-            };
-            self.facts.push(facts);
+        if self.entries.len() < body.insts.len() {
+            self.add_new_values(body);
         }
+    }
+
+    #[inline(never)]
+    fn add_new_values(&mut self, body: &Body) {
+        let (table, new) = (&mut self.table, body.insts.values().skip(self.entries.len()));
+        self.entries.extend(new.map(|inst| match (tracked_width(inst.ty), inst.op) {
+            (width @ 1.., Op::Const(bits)) => add_entry(table, Facts::constant(width, bits)),
+            (width @ 1.., Op::Param(_) | Op::Global(_)) => {
+                add_entry(table, declared_facts(body, inst, width))
+            }
+            (width, _) => width,
+        }));
     }
 
     /// Derives the facts of `value` from those of its arguments.
     #[inline]
     pub fn update(&mut self, body: &Body, value: Value) {
         self.catch_up(body);
-        if tracked_width(body[value].ty) != 0 {
-            self.facts[value.index()] = self.infer(body, value);
+        let inst = &body[value];
+        let width = tracked_width(inst.ty);
+        if width != 0 {
+            self.infer(body, value, inst, width);
         }
     }
 
     #[inline]
     pub fn facts(&self, value: Value) -> Facts {
-        self.facts.get(value.index()).copied().unwrap_or(Facts::UNTRACKED)
+        *self.entry(value)
+    }
+
+    #[inline]
+    pub(super) fn entry(&self, value: Value) -> &Facts {
+        &self.table[self.entries.get(value.index()).map_or(0, |&entry| entry as usize)]
     }
 
     pub fn leading_zeros(&self, value: Value) -> u32 {
         self.facts(value).leading_zeros()
     }
 
+    #[inline]
     pub fn trailing_zeros(&self, value: Value) -> u32 {
         self.facts(value).trailing_zeros()
     }
@@ -91,54 +118,52 @@ impl KnownBits {
         self.facts(value).sign_bits()
     }
 
+    #[inline]
     pub fn is_non_negative(&self, value: Value) -> bool {
         self.facts(value).is_non_negative()
     }
 
-    fn infer(&self, body: &Body, value: Value) -> Facts {
-        let inst = &body[value];
-        let unknown = Facts::unknown(tracked_width(inst.ty));
-        let width = unknown.width;
-        let arg = |index: usize| self.facts(inst.args[index]);
+    fn infer(&mut self, body: &Body, value: Value, inst: &Inst, width: u32) {
+        let args = &inst.args[..];
         let facts = match inst.op {
-            Op::Param(index) => {
-                let attributes = body.signature().params[index as usize].attributes.get();
-                let align = attributes.align.filter(|_| !inst.ty.is_int()).unwrap_or(1);
-                attributes
-                    .range
-                    .map_or(unknown, |range| unknown.within_declared(range))
-                    .aligned(align.trailing_zeros())
+            Op::Binary(op) => Some(Facts::binary(op, inst.flags, self.entry(args[0]), self.entry(args[1]))),
+            Op::PtrAdd if self.entry(args[1]).width == width => {
+                Some(Facts::binary(BinOp::Add, Flags::empty(), self.entry(args[0]), self.entry(args[1])))
             }
-            Op::Global(global) => {
-                let in_lds = global.space == space::LDS;
-                let facts = if in_lds { Facts::at_most(width, LDS_BOUND) } else { unknown };
-                facts.aligned(global.align.unwrap_or(1).trailing_zeros())
+            _ => self.infer_other(body, value, width),
+        };
+        let facts = match (facts, inst.notes.and_then(|notes| notes.range)) {
+            (Some(facts), _) if facts.width != width => None,
+            (facts, Some(range)) => Some(facts.unwrap_or(Facts::unknown(width)).within_declared(range)),
+            (facts, None) => facts,
+        };
+        self.entries[value.index()] = facts.map_or(width, |facts| add_entry(&mut self.table, facts));
+    }
+
+    #[inline(never)]
+    fn infer_other(&self, body: &Body, value: Value, width: u32) -> Option<Facts> {
+        let inst = &body[value];
+        let arg = |index: usize| self.facts(inst.args[index]);
+        Some(match inst.op {
+            Op::ICmp(predicate) if arg(0).width != 0 => {
+                Facts::constant(1, Facts::compare(predicate, arg(0), arg(1))?.into())
             }
-            Op::Binary(op) => Facts::binary(op, inst.flags, arg(0), arg(1)),
-            Op::PtrAdd if arg(1).width == width => Facts::binary(BinOp::Add, Flags::empty(), arg(0), arg(1)),
-            Op::ICmp(predicate) if arg(0).width != 0 => match Facts::compare(predicate, arg(0), arg(1)) {
-                Some(holds) => Facts::constant(1, holds.into()),
-                None => unknown,
-            },
             Op::Cast(cast) if arg(0).width != 0 => cast_facts(cast, inst.flags, arg(0), width),
             Op::Select => arg(1).union(arg(2)),
-            Op::Phi => self.phi_facts(body, value).unwrap_or(unknown),
-            Op::Intrinsic(intrinsic) => self.intrinsic_facts(intrinsic, arg, width).unwrap_or(unknown),
+            Op::Phi => self.phi_facts(body, value)?,
+            Op::Intrinsic(intrinsic) => self.intrinsic_facts(intrinsic, arg, width)?,
             Op::Native(Native::LoopResult) => arg(0),
             Op::Native(Native::FirstBitHigh | Native::FirstBitLow) => {
-                unknown.within(-1, i64::from(arg(0).width) - 1)
+                Facts::unknown(width).within(-1, i64::from(arg(0).width) - 1)
             }
             Op::Native(Native::MulHiUnsigned) => {
                 Facts::at_most(width, arg(0).unsigned_max().saturating_mul(arg(1).unsigned_max()) >> 32)
             }
-            _ => unknown,
-        };
-        if facts.width != width {
-            return unknown;
-        }
-        inst.notes.and_then(|notes| notes.range).map_or(facts, |range| facts.within_declared(range))
+            _ => return None,
+        })
     }
 
+    #[inline(never)]
     fn intrinsic_facts(
         &self,
         intrinsic: Intrinsic,
@@ -149,7 +174,7 @@ impl KnownBits {
             return Some(Facts::at_most(width, u64::from(self.max_group_size[dimension] - 1)));
         }
         let lanes = |count: u32| {
-            Facts::binary(BinOp::Add, Flags::empty(), arg(1), Facts::at_most(width, count.into()))
+            Facts::binary(BinOp::Add, Flags::empty(), &arg(1), &Facts::at_most(width, count.into()))
         };
         let low_24 = |index| arg(index).truncated(24).zero_extended(width);
         Some(match intrinsic {
@@ -170,7 +195,7 @@ impl KnownBits {
             Intrinsic::AMDGCN_MBCNT_HI => lanes(31),
             Intrinsic::AMDGCN_UBFE => Facts::at_most(width, bit_mask(arg(2).as_constant()? as u32 % width)),
             Intrinsic::AMDGCN_MUL_U24 if width > 24 => {
-                Facts::binary(BinOp::Mul, Flags::empty(), low_24(0), low_24(1))
+                Facts::binary(BinOp::Mul, Flags::empty(), &low_24(0), &low_24(1))
             }
             Intrinsic::AMDGCN_WAVE_ID => Facts::at_most(width, 31),
             _ => return None,
@@ -178,6 +203,7 @@ impl KnownBits {
     }
 
     /// A value that comes round a loop has no facts yet, so its shape and the loop's test stand in.
+    #[inline(never)]
     fn phi_facts(&self, body: &Body, phi: Value) -> Option<Facts> {
         let (inst, block) = (&body[phi], body[phi].block?);
         let mut start: Option<Facts> = None;
@@ -187,7 +213,7 @@ impl KnownBits {
             let steps = matches!(body[arg].op, Op::Binary(_)) && body[arg].args.contains(&phi);
             if steps && round.is_none() {
                 round = Some((arg, pred));
-            } else if arg != phi && body[arg].op != Op::Poison {
+            } else if arg != phi && !matches!(body[arg].op, Op::Poison) {
                 start = Some(start.map_or(self.facts(arg), |start| start.union(self.facts(arg))));
             }
         }
@@ -206,7 +232,7 @@ impl KnownBits {
                 let aligned = unknown.aligned(start.trailing_zeros().min(step.trailing_zeros()));
                 let step = match op {
                     BinOp::Add => step,
-                    _ => Facts::binary(op, Flags::empty(), Facts::constant(step.width, 0), step),
+                    _ => Facts::binary(op, Flags::empty(), &Facts::constant(step.width, 0), &step),
                 };
                 let test = edge_test(body, latch, block, [phi, next])
                     .map(|(tested, predicate, bound)| (tested, predicate, body.resolve(bound)))
@@ -220,6 +246,29 @@ impl KnownBits {
         };
         Some(start.union(later))
     }
+}
+
+#[inline]
+fn add_entry(table: &mut Vec<Facts>, facts: Facts) -> u32 {
+    table.push(facts);
+    table.len() as u32 - 1
+}
+
+/// What its declaration says of a parameter or a global.
+#[inline(never)]
+fn declared_facts(body: &Body, inst: &Inst, width: u32) -> Facts {
+    let unknown = Facts::unknown(width);
+    let (facts, align) = match inst.op {
+        Op::Param(index) => {
+            let attributes = body.signature().params[index as usize].attributes.get();
+            let facts = attributes.range.map_or(unknown, |range| unknown.within_declared(range));
+            (facts, attributes.align.filter(|_| !inst.ty.is_int()))
+        }
+        Op::Global(global) if global.space == space::LDS => (Facts::at_most(width, LDS_BOUND), global.align),
+        Op::Global(global) => (unknown, global.align),
+        _ => (unknown, None),
+    };
+    align.map_or(facts, |align| facts.aligned(align.trailing_zeros()))
 }
 
 /// The facts of a counter after its first iteration. `test` holds on the back edge, of the next
@@ -248,7 +297,8 @@ fn counter_facts(
         Some((tests_next, predicate, bound)) => {
             let tested = aligned.given(predicate, bound);
             let before = if tests_next { tested.union(start) } else { tested };
-            facts = if tests_next { tested } else { Facts::binary(BinOp::Add, Flags::empty(), tested, step) };
+            facts =
+                if tests_next { tested } else { Facts::binary(BinOp::Add, Flags::empty(), &tested, &step) };
             let all = Facts::unknown(start.width);
             never_wraps |= step.min >= 0 && before.max <= all.max - step.max;
         }
@@ -271,7 +321,7 @@ fn edge_test(
     values: [Value; 2],
 ) -> Option<(Value, IntPredicate, Value)> {
     let branch = &body[*body[from].insts.last()?];
-    if branch.op != Op::CondBr || body[from].succs[0] == body[from].succs[1] {
+    if !matches!(branch.op, Op::CondBr) || body[from].succs[0] == body[from].succs[1] {
         return None;
     }
     let test = &body[body.resolve(branch.args[0])];

@@ -38,16 +38,19 @@ struct Weight {
 fn weights(body: &Body, loops: &Loops) -> Option<Vec<Weight>> {
     use Intrinsic as I;
     let mut weights = vec![Weight::default(); body.insts.len()];
-    for &value in loops.order().iter().flat_map(|&block| &body[block].insts) {
-        let inst = &body[value];
-        if let Op::Intrinsic(I::AMDGCN_STRICT_WWM | I::AMDGCN_WWM | I::AMDGCN_STRICT_WQM) = inst.op {
-            return None;
+    for &block in loops.order() {
+        for &value in &body[block].insts {
+            let inst = &body[value];
+            if let Op::Intrinsic(I::AMDGCN_STRICT_WWM | I::AMDGCN_WWM | I::AMDGCN_STRICT_WQM) = inst.op {
+                return None;
+            }
+            let (own, effects) = (inst.ty.dwords(), body.effects(value));
+            let of_args: u32 = inst.args.iter().map(|arg| u32::from(weights[arg.index()].registers)).sum();
+            let sinks = effects.is_speculatable() && of_args <= own;
+            let follows_args = sinks || effects.is_pure() && !inst.is_phi() && of_args == 0;
+            weights[value.index()] =
+                Weight { registers: if follows_args { of_args } else { own } as u16, sinks };
         }
-        let (own, effects) = (inst.ty.dwords(), body.effects(value));
-        let of_args: u32 = inst.args.iter().map(|arg| u32::from(weights[arg.index()].registers)).sum();
-        let sinks = effects.is_speculatable() && of_args <= own;
-        let follows_args = sinks || effects.is_pure() && !inst.is_phi() && of_args == 0;
-        weights[value.index()] = Weight { registers: if follows_args { of_args } else { own } as u16, sinks };
     }
     Some(weights)
 }
@@ -61,8 +64,14 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
         // A load that cannot change may go too, if the loop runs it before anything can stop it.
         let mut always_runs = loops.header(innermost) == block;
         insts.retain(|&value| {
-            let (inst, effects) = (&body[value], body.effects(value));
-            always_runs &= !effects.has_side_effects() || matches!(inst.op, Op::Store(_));
+            let inst = &body[value];
+            always_runs =
+                always_runs && (matches!(inst.op, Op::Store(_)) || !body.effects(value).has_side_effects());
+            let is_left = |&id: &LoopId| inst.args.iter().all(|&arg| loops.is_invariant(body, id, arg));
+            if !is_left(&innermost) {
+                return true;
+            }
+            let effects = body.effects(value);
             let is_unwritten = matches!(inst.op, Op::Load(access) if access.is_simple())
                 && inst.flags.contains(Flags::NO_CLOBBER);
             let levels = match effects.is_pure() && !inst.is_phi() || is_unwritten {
@@ -74,7 +83,6 @@ fn hoist(body: &mut Body, loops: &Loops, context: &Context) {
                 true if always_runs => 1,
                 _ => return true,
             };
-            let is_left = |&id: &LoopId| inst.args.iter().all(|&arg| loops.is_invariant(body, id, arg));
             let around = std::iter::successors(Some(innermost), |&id| loops.parent(id));
             let Some(outermost) = around.take(levels).take_while(is_left).last() else { return true };
             let Some(preheader) = preheaders[outermost.index()] else { return true };
@@ -121,16 +129,14 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
             if body[value].is_phi() {
                 break;
             }
-            let target =
-                needed_in[value.index()].map_or(block, |needed| outside_loops(dom, loops, block, needed));
+            let target = needed_in[value.index()]
+                .filter(|&needed| needed != block)
+                .map_or(block, |needed| outside_loops(dom, loops, block, needed));
             // A cross-lane operation may read lanes that are not active where it is.
             let reads_other_lanes = !weights[value.index()].sinks && body.effects(value).is_convergent();
             for &arg in &body[value].args {
-                note_use(
-                    &mut needed_in,
-                    arg,
-                    body[arg].block.filter(|_| reads_other_lanes).unwrap_or(target),
-                );
+                let place = if reads_other_lanes { body[arg].block.unwrap_or(target) } else { target };
+                note_use(&mut needed_in, arg, place);
             }
             if target != block {
                 body[value].block = Some(target);

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use wavec_analysis::ir::{Body, Dense, Op, Type, Value};
+use wavec_analysis::ir::{Body, Dense, Inst, Op, Type, Value};
 
 #[derive(Clone, Copy)]
 struct Slot {
@@ -25,21 +25,30 @@ pub(super) struct Place {
     hash: u32,
 }
 
+#[inline(never)]
+fn computes(inst: &Inst, op: Op, ty: Type, args: &[Value]) -> bool {
+    let commutes = matches!(op, Op::Binary(op) if op.is_commutative());
+    inst.op == op
+        && inst.ty == ty
+        && (inst.args[..] == *args || commutes && inst.args[..] == [args[1], args[0]])
+}
+
 impl Numbering {
     pub fn with_capacity(values: usize) -> Numbering {
         Numbering { slots: vec![FREE; (2 * values).next_power_of_two().max(32)], used: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, body: &Body, op: Op, ty: Type, args: &[Value]) -> (Option<Value>, Place) {
-        let commutes = matches!(op, Op::Binary(op) if op.is_commutative());
         let mut hasher = FxHasher::default();
-        op.hash(&mut hasher);
-        if commutes {
-            hasher.write_usize(args[0].index().min(args[1].index()));
-            hasher.write_usize(args[0].index().max(args[1].index()));
-        } else {
-            args.iter().for_each(|arg| hasher.write_usize(arg.index()));
+        // Few operations of one kind share their arguments, so the kind is enough.
+        std::mem::discriminant(&op).hash(&mut hasher);
+        match *args {
+            [left, right] => {
+                let (left, right) = (left.index() as u64, right.index() as u64);
+                hasher.write_u64(left.min(right) << 32 | left.max(right));
+            }
+            _ => args.iter().for_each(|arg| hasher.write_usize(arg.index())),
         }
         let hash = hasher.finish() as u32 | 1 << 31;
         let mut index = hash as usize & (self.slots.len() - 1);
@@ -48,14 +57,8 @@ impl Numbering {
             if slot.hash == 0 {
                 return (None, Place { index, hash });
             }
-            if slot.hash == hash {
-                let other = &body[slot.value];
-                if other.op == op
-                    && other.ty == ty
-                    && (other.args[..] == *args || commutes && other.args[..] == [args[1], args[0]])
-                {
-                    return (Some(slot.value), Place { index, hash });
-                }
+            if slot.hash == hash && computes(&body[slot.value], op, ty, args) {
+                return (Some(slot.value), Place { index, hash });
             }
             index = (index + 1) & (self.slots.len() - 1);
         }

@@ -18,22 +18,27 @@ pub(super) fn place(body: &mut Body, loose: &mut [Value]) {
         let Some((&terminator, rest)) = body[block].insts.split_last() else { continue };
         let is_ready = |arg: Value, waiting: &[bool]| !waiting[arg.index()] || body[arg].block != Some(block);
         let roots = rest.iter().map(|&value| (value, false)).chain(group.iter().map(|&value| (value, true)));
-        for (root, is_loose) in roots.chain([(terminator, false)]) {
+        insts.reserve(rest.len() + group.len() + 1);
+        roots.chain([(terminator, false)]).for_each(|(root, is_loose)| {
             if body[root].block != Some(block) || waiting[root.index()] != is_loose {
-                continue;
+                return;
             }
-            stack.push((root, 0));
-            while let Some((value, next)) = stack.pop() {
+            let mut top = Some((root, 0));
+            while let Some((value, next)) = top {
                 let args = if body[value].is_phi() { &[] } else { &body[value].args[next..] };
                 match args.iter().position(|&arg| !is_ready(arg, &waiting)) {
-                    Some(index) => stack.extend([(value, next + index + 1), (args[index], 0)]),
+                    Some(index) => {
+                        stack.push((value, next + index + 1));
+                        top = Some((args[index], 0));
+                    }
                     None => {
                         waiting[value.index()] = false;
                         insts.push(value);
+                        top = stack.pop();
                     }
                 }
             }
-        }
+        });
         std::mem::swap(&mut body[block].insts, &mut insts);
         insts.clear();
     }

@@ -64,6 +64,7 @@ pub(super) fn regroup(
 }
 
 impl Chains<'_> {
+    #[inline(always)]
     fn link(&self, body: &Body, value: Value) -> Option<Link> {
         use BinOp::{Add, And, Mul, Or, Xor};
         let inst = &body[value];

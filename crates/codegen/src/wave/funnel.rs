@@ -17,7 +17,7 @@ use crate::context::Context;
 const MAX_SEPARATE_EXITS: usize = 32;
 
 pub fn merge_exits(body: &mut Body, context: &Context) {
-    if body.blocks.len() <= MAX_SEPARATE_EXITS {
+    if body.blocks.values().filter(|block| block.succs.len() > 1).count() <= MAX_SEPARATE_EXITS {
         return;
     }
     let dominators = DomTree::new(body);

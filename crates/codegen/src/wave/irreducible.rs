@@ -17,10 +17,11 @@ const STATE_MACHINE_SIZE: usize = 256;
 
 pub fn repair(body: &mut Body, context: &Context) {
     while body.blocks.len() > 2 {
-        let cycles = Loops::cycles(body, &DomTree::new(body));
-        if cycles.is_reducible() {
+        let dominators = DomTree::new(body);
+        if dominators.is_reducible(body) {
             return;
         }
+        let cycles = Loops::cycles(body, &dominators);
         let uniformity = Uniformity::of(body, Some(context.target.wave_size()));
         let (mut spanned, mut entered) = (FxHashSet::default(), FxHashSet::default());
         let mut entries = Vec::new();

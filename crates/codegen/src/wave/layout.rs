@@ -37,14 +37,13 @@ impl Layout {
 }
 
 /// Renumbers the blocks of a body in canonical shape.
-pub fn arrange(body: &mut Body) -> Layout {
+pub fn arrange(body: &mut Body, dominators: &DomTree, loops: &Loops) -> Layout {
     let count = body.blocks.len();
     let mut places = vec![Place::default(); count];
     if count == 1 {
         return Layout { places };
     }
-    let dominators = DomTree::new(body);
-    let loops = Loops::new(body, &dominators);
+
     let mut parents = vec![Body::ENTRY; count];
     let mut ranked = Vec::with_capacity(count);
     for &block in &dominators.rpo()[1..] {

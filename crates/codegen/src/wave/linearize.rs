@@ -5,7 +5,6 @@
 //! lanes may be waiting; that block knows the next one, and so on.
 
 use wavec_analysis::ir::{BinOp, BlockId, Body, Dense, Op, Type, Value};
-use wavec_analysis::uniformity::Uniformity;
 
 use super::Layout;
 
@@ -43,11 +42,11 @@ pub struct Step {
     pub divergent_loop: bool,
 }
 
-pub fn linearize(body: &Body, layout: &Layout, uniformity: &Uniformity) -> Vec<Step> {
+pub fn linearize(body: &Body, layout: &Layout, divergent: &[bool]) -> Vec<Step> {
     let mut masked: Vec<bool> = body
         .blocks
         .iter()
-        .map(|(id, block)| block.succs.len() > 1 && uniformity.has_divergent_branch(id))
+        .map(|(id, block)| block.succs.len() > 1 && divergent[body.terminator(id).index()])
         .collect();
     loop {
         let mut walk = Walk::new(body, layout, &masked);

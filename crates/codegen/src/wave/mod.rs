@@ -46,22 +46,26 @@ pub fn plan(body: &mut Body, context: &Context) -> Plan {
     shape::keep_members_close(body);
     exits::unify(body);
     funnel::merge_exits(body, context);
-    let (layout, uniformity) = loop {
+    let (layout, mut divergent) = loop {
         shape::canonicalize(body);
-        let layout = layout::arrange(body);
-        shape::face_branches_forward(body);
         let dominators = DomTree::new(body);
         let loops = Loops::new(body, &dominators);
         let uniformity = Uniformity::new(body, &dominators, &loops, Some(context.target.wave_size()));
-        if !shape::define_half_uniform_phis(body, &uniformity)
-            && !waterfall::insert(body, &loops, &uniformity)
-        {
-            break (layout, uniformity);
+        let half_uniform = shape::half_uniform_phis(body, &uniformity);
+        let waterfalls = waterfall::find(body, &loops, &uniformity);
+        // Blocks change their numbers here, so only what is known of values lasts.
+        let divergent = uniformity.into_divergent_values();
+        let layout = layout::arrange(body, &dominators, &loops);
+        shape::face_branches_forward(body);
+        if !half_uniform.is_empty() {
+            half_uniform.into_iter().for_each(|phi| shape::define_half_uniform_phi(body, phi));
+        } else if !waterfalls.is_empty() {
+            waterfall::insert(body, waterfalls);
+        } else {
+            break (layout, divergent);
         }
     };
-    let steps = linearize::linearize(body, &layout, &uniformity);
-    let mut divergent: Vec<bool> =
-        body.insts.iter().map(|(value, _)| uniformity.is_divergent(value)).collect();
+    let steps = linearize::linearize(body, &layout, &divergent);
     loop_results::insert(body, &layout, &steps);
     divergent.resize(body.insts.len(), true);
     Plan { layout, steps, divergent }

@@ -4,18 +4,27 @@
 use smallvec::SmallVec;
 use wavec_analysis::flow::Loops;
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{Args, Body, Builder, Cast, Dense, Inst, IntPredicate, Op, Type, Value, space};
+use wavec_analysis::ir::{
+    Args, Body, Builder, Cast, Dense, Element, Inst, IntPredicate, Op, Type, Value, space,
+};
 use wavec_analysis::uniformity::Uniformity;
 
+type Positions = SmallVec<[usize; 2]>;
+
 /// The positions of the arguments that the hardware reads once for the whole wave.
-pub fn scalar_operands(body: &Body, value: Value) -> SmallVec<[usize; 2]> {
+pub fn scalar_operands(body: &Body, value: Value) -> Positions {
     let inst = &body[value];
+    let is_descriptor = |&arg: &Value| {
+        matches!(body[arg].ty, Type::Vector(Element::Int(32), 4 | 8) | Type::Ptr(space::BUFFER_RESOURCE))
+    };
     let name = match inst.op {
         Op::Intrinsic(Intrinsic::AMDGCN_S_BUFFER_LOAD) => return SmallVec::from_slice(&[0]),
         Op::Call(_) if body[inst.args[0]].block.is_some() || !body.is_constant(inst.args[0]) => {
             return SmallVec::from_slice(&[0]);
         }
-        Op::Intrinsic(intrinsic) if inst.args.len() > 2 => intrinsic.name(),
+        Op::Intrinsic(intrinsic) if inst.args.len() > 2 && inst.args.iter().any(is_descriptor) => {
+            intrinsic.name()
+        }
         _ => return SmallVec::new(),
     };
     let is = |ty: Type| move |&index: &usize| body[inst.args[index]].ty == ty;
@@ -34,28 +43,31 @@ pub fn scalar_operands(body: &Body, value: Value) -> SmallVec<[usize; 2]> {
     }
 }
 
-/// Returns whether the body changed.
-pub fn insert(body: &mut Body, loops: &Loops, uniformity: &Uniformity) -> bool {
-    let known = body.insts.len();
-    let varying = |body: &Body, value: Value| {
-        let mut operands = scalar_operands(body, value);
-        operands.retain(|index| {
-            body[value]
-                .block
-                .is_some_and(|user| uniformity.is_divergent_at(body, loops, body[value].args[*index], user))
-        });
-        operands
-    };
-    let mut needy = Vec::new();
+/// The instructions that need a loop, each with its operands that differ between lanes.
+pub fn find(body: &Body, loops: &Loops, uniformity: &Uniformity) -> Vec<(Value, Positions)> {
+    let mut found = Vec::new();
     for (block, contents) in body.blocks.iter() {
-        let operands = contents.insts.iter().map(|&value| (value, varying(body, value)));
-        let found: Vec<_> = operands.filter(|(_, operands)| !operands.is_empty()).collect();
-        needy.extend((!found.is_empty()).then_some((block, found)));
+        for &value in
+            contents.insts.iter().filter(|&&value| matches!(body[value].op, Op::Intrinsic(_) | Op::Call(_)))
+        {
+            let mut operands = scalar_operands(body, value);
+            operands.retain(|index| uniformity.is_divergent_at(body, loops, body[value].args[*index], block));
+            if !operands.is_empty() {
+                found.push((value, operands));
+            }
+        }
     }
-    for (block, found) in needy {
+    found
+}
+
+/// Gives a loop to each instruction from [`find`].
+pub fn insert(body: &mut Body, mut found: Vec<(Value, Positions)>) {
+    let known = body.insts.len();
+    found.sort_by_key(|&(value, _)| body[value].block);
+    let mut found = found.into_iter().peekable();
+    while let Some(block) = found.peek().and_then(|&(value, _)| body[value].block) {
         let insts = std::mem::take(&mut body[block].insts);
         let mut builder = Builder::new(body, block);
-        let mut found = found.into_iter().peekable();
         for value in insts {
             match found.next_if(|(next, _)| *next == value) {
                 Some((_, operands)) => wrap(&mut builder, value, &operands),
@@ -63,18 +75,14 @@ pub fn insert(body: &mut Body, loops: &Loops, uniformity: &Uniformity) -> bool {
             }
         }
     }
-    let changed = body.insts.len() > known;
-    if changed {
-        for value in (0..known).map(Value::from_index) {
-            if let (Op::ExtractValue, &[aggregate, index]) = (body[value].op, &body[value].args[..])
-                && let (Op::Build, Some(index)) = (body[aggregate].op, body.as_const(index))
-            {
-                body.replace(value, body[aggregate].args[index as usize]);
-            }
+    for value in (0..known).map(Value::from_index) {
+        if let (Op::ExtractValue, &[aggregate, index]) = (body[value].op, &body[value].args[..])
+            && let (Op::Build, Some(index)) = (body[aggregate].op, body.as_const(index))
+        {
+            body.replace(value, body[aggregate].args[index as usize]);
         }
-        body.sweep();
     }
-    changed
+    body.sweep();
 }
 
 fn wrap(builder: &mut Builder, value: Value, operands: &[usize]) {

@@ -9,6 +9,7 @@ use crate::optimize::{Facts, KnownBits};
 const MAX_DEPTH: u32 = 3;
 
 /// True if the instruction is worth an analysis of the whole body.
+#[inline]
 pub fn gains_from_known_bits(body: &Body, inst: &Inst) -> bool {
     match inst.op {
         Op::Binary(BinOp::UDiv | BinOp::SDiv | BinOp::URem | BinOp::SRem) => true,

@@ -35,7 +35,7 @@ pub fn place_lds(body: &mut Body, context: &Context) {
     }
     // Constant vectors and aggregates can hold them too.
     for value in (0..body.insts.len()).map(Value::from_index) {
-        if body[value].op == Op::Build {
+        if matches!(body[value].op, Op::Build) {
             body.resolve_args(value);
         }
     }

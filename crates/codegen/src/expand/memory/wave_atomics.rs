@@ -77,13 +77,18 @@ pub fn combinable(body: &Body, inst: &Inst) -> Option<(RmwOp, usize)> {
             matches!(body[inst.args[0]].ty, Type::Ptr(space::GLOBAL | space::LDS)).then_some((op, 1))?
         }
         Op::Intrinsic(intrinsic) if intrinsic.effects().writes() && inst.ty != Type::Void => {
-            let is_volatile = body.as_const(*inst.args.last()?)? >> 31 != 0;
-            let op = operation_named(intrinsic.name().split_once(".buffer.atomic.")?.1)?;
-            (regroups(op) && !is_volatile).then_some((op, 0))?
+            (buffer_operation(body, inst, intrinsic)?, 0)
         }
         _ => return None,
     };
     matches!(inst.ty, Type::I32 | Type::I64 | Type::F32 | Type::F64).then_some(found)
+}
+
+#[inline(never)]
+fn buffer_operation(body: &Body, inst: &Inst, intrinsic: Intrinsic) -> Option<RmwOp> {
+    let is_volatile = body.as_const(*inst.args.last()?)? >> 31 != 0;
+    let op = operation_named(intrinsic.name().split_once(".buffer.atomic.")?.1)?;
+    (regroups(op) && !is_volatile).then_some(op)
 }
 
 /// True if the program has picked a lane itself, as in `if (lane == 0)`. Only speed depends on this.

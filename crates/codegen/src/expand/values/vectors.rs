@@ -14,6 +14,7 @@ use crate::expand::legal::is_legal_type;
 const MAX_SELECTS: u32 = 4;
 
 /// True if the instruction needs its vectors in consecutive registers.
+#[inline]
 pub fn works_on_whole(body: &Body, inst: &Inst) -> bool {
     match inst.op {
         Op::Intrinsic(intrinsic) => is_target_specific(intrinsic, inst.ty),
@@ -112,7 +113,7 @@ impl Expander<'_> {
     /// the vector at once.
     pub fn is_inside_insert_chain(&self, body: &Body, value: Value) -> bool {
         let uses = self.uses[value.index()];
-        body[value].op == Op::InsertElement
+        matches!(body[value].op, Op::InsertElement)
             && uses.count == 1
             && uses.inserted_into
             && body.as_const(body[value].args[2]).is_some()

@@ -6,7 +6,7 @@
 mod emit;
 mod sum;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use wavec_analysis::flow::{DomTree, LoopId, Loops};
 use wavec_analysis::ir::{Args, BlockId, Body, Dense, Flags, Inst, Op, Type, Value, sign_extend, space};
@@ -79,15 +79,15 @@ pub(super) fn shape_addresses(
     context: &Context,
 ) {
     let target = context.target;
-    let numbering = Numbering::with_capacity(32);
+    let (numbering, room) = (Numbering::with_capacity(32), body.insts.len() / 16);
     let mut shaper = Shaper {
         emitter: Emitter { body, dom, numbering, loose: Vec::new(), block: Body::ENTRY, origin: None },
         view: View { loops, uniformity, known, block: Body::ENTRY },
         target,
         spare_vgprs: target.vgpr_budget(context.budget.max_waves) / 6,
-        groups: FxHashMap::default(),
-        members: FxHashMap::default(),
-        anchors: Vec::new(),
+        groups: FxHashMap::with_capacity_and_hasher(room, FxBuildHasher),
+        members: FxHashMap::with_capacity_and_hasher(room, FxBuildHasher),
+        anchors: Vec::with_capacity(room),
         inductions: FxHashMap::default(),
         new_phis: Vec::new(),
         spent: vec![[0; 2]; loops.len()],
@@ -109,6 +109,7 @@ pub(super) fn shape_addresses(
     place(body, &mut loose);
 }
 
+#[inline]
 pub(super) fn has_computed_address(body: &Body, access: Value) -> bool {
     let inst = &body[access];
     matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg(..)) && {

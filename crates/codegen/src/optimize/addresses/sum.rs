@@ -125,12 +125,14 @@ impl View<'_> {
     }
 
     pub fn read(&self, body: &Body, pointer: Value, goal: Goal) -> Address {
-        let address = Address { base: pointer, offset: Sum::default(), step: Sum::default(), counted: false };
-        let mut reader = Reader { body, view: *self, goal, address, in_step: false, steps_left: MAX_STEPS };
-        reader.read_pointer();
-        let mut address = reader.address;
-        for sum in [&mut address.offset, &mut address.step] {
-            sum.normalize(body[pointer].ty.bits());
+        let mut address =
+            Address { base: pointer, offset: Sum::default(), step: Sum::default(), counted: false };
+        Reader { body, view: *self, goal, address: &mut address, in_step: false, steps_left: MAX_STEPS }
+            .read_pointer();
+        let bits = body[pointer].ty.bits();
+        address.offset.normalize(bits);
+        if !address.step.is_zero() {
+            address.step.normalize(bits);
         }
         address
     }
@@ -160,7 +162,7 @@ struct Reader<'a> {
     body: &'a Body,
     view: View<'a>,
     goal: Goal,
-    address: Address,
+    address: &'a mut Address,
     /// What is read now belongs to the step.
     in_step: bool,
     steps_left: u32,
@@ -219,25 +221,34 @@ impl Reader<'_> {
         if extension != Extension::None && self.view.known.is_non_negative(value) {
             term.operand.extension = Extension::Either;
         }
+        if self.steps_left == 0 || !self.read_parts(term) {
+            self.sum().terms.push(term);
+        }
+    }
+
+    /// Returns whether taking the term apart serves the goal. If not, no parts stay in the sum.
+    fn read_parts(&mut self, term: Term) -> bool {
         let (terms, constant, stepped) = (self.sum().terms.len(), self.sum().constant, self.step_state());
-        if self.steps_left > 0 && self.take_apart(term).is_some() {
-            let (body, view, goal) = (self.body, self.view, self.goal);
-            let gains = constant != self.sum().constant || stepped != self.step_state();
-            let mut ranks = self.sum().terms[terms..].iter().map(|term| view.term_rank(body, term));
-            let gains = match goal {
-                _ if gains => true,
-                Goal::Constant | Goal::Base | Goal::Steps { ranks: false, .. } => false,
-                Goal::Ranks | Goal::Steps { .. } => {
-                    ranks.next().is_some_and(|first| ranks.any(|rank| rank != first))
+        if self.take_apart(term).is_none() {
+            return false;
+        }
+        let (body, view, goal) = (self.body, self.view, self.goal);
+        let gains = match goal {
+            Goal::Identity => true,
+            _ if constant != self.sum().constant || stepped != self.step_state() => true,
+            Goal::Constant | Goal::Base | Goal::Steps { ranks: false, .. } => false,
+            Goal::Ranks | Goal::Steps { .. } => match &self.sum().terms[terms..] {
+                [first, rest @ ..] if !rest.is_empty() => {
+                    let rank = view.term_rank(body, first);
+                    rest.iter().any(|term| view.term_rank(body, term) != rank)
                 }
-                Goal::Identity => true,
-            };
-            if gains {
-                return;
-            }
+                _ => false,
+            },
+        };
+        if !gains {
             self.sum().terms.truncate(terms);
         }
-        self.sum().terms.push(term);
+        gains
     }
 
     /// Changes whenever an induction variable is read.
@@ -335,13 +346,15 @@ impl Reader<'_> {
             BinOp::Add | BinOp::Sub | BinOp::Shl | BinOp::Mul => inst.flags,
             _ => return None,
         };
-        let [left, right] = [0, 1].map(|index| self.view.known.facts(inst.args[index]));
-        if extension != Extension::None && left.width != 0 && right.width != 0 {
-            flags |= Facts::proven_flags(op, left, right);
+        if extension == Extension::None {
+            return Some(extension);
+        }
+        let [left, right] = [0, 1].map(|index| self.view.known.entry(inst.args[index]));
+        if left.width != 0 && right.width != 0 && !flags.contains(Flags::NSW | Flags::NUW) {
+            flags |= Facts::proven_flags(op, *left, *right);
         }
         let (signed, unsigned) = (flags.contains(Flags::NSW), flags.contains(Flags::NUW));
         match extension {
-            Extension::None => Some(extension),
             Extension::Either if unsigned && matches!(op, BinOp::Add | BinOp::Or | BinOp::Shl) => {
                 Some(extension)
             }

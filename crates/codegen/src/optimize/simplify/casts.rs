@@ -11,7 +11,7 @@ impl Simplifier<'_> {
         if from == ty {
             return Some(source);
         }
-        if self.body[source].op == Op::Poison && (self.stage != Stage::Legal || cast == Bitcast) {
+        if self.is_poison(source) && (self.stage != Stage::Legal || cast == Bitcast) {
             return Some(self.poison(ty));
         }
         if let Op::Cast(first) = self.body[source].op

@@ -15,7 +15,7 @@ impl Simplifier<'_> {
             self.body[value].op = Op::ICmp(predicate);
             self.body[value].args.swap(0, 1);
         }
-        let (left, right) = (self.arg(value, 0), self.arg(value, 1));
+        let (left, right) = self.operands(value);
         if left == right {
             return Some(
                 self.constant(self.ty(value), matches!(predicate, Eq | Uge | Ule | Sge | Sle).into()),
@@ -82,7 +82,7 @@ impl Simplifier<'_> {
         if let Some(bits) = self.body.as_const(condition) {
             return Some(bits != 0);
         }
-        let branch = self.records[condition.index()].branch?;
+        let branch = self.body[self.records[condition.index()].last_user?].block?;
         let leads_here =
             |&side: &BlockId| self.body[side].preds.len() == 1 && self.dom.dominates(side, self.block);
         self.body[branch].succs.iter().position(leads_here).map(|side| side == 0)
@@ -102,7 +102,7 @@ impl Simplifier<'_> {
         }
         let (if_true, if_false) = (self.arg(value, 1), self.arg(value, 2));
         let legal = self.stage == Stage::Legal;
-        let is_free = |arm: Value| self.body[arm].op == Op::Poison || legal && self.body[arm].op == Op::Undef;
+        let is_free = |arm: Value| self.is_poison(arm) || legal && self.body.is_undefined(arm);
         match self.outcome(condition) {
             Some(holds) => return Some(if holds { if_true } else { if_false }),
             None if if_true == if_false || is_free(if_false) => return Some(if_true),
@@ -129,7 +129,7 @@ impl Simplifier<'_> {
             let condition = self.arg(branch, 0);
             match self.outcome(condition) {
                 Some(holds) => self.body[branch].args[0] = self.constant(Type::I1, holds.into()),
-                None => self.records[condition.index()].branch = Some(self.block),
+                None => self.records[condition.index()].last_user = Some(branch),
             }
         }
         self.decided_a_branch |= self.body.as_const(self.arg(branch, 0)).is_some();
@@ -137,8 +137,8 @@ impl Simplifier<'_> {
 
     pub(super) fn fold_phi(&mut self, phi: Value) -> Option<Value> {
         let inst = &self.body[phi];
-        let is_poison = |arg: Value| self.body[arg].op == Op::Poison;
-        let mut args = inst.args.iter().copied().filter(|&arg| arg != phi && !is_poison(arg));
+
+        let mut args = inst.args.iter().copied().filter(|&arg| arg != phi && !self.is_poison(arg));
         let Some(only) = args.next() else { return Some(self.poison(inst.ty)) };
         let is_above = |block| Some(block) != inst.block && self.dom.dominates(block, self.block);
         (args.all(|arg| arg == only) && self.body[only].block.is_none_or(is_above)).then_some(only)

@@ -10,13 +10,14 @@ const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 
 impl Simplifier<'_> {
     /// The rules that hold for vectors and floats too.
+    #[inline(always)]
     pub(super) fn fold_identity(&mut self, value: Value, op: BinOp) -> Option<Value> {
-        if op.is_commutative() && self.body.is_constant(self.arg(value, 0)) {
+        let ((mut left, mut right), ty) = (self.operands(value), self.ty(value));
+        if self.body.is_constant(left) && op.is_commutative() {
             self.body[value].args.swap(0, 1);
+            (left, right) = (right, left);
         }
-        let (left, right, ty) = (self.arg(value, 0), self.arg(value, 1), self.ty(value));
-        let width = ty.scalar().bits();
-        if self.body[left].op == Op::Poison || self.body[right].op == Op::Poison {
+        if self.is_poison(left) || self.is_poison(right) {
             // A legal body masks lanes and bits that are poison with `and` and `or`.
             return (self.stage != Stage::Legal).then(|| self.poison(ty));
         }
@@ -28,14 +29,15 @@ impl Simplifier<'_> {
             }
         }
         let bits = self.splat_constant(right)?;
-        let signless_zero = bits == 0 && self.body[value].flags.contains(Flags::NO_SIGNED_ZEROS);
+        let width = || ty.scalar().bits();
+        let signless_zero = || bits == 0 && self.body[value].flags.contains(Flags::NO_SIGNED_ZEROS);
         match (op, bits) {
             // Legalization may rely on a float operation to quieten or flush its argument.
             _ if self.stage == Stage::Legal && ty.scalar().is_float() => None,
             (Add | Sub | Or | Xor | Shl | LShr | AShr | FSub, 0) | (Mul | UDiv | SDiv, 1) => Some(left),
             (And | Mul, 0) => Some(right),
-            (And, _) if bits == bit_mask(width) => Some(left),
-            (FAdd, _) if bits == 1 << (width - 1) || signless_zero => Some(left),
+            (And, _) if bits == bit_mask(width()) => Some(left),
+            (FAdd, _) if bits == 1 << (width() - 1) || signless_zero() => Some(left),
             (FMul | FDiv, _) if Some(bits) == one(ty.scalar()) => Some(left),
             _ => None,
         }
@@ -45,19 +47,19 @@ impl Simplifier<'_> {
         if let Some(result) = self.fold_identity(value, op) {
             return Some(result);
         }
-        let (left, right, flags) = (self.arg(value, 0), self.arg(value, 1), self.body[value].flags);
+        let ((left, right), flags) = (self.operands(value), self.body[value].flags);
         let (a, b) = (self.facts(left), self.facts(right));
         if a.width == 0 {
             return None;
         }
-        let disjoint = a.possible() & b.possible() == 0;
+        let disjoint = || a.possible() & b.possible() == 0;
         match op {
             And if a.possible() & !b.ones == 0 => return Some(left),
             And if b.possible() & !a.ones == 0 => return Some(right),
             Or if b.possible() & !a.ones == 0 => return Some(left),
             Or if a.possible() & !b.ones == 0 => return Some(right),
-            Or if disjoint && a.width > 1 => self.body[value].flags |= Flags::DISJOINT,
-            Xor if disjoint => return Some(self.binary(Or, left, right, Flags::DISJOINT)),
+            Or if disjoint() && a.width > 1 => self.body[value].flags |= Flags::DISJOINT,
+            Xor if disjoint() => return Some(self.binary(Or, left, right, Flags::DISJOINT)),
             URem if a.unsigned_max() < b.unsigned_min() => return Some(left),
             SDiv if a.min >= 0 && b.min >= 0 => return Some(self.binary(UDiv, left, right, flags)),
             SRem if a.min >= 0 && b.min >= 0 => return Some(self.binary(URem, left, right, flags)),
@@ -69,7 +71,7 @@ impl Simplifier<'_> {
             None if op == Or && self.stage == Stage::Legal => self.move_offset_out(value),
             None => self.cancel(op, left, right),
         };
-        folded.or_else(|| self.narrow(value, op))
+        if folded.is_none() && a.width == 64 { self.narrow(value, op) } else { folded }
     }
 
     fn fold_with_constant(&mut self, op: BinOp, flags: Flags, left: Value, bits: u64) -> Option<Value> {
@@ -141,6 +143,7 @@ impl Simplifier<'_> {
     }
 
     /// Matches a value plus a constant, however it is spelled, with the wrap flags of that sum.
+    #[inline]
     pub(super) fn as_offset(&self, value: Value) -> Option<(Value, u64, Flags)> {
         let flags = self.body[value].flags;
         match self.with_constant(value, Add) {
@@ -211,7 +214,7 @@ impl Simplifier<'_> {
     /// Turns `a | (b | constant)` into `(a | b) | constant`, where all are disjoint and `a | b` is there.
     fn move_offset_out(&mut self, value: Value) -> Option<Value> {
         let is_disjoint = |value: Value| self.body[value].flags.contains(Flags::DISJOINT);
-        let (left, right, ty) = (self.arg(value, 0), self.arg(value, 1), self.ty(value));
+        let ((left, right), ty) = (self.operands(value), self.ty(value));
         let (rest, offset) = [(left, right), (right, left)].into_iter().find_map(|(other, sum)| {
             let (base, offset) =
                 self.with_constant(sum, Or).filter(|_| is_disjoint(value) && is_disjoint(sum))?;
@@ -232,7 +235,7 @@ impl Simplifier<'_> {
                 _ => demanded & !facts.zeros == 0,
             }
         };
-        let (left, right) = (self.arg(value, 0), self.arg(value, 1));
+        let (left, right) = self.operands(value);
         is_neutral(right).then_some(left).or_else(|| is_neutral(left).then_some(right))
     }
 
@@ -277,13 +280,11 @@ impl Simplifier<'_> {
     }
 
     /// Does in 32 bits the 64-bit arithmetic whose values fit.
+    #[inline(never)]
     fn narrow(&mut self, value: Value, op: BinOp) -> Option<Value> {
-        if self.ty(value) != Type::I64 {
-            return None;
-        }
-        let (left, right) = (self.arg(value, 0), self.arg(value, 1));
+        let (left, right) = self.operands(value);
         let (a, b) = (self.facts(left), self.facts(right));
-        let result = super::Facts::binary(op, self.body[value].flags, a, b);
+        let result = super::Facts::binary(op, self.body[value].flags, &a, &b);
         let shifts = matches!(op, Shl | LShr | AShr);
         let extension = match op {
             _ if shifts && b.unsigned_max() >= 32 => return None,
@@ -306,6 +307,7 @@ impl Simplifier<'_> {
     }
 
     /// The bits of a constant scalar, or of a vector that repeats one.
+    #[inline]
     fn splat_constant(&self, value: Value) -> Option<u64> {
         let inst = &self.body[value];
         match inst.op {

@@ -72,7 +72,7 @@ impl Simplifier<'_> {
 
     fn note_access(&mut self, value: Value) {
         let pointer = self.arg(value, 0);
-        self.records[pointer.index()].access = Some(value);
+        self.records[pointer.index()].last_user = Some(value);
         self.records[value.index()].state = self.memory.seen_through(self.ty(pointer));
     }
 
@@ -89,7 +89,7 @@ impl Simplifier<'_> {
 
     fn last_seen(&mut self, load: Value) -> Option<Value> {
         let (pointer, ty) = (self.arg(load, 0), self.ty(load));
-        let access = self.records[pointer.index()].access?;
+        let access = self.records[pointer.index()].last_user?;
         if self.records[access.index()].state != self.memory.seen_through(self.ty(pointer))
             || !self.is_available(access)
         {
@@ -113,10 +113,10 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn fold_address(&mut self, value: Value) -> Option<Value> {
-        let (base, offset, ty) = (self.arg(value, 0), self.arg(value, 1), self.ty(value));
+        let ((base, offset), ty) = (self.operands(value), self.ty(value));
         let (index_type, legal) = (self.ty(offset), self.stage == Stage::Legal);
-        let is_number = legal && ty.bits() == index_type.bits();
-        match (self.body.as_const(base).filter(|_| is_number), self.body.as_const(offset)) {
+        let address = self.body.as_const(base).filter(|_| legal && ty.bits() == index_type.bits());
+        match (address, self.body.as_const(offset)) {
             (_, Some(0)) => Some(base),
             (Some(address), Some(bytes)) => Some(self.constant(ty, address.wrapping_add(bytes))),
             // An LDS variable is a number by now, and belongs in the immediate.

@@ -10,10 +10,12 @@ mod intrinsics;
 mod memory;
 mod vectors;
 
+use std::mem::discriminant;
+
 use wavec_analysis::flow::DomTree;
 use wavec_analysis::intrinsics::Effects;
 use wavec_analysis::ir::{
-    BinOp, BlockId, Body, CallingConvention, Cast, Dense, Flags, Inst, Op, Origin, Type, Value,
+    Args, BinOp, BlockId, Body, CallingConvention, Cast, Dense, Flags, Inst, Op, Origin, Type, Value,
 };
 
 use super::facts::Facts;
@@ -40,12 +42,10 @@ struct Record {
     uses: u32,
     /// For a result that depends on memory or on the active lanes, the state that it was found in.
     state: u32,
-    /// It follows from a kernel's arguments alone, so the scalar unit will compute it.
+    /// In a legal body: it follows from a kernel's arguments alone, so the scalar unit will compute it.
     is_scalar: bool,
-    /// For a condition, the last block that branches on it.
-    branch: Option<BlockId>,
-    /// For a pointer, the last plain load or store through it.
-    access: Option<Value>,
+    /// For a condition, the last branch on it. For a pointer, the last plain load or store through it.
+    last_user: Option<Value>,
 }
 
 struct Simplifier<'a> {
@@ -76,11 +76,8 @@ pub(super) fn simplify(body: &mut Body, dom: &DomTree, context: &Context, stage:
     records.resize(body.insts.len(), Record::default());
     let is_kernel = body.signature().convention == CallingConvention::Kernel;
     body.params.iter().for_each(|param| records[param.index()].is_scalar = is_kernel);
-    let mut placed = 0;
-    for value in body.placed() {
-        placed += 1;
-        body[value].args.iter().for_each(|arg| records[arg.index()].uses += 1);
-    }
+    body.placed().for_each(|value| body[value].args.iter().for_each(|arg| records[arg.index()].uses += 1));
+    let placed = body.blocks.values().map(|block| block.insts.len()).sum();
     let mut simplifier = Simplifier {
         known: KnownBits::of_operands(body, context),
         numbering: Numbering::with_capacity(placed),
@@ -91,7 +88,7 @@ pub(super) fn simplify(body: &mut Body, dom: &DomTree, context: &Context, stage:
         dom,
         stage,
         block: Body::ENTRY,
-        kept: Vec::new(),
+        kept: Vec::with_capacity(placed),
         origin: None,
         depth: 0,
         decided_a_branch: false,
@@ -120,8 +117,8 @@ impl Simplifier<'_> {
             }
         }
         self.memory.leave(block);
-        std::mem::swap(&mut self.body[block].insts, &mut self.kept);
-        self.kept.clear();
+        self.body[block].insts.clear();
+        self.body[block].insts.append(&mut self.kept);
     }
 
     /// Keeps or removes `value` and returns it, or returns what replaces it.
@@ -143,8 +140,9 @@ impl Simplifier<'_> {
             return twin;
         }
         let inst = &self.body[value];
-        self.records[value.index()].is_scalar = matches!(inst.op, Op::Binary(_) | Op::Cast(_))
-            && inst.args.iter().all(|&arg| self.is_scalar(arg));
+        if self.stage == Stage::Legal && matches!(inst.op, Op::Binary(_) | Op::Cast(_)) {
+            self.records[value.index()].is_scalar = inst.args.iter().all(|&arg| self.is_scalar(arg));
+        }
         self.kept.push(value);
         value
     }
@@ -152,7 +150,9 @@ impl Simplifier<'_> {
     fn fold(&mut self, value: Value) -> Option<Value> {
         let inst = &self.body[value];
         let (op, ty, flags) = (inst.op, inst.ty, inst.flags);
-        if let Some(constant) = self.fold_constants(value) {
+        if inst.args.first().is_some_and(|&first| self.body[first].block.is_none())
+            && let Some(constant) = self.fold_constants(value)
+        {
             return Some(constant);
         }
         if self.depth > MAX_DEPTH {
@@ -183,15 +183,16 @@ impl Simplifier<'_> {
         }
     }
 
+    #[inline(never)]
     fn fold_constants(&mut self, value: Value) -> Option<Value> {
         let body = &*self.body;
         let is_plain =
             |&arg: &Value| body[arg].block.is_none() && matches!(body[arg].op, Op::Const(_) | Op::Build);
         let inst = &body[value];
-        if inst.args.is_empty() || !inst.args.iter().all(is_plain) {
+        if !inst.args.iter().all(is_plain) {
             return None;
         }
-        let (op, ty, args) = (inst.op, inst.ty, inst.args.clone());
+        let (op, ty, args) = (inst.op, inst.ty, Args::from_slice(&inst.args));
         let result = wavec_analysis::eval::fold(self.body, op, ty, &args)?;
         self.catch_up();
         Some(result)
@@ -221,6 +222,7 @@ impl Simplifier<'_> {
     }
 
     /// Weakens what `twin` promises to what `value` does, unless known facts rest on the difference.
+    #[inline(never)]
     fn reconcile(&mut self, twin: Value, value: Value) -> bool {
         let (flags, notes) = (self.body[value].flags, self.body[value].notes);
         let other = &self.body[twin];
@@ -237,6 +239,7 @@ impl Simplifier<'_> {
         true
     }
 
+    #[inline]
     fn is_available(&self, value: Value) -> bool {
         self.body[value]
             .block
@@ -267,13 +270,16 @@ impl Simplifier<'_> {
     }
 
     /// The value that computes this already, if there is one.
+    #[inline(never)]
     fn existing(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         self.numbering.find(self.body, op, ty, args).0.filter(|&value| self.is_available(value))
     }
 
     fn catch_up(&mut self) {
-        self.known.catch_up(self.body);
-        self.records.resize(self.body.insts.len(), Record::default());
+        if self.records.len() < self.body.insts.len() {
+            self.known.catch_up(self.body);
+            self.records.resize(self.body.insts.len(), Record::default());
+        }
     }
 
     fn make(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
@@ -315,36 +321,56 @@ impl Simplifier<'_> {
         if self.ty(value) == ty { value } else { self.make(Op::Cast(cast), ty, &[value], Flags::empty()) }
     }
 
+    #[inline(always)]
     fn facts(&self, value: Value) -> Facts {
         self.known.facts(value)
     }
 
+    #[inline(always)]
     fn ty(&self, value: Value) -> Type {
         self.body[value].ty
     }
 
+    #[inline(always)]
     fn arg(&self, value: Value, index: usize) -> Value {
         self.body[value].args[index]
     }
 
+    #[inline]
     fn is_scalar(&self, value: Value) -> bool {
         self.records[value.index()].is_scalar || matches!(self.body[value].op, Op::Const(_))
     }
 
+    #[inline]
     fn has_one_use(&self, value: Value) -> bool {
         self.records[value.index()].uses <= 1
     }
 
     /// The first argument of `value`, if it is this operation.
+    #[inline(always)]
     fn operand_of(&self, value: Value, op: Op) -> Option<Value> {
-        (self.body[value].op == op).then(|| self.arg(value, 0))
+        let inst = &self.body[value];
+        (discriminant(&inst.op) == discriminant(&op) && inst.op == op).then(|| inst.args[0])
     }
 
+    #[inline(always)]
+    fn operands(&self, value: Value) -> (Value, Value) {
+        let args = &self.body[value].args[..2];
+        (args[0], args[1])
+    }
+
+    #[inline]
+    fn is_poison(&self, value: Value) -> bool {
+        matches!(self.body[value].op, Op::Poison)
+    }
+
+    #[inline(always)]
     fn operands_of(&self, value: Value, op: BinOp) -> Option<(Value, Value)> {
-        self.operand_of(value, Op::Binary(op)).map(|left| (left, self.arg(value, 1)))
+        matches!(self.body[value].op, Op::Binary(own) if own == op).then(|| self.operands(value))
     }
 
     /// Matches `left op constant`.
+    #[inline(always)]
     fn with_constant(&self, value: Value, op: BinOp) -> Option<(Value, u64)> {
         let (left, right) = self.operands_of(value, op)?;
         Some((left, self.body.as_const(right)?))

@@ -85,12 +85,11 @@ pub(super) fn unroll_loops(
     room: &mut u64,
     remarks: &mut Vec<Remark>,
 ) -> bool {
+    let has_trip_count = loops.ids().any(|id| loops.max_trip_count(body, dom, id).is_some());
     let wanted = |id: LoopId| {
-        options.overlap_loads && loops.blocks(id).len() == 1
-            || request(body, loops, id, options).is_some()
-            || loops.max_trip_count(body, dom, id).is_some()
+        options.overlap_loads && loops.blocks(id).len() == 1 || request(body, loops, id, options).is_some()
     };
-    if !loops.ids().any(wanted) {
+    if !has_trip_count && !loops.ids().any(wanted) {
         return false;
     }
     let mut plans: Vec<Plan> = Vec::new();
@@ -100,7 +99,10 @@ pub(super) fn unroll_loops(
     for &block in loops.order() {
         if let Some(id) = loops.innermost(block) {
             contents[id.index()].add_block(body, block);
-            contents[id.index()].vanishing += vanishing_size(body, loops, id, block, &mut follows_counter);
+            if has_trip_count {
+                contents[id.index()].vanishing +=
+                    vanishing_size(body, loops, id, block, &mut follows_counter);
+            }
         }
     }
     for id in loops.ids() {
@@ -174,7 +176,7 @@ fn vanishing_size(
             }
             _ => false,
         };
-        if follows || inst.op == Op::PtrAdd && is_known(&inst.args[1]) {
+        if follows || matches!(inst.op, Op::PtrAdd) && is_known(&inst.args[1]) {
             total += u64::from(size(body, value));
         }
         follows_counter[value.index()] = follows;
@@ -211,7 +213,7 @@ impl Contents {
             if matches!(inst.op, Op::Load(_)) && body[inst.args[0]].ty == Type::Ptr(space::GLOBAL) {
                 self.loaded = self.loaded.saturating_add(inst.ty.dwords());
             }
-            self.indexes_private |= inst.op == Op::PtrAdd
+            self.indexes_private |= matches!(inst.op, Op::PtrAdd)
                 && matches!(body[inst.args[0]].op, Op::Alloca { .. })
                 && !body.is_constant(inst.args[1]);
             if effects.is_no_duplicate() {
