@@ -74,7 +74,7 @@ impl Candidate {
             .union(OpFlags::READS_M0)
             .union(OpFlags::WRITES_M0);
         let (isa, info) = (&inst.isa, inst.isa.op.info());
-        let (mut operands, (can_be_x, can_be_y)) = (inst.operands, dual_roles(target, isa));
+        let mut operands = inst.operands;
         if info.flags.intersects(OpFlags::READS_VCC | OpFlags::READS_SCC) {
             operands.src[3] = if info.flags.contains(OpFlags::READS_VCC) { Span::VCC } else { Span::SCC };
         }
@@ -109,8 +109,14 @@ impl Candidate {
         let latency = [latency(operands.dst[0]), latency(operands.dst[1])];
         let distance = if matches!(isa.mods.variant, Variant::Dpp { .. }) { 3 } else { 0 };
         let may_stall = is_rdna || info.format.is_valu();
-        let digest = |spans: &[Span]| spans.iter().fold(0, |digest, span| digest | span.digest());
-        let (reads, writes) = (digest(&operands.src), digest(&operands.dst));
+        let digest = |spans: &[Span]| {
+            spans.iter().filter(|span| !span.is_empty()).fold(0, |digest, span| digest | span.digest())
+        };
+        // No search looks at a fence.
+        let (reads, writes, (can_be_x, can_be_y)) = match is_fence {
+            true => (0, 0, (false, false)),
+            false => (digest(&operands.src), digest(&operands.dst), dual_roles(target, isa)),
+        };
         Candidate { operands, reads, writes, latency, distance, may_stall, can_be_x, can_be_y, is_fence }
     }
 
@@ -179,10 +185,17 @@ impl Window<'_> {
     /// True if the instruction depends on none before it. It may still overwrite a source of the first.
     #[inline]
     fn is_independent(&self, at: usize) -> bool {
-        let (first, later) = (&self.candidates[0], &self.candidates[at]);
-        let feeds = |earlier: &Candidate| earlier.writes_source_of(later) || earlier.writes_result_of(later);
-        !self.candidates[1..at].iter().rev().any(|between| feeds(between) || later.writes_source_of(between))
-            && !feeds(first)
+        let later = &self.candidates[at];
+        // The nearest one is the likeliest to be in the way.
+        for (position, earlier) in self.candidates[..at].iter().enumerate().rev() {
+            if earlier.writes_source_of(later)
+                || earlier.writes_result_of(later)
+                || later.writes_source_of(earlier) && position > 0
+            {
+                return false;
+            }
+        }
+        true
     }
 
     fn move_forward(&mut self, from: usize, to: usize) {

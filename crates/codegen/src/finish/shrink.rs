@@ -35,18 +35,22 @@ pub fn shrink(stream: &mut Stream) {
     let target = stream.target;
     for block in &mut stream.blocks {
         for inst in &mut block.insts {
-            if let Some(shorter) = shorter_form(target, &inst.isa) {
-                inst.replace(shorter);
+            if let Some(shorter) = &shorter_form(target, &inst.isa)
+                && inst.isa.mods.is_plain()
+            {
+                inst.replace(*shorter);
             }
         }
     }
 }
 
+/// The result holds only for an instruction without modifiers.
 #[inline]
 fn shorter_form(target: Target, inst: &Inst) -> Option<Inst> {
     match inst.op.format() {
-        _ if !inst.mods.is_plain() => None,
-        _ if matches!(inst.op, Op::S_MOV_B32 | Op::V_MOV_B32) => shrink_move(target, inst),
+        Format::Sop1 | Format::Vop1 if matches!(inst.op, Op::S_MOV_B32 | Op::V_MOV_B32) => {
+            shrink_move(target, inst)
+        }
         Format::Sop2 | Format::Sopc => shrink_scalar(target, inst),
         Format::Vop2 | Format::Vopc if !is_vgpr(inst.src[1]) && is_vgpr(inst.src[0]) => {
             swapped(target, inst).filter(|inst| is_short(target, inst))

@@ -2,6 +2,8 @@
 //!
 //! An IR block becomes one logical block, with a linear one before it if it sets `exec`.
 
+use std::mem::take;
+
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use wavec_analysis::intrinsics::Intrinsic;
@@ -10,7 +12,7 @@ use wavec_isa::Feature;
 
 use super::Selector;
 use super::masks::{AND, AND_NOT, MOV, Meaning, OR, State, Variable};
-use crate::mir::{Bank, Block, Condition, Operand, Phi, Temp, Terminator};
+use crate::mir::{Bank, Block, Condition, Inst, Operand, Phi, Temp, Terminator};
 use crate::wave::{Entry, Plan, Step};
 
 #[derive(Clone, Copy)]
@@ -24,12 +26,13 @@ pub struct OpenLoop {
 }
 
 /// What the walk keeps about one IR block.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Site {
     /// Its first and its logical machine block.
     first: u32,
     logical: u32,
-    /// For each linear edge into it so far, the source and the mask variables.
+    /// For each linear edge into it so far, the source and the mask variables. Those of the last
+    /// edges are left out if there are none.
     linear_preds: SmallVec<[u32; 2]>,
     arrivals: Vec<State>,
     logical_preds: SmallVec<[u32; 2]>,
@@ -53,12 +56,13 @@ pub struct Control {
 
 impl Control {
     pub fn new(body: &Body, plan: &Plan) -> Control {
-        let mut sites = vec![Site::default(); plan.steps.len()];
         let mut next = 0;
-        for (site, step) in sites.iter_mut().zip(&plan.steps) {
-            (site.first, site.logical) = (next, next + u32::from(step.entry != Entry::Inherit));
-            next = site.logical + 1;
-        }
+        let site = |step: &Step| {
+            let (first, logical) = (next, next + u32::from(step.entry != Entry::Inherit));
+            next = logical + 1;
+            Site { first, logical, ..Site::default() }
+        };
+        let mut sites: Vec<Site> = plan.steps.iter().map(site).collect();
         for (index, pred) in body.blocks.values().flat_map(|block| block.preds.iter().enumerate()) {
             sites[pred.index()].pred_index = index;
         }
@@ -70,14 +74,19 @@ impl Control {
     }
 
     fn find_carried_variables(&mut self, body: &Body, plan: &Plan) {
-        let is_loop_mask =
-            |value: Value| body[value].op == ir::Op::Native(Native::LoopResult) && body[value].ty == Type::I1;
+        let is_mask_result =
+            |inst: &ir::Inst| matches!(inst.op, ir::Op::Native(Native::LoopResult)) && inst.ty == Type::I1;
+        let is_loop_mask = |value: Value| is_mask_result(&body[value]);
+        let has_loop_masks = body.insts.values().any(is_mask_result);
         let mut writes = Vec::new();
         let mut loop_masks = Vec::new();
         for (id, block) in body.blocks.iter() {
             let index = id.index() as u32;
             if plan.steps[id.index()].entry == Entry::Gather {
                 writes.extend(block.preds.iter().map(|pred| (pred.index() as u32, waiting_at(index))));
+            }
+            if !has_loop_masks {
+                continue;
             }
             for &value in &block.insts {
                 loop_masks.extend(is_loop_mask(value).then_some((index, value)));
@@ -96,6 +105,10 @@ impl Control {
         }
     }
 
+    pub fn machine_blocks(&self) -> usize {
+        self.sites.last().map_or(0, |site| site.logical as usize + 1)
+    }
+
     pub fn loop_mask(&self, value: Value) -> Variable {
         Variable {
             meaning: Meaning::Value(value),
@@ -108,7 +121,7 @@ impl Control {
     }
 
     pub fn suspend_loops(&mut self) -> Vec<OpenLoop> {
-        std::mem::take(&mut self.loops)
+        take(&mut self.loops)
     }
 
     pub fn resume_loops(&mut self, loops: Vec<OpenLoop>) {
@@ -122,6 +135,10 @@ fn waiting_at(block: u32) -> Variable {
 
 fn id(block: u32) -> BlockId {
     BlockId::from_index(block as usize)
+}
+
+fn number(block: BlockId) -> u32 {
+    block.index() as u32
 }
 
 impl Selector<'_> {
@@ -142,50 +159,69 @@ impl Selector<'_> {
                 (self.site(block - 1).logical, Temp(self.function.temps.len() as u32));
             self.control.loops.push(OpenLoop { preheader, latch, first_temp });
         }
-        let template = Block {
-            divergent: step.waiting.is_some(),
-            loop_depth: place.depth,
-            origin: self.origin,
-            ..Block::default()
-        };
+        let Site { logical: own, linear_preds, arrivals, logical_preds, .. } =
+            &mut self.control.sites[block as usize];
+        let (own, origin) = (*own, self.origin);
+        let (mut linear_preds, mut arrivals, logical_preds) =
+            (take(linear_preds), take(arrivals), take(logical_preds));
+        let (divergent, loop_depth) = (step.waiting.is_some(), place.depth);
         // The code that parts the lanes belongs to the branch.
         if let Entry::Arm { branch, .. } = step.entry {
             self.origin = self.body[self.body.terminator(id(branch))].origin;
         }
-        let mut first = Block {
-            origin: self.origin,
-            linear_preds: std::mem::take(&mut self.site(block).linear_preds),
-            ..template.clone()
-        };
-        let arrivals = std::mem::take(&mut self.site(block).arrivals);
-        self.join_masks(&arrivals, &mut first.phis);
+        let mut phis = Vec::new();
+        self.masks.state.clear();
+        if !arrivals.is_empty() {
+            arrivals.resize(linear_preds.len(), State::new());
+            self.join_masks(&arrivals, &mut phis);
+        }
         for variable in self.site(block).carried.clone() {
-            let phi = self.mask_phi(smallvec![self.masks.current(variable)], &mut first.phis);
+            let phi = self.mask_phi(smallvec![self.masks.current(variable)], &mut phis);
             self.masks.write(variable, phi);
         }
-        let mut logical = first;
         if step.entry != Entry::Inherit {
             self.set_exec(step.entry);
-            let own = self.site(block).logical;
-            logical.terminator = match step.waiting.filter(|_| step.skips) {
+            let terminator = match step.waiting.filter(|_| step.skips) {
                 Some(waiting) => {
                     let taken = self.linear_edge(own - 1, waiting);
                     Terminator::Branch { condition: Condition::ExecZero, taken, otherwise: own }
                 }
                 None => Terminator::Jump(own),
             };
-            logical.insts = std::mem::take(&mut self.insts);
-            self.function.blocks.push(logical);
-            self.origin = template.origin;
-            logical = Block { linear_preds: smallvec![own - 1], ..template };
+            let insts = self.take_insts();
+            self.function.blocks.push(Block {
+                phis: take(&mut phis),
+                insts,
+                terminator,
+                linear_preds: std::mem::replace(&mut linear_preds, smallvec![own - 1]),
+                divergent,
+                loop_depth,
+                origin: self.origin,
+                ..Block::default()
+            });
+            self.origin = origin;
         }
-        logical.is_logical = true;
-        logical.logical_preds = std::mem::take(&mut self.site(block).logical_preds);
-        logical.loop_end = place.latch.map(|latch| self.site(latch).logical);
-        self.define_phis(&mut logical);
-        self.function.blocks.push(logical);
+        self.define_phis(place.latch.is_some(), &mut phis);
+        let loop_end = place.latch.map(|latch| self.site(latch).logical);
+        self.function.blocks.push(Block {
+            phis,
+            linear_preds,
+            logical_preds,
+            is_logical: true,
+            divergent,
+            loop_depth,
+            loop_end,
+            origin,
+            ..Block::default()
+        });
         self.insts.reserve(self.body[id(block)].insts.len() * 3 / 2);
         self.m0 = None;
+    }
+
+    /// The instructions so far. Those of a short block are copied, so that it keeps no spare room.
+    fn take_insts(&mut self) -> Vec<Inst> {
+        const SHORT_BLOCK: usize = 64;
+        if self.insts.len() <= SHORT_BLOCK { self.insts.split_off(0) } else { take(&mut self.insts) }
     }
 
     fn set_exec(&mut self, entry: Entry) {
@@ -205,17 +241,20 @@ impl Selector<'_> {
 
     /// Records an edge from a machine block to an IR block, and returns the machine block it enters.
     fn linear_edge(&mut self, from: u32, to: u32) -> u32 {
-        let state = self.masks.state.clone();
-        let site = self.site(to);
+        let site = &mut self.control.sites[to as usize];
+        if !self.masks.state.is_empty() {
+            site.arrivals.resize(site.linear_preds.len(), State::new());
+            site.arrivals.push(self.masks.state.clone());
+        }
         site.linear_preds.push(from);
-        site.arrivals.push(state);
         site.first
     }
 
-    fn define_phis(&mut self, logical: &mut Block) {
+    fn define_phis(&mut self, is_header: bool, phis: &mut Vec<Phi>) {
         let (block, body) = (self.block, self.body);
-        let inputs = std::mem::take(&mut self.site(block).phi_inputs);
+        let inputs = take(&mut self.site(block).phi_inputs);
         let count = body.phis(id(block)).count();
+        phis.reserve_exact(count);
         let is_direct = self.step(block).entry == Entry::Inherit;
         for (index, phi) in body.phis(id(block)).enumerate() {
             let src: SmallVec<[Operand; 2]> = inputs.iter().skip(index).step_by(count).copied().collect();
@@ -229,10 +268,10 @@ impl Selector<'_> {
                     || is_direct
                         && !self.plan.is_divergent(phi)
                         && !src.iter().any(|operand| operand.is_vector())
-                        && (logical.loop_end.is_none() || !self.needs_vector_unit(phi, 0));
+                        && (!is_header || !self.needs_vector_unit(phi, 0));
                 let dst =
                     self.function.new_temp(if is_scalar { Bank::Sgpr } else { Bank::Vgpr }, self.size(ty));
-                logical.phis.push(Phi { dst, src, origin: body[phi].origin });
+                phis.push(Phi { dst, src, origin: body[phi].origin });
                 Operand::Temp(dst)
             };
             self.values.set(phi, result);
@@ -261,10 +300,9 @@ impl Selector<'_> {
     pub(super) fn leave_block(&mut self) {
         let (block, body, step) = (self.block, self.body, self.step(self.block));
         let (own, terminator) = (self.site(block).logical, body.terminator(id(block)));
-        let succs: SmallVec<[u32; 2]> =
-            body[id(block)].succs.iter().map(|succ| succ.index() as u32).collect();
-        if let [succ] = succs[..] {
-            self.feed_phis(succ);
+        let succs = &body[id(block)].succs[..];
+        if let &[succ] = succs {
+            self.feed_phis(number(succ));
         }
         if step.masked {
             let condition = self.args(terminator)[0];
@@ -274,7 +312,8 @@ impl Selector<'_> {
         if step.saves_exec {
             self.site(block).saved_exec = self.copy(self.masks.exec, Bank::Sgpr, self.masks.dwords);
         }
-        for (index, &succ) in succs.iter().enumerate() {
+        let mut logical_succs = SmallVec::new();
+        for (index, succ) in succs.iter().copied().map(number).enumerate() {
             if self.step(succ).entry == Entry::Gather {
                 let lanes = if step.masked {
                     self.active_lanes(self.args(terminator)[0], index == 0)
@@ -285,13 +324,14 @@ impl Selector<'_> {
                 self.masks.write(waiting_at(succ), joined);
             }
             self.site(succ).logical_preds.push(own);
+            logical_succs.push(self.site(succ).logical);
         }
-        let exit = match (step.next, &succs[..]) {
+        let exit = match (step.next, succs) {
             (Some(header), _) if header <= block => self.close_loop(header),
             (Some(next), _) => Terminator::Jump(self.linear_edge(own, next)),
             (None, &[if_true, if_false]) => {
                 let condition = self.branch_condition(self.args(terminator)[0]);
-                let (taken, otherwise) = (self.linear_edge(own, if_true), self.linear_edge(own, if_false));
+                let [taken, otherwise] = [if_true, if_false].map(|succ| self.linear_edge(own, number(succ)));
                 Terminator::Branch { condition, taken, otherwise }
             }
             (None, _) if body[terminator].op == ir::Op::Ret => self.ret(terminator),
@@ -303,9 +343,9 @@ impl Selector<'_> {
         if let ir::Op::Foreign(keyword) = body[terminator].op {
             self.unsupported(&format!("`{keyword}`"));
         }
-        let logical_succs = succs.iter().map(|&succ| self.site(succ).logical).collect();
+        let insts = self.take_insts();
         let done = &mut self.function.blocks[own as usize];
-        (done.insts, done.terminator) = (std::mem::take(&mut self.insts), exit);
+        (done.insts, done.terminator) = (insts, exit);
         (done.logical_succs, done.origin) = (logical_succs, self.origin);
     }
 
@@ -361,8 +401,7 @@ impl Selector<'_> {
         self.control.loops.pop();
         let own = self.site(self.block).logical;
         let site = self.site(header);
-        let (first, carried, inputs) =
-            (site.first, std::mem::take(&mut site.carried), std::mem::take(&mut site.phi_inputs));
+        let (first, carried, inputs) = (site.first, take(&mut site.carried), take(&mut site.phi_inputs));
         let sources = carried.iter().map(|&variable| self.masks.current(variable)).chain(inputs);
         let block = &mut self.function.blocks[first as usize];
         block.phis.iter_mut().zip(sources).for_each(|(phi, source)| phi.src.push(source));

@@ -1,14 +1,16 @@
 //! Appends machine instructions, and makes their operands legal.
 
 use rustc_hash::FxHashMap;
-use wavec_analysis::ir::{Type, bit_mask};
+use smallvec::SmallVec;
+use wavec_analysis::ir::{Body, Type, bit_mask};
 use wavec_isa::{
-    Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Slot, fits_literal, is_inline_constant,
+    Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Shape, Slot, Variant, fits_literal,
+    is_inline_constant,
 };
 
 use super::Selector;
 use super::values::Operands;
-use crate::mir::{Bank, Inst, Opcode, Operand, Slice, Temp};
+use crate::mir::{Bank, Inst, Memory, Opcode, Operand, Slice, Temp};
 
 /// Something computed from an operand, which later instructions can share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,7 +23,6 @@ pub enum Derived {
     Descriptor,
 }
 
-#[derive(Default)]
 pub struct Copies {
     /// Each result, with the last IR block that may use it.
     cache: FxHashMap<(Operand, Derived), (Operand, u32)>,
@@ -30,7 +31,35 @@ pub struct Copies {
     dwords: Vec<Operand>,
 }
 
+impl Copies {
+    pub fn new(body: &Body) -> Copies {
+        let count = body.insts.len();
+        Copies {
+            cache: FxHashMap::default(),
+            collected: Vec::with_capacity(count),
+            dwords: Vec::with_capacity(count / 4),
+        }
+    }
+}
+
+/// `SmallVec::from_slice`, without a call of `memcpy` for a few operands.
+#[inline(always)]
+fn list<const N: usize>(operands: &[Operand]) -> SmallVec<[Operand; N]> {
+    if operands.len() > N {
+        return SmallVec::from_vec(operands.to_vec());
+    }
+    let padded = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
+    SmallVec::from_buf_and_len(padded, operands.len())
+}
+
+/// True if no target asks for an alignment that the slice lacks.
+#[inline]
+fn is_always_aligned(slice: Slice) -> bool {
+    slice.offset == 0 || slice.dwords == 1
+}
+
 impl Selector<'_> {
+    #[inline]
     pub(super) fn temp(&mut self, bank: Bank, dwords: u8) -> Operand {
         let slice = self.function.new_temp(bank, dwords);
         if bank != Bank::Sgpr && self.whole_wave.is_on() {
@@ -46,15 +75,26 @@ impl Selector<'_> {
     }
 
     pub(super) fn pseudo(&mut self, op: Opcode, dst: &[Operand], src: &[Operand]) -> &mut Inst {
-        self.insts.push_mut(Inst::new(op, dst, src, self.origin))
+        self.append(op, dst, list(src), Mods::default())
+    }
+
+    #[inline(always)]
+    fn append(&mut self, op: Opcode, dst: &[Operand], src: Operands, mods: Mods) -> &mut Inst {
+        let (memory, origin) = (Memory::empty(), self.origin);
+        self.insts.push_mut(Inst { op, dst: list(dst), src, mods, memory, location: None, origin })
     }
 
     /// Appends an instruction whose operands are legal as they are.
     pub(super) fn push(&mut self, op: Op, dst: &[Operand], src: &[Operand]) -> &mut Inst {
         if !self.target.supports(op) {
-            self.unsupported(&format!("this operation, which needs `{op}`,"));
+            self.refuse(op);
         }
         self.pseudo(Opcode::Isa(op), dst, src)
+    }
+
+    #[cold]
+    fn refuse(&mut self, op: Op) {
+        self.unsupported(&format!("this operation, which needs `{op}`,"));
     }
 
     pub(super) fn push_imm(&mut self, op: Op, imm: u64) -> Operand {
@@ -70,6 +110,7 @@ impl Selector<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn emit(&mut self, op: Op, src: &[Operand]) -> Operand {
         self.emit_with(op, src, Mods::default())
     }
@@ -95,6 +136,7 @@ impl Selector<'_> {
         dst
     }
 
+    #[inline]
     fn result_temp(&mut self, slot: Slot) -> Operand {
         match slot.ty {
             OperandType::None => Operand::None,
@@ -110,21 +152,22 @@ impl Selector<'_> {
         self.emit(if self.can_be_scalar(scalar, src) { scalar } else { vector }, src)
     }
 
+    #[inline]
     pub(super) fn can_be_scalar(&self, op: Op, src: &[Operand]) -> bool {
         !src.iter().any(|operand| operand.is_vector()) && self.target.supports(op)
     }
 
     /// An ALU instruction. Sources that its encoding cannot take are copied to registers that it can.
     pub(super) fn emit_into(&mut self, mut op: Op, dst: &[Operand], src: &[Operand], mut mods: Mods) {
-        let target = self.target;
-        let mut src = Operands::from_slice(src);
-        let is_valu = op.format().is_valu();
+        let target = &self.target;
+        let mut sources: Operands = list(src);
+        let src = &mut sources[..];
         // The short encodings want the VGPR second.
-        if is_valu
-            && src.len() > 1
-            && src[0].is_vector()
+        if src.len() > 1
             && !src[1].is_vector()
-            && mods.variant == Default::default()
+            && src[0].is_vector()
+            && op.format().is_valu()
+            && matches!(mods.variant, Variant::Plain)
             && let Some(swapped) = op.swapped().filter(|&swapped| target.supports(swapped))
         {
             let swap = |bits: u8| bits & !3 | (bits & 1) << 1 | bits >> 1 & 1;
@@ -133,37 +176,55 @@ impl Selector<'_> {
             src.swap(0, 1);
             op = swapped;
         }
-        let shape = target.shape(op);
-        let is_short = target.forms(op).contains(Forms::SHORT)
-            && mods == Mods::default()
-            && src.len() <= 2
-            && src.get(1).is_none_or(|second| second.is_vector())
-            && shape.dst.iter().all(|slot| slot.ty != OperandType::LaneMask);
-        let mut limits = Limits {
-            bus: if is_valu {
-                target.bus_limit_of(op) - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0))
-            } else {
-                u32::MAX
-            },
-            literal: !is_valu || is_short || target.has_vop3_literal(),
-            read: [Operand::None; 4],
-        };
-        // Sources that can only be SGPRs have the first claim on the constant bus.
-        for flexible in [false, true] {
-            for (index, (operand, &slot)) in src.iter_mut().zip(&shape.src).enumerate() {
-                if *operand != Operand::None
-                    && slot.is_used()
-                    && slot.accepts.contains(Accepts::VGPR) == flexible
-                {
-                    let is_tied = shape.tied == Some(index as u8);
-                    *operand = self.legalize(*operand, slot, is_tied, &mut limits);
-                    limits.read[index] = *operand;
+        let (shape, is_supported) = (target.shape(op), target.supports(op));
+        // A bit for each source that needs a closer look. Those that can only be SGPRs have the first claim
+        // on the constant bus, and the others' bits come after theirs.
+        let mut doubtful = 0u8;
+        for (index, (operand, slot)) in src.iter().zip(&shape.src).enumerate() {
+            let takes_vgprs = slot.accepts.contains(Accepts::VGPR);
+            match *operand {
+                Operand::Temp(slice)
+                    if slice.bank == Bank::Vgpr && takes_vgprs && is_always_aligned(slice) => {}
+                Operand::None => {}
+                _ => doubtful |= u8::from(slot.is_used()) << (index + 4 * usize::from(takes_vgprs)),
+            }
+        }
+        if doubtful != 0 {
+            let mut limits = self.limits(op, shape, src, &mods);
+            while doubtful != 0 {
+                let index = doubtful.trailing_zeros() as usize % 4;
+                doubtful &= doubtful - 1;
+                src[index] =
+                    self.legalize(src[index], shape.src[index], shape.tied == Some(index as u8), &mut limits);
+                if doubtful != 0 {
+                    limits.read.push(src[index]);
                 }
             }
         }
-        self.push(op, dst, &src).mods = mods;
+        if !is_supported {
+            self.refuse(op);
+        }
+        self.append(Opcode::Isa(op), dst, sources, mods);
     }
 
+    #[inline]
+    fn limits(&self, op: Op, shape: &Shape, src: &[Operand], mods: &Mods) -> Limits {
+        let (target, read) = (&self.target, Operands::new());
+        if !op.format().is_valu() {
+            return Limits { bus: u32::MAX, literal: true, read };
+        }
+        let is_short = || {
+            src.len() <= 2
+                && src.get(1).is_none_or(|second| second.is_vector())
+                && target.forms(op).contains(Forms::SHORT)
+                && mods.is_plain()
+                && shape.dst.iter().all(|slot| slot.ty != OperandType::LaneMask)
+        };
+        let bus = target.bus_limit_of(op) - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0));
+        Limits { bus, literal: target.has_vop3_literal() || is_short(), read }
+    }
+
+    #[inline]
     fn legalize(&mut self, operand: Operand, slot: Slot, is_tied: bool, limits: &mut Limits) -> Operand {
         let dwords = slot.dwords_on(self.target);
         let takes = |accepts| slot.accepts.contains(accepts);
@@ -190,11 +251,7 @@ impl Selector<'_> {
                 if !is_tied && takes(Accepts::INLINE) && is_inline_constant(self.target, bits, slot.ty) {
                     return constant;
                 }
-                if !is_tied
-                    && limits.read.contains(&constant)
-                    && dwords == 1
-                    && takes(Accepts::LITERAL)
-                    && !is_half
+                if !is_tied && limits.has_read(constant) && dwords == 1 && takes(Accepts::LITERAL) && !is_half
                 {
                     return constant;
                 }
@@ -215,7 +272,7 @@ impl Selector<'_> {
         if operand.is_vector() || !takes_scalar {
             return self.in_bank(operand, if must_be_scalar { Bank::Sgpr } else { vector_bank }, dwords);
         }
-        if !limits.read.contains(&operand) {
+        if !limits.has_read(operand) {
             if limits.bus == 0 && !must_be_scalar {
                 return self.in_bank(operand, vector_bank, dwords);
             }
@@ -225,9 +282,10 @@ impl Selector<'_> {
     }
 
     /// The operand, or a copy of it if it is a slice that starts where no tuple of its length may.
+    #[inline]
     fn aligned(&mut self, operand: Operand) -> Operand {
         let Operand::Temp(slice) = operand else { return operand };
-        if slice.offset == 0 || slice.dwords == 1 {
+        if is_always_aligned(slice) {
             return operand;
         }
         let alignment = match slice.bank {
@@ -341,6 +399,9 @@ impl Selector<'_> {
         dwords: u8,
         mut each: impl FnMut(&mut Self, u8) -> Operand,
     ) -> Operand {
+        if dwords == 1 {
+            return each(self, 0);
+        }
         let parts: Operands = (0..dwords).map(|index| each(self, index)).collect();
         self.collect(&parts)
     }
@@ -366,11 +427,12 @@ impl Selector<'_> {
         self.pseudo(Opcode::Collect, &[tuple], parts);
         self.copies.collected.resize(self.function.temps.len() - 1, 0);
         self.copies.collected.push(self.copies.dwords.len() as u32 + 1);
-        self.copies.dwords.extend(parts);
+        self.copies.dwords.extend_from_slice(parts);
         tuple
     }
 
     /// The dwords that `collect` made the operand from.
+    #[inline]
     pub(super) fn collected(&self, operand: Operand) -> Option<&[Operand]> {
         let Slice { temp: Temp(temp), offset, dwords, .. } = operand.slice()?;
         let first = self.copies.collected.get(temp as usize)?.checked_sub(1)?;
@@ -387,7 +449,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn halves(&self, operand: Operand) -> [Operand; 2] {
-        [0, 1].map(|index| self.dword(operand, index))
+        [self.dword(operand, 0), self.dword(operand, 1)]
     }
 }
 
@@ -395,5 +457,13 @@ impl Selector<'_> {
 struct Limits {
     bus: u32,
     literal: bool,
-    read: [Operand; 4],
+    /// The sources that have been charged.
+    read: Operands,
+}
+
+impl Limits {
+    #[inline]
+    fn has_read(&self, operand: Operand) -> bool {
+        !self.read.is_empty() && self.read.contains(&operand)
+    }
 }

@@ -28,7 +28,7 @@ pub struct Variable {
 /// Each edge carries all variables, so this bounds its cost.
 const MAX_VARIABLES: usize = 2048;
 
-pub type State = SmallVec<[(Variable, Operand); 2]>;
+pub type State = Vec<(Variable, Operand)>;
 
 pub struct Masks {
     pub dwords: u8,
@@ -53,7 +53,7 @@ impl Masks {
         if self.dwords == 1 { wave32 } else { wave64 }
     }
 
-    pub fn read(&self, state: &State, variable: Variable) -> Operand {
+    pub fn read(&self, state: &[(Variable, Operand)], variable: Variable) -> Operand {
         let unset = if variable.meaning == Meaning::Waiting {
             Operand::Const(0)
         } else {
@@ -211,9 +211,8 @@ impl Selector<'_> {
         self.masks.current(self.control.loop_mask(value))
     }
 
-    /// Starts a block from the states on its incoming edges, with phis where they differ.
+    /// Fills the empty state from those on a block's incoming edges, with phis where they differ.
     pub(super) fn join_masks(&mut self, arrivals: &[State], phis: &mut Vec<Phi>) {
-        self.masks.state.clear();
         let is_live = |entry: &&(Variable, Operand)| entry.0.last_use >= self.block;
         // The arrivals mostly start alike, and that part needs no search.
         let mut rests: SmallVec<[_; 2]> =

@@ -90,6 +90,7 @@ struct Selector<'a> {
 impl<'a> Selector<'a> {
     fn new(body: &'a Body, plan: &'a Plan, context: &'a Context) -> Self {
         let is_entry = body.signature().convention.is_entry();
+        let control = control::Control::new(body, plan);
         Selector {
             body,
             plan,
@@ -99,6 +100,7 @@ impl<'a> Selector<'a> {
             uses: body.use_counts(),
             function: mir::Function {
                 is_entry,
+                blocks: Vec::with_capacity(control.machine_blocks()),
                 temps: Vec::with_capacity(body.insts.len()),
                 ..Default::default()
             },
@@ -107,8 +109,8 @@ impl<'a> Selector<'a> {
             origin: None,
             error: None,
             values: values::Values::new(body),
-            copies: emit::Copies::default(),
-            control: control::Control::new(body, plan),
+            copies: emit::Copies::new(body),
+            control,
             masks: masks::Masks::new(context.target),
             inputs: inputs::FunctionInputs::default(),
             whole_wave: intrinsics::cross_lane::WholeWave::default(),
@@ -145,8 +147,8 @@ impl<'a> Selector<'a> {
 
     /// Tells the scheduler which bytes the instructions from `first` on can touch.
     fn locate_accesses(&mut self, value: Value, first: usize, objects: &Objects) {
-        let emitted = self.insts.iter_mut().skip(first);
-        for inst in emitted.filter(|inst| !inst.memory.is_empty()) {
+        let emitted = self.insts.get_mut(first..).unwrap_or_default();
+        for inst in emitted.iter_mut().filter(|inst| !inst.memory.is_empty()) {
             if let Touch::Reads(location) | Touch::Writes(location) = objects.touch(self.body, value) {
                 self.function.locations.push(location);
                 inst.location = std::num::NonZeroU32::new(self.function.locations.len() as u32);
@@ -201,10 +203,12 @@ impl<'a> Selector<'a> {
         Operand::Const(0)
     }
 
+    #[inline]
     fn ty(&self, value: Value) -> Type {
         self.body[value].ty
     }
 
+    #[inline]
     fn args(&self, value: Value) -> &'a [Value] {
         &self.body[value].args
     }
@@ -215,6 +219,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The instruction behind `value`, if its only user is in the current block and may absorb it.
+    #[inline]
     fn absorbable(&self, value: Value) -> Option<&'a ir::Inst> {
         let inst = &self.body[value];
         let is_local = inst.block.is_some_and(|block| block.index() as u32 == self.block);
@@ -222,6 +227,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The operands of `value` if it is `op`, on the vector unit, and may be absorbed.
+    #[inline]
     fn absorb(&self, value: Value, op: ir::Op) -> Option<(Value, Value)> {
         let inst = self.absorbable(value).filter(|inst| inst.op == op)?;
         self.values.peek(value).is_vector().then(|| (inst.args[0], inst.args[1]))

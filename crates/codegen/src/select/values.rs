@@ -45,15 +45,18 @@ impl Values {
         }
     }
 
+    #[inline]
     pub fn set(&mut self, value: Value, operand: Operand) {
         self.operands[value.index()] = operand;
     }
 
     /// `Operand::None` for a constant.
+    #[inline]
     pub fn peek(&self, value: Value) -> Operand {
         self.operands[value.index()]
     }
 
+    #[inline]
     pub fn form(&self, value: Value) -> Form {
         self.forms[value.index()]
     }
@@ -64,7 +67,7 @@ impl Values {
 }
 
 impl Selector<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&mut self, value: Value) -> Operand {
         match self.values.peek(value) {
             Operand::None => self.materialize(value),
@@ -72,6 +75,7 @@ impl Selector<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn arg(&mut self, value: Value, index: usize) -> Operand {
         self.get(self.args(value)[index])
     }
@@ -89,6 +93,7 @@ impl Selector<'_> {
         self.size(self.ty(value))
     }
 
+    #[inline(never)]
     fn materialize(&mut self, value: Value) -> Operand {
         let inst = &self.body[value];
         match inst.op {

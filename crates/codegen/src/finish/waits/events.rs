@@ -84,6 +84,16 @@ pub fn for_each(target: Target, inst: &Inst, mut raise: impl FnMut(Counter, Even
     let (op, format) = (inst.op, inst.op.format());
     let replays = target.has(Feature::WaitXcnt);
     match format {
+        _ if format.is_salu() => match op {
+            Op::S_SENDMSG
+            | Op::S_SENDMSGHALT
+            | Op::S_SENDMSG_RTN_B32
+            | Op::S_SENDMSG_RTN_B64
+            | Op::S_BARRIER_SIGNAL_ISFIRST
+            | Op::S_BARRIER_LEAVE => raise(Counter::Km, Events::MESSAGE, Holds::Results),
+            Op::S_GET_BARRIER_STATE => raise(Counter::Km, Events::SCALAR, Holds::Results),
+            _ => {}
+        },
         Format::Smem => {
             raise(Counter::Km, Events::SCALAR, Holds::Results);
             if replays {
@@ -123,18 +133,7 @@ pub fn for_each(target: Target, inst: &Inst, mut raise: impl FnMut(Counter, Even
                 raise(Counter::X, Events::VECTOR, Holds::Sources);
             }
         }
-        _ => match op {
-            Op::S_SENDMSG
-            | Op::S_SENDMSGHALT
-            | Op::S_SENDMSG_RTN_B32
-            | Op::S_SENDMSG_RTN_B64
-            | Op::S_BARRIER_SIGNAL_ISFIRST
-            | Op::S_BARRIER_LEAVE => {
-                raise(Counter::Km, Events::MESSAGE, Holds::Results);
-            }
-            Op::S_GET_BARRIER_STATE => raise(Counter::Km, Events::SCALAR, Holds::Results),
-            _ => {}
-        },
+        _ => {}
     }
 }
 

@@ -38,6 +38,7 @@ fn scalar_form(op: Op) -> Option<Op> {
 
 impl Selector<'_> {
     /// The value under any `fneg` and `fabs`, and whether it is negated and made absolute.
+    #[inline]
     pub fn strip_signs(&self, mut value: Value, keep_abs: bool) -> (Value, bool, bool) {
         let (mut neg, mut abs) = (false, false);
         for _ in 0..4 {
@@ -51,15 +52,17 @@ impl Selector<'_> {
         (value, neg, abs)
     }
 
+    #[inline]
     pub fn float_sources(&mut self, values: &[Value]) -> (Operands, Mods) {
         let mut mods = Mods::default();
-        let source = |(index, &value): (usize, &Value)| {
+        let mut src = Operands::new();
+        for (index, &value) in values.iter().enumerate() {
             let (value, neg, abs) = self.strip_signs(value, false);
             mods.neg |= u8::from(neg) << index;
             mods.abs |= u8::from(abs) << index;
-            self.get(value)
-        };
-        (values.iter().enumerate().map(source).collect(), mods)
+            src.push(self.get(value));
+        }
+        (src, mods)
     }
 
     /// The sources of an operation on pairs, with negations and swizzles folded in.
@@ -89,19 +92,18 @@ impl Selector<'_> {
             return self.emit(scalar, &src);
         }
         let (mut src, mut mods) = self.float_sources(values);
-        let slots = self.target.shape(op).src;
-        for (index, &value) in values.iter().enumerate().take(4) {
-            let bit = 1 << index;
-            let takes_abs = !self.target.shape(op).dst[1].is_used();
-            if (mods.neg | mods.abs) & bit != 0 && !slots[index].accepts.contains(Accepts::NEGATE)
-                || mods.abs & bit != 0 && !takes_abs
-            {
+        let signed = mods.neg | mods.abs;
+        for (index, &value) in values.iter().enumerate().take(4).filter(|(index, _)| signed >> index & 1 != 0)
+        {
+            let (bit, shape) = (1 << index, self.target.shape(op));
+            let takes_abs = !shape.dst[1].is_used();
+            if !shape.src[index].accepts.contains(Accepts::NEGATE) || mods.abs & bit != 0 && !takes_abs {
                 (src[index], mods.neg, mods.abs) = (self.get(value), mods.neg & !bit, mods.abs & !bit);
             }
         }
         mods.neg ^= negate;
         if op == Op::V_FMA_F32
-            && mods == Mods::default()
+            && mods.is_plain()
             && let Some(short) = self.fma_with_literal(&mut src)
         {
             let result = self.temp(crate::mir::Bank::Vgpr, 1);

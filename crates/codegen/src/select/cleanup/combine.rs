@@ -1,6 +1,6 @@
 //! Folds an instruction that only moves bits, across lanes or within one, into its user's encoding.
 
-use wavec_isa::{Feature, Format, Forms, Mods, Op, OpFlags, OperandType, Reg, Target, Variant};
+use wavec_isa::{Feature, Format, Forms, Op, OpFlags, OperandType, Reg, Target, Variant};
 
 use crate::mir::Operand::{self, Const};
 use crate::mir::{Bank, Function, Inst, Opcode};
@@ -15,7 +15,11 @@ pub fn fold_moves(function: &mut Function, target: Target) {
     let mut positions: Vec<u32> = Vec::new();
     let mut start = 1;
     let mut blocks = std::mem::take(&mut function.blocks);
-    for block in &mut blocks {
+    let is_move = |inst: &Inst| match inst.op {
+        Opcode::Isa(Op::V_MOV_B32) => matches!(inst.mods.variant, Variant::Dpp { .. }),
+        _ => has_sdwa && field(inst).is_some(),
+    };
+    for block in blocks.iter_mut().filter(|block| block.insts.iter().any(is_move)) {
         let mut constants: Vec<Inst> = Vec::new();
         // A move reads the lanes that were active when it ran.
         let mut same_exec_from = start;
@@ -58,11 +62,8 @@ pub fn fold_moves(function: &mut Function, target: Target) {
                     same_exec_from = start + index as u32 + 1;
                 }
             }
-            let is_source = match (inst.op, &inst.src[..]) {
-                (Opcode::Collect, [Const(_)]) => true,
-                (Opcode::Isa(Op::V_MOV_B32), _) => matches!(inst.mods.variant, Variant::Dpp { .. }),
-                _ => has_sdwa && field(inst).is_some(),
-            };
+            let is_source =
+                matches!((inst.op, &inst.src[..]), (Opcode::Collect, [Const(_)])) || is_move(inst);
             if let Some(temp) = inst.dst.first().and_then(|dst| dst.temp()).filter(|_| is_source) {
                 positions.resize(function.temps.len(), 0);
                 positions[temp.0 as usize] = start + index as u32;
@@ -78,7 +79,7 @@ pub fn fold_moves(function: &mut Function, target: Target) {
 fn is_short_alu(op: Op, inst: &Inst, target: Target) -> bool {
     matches!(op.format(), Format::Vop1 | Format::Vop2)
         && target.forms(op).contains(Forms::SHORT)
-        && inst.mods == Mods::default()
+        && inst.mods.is_plain()
         && inst.dst.len() == 1
         && inst.dst[0].is_vector()
         && inst.src.len() <= 2
@@ -136,6 +137,7 @@ fn fold_dpp<'a>(
 }
 
 /// The VGPR, the SDWA selector and the signedness of an instruction that extracts a byte or a word.
+#[inline]
 fn field(inst: &Inst) -> Option<(Operand, u8, bool)> {
     let Opcode::Isa(op) = inst.op else { return None };
     let (source, offset, width) = match (op, &inst.src[..]) {
@@ -151,7 +153,7 @@ fn field(inst: &Inst) -> Option<(Operand, u8, bool)> {
         (0 | 16, 16) => 4 + offset / 16,
         _ => return None,
     };
-    (source.is_vector() && inst.mods == Mods::default()).then_some((
+    (source.is_vector() && inst.mods.is_plain()).then_some((
         source,
         selector as u8,
         matches!(op, Op::V_BFE_I32 | Op::V_ASHRREV_I32),

@@ -6,7 +6,8 @@ use crate::mir::{Condition, Function, Inst, Memory, Opcode, Operand, Terminator}
 
 pub fn remove(function: &mut Function) {
     let mut live = vec![false; function.temps.len()];
-    let mut keep: Vec<bool> = Vec::new();
+    // The positions in one block, the last one first.
+    let mut dead: Vec<usize> = Vec::new();
     // One backward sweep sees every use but those along back edges. Phis there are taken to be live:
     // the IR has no dead ones.
     for block in function.blocks.iter().filter(|block| block.loop_end.is_some()) {
@@ -17,23 +18,23 @@ pub fn remove(function: &mut Function) {
             block.terminator,
             Terminator::Branch { condition: Condition::Scc0 | Condition::Scc1, .. }
         );
-        keep.clear();
-        keep.extend(block.insts.iter().rev().map(|inst| {
-            let (reads_scc, writes_scc) = match inst.op {
-                Opcode::Isa(op) => (op.has(OpFlags::READS_SCC), op.has(OpFlags::WRITES_SCC)),
-                _ => (false, false),
-            };
-            let is_needed = writes_scc && needs_scc
-                || inst.dst.iter().any(|&dst| is_read(dst, &live))
-                || has_effects(inst);
-            if is_needed {
+        for (index, inst) in block.insts.iter().enumerate().rev() {
+            let flags = if let Opcode::Isa(op) = inst.op { op.info().flags } else { OpFlags::empty() };
+            let writes_scc = flags.contains(OpFlags::WRITES_SCC);
+            if inst.dst.iter().any(|dst| is_read(dst, &live)) || writes_scc && needs_scc || has_effects(inst)
+            {
                 mark(&mut live, &inst.src);
-                needs_scc = reads_scc || needs_scc && !writes_scc;
+                needs_scc = flags.contains(OpFlags::READS_SCC) || needs_scc && !writes_scc;
+            } else {
+                dead.push(index);
             }
-            is_needed
-        }));
-        if keep.contains(&false) {
-            block.insts.retain(|_| keep.pop() == Some(true));
+        }
+        if !dead.is_empty() {
+            let mut indices = 0..;
+            block.insts.retain(|_| {
+                let index = indices.next();
+                dead.pop_if(|first| Some(*first) == index).is_none()
+            });
         }
         if block.loop_end.is_none() {
             block.phis.retain(|phi| live[phi.dst.temp.0 as usize]);
@@ -42,12 +43,18 @@ pub fn remove(function: &mut Function) {
     }
 }
 
+#[inline]
 fn mark(live: &mut [bool], operands: &[Operand]) {
-    operands.iter().filter_map(|operand| operand.temp()).for_each(|temp| live[temp.0 as usize] = true);
+    for operand in operands {
+        if let Operand::Temp(slice) = operand {
+            live[slice.temp.0 as usize] = true;
+        }
+    }
 }
 
-fn is_read(dst: Operand, live: &[bool]) -> bool {
-    match dst {
+#[inline]
+fn is_read(dst: &Operand, live: &[bool]) -> bool {
+    match *dst {
         Operand::Temp(slice) => live[slice.temp.0 as usize],
         Operand::Reg(reg, _) => reg != Reg::NULL,
         _ => false,
