@@ -17,4 +17,5 @@ pub mod pipeline;
 pub mod regalloc;
 pub mod schedule;
 pub mod select;
+mod turns;
 mod wave;

@@ -1,5 +1,8 @@
 //! From one function's IR to its bytes: every stage, in order.
+//!
+//! The functions are `async` only so that other jobs get their [turns](crate::turns) between stages.
 
+use std::cell::Cell;
 use std::fmt::Display;
 
 use wavec_analysis::ir::{Body, Op, Symbol};
@@ -10,6 +13,7 @@ use crate::context::Context;
 use crate::error::{Remark, Result};
 use crate::finish::{self, Code};
 use crate::mir::physical;
+use crate::turns::give_way;
 use crate::{expand, memory, optimize, regalloc, schedule, select};
 
 /// The stages after which [`Options::print_after`](crate::context::Options::print_after) can print.
@@ -37,18 +41,33 @@ struct Checkpoint<'a> {
     function: Symbol,
     context: &'a Context,
     poll: &'a dyn Fn(),
+    /// Of the body, when it was last seen.
+    size: Cell<usize>,
 }
 
-impl Checkpoint<'_> {
-    fn after<T: Display>(&self, stage: &str, text: impl FnOnce() -> T) {
+/// A function with more instructions warms the caches by itself, and would hold much memory while it waited.
+const LARGEST_TO_GIVE_WAY: usize = 1500;
+
+impl<'a> Checkpoint<'a> {
+    fn new(body: &Body, context: &'a Context, poll: &'a dyn Fn()) -> Self {
+        Checkpoint { function: body.global.name, context, poll, size: body.insts.len().into() }
+    }
+
+    async fn after<T: Display>(&self, stage: &str, text: impl FnOnce() -> T) {
         (self.poll)();
-        if self.context.options.print_after.iter().any(|wanted| wanted == stage || wanted == "all") {
+        let wanted = &self.context.options.print_after;
+        if wanted.iter().any(|wanted| wanted == stage || wanted == "all") {
             tracing::warn!("; @{} after {stage}\n{}", self.function, text());
+        }
+        // What is printed of one function stays together.
+        if wanted.is_empty() && self.size.get() <= LARGEST_TO_GIVE_WAY {
+            give_way().await;
         }
     }
 
-    fn after_ir(&self, stage: &str, body: &Body) {
-        self.after(stage, || print::body(body));
+    async fn after_ir(&self, stage: &str, body: &Body) {
+        self.size.set(body.insts.len());
+        self.after(stage, || print::body(body)).await;
         if self.context.options.verify
             && let Err(fault) = verify::verify_body(body)
         {
@@ -58,42 +77,42 @@ impl Checkpoint<'_> {
 }
 
 /// The stages whose result is still LLVM IR. `poll` unwinds if the result is no longer wanted.
-pub fn optimize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Vec<Remark> {
-    let check = Checkpoint { function: body.global.name, context, poll };
-    check.after_ir("inline", body);
+pub async fn optimize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Vec<Remark> {
+    let check = Checkpoint::new(body, context, poll);
+    check.after_ir("inline", body).await;
     let remarks = optimize::early(body, context);
-    check.after_ir("early", body);
+    check.after_ir("early", body).await;
     remarks
 }
 
 /// All stages on IR. The body is then what selection takes. Returns the remarks and the size of LDS.
-pub fn legalize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Result<(Vec<Remark>, u32)> {
-    let check = Checkpoint { function: body.global.name, context, poll };
-    let remarks = optimize(body, context, poll);
+pub async fn legalize(body: &mut Body, context: &Context, poll: &dyn Fn()) -> Result<(Vec<Remark>, u32)> {
+    let check = Checkpoint::new(body, context, poll);
+    let remarks = optimize(body, context, poll).await;
     let lds_size = memory::optimize(body, context);
-    check.after_ir("memory", body);
+    check.after_ir("memory", body).await;
     expand::run(body, context)?;
-    check.after_ir("expand", body);
+    check.after_ir("expand", body).await;
     optimize::late(body, context);
-    check.after_ir("late", body);
+    check.after_ir("late", body).await;
     Ok((remarks, lds_size))
 }
 
-pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Compiled> {
-    let check = Checkpoint { function: body.global.name, context, poll };
+pub async fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Compiled> {
     let signature = body.signature();
-    let (remarks, lds_size) = legalize(&mut body, context, poll)?;
+    let (remarks, lds_size) = legalize(&mut body, context, poll).await?;
+    let check = Checkpoint::new(&body, context, poll);
     let (callees, calls_indirectly) = calls(&body);
 
     // Whether an entry point spills is known only after selection has placed its inputs.
     let may_repeat =
         signature.convention.is_entry() && !context.target.has(wavec_isa::Feature::ArchitectedFlatScratch);
     let spare = may_repeat.then(|| body.clone());
-    let (mut function, mut entry) = select_and_allocate(body, context, &check)?;
+    let (mut function, mut entry) = select_and_allocate(body, context, &check).await?;
     let lacks_scratch = entry.as_ref().is_some_and(|layout| !layout.enabled.contains(Inputs::SCRATCH));
     if let Some(body) = spare.filter(|_| lacks_scratch && function.usage.frame > 0) {
         (function, entry) =
-            select_and_allocate(body, &Context { force_scratch: true, ..context.clone() }, &check)?;
+            select_and_allocate(body, &Context { force_scratch: true, ..context.clone() }, &check).await?;
     }
     if let Some(layout) = &entry {
         abi::scratch_setup(&mut function, layout, context);
@@ -111,18 +130,18 @@ pub fn compile(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Com
     })
 }
 
-fn select_and_allocate(
+async fn select_and_allocate(
     body: Body,
     context: &Context,
-    check: &Checkpoint,
+    check: &Checkpoint<'_>,
 ) -> Result<(physical::Function, Option<EntryLayout>)> {
     let (mut function, entry) = select::run(body, context)?;
-    check.after("select", || &function);
+    check.after("select", || &function).await;
     let mut demand = regalloc::Demand::new(&mut function, context)?;
     schedule::run(&mut function, &mut demand, context)?;
-    check.after("schedule", || &function);
+    check.after("schedule", || &function).await;
     let function = regalloc::run(function, demand, context)?;
-    check.after("regalloc", || physical_text(&function, context));
+    check.after("regalloc", || physical_text(&function, context)).await;
     Ok((function, entry))
 }
 

@@ -47,7 +47,7 @@ pub struct FlowBlock {
 
 /// Compiles the function again, up to the point where registers are assigned.
 pub fn findings(mut body: Body, context: &Context, poll: &dyn Fn()) -> Result<Findings> {
-    pipeline::legalize(&mut body, context, poll)?;
+    crate::turns::run_alone(pipeline::legalize(&mut body, context, poll))?;
     let dominators = DomTree::new(&body);
     let cycles = Loops::cycles(&body, &dominators);
     let mut analysis = Analysis::new(&body, &dominators, &cycles, context.target.wave_size());

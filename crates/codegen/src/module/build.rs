@@ -2,15 +2,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavec_analysis::db::{
-    Database, Db, Diagnostic, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
+    Database, Db, Diagnostic, Item, ItemKind, SourceFile, TextRange, attachments, body, diagnostics,
     item_diagnostics, module_facts, name_span, origin_span,
 };
 use wavec_analysis::ir::{CallingConvention, GlobalKind, Linkage, Origin, Symbol};
 use wavec_analysis::print;
 
 use super::call_graph::{Node, Symbols, symbols};
+use super::code::compile_ahead;
 use super::lds::is_lds;
-use super::parallel::prefetch;
+use super::parallel::{in_parallel, prefetch};
 use super::plan::plan;
 use super::queries::{kernel_arguments, printf_formats, variable_data};
 use super::tuning::written_loops;
@@ -194,7 +195,10 @@ impl<'db> Linker<'db, '_> {
             frontier.retain(|&node| !std::mem::replace(&mut seen[node], true));
             let items = frontier.iter().map(|&node| nodes[node].item);
             let functions: Vec<_> = items.filter(|item| item.kind(db) == ItemKind::Definition).collect();
-            prefetch(db, jobs, &functions, |db, item| _ = machine_code(db, program, item));
+            let compile = |db: &Database, items: &[Item]| compile_ahead(db, program, items);
+            if !in_parallel(db, jobs, &functions, compile) {
+                compile(db, &functions);
+            }
             for node in std::mem::take(&mut frontier) {
                 let symbol = self.symbol(&nodes[node]);
                 frontier.extend(symbol.references.iter().flatten());

@@ -10,6 +10,7 @@
 mod attributes;
 mod build;
 mod call_graph;
+mod code;
 mod components;
 mod lds;
 mod parallel;
@@ -22,9 +23,8 @@ mod tuning;
 
 pub use attributes::{BudgetCause, Limits};
 pub use build::{Build, Format, Problem, build, check, optimized_text};
+pub use code::{compilations, machine_code};
 pub use parallel::{STACK_BYTES, prefetch, start_threads};
-pub use queries::{
-    Failure, Setup, compilations, findings, machine_code, note_panic_location, optimized_body, setup,
-};
+pub use queries::{Failure, Setup, findings, note_panic_location, optimized_body, setup};
 pub use settings::{Platform, Program, Settings, platform};
 pub use tuning::{WrittenLoop, written_loops};

@@ -11,17 +11,28 @@ pub const STACK_BYTES: usize = 8 << 20;
 /// Calls `query` on all items if that can be done in parallel, and else does nothing.
 /// `jobs` is the number of threads, with 0 for one on each core; the first call decides it.
 pub fn prefetch(db: &Database, jobs: usize, items: &[Item], query: impl Fn(&Database, Item) + Sync) {
+    in_parallel(db, jobs, items, |db, items| items.iter().for_each(|&item| query(db, item)));
+}
+
+/// The same for runs of items. Returns false if it did nothing.
+pub(super) fn in_parallel(
+    db: &Database,
+    jobs: usize,
+    items: &[Item],
+    work: impl Fn(&Database, &[Item]) + Sync,
+) -> bool {
     let mut bytes = 0;
     let is_large = |item: &Item| {
         bytes += item.text(db).len();
         bytes > WORTH_THREADS
     };
     if jobs == 1 || items.len() < 2 || !items.iter().any(is_large) {
-        return;
+        return false;
     }
     start_threads(jobs);
-    let pieces = items.par_iter().with_max_len(items.len().div_ceil(16 * rayon::current_num_threads()));
-    pieces.for_each_with(db.clone(), |db, &item| query(db, item));
+    let runs = items.par_chunks(items.len().div_ceil(8 * rayon::current_num_threads())).with_max_len(1);
+    runs.for_each_with(db.clone(), |db, items| work(db, items));
+    true
 }
 
 /// Gives rayon threads with room for the compiler's recursion. Only the first call has an effect.

@@ -2,21 +2,22 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustc_hash::FxHashMap;
 use wavec_analysis::db::{Db, Item, attachments, body, declaration, named_metadata, parameter_names};
 use wavec_analysis::intrinsics::Intrinsic;
-use wavec_analysis::ir::{Body, Builder, Op, Symbol, Type};
+use wavec_analysis::ir::{Body, Builder, Op, Symbol, Type, Unroll, Value};
 
 use super::plan::plan;
-use super::tuning::{alike_base, annotate};
-use super::{Limits, Program};
+use super::tuning::{annotate, unroll_requests};
+use super::{Limits, Program, machine_code};
 use crate::context::Context;
-use crate::error::{Error, Remark};
+use crate::error::Error;
 use crate::findings::Findings;
 use crate::link::{Arguments, Data};
 use crate::optimize::{canonicalize, inline};
-use crate::pipeline::{self, Compiled};
+use crate::pipeline;
+use crate::turns::run_alone;
 
 /// All that the rest of the program means to one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,28 +43,52 @@ pub fn setup(db: &dyn Db, program: Program, item: Item) -> Option<Setup> {
     plan(db, program).setups.get(&item).cloned()
 }
 
-fn with_callees_inlined(db: &dyn Db, program: Program, item: Item) -> Option<Body> {
-    let setup = setup(db, program, item)?;
-    let mut body = body(db, item)?.working_copy();
-    annotate(db, item, &mut body, &setup.context.options);
-    if setup.homeless_lds.is_some() {
-        body = Body::new(body.global);
-        let entry = body.add_block();
-        let mut builder = Builder::new(&mut body, entry);
-        builder.intrinsic(Intrinsic::TRAP, Type::Void, &[]);
-        builder.emit(Op::Unreachable, Type::Void, &[]);
-    } else if !setup.inlined.is_empty() {
+/// All that a function's code depends on.
+pub(super) struct Ingredients<'db> {
+    pub setup: &'db Setup,
+    body: &'db Body,
+    callees: FxHashMap<Symbol, &'db Body>,
+    unroll_requests: Vec<(Value, Unroll)>,
+}
+
+impl<'db> Ingredients<'db> {
+    pub fn read(db: &'db dyn Db, program: Program, item: Item) -> Result<Self, Error> {
+        let (Some(setup), Some(body)) = (setup(db, program, item), body(db, item)) else {
+            return Err(Error::new("only a valid function definition has code", None));
+        };
         let callee = |&(name, item): &(Symbol, Item)| Some((name, body_to_inline(db, program, item)?));
-        let callees: rustc_hash::FxHashMap<_, _> = setup.inlined.iter().filter_map(callee).collect();
-        canonicalize(&mut body);
-        inline(&mut body, |global| callees.get(&global.name).copied());
+        let callees = setup.inlined.iter().filter_map(callee).collect();
+        Ok(Ingredients {
+            setup,
+            body,
+            callees,
+            unroll_requests: unroll_requests(db, item, &setup.context.options),
+        })
     }
-    Some(body)
+
+    /// The body that the pipeline starts from. It takes no database, so it can depend on nothing else.
+    pub fn mix(self) -> Body {
+        if self.setup.homeless_lds.is_some() {
+            let mut body = Body::new(self.body.global);
+            let entry = body.add_block();
+            let mut builder = Builder::new(&mut body, entry);
+            builder.intrinsic(Intrinsic::TRAP, Type::Void, &[]);
+            builder.emit(Op::Unreachable, Type::Void, &[]);
+            return body;
+        }
+        let mut body = self.body.working_copy();
+        annotate(&mut body, &self.setup.context.options, &self.unroll_requests);
+        if !self.setup.inlined.is_empty() {
+            canonicalize(&mut body);
+            inline(&mut body, |global| self.callees.get(&global.name).copied());
+        }
+        body
+    }
 }
 
 #[salsa::tracked(returns(as_ref))]
 fn body_to_inline(db: &dyn Db, program: Program, item: Item) -> Option<Body> {
-    let mut body = with_callees_inlined(db, program, item)?;
+    let mut body = Ingredients::read(db, program, item).ok()?.mix();
     canonicalize(&mut body);
     Some(body)
 }
@@ -77,19 +102,8 @@ pub fn note_panic_location(location: Option<&Location>) {
     PANIC_LOCATION.set(location.map_or(String::new(), |location| format!(" ({location})")));
 }
 
-/// Runs `stages` on a function, and keeps a panic from taking the rest of the program with it.
-fn guarded<T>(
-    db: &dyn Db,
-    program: Program,
-    item: Item,
-    stages: impl FnOnce(Body, &Context, &dyn Fn()) -> Result<T, Error>,
-) -> Result<T, Failure> {
-    let attempt = || {
-        let no_body = || Error::new("only a valid function definition has code", None);
-        let body = with_callees_inlined(db, program, item).ok_or_else(no_body)?;
-        let setup = setup(db, program, item).ok_or_else(no_body)?;
-        stages(body, &setup.context, &|| db.unwind_if_revision_cancelled())
-    };
+/// Keeps a panic in one function from taking the rest of the program with it.
+pub(super) fn guarded<T>(attempt: impl FnOnce() -> Result<T, Error>) -> Result<T, Failure> {
     match catch_unwind(AssertUnwindSafe(attempt)) {
         Ok(result) => result.map_err(Failure::Unsupported),
         Err(payload) => {
@@ -103,42 +117,31 @@ fn guarded<T>(
     }
 }
 
+fn run_stages<T>(
+    db: &dyn Db,
+    program: Program,
+    item: Item,
+    stages: impl FnOnce(Body, &Context, &dyn Fn()) -> Result<T, Error>,
+) -> Result<T, Failure> {
+    guarded(|| {
+        let ingredients = Ingredients::read(db, program, item)?;
+        let context = &ingredients.setup.context;
+        stages(ingredients.mix(), context, &|| db.unwind_if_revision_cancelled())
+    })
+}
+
 /// The body after the passes whose result is still LLVM IR.
 #[salsa::tracked]
 pub fn optimized_body(db: &dyn Db, program: Program, item: Item) -> Result<Body, Failure> {
-    guarded(db, program, item, |mut body, context, poll| {
-        pipeline::optimize(&mut body, context, poll);
+    run_stages(db, program, item, |mut body, context, poll| {
+        run_alone(pipeline::optimize(&mut body, context, poll));
         Ok(body)
     })
 }
 
 #[salsa::tracked(no_eq)]
 pub fn findings(db: &dyn Db, program: Program, item: Item) -> Result<Findings, Failure> {
-    guarded(db, program, item, crate::findings::findings)
-}
-
-static COMPILATIONS: AtomicU64 = AtomicU64::new(0);
-
-/// How many functions this process has compiled. Each [`Compiled::serial`] is the count before it.
-pub fn compilations() -> u64 {
-    COMPILATIONS.load(Ordering::Relaxed)
-}
-
-#[salsa::tracked(no_eq)]
-pub fn machine_code(db: &dyn Db, program: Program, item: Item) -> Result<Compiled, Failure> {
-    if let Some(base) = alike_base(db, program, item) {
-        return machine_code(db, base, item).clone();
-    }
-    tracing::info!("compiling @{}", item.name(db));
-    let mut compiled = guarded(db, program, item, pipeline::compile)?;
-    compiled.serial = COMPILATIONS.fetch_add(1, Ordering::Relaxed);
-    if let Some(variable) = setup(db, program, item).and_then(|setup| setup.homeless_lds) {
-        let message = format!(
-            "no kernel calls this function, so `@{variable}` has no place in LDS; it compiles to a trap"
-        );
-        compiled.warnings.push(Remark { message, origin: None });
-    }
-    Ok(compiled)
+    run_stages(db, program, item, crate::findings::findings)
 }
 
 #[salsa::tracked]

@@ -47,7 +47,19 @@ pub(super) fn alike_base(db: &dyn Db, program: Program, item: Item) -> Option<Pr
     Some(base)
 }
 
-pub(super) fn annotate(db: &dyn Db, item: Item, body: &mut Body, options: &Options) {
+/// The branches of the loops that the options ask to unroll.
+pub(super) fn unroll_requests(db: &dyn Db, item: Item, options: &Options) -> Vec<(Value, Unroll)> {
+    let mut requests = Vec::new();
+    for request in options.loop_unroll.iter().filter(|request| request.function == item.name(db)) {
+        let unroll = if request.factor == 1 { Unroll::Disable } else { Unroll::Count(request.factor) };
+        let loops = written_loops(db, item);
+        let latches = loops.get(request.number as usize - 1).into_iter().flat_map(|found| &found.latches);
+        requests.extend(latches.map(|&branch| (branch, unroll)));
+    }
+    requests
+}
+
+pub(super) fn annotate(body: &mut Body, options: &Options, unroll_requests: &[(Value, Unroll)]) {
     if options.fp_contract {
         let is_fusible = |op| matches!(op, Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul));
         body.insts
@@ -55,13 +67,8 @@ pub(super) fn annotate(db: &dyn Db, item: Item, body: &mut Body, options: &Optio
             .filter(|inst| is_fusible(inst.op))
             .for_each(|inst| inst.flags |= Flags::CONTRACT);
     }
-    for request in options.loop_unroll.iter().filter(|request| request.function == item.name(db)) {
-        let loops = written_loops(db, item);
-        for &branch in loops.get(request.number as usize - 1).into_iter().flat_map(|found| &found.latches) {
-            let unroll =
-                Some(if request.factor == 1 { Unroll::Disable } else { Unroll::Count(request.factor) });
-            let notes = body[branch].notes.map_or_else(Notes::default, |notes| notes.get().clone());
-            body[branch].notes = Some(Interned::new(Notes { unroll, ..notes }));
-        }
+    for &(branch, unroll) in unroll_requests {
+        let notes = body[branch].notes.map_or_else(Notes::default, |notes| notes.get().clone());
+        body[branch].notes = Some(Interned::new(Notes { unroll: Some(unroll), ..notes }));
     }
 }

@@ -109,7 +109,8 @@ impl Builder {
 fn compile(mut function: Function, context: &Context) -> physical::Function {
     let mut demand = super::Demand::new(&mut function, context).unwrap();
     crate::schedule::run(&mut function, &mut demand, context).unwrap();
-    super::run(function.clone(), demand, context).unwrap_or_else(|error| panic!("{}\n{function}", error.message))
+    super::run(function.clone(), demand, context)
+        .unwrap_or_else(|error| panic!("{}\n{function}", error.message))
 }
 
 fn context(cpu: &str) -> Context {
