@@ -215,8 +215,7 @@ impl Body {
         debug_assert_ne!(old, new);
         let inst = &mut self[old];
         (inst.op, inst.block) = (Op::Replaced, None);
-        inst.args.clear();
-        inst.args.push(new);
+        inst.args = Args::from_slice(&[new]);
     }
 
     /// Removes a placed instruction that has no uses.
@@ -244,15 +243,16 @@ impl Body {
 
     #[inline(never)]
     fn follow_replacements(&mut self, value: Value) {
-        for i in 0..self[value].args.len() {
-            let mut link = self[value].args[i];
-            let end = self.resolve(link);
-            self[value].args[i] = end;
+        let mut args = std::mem::take(&mut self[value].args);
+        for arg in &mut args {
+            let end = self.resolve(*arg);
             // Shorten the chain, so that a series of replacements stays linear.
+            let mut link = std::mem::replace(arg, end);
             while link != end {
                 link = std::mem::replace(&mut self[link].args[0], end);
             }
         }
+        self[value].args = args;
     }
 
     /// Drops from each block the instructions that are no longer in it, and resolves all arguments.

@@ -21,18 +21,28 @@ pub struct Inst {
     pub origin: Option<Origin>,
 }
 
-/// `SmallVec::clone` would push the arguments one by one.
+/// For so few, `from_slice` and `clone` cost several times as much.
+#[inline]
+fn copy_args(args: &[Value]) -> Args {
+    match *args {
+        [] => Args::new(),
+        [first] => Args::from_buf_and_len([first; 4], 1),
+        [first, second] => Args::from_buf_and_len([first, second, first, second], 2),
+        _ => Args::from_slice(args),
+    }
+}
+
 impl Clone for Inst {
     #[inline]
     fn clone(&self) -> Inst {
-        Inst { args: Args::from_slice(&self.args), ..*self }
+        Inst { args: copy_args(&self.args), ..*self }
     }
 }
 
 impl Inst {
     #[inline]
     pub fn new(op: Op, ty: Type, args: &[Value]) -> Inst {
-        let args = Args::from_slice(args);
+        let args = copy_args(args);
         Inst { op, ty, args, flags: Flags::empty(), notes: None, block: None, origin: None }
     }
 

@@ -71,7 +71,8 @@ pub fn run(body: &mut Body, context: &Context) -> Result<()> {
     if survey.has_matrices && values::accumulators::join_accumulators(body, &order) {
         survey = Survey::new(body);
     }
-    let known = survey.wants_known_bits.then(|| RefCell::new(KnownBits::new(body, context)));
+    let users = &survey.want_known_bits;
+    let known = (!users.is_empty()).then(|| RefCell::new(KnownBits::of_arguments(body, context, users)));
     memory::pointers::place_lds(body, context);
     let mut expander = Expander {
         context,

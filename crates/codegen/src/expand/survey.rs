@@ -1,6 +1,6 @@
 //! What the rewriting walk must know beforehand.
 
-use wavec_analysis::ir::{Body, Dense, Op};
+use wavec_analysis::ir::{Body, Dense, Op, Value};
 
 use super::arithmetic::known::gains_from_known_bits;
 use super::memory::wave_atomics::combinable;
@@ -20,7 +20,7 @@ pub struct Uses {
 #[derive(Default)]
 pub struct Survey {
     pub uses: Vec<Uses>,
-    pub wants_known_bits: bool,
+    pub want_known_bits: Vec<Value>,
     pub has_atomics: bool,
     pub has_matrices: bool,
 }
@@ -32,7 +32,9 @@ impl Survey {
             let inst = &body[value];
             let whole = works_on_whole(body, inst);
             let inserts = matches!(inst.op, Op::InsertElement) && !whole;
-            survey.wants_known_bits |= gains_from_known_bits(body, inst);
+            if gains_from_known_bits(body, inst) {
+                survey.want_known_bits.push(value);
+            }
             survey.has_atomics |= combinable(body, inst).is_some();
             survey.has_matrices |= whole && is_matrix_operation(inst.op);
             for arg in &inst.args {

@@ -2,7 +2,7 @@
 //!
 //! One backward walk meets most uses before their definitions. A worklist revives the others.
 
-use wavec_analysis::ir::{Body, Dense, Value};
+use wavec_analysis::ir::{Body, Dense, Op, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mark {
@@ -51,10 +51,17 @@ pub fn remove_dead_code(body: &mut Body) {
 
 #[inline(always)]
 fn mark_args(body: &mut Body, value: Value, marks: &mut [Mark], revived: &mut Vec<Value>) {
-    body.resolve_args(value);
-    for &arg in &body[value].args {
+    let mut mark = |arg: Value| {
         if std::mem::replace(&mut marks[arg.index()], Mark::Live) == Mark::Passed {
             revived.push(arg);
         }
+    };
+    let is_resolved = body[value].args.iter().all(|&arg| {
+        mark(arg);
+        !matches!(body[arg].op, Op::Replaced)
+    });
+    if !is_resolved {
+        body.resolve_args(value);
+        body[value].args.iter().copied().for_each(mark);
     }
 }

@@ -103,11 +103,6 @@ impl Facts {
     }
 
     #[inline]
-    fn is_unknown(self) -> bool {
-        self.zeros | self.ones == 0 && self == Facts::unknown(self.width)
-    }
-
-    #[inline]
     pub fn is_non_negative(self) -> bool {
         self.min >= 0
     }
@@ -174,7 +169,7 @@ impl Facts {
 
     /// The range of the signed result in unlimited precision.
     #[inline(always)]
-    fn exact_range(op: BinOp, a: Facts, b: Facts) -> Option<(i128, i128)> {
+    fn exact_range(op: BinOp, a: &Facts, b: &Facts) -> Option<(i128, i128)> {
         let [min, max, low, high] = [a.min, a.max, b.min, b.max].map(i128::from);
         Some(match op {
             BinOp::Add => (min + low, max + high),
@@ -195,17 +190,18 @@ impl Facts {
 
     /// The range of the signed result in the width of the operands.
     #[inline(always)]
-    fn range_without_wrapping(op: BinOp, flags: Flags, a: Facts, b: Facts) -> Option<(i64, i64)> {
-        let ((min, max), all) = (Facts::exact_range(op, a, b)?, Facts::unknown(a.width));
-        let (low, high) = (i128::from(all.min), i128::from(all.max));
-        if min >= low && max <= high {
-            return Some((min as i64, max as i64));
-        }
-        flags.contains(Flags::NSW).then(|| (min.clamp(low, high) as i64, max.clamp(low, high) as i64))
+    fn range_without_wrapping(op: BinOp, flags: Flags, a: &Facts, b: &Facts) -> Option<(i64, i64)> {
+        let (min, max) = Facts::exact_range(op, a, b)?;
+        let high = i64::MAX >> (64 - a.width);
+        let fitting = |end: i128| i64::try_from(end).ok().filter(|&end| (end ^ end >> 63) <= high);
+        let clamped = |end: i128| fitting(end).unwrap_or(if end < 0 { !high } else { high });
+        fitting(min)
+            .zip(fitting(max))
+            .or_else(|| flags.contains(Flags::NSW).then(|| (clamped(min), clamped(max))))
     }
 
     /// The `nsw` and `nuw` flags that the ranges of the operands prove.
-    pub fn proven_flags(op: BinOp, a: Facts, b: Facts) -> Flags {
+    pub fn proven_flags(op: BinOp, a: &Facts, b: &Facts) -> Flags {
         let Some((min, max)) = Facts::exact_range(op, a, b) else { return Flags::empty() };
         let all = Facts::unknown(a.width);
         let mut flags = Flags::empty();
@@ -216,7 +212,7 @@ impl Facts {
 
     /// The bits of `a + b + carry`.
     #[inline]
-    fn sum_bits(a: Facts, b_zeros: u64, b_ones: u64, carry: u64) -> (u64, u64) {
+    fn sum_bits(a: &Facts, b_zeros: u64, b_ones: u64, carry: u64) -> (u64, u64) {
         let largest = (!a.zeros).wrapping_add(!b_zeros).wrapping_add(carry);
         let smallest = a.ones.wrapping_add(b_ones).wrapping_add(carry);
         // Carries grow with the operands, so one is known where both extremes agree on it.
@@ -227,10 +223,8 @@ impl Facts {
 
     pub fn binary(op: BinOp, flags: Flags, a: &Facts, b: &Facts) -> Facts {
         use BinOp::*;
-        let (a, b, width) = (*a, *b, a.width);
-        if a.is_unknown() && b.is_unknown() && matches!(op, Add | Sub | Mul | And | Or | Xor) {
-            return a;
-        }
+        let width = a.width;
+
         let shift = || b.as_constant().filter(|&shift| shift < width.into());
         let exact = |op| Facts::range_without_wrapping(op, flags, a, b);
         let at_most = |max| a.signed_range(0, max);
@@ -274,7 +268,7 @@ impl Facts {
             }
             _ => ((0, 0), EVERYTHING),
         };
-        let mask = bit_mask(width);
+        let mask = u64::MAX >> (64 - width);
         Facts { zeros: zeros & mask, ones: ones & mask, min, max, width }.sharpened()
     }
 

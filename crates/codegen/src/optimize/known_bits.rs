@@ -2,7 +2,8 @@
 
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
-    BinOp, BlockId, Body, Cast, Dense, Flags, Inst, IntPredicate, Native, Op, Type, Value, bit_mask, space,
+    BinOp, BlockId, Body, Cast, Dense, Flags, Inst, IntPredicate, Native, Notes, Op, Type, Value, bit_mask,
+    space,
 };
 
 use super::facts::Facts;
@@ -44,7 +45,31 @@ impl KnownBits {
     pub fn new(body: &Body, context: &Context) -> KnownBits {
         let mut known = KnownBits::of_operands(body, context);
         for block in body.reverse_postorder() {
-            body[block].insts.iter().for_each(|&value| known.update(body, value));
+            body[block].insts.iter().for_each(|&value| _ = known.update(body, value));
+        }
+        known
+    }
+
+    /// Knows the arguments of `users`, and what their facts follow from.
+    pub fn of_arguments(body: &Body, context: &Context, users: &[Value]) -> KnownBits {
+        let mut is_wanted = vec![false; body.insts.len()];
+        let mut pending = users.to_vec();
+        while let Some(value) = pending.pop() {
+            let inst = &body[value];
+            let Some(block) = inst.block else { continue };
+            if std::mem::replace(&mut is_wanted[value.index()], true) || matches!(inst.op, Op::Load(_)) {
+                continue;
+            }
+            pending.extend(&inst.args);
+            if inst.is_phi() {
+                // A branch can bound a counter.
+                pending.extend(body[block].preds.iter().map(|&pred| body.terminator(pred)));
+            }
+        }
+        let mut known = KnownBits::of_operands(body, context);
+        for block in body.reverse_postorder() {
+            let wanted = body[block].insts.iter().filter(|value| is_wanted[value.index()]);
+            wanted.for_each(|&value| _ = known.update(body, value));
         }
         known
     }
@@ -59,7 +84,10 @@ impl KnownBits {
             max_group_size: context.max_group_size.map(|size| size.min(context.max_flat_group_size).max(1)),
             wave_size: context.target.wave_size(),
         };
-        known.catch_up(body);
+        // Those that are placed get their entries in turn.
+        let table = &mut known.table;
+        let entry = |inst: &Inst| if inst.block.is_some() { 0 } else { first_entry(table, body, inst) };
+        known.entries.extend(body.insts.values().map(entry));
         known
     }
 
@@ -74,24 +102,48 @@ impl KnownBits {
     #[inline(never)]
     fn add_new_values(&mut self, body: &Body) {
         let (table, new) = (&mut self.table, body.insts.values().skip(self.entries.len()));
-        self.entries.extend(new.map(|inst| match (tracked_width(inst.ty), inst.op) {
-            (width @ 1.., Op::Const(bits)) => add_entry(table, Facts::constant(width, bits)),
-            (width @ 1.., Op::Param(_) | Op::Global(_)) => {
-                add_entry(table, declared_facts(body, inst, width))
-            }
-            (width, _) => width,
-        }));
+        self.entries.extend(new.map(|inst| first_entry(table, body, inst)));
     }
 
-    /// Derives the facts of `value` from those of its arguments.
-    #[inline]
-    pub fn update(&mut self, body: &Body, value: Value) {
+    /// Derives the facts of `value` from those of its arguments. `None` if its type has none.
+    #[inline(always)]
+    pub fn update(&mut self, body: &Body, value: Value) -> Option<&Facts> {
         self.catch_up(body);
         let inst = &body[value];
-        let width = tracked_width(inst.ty);
-        if width != 0 {
-            self.infer(body, value, inst, width);
+        let width = Some(tracked_width(inst.ty)).filter(|&width| width != 0)?;
+        let mut entry = match inst.op {
+            Op::Binary(op) => self.binary_entry(op, inst.flags, &inst.args, width),
+            Op::PtrAdd => self.binary_entry(BinOp::Add, Flags::empty(), &inst.args, width),
+            Op::Load(_) | Op::ExtractElement => width,
+            _ => self.other_entry(body, value, width),
+        };
+        if let Some(notes) = inst.notes {
+            entry = self.noted_entry(entry, &notes);
         }
+        self.entries[value.index()] = entry;
+        Some(&self.table[entry as usize])
+    }
+
+    #[inline(never)]
+    fn binary_entry(&mut self, op: BinOp, flags: Flags, args: &[Value], width: u32) -> u32 {
+        let (left, right) = (self.entry(args[0]), self.entry(args[1]));
+        if left.width != width || right.width != width {
+            return width;
+        }
+        let facts = Facts::binary(op, flags, left, right);
+        add_entry(&mut self.table, facts)
+    }
+
+    #[inline(never)]
+    fn other_entry(&mut self, body: &Body, value: Value, width: u32) -> u32 {
+        let facts = self.infer(body, value, width).filter(|facts| facts.width == width);
+        facts.map_or(width, |facts| add_entry(&mut self.table, facts))
+    }
+
+    #[inline(never)]
+    fn noted_entry(&mut self, entry: u32, notes: &Notes) -> u32 {
+        let facts = self.table[entry as usize];
+        notes.range.map_or(entry, |range| add_entry(&mut self.table, facts.within_declared(range)))
     }
 
     #[inline]
@@ -123,25 +175,7 @@ impl KnownBits {
         self.facts(value).is_non_negative()
     }
 
-    fn infer(&mut self, body: &Body, value: Value, inst: &Inst, width: u32) {
-        let args = &inst.args[..];
-        let facts = match inst.op {
-            Op::Binary(op) => Some(Facts::binary(op, inst.flags, self.entry(args[0]), self.entry(args[1]))),
-            Op::PtrAdd if self.entry(args[1]).width == width => {
-                Some(Facts::binary(BinOp::Add, Flags::empty(), self.entry(args[0]), self.entry(args[1])))
-            }
-            _ => self.infer_other(body, value, width),
-        };
-        let facts = match (facts, inst.notes.and_then(|notes| notes.range)) {
-            (Some(facts), _) if facts.width != width => None,
-            (facts, Some(range)) => Some(facts.unwrap_or(Facts::unknown(width)).within_declared(range)),
-            (facts, None) => facts,
-        };
-        self.entries[value.index()] = facts.map_or(width, |facts| add_entry(&mut self.table, facts));
-    }
-
-    #[inline(never)]
-    fn infer_other(&self, body: &Body, value: Value, width: u32) -> Option<Facts> {
+    fn infer(&self, body: &Body, value: Value, width: u32) -> Option<Facts> {
         let inst = &body[value];
         let arg = |index: usize| self.facts(inst.args[index]);
         Some(match inst.op {
@@ -206,6 +240,10 @@ impl KnownBits {
     #[inline(never)]
     fn phi_facts(&self, body: &Body, phi: Value) -> Option<Facts> {
         let (inst, block) = (&body[phi], body[phi].block?);
+        let facts = |value: Value| match self.entry(value) {
+            Facts { width: 0, .. } => UNKNOWN[tracked_width(body[value].ty) as usize],
+            facts => *facts,
+        };
         let mut start: Option<Facts> = None;
         let mut round = None;
         for (&arg, &pred) in inst.args.iter().zip(&body[block].preds) {
@@ -214,7 +252,7 @@ impl KnownBits {
             if steps && round.is_none() {
                 round = Some((arg, pred));
             } else if arg != phi && !matches!(body[arg].op, Op::Poison) {
-                start = Some(start.map_or(self.facts(arg), |start| start.union(self.facts(arg))));
+                start = Some(start.map_or(facts(arg), |start| start.union(facts(arg))));
             }
         }
         let start = start.filter(|start| start.width != 0)?;
@@ -222,7 +260,7 @@ impl KnownBits {
         let (Op::Binary(op), flags, args) = (body[next].op, body[next].flags, &body[next].args) else {
             return None;
         };
-        let step = self.facts(body.resolve(args[usize::from(args[0] == phi)]));
+        let step = facts(body.resolve(args[usize::from(args[0] == phi)]));
         if step.width == 0 || (args[0] != phi && !op.is_commutative()) {
             return None;
         }
@@ -237,14 +275,24 @@ impl KnownBits {
                 let test = edge_test(body, latch, block, [phi, next])
                     .map(|(tested, predicate, bound)| (tested, predicate, body.resolve(bound)))
                     .filter(|&(.., bound)| body[bound].block != Some(block))
-                    .map(|(tested, predicate, bound)| (tested == next, predicate, self.facts(bound)));
+                    .map(|(tested, predicate, bound)| (tested == next, predicate, facts(bound)));
                 counter_facts(aligned, start, step, flags, test.filter(|test| test.2.width != 0))
             }
             BinOp::LShr | BinOp::UDiv | BinOp::And => unknown.within_unsigned(0, start.unsigned_max()),
             BinOp::Shl if flags.contains(Flags::NSW) && start.min >= 0 => unknown.within(start.min, i64::MAX),
-            _ => self.facts(next),
+            _ => facts(next),
         };
         Some(start.union(later))
+    }
+}
+
+/// The entry of a value before its arguments are looked at.
+#[inline(always)]
+fn first_entry(table: &mut Vec<Facts>, body: &Body, inst: &Inst) -> u32 {
+    match (tracked_width(inst.ty), inst.op) {
+        (width @ 1.., Op::Const(bits)) => add_entry(table, Facts::constant(width, bits)),
+        (width @ 1.., Op::Param(_) | Op::Global(_)) => add_entry(table, declared_facts(body, inst, width)),
+        (width, _) => width,
     }
 }
 

@@ -32,6 +32,7 @@ struct Weight {
     registers: u16,
     /// Computing it later keeps no more registers live.
     sinks: bool,
+    is_convergent: bool,
 }
 
 /// `None` if the body computes in inactive lanes, where a move could change the result.
@@ -48,8 +49,11 @@ fn weights(body: &Body, loops: &Loops) -> Option<Vec<Weight>> {
             let of_args: u32 = inst.args.iter().map(|arg| u32::from(weights[arg.index()].registers)).sum();
             let sinks = effects.is_speculatable() && of_args <= own;
             let follows_args = sinks || effects.is_pure() && !inst.is_phi() && of_args == 0;
-            weights[value.index()] =
-                Weight { registers: if follows_args { of_args } else { own } as u16, sinks };
+            weights[value.index()] = Weight {
+                registers: if follows_args { of_args } else { own } as u16,
+                sinks,
+                is_convergent: effects.is_convergent(),
+            };
         }
     }
     Some(weights)
@@ -109,11 +113,13 @@ fn is_unlikely(body: &Body, block: BlockId) -> bool {
 fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
     let mut needed_in: Vec<Option<BlockId>> = vec![None; body.insts.len()];
     let note_use = |needed_in: &mut [Option<BlockId>], value: Value, block: BlockId| {
-        if weights[value.index()].sinks {
-            let needed = &mut needed_in[value.index()];
-            let other = needed.filter(|&other| other != block);
-            *needed = Some(other.map_or(block, |other| dom.common_dominator(other, block)));
-        }
+        let needed = &mut needed_in[value.index()];
+        *needed = Some(match *needed {
+            Some(other) if other != block && weights[value.index()].sinks => {
+                dom.common_dominator(other, block)
+            }
+            _ => block,
+        });
     };
     for block in body.block_ids() {
         for phi in body.phis(block) {
@@ -129,11 +135,11 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
             if body[value].is_phi() {
                 break;
             }
-            let target = needed_in[value.index()]
-                .filter(|&needed| needed != block)
-                .map_or(block, |needed| outside_loops(dom, loops, block, needed));
+            let sinks = weights[value.index()].sinks;
+            let needed = needed_in[value.index()].filter(|&needed| needed != block && sinks);
+            let target = needed.map_or(block, |needed| outside_loops(dom, loops, block, needed));
             // A cross-lane operation may read lanes that are not active where it is.
-            let reads_other_lanes = !weights[value.index()].sinks && body.effects(value).is_convergent();
+            let reads_other_lanes = weights[value.index()].is_convergent;
             for &arg in &body[value].args {
                 let place = if reads_other_lanes { body[arg].block.unwrap_or(target) } else { target };
                 note_use(&mut needed_in, arg, place);

@@ -20,11 +20,15 @@ pub fn insert(body: &mut Body, layout: &Layout, steps: &[Step]) {
                 if steps[header as usize].divergent_loop { latch } else { reach[header as usize - 1] };
         }
     }
+    let first_reach = reach.iter().min().map_or(0, |&latch| latch as usize);
     let mut results: Vec<Option<Value>> = vec![None; body.insts.len()];
     let mut grown = vec![false; steps.len()];
     for block in body.block_ids() {
         for position in 0..body[block].insts.len() {
             let user = body[block].insts[position];
+            if block.index() <= first_reach && !body[user].is_phi() {
+                break;
+            }
             for index in 0..body[user].args.len() {
                 let value = body[user].args[index];
                 let Some(home) = body[value].block else { continue };

@@ -8,7 +8,7 @@ use crate::optimize::{Facts, KnownBits};
 /// How far to look back from a value that an expansion made.
 const MAX_DEPTH: u32 = 3;
 
-/// True if the instruction is worth an analysis of the whole body.
+/// True if the instruction is worth an analysis of its arguments.
 #[inline]
 pub fn gains_from_known_bits(body: &Body, inst: &Inst) -> bool {
     match inst.op {

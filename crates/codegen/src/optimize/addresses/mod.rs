@@ -92,14 +92,12 @@ pub(super) fn shape_addresses(
         new_phis: Vec::new(),
         spent: vec![[0; 2]; loops.len()],
     };
+    let mut accesses = Vec::with_capacity(room);
     for block in dom.preorder() {
         shaper.view.block = block;
-        for index in 0..shaper.emitter.body[block].insts.len() {
-            let access = shaper.emitter.body[block].insts[index];
-            if has_computed_address(shaper.emitter.body, access) {
-                shaper.shape(access);
-            }
-        }
+        let body = &*shaper.emitter.body;
+        accesses.extend(body[block].insts.iter().filter(|&&access| has_computed_address(body, access)));
+        accesses.drain(..).for_each(|access| shaper.shape(access));
     }
     let Shaper { emitter: Emitter { body, mut loose, .. }, new_phis, .. } = shaper;
     for phi in new_phis {

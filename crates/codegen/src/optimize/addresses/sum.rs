@@ -351,7 +351,7 @@ impl Reader<'_> {
         }
         let [left, right] = [0, 1].map(|index| self.view.known.entry(inst.args[index]));
         if left.width != 0 && right.width != 0 && !flags.contains(Flags::NSW | Flags::NUW) {
-            flags |= Facts::proven_flags(op, *left, *right);
+            flags |= Facts::proven_flags(op, left, right);
         }
         let (signed, unsigned) = (flags.contains(Flags::NSW), flags.contains(Flags::NUW));
         match extension {

@@ -28,6 +28,9 @@ impl Simplifier<'_> {
                 _ => {}
             }
         }
+        if self.body[right].block.is_some() {
+            return None;
+        }
         let bits = self.splat_constant(right)?;
         let width = || ty.scalar().bits();
         let signless_zero = || bits == 0 && self.body[value].flags.contains(Flags::NO_SIGNED_ZEROS);
@@ -48,7 +51,7 @@ impl Simplifier<'_> {
             return Some(result);
         }
         let ((left, right), flags) = (self.operands(value), self.body[value].flags);
-        let (a, b) = (self.facts(left), self.facts(right));
+        let (a, b) = (self.known.entry(left), self.known.entry(right));
         if a.width == 0 {
             return None;
         }
@@ -66,12 +69,11 @@ impl Simplifier<'_> {
             AShr if a.min >= 0 => return Some(self.binary(LShr, left, right, flags)),
             _ => {}
         }
-        let folded = match self.body.as_const(right) {
+        match self.body.as_const(right) {
             Some(bits) => self.fold_with_constant(op, flags, left, bits),
             None if op == Or && self.stage == Stage::Legal => self.move_offset_out(value),
             None => self.cancel(op, left, right),
-        };
-        if folded.is_none() && a.width == 64 { self.narrow(value, op) } else { folded }
+        }
     }
 
     fn fold_with_constant(&mut self, op: BinOp, flags: Flags, left: Value, bits: u64) -> Option<Value> {
@@ -248,14 +250,7 @@ impl Simplifier<'_> {
             Xor => [(left, right), (right, left)]
                 .into_iter()
                 .find_map(|(outer, one)| other_of(self.operands_of(outer, Xor)?, one)),
-            Add => [(left, right), (right, left)].into_iter().find_map(|(difference, other)| {
-                let (from, taken) = self.operands_of(difference, Sub)?;
-                match self.body.as_const(from) {
-                    _ if taken == other => Some(from),
-                    Some(0) => Some(self.binary(Sub, other, taken, NONE)),
-                    _ => None,
-                }
-            }),
+            Add => self.add_difference(left, right).or_else(|| self.add_difference(right, left)),
             Mul if self.stage == Stage::Legal => {
                 [(left, right), (right, left)].into_iter().find_map(|(row, stride)| {
                     // The rows below one whose start is known need an addition, not a multiplication.
@@ -279,12 +274,21 @@ impl Simplifier<'_> {
         }
     }
 
-    /// Does in 32 bits the 64-bit arithmetic whose values fit.
-    #[inline(never)]
-    fn narrow(&mut self, value: Value, op: BinOp) -> Option<Value> {
+    #[inline]
+    fn add_difference(&mut self, difference: Value, other: Value) -> Option<Value> {
+        let (from, taken) = self.operands_of(difference, Sub)?;
+        match self.body.as_const(from) {
+            _ if taken == other => Some(from),
+            Some(0) => Some(self.binary(Sub, other, taken, NONE)),
+            _ => None,
+        }
+    }
+
+    /// Does in 32 bits the 64-bit arithmetic whose values fit. The facts of `value` must be known.
+    pub(super) fn narrow(&mut self, value: Value) -> Option<Value> {
+        let Op::Binary(op) = self.body[value].op else { return None };
         let (left, right) = self.operands(value);
-        let (a, b) = (self.facts(left), self.facts(right));
-        let result = super::Facts::binary(op, self.body[value].flags, &a, &b);
+        let [a, b, result] = [left, right, value].map(|value| self.known.entry(value));
         let shifts = matches!(op, Shl | LShr | AShr);
         let extension = match op {
             _ if shifts && b.unsigned_max() >= 32 => return None,

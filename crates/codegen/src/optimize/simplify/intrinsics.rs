@@ -5,21 +5,19 @@ use wavec_analysis::ir::{Cast, Flags, IntPredicate, Op, Type, Value, space};
 
 use super::{Facts, Simplifier, Stage};
 
-impl Simplifier<'_> {
-    /// True for a call that only informs an optimizer, and keeps its arguments alive for nothing.
-    pub(super) fn is_hint(&self, value: Value) -> bool {
-        matches!(
-            self.body[value].op,
-            Op::Intrinsic(
-                Intrinsic::ASSUME
-                    | Intrinsic::LIFETIME_START
-                    | Intrinsic::LIFETIME_END
-                    | Intrinsic::EXPERIMENTAL_NOALIAS_SCOPE_DECL
-                    | Intrinsic::DONOTHING
-            )
-        )
-    }
+/// True for a call that only informs an optimizer, and keeps its arguments alive for nothing.
+pub(super) fn is_hint(intrinsic: Intrinsic) -> bool {
+    matches!(
+        intrinsic,
+        Intrinsic::ASSUME
+            | Intrinsic::LIFETIME_START
+            | Intrinsic::LIFETIME_END
+            | Intrinsic::EXPERIMENTAL_NOALIAS_SCOPE_DECL
+            | Intrinsic::DONOTHING
+    )
+}
 
+impl Simplifier<'_> {
     pub(super) fn fold_intrinsic(&mut self, value: Value, intrinsic: Intrinsic) -> Option<Value> {
         let ty = self.ty(value);
         match intrinsic {

@@ -22,6 +22,7 @@ use super::facts::Facts;
 use super::known_bits::KnownBits;
 use super::numbering::Numbering;
 use crate::context::Context;
+use intrinsics::is_hint;
 
 /// How deep rules may apply to what other rules build.
 const MAX_DEPTH: u32 = 5;
@@ -123,19 +124,24 @@ impl Simplifier<'_> {
 
     /// Keeps or removes `value` and returns it, or returns what replaces it.
     fn visit(&mut self, value: Value) -> Value {
-        if self.is_hint(value) {
-            self.body.remove(value);
-            return value;
-        }
         if let Some(result) = self.fold(value) {
             return result;
         }
-        self.known.update(self.body, value);
-        let (effects, ty) = (self.body.effects(value), self.body[value].ty);
+        let inst = &self.body[value];
+        let (is_int, is_wide_arithmetic) =
+            (inst.ty.is_int(), matches!((inst.op, inst.ty), (Op::Binary(_), Type::I64)));
+        let bits = self.known.update(self.body, value).and_then(|facts| facts.as_constant());
+        if is_wide_arithmetic
+            && self.depth <= MAX_DEPTH
+            && let Some(narrow) = self.narrow(value)
+        {
+            return narrow;
+        }
+        let effects = self.body.effects(value);
         if effects.has_side_effects() {
             self.note_effect(value);
-        } else if let Some(bits) = self.facts(value).as_constant().filter(|_| ty.is_int()) {
-            return self.constant(ty, bits);
+        } else if let Some(bits) = bits.filter(|_| is_int) {
+            return self.constant(self.ty(value), bits);
         } else if let Some(twin) = self.twin(value, effects) {
             return twin;
         }
@@ -174,6 +180,10 @@ impl Simplifier<'_> {
             Op::Shuffle => self.fold_shuffle(value),
             Op::ExtractValue => self.fold_member(value),
             Op::Load(access) if access.is_simple() => self.forward_load(value),
+            Op::Intrinsic(intrinsic) if is_hint(intrinsic) => {
+                self.body.remove(value);
+                Some(value)
+            }
             Op::Intrinsic(intrinsic) => self.fold_intrinsic(value, intrinsic),
             Op::CondBr | Op::Switch => {
                 self.fold_branch(value);
