@@ -72,12 +72,14 @@ fn gather_hot_code(folder: &str) -> io::Result<()> {
     pass_script(&format!("{folder}/hot.ld"), &section, "BEFORE .text")
 }
 
-/// Sets mimalloc's constructors aside for `heap.rs` to run. A small build never needs them.
+/// Sets mimalloc's constructors aside for `heap.rs` to run. A small build never needs them, and no exit
+/// needs its destructors.
 fn defer_mimalloc(folder: &str) -> io::Result<()> {
-    const SECTION: &str = ".deferred : ALIGN(8) {
+    const SECTIONS: &str = ".deferred : ALIGN(8) {
         DEFERRED_START = .; KEEP(*liblibmimalloc_sys-*.rlib:*(.init_array*)) DEFERRED_END = .;
-    }";
-    pass_script(&format!("{folder}/deferred.ld"), SECTION, "AFTER .init_array")
+    }
+    /DISCARD/ : { *liblibmimalloc_sys-*.rlib:*(.fini_array*) }";
+    pass_script(&format!("{folder}/deferred.ld"), SECTIONS, "AFTER .init_array")
 }
 
 /// Some distributions ship it in a package of its own.

@@ -2,10 +2,14 @@
 //!
 //! This crate must not know how anything is computed.
 
+#![cfg_attr(all(has_linker_scripts, not(test)), no_main)]
+
 mod build;
 mod check;
 #[cfg(all(has_linker_scripts, not(test)))]
 mod code_pages;
+#[cfg(all(has_linker_scripts, not(test)))]
+mod entry;
 mod explain;
 mod failure;
 mod heap;
@@ -81,8 +85,6 @@ struct Verbatim {
 }
 
 fn main() -> ExitCode {
-    #[cfg(all(has_linker_scripts, not(test)))]
-    code_pages::join();
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // Through a link named `llc` or `opt-22`, the link's name is the command.
     let program = args.first().and_then(|path| Path::new(path).file_stem()?.to_str()?.split('-').next());
