@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 use wavec_analysis::db::{Database, Item};
 
-/// Less text than this compiles faster than threads start.
-const WORTH_THREADS: usize = 24 << 10;
+/// Less text than this, beside the largest item, compiles faster than threads start.
+const WORTH_THREADS: usize = 12 << 10;
 /// For a thread that compiles.
 pub const STACK_BYTES: usize = 8 << 20;
 
@@ -21,12 +21,13 @@ pub(super) fn in_parallel(
     items: &[Item],
     work: impl Fn(&Database, &[Item]) + Sync,
 ) -> bool {
-    let mut bytes = 0;
+    let (mut total, mut largest) = (0, 0);
     let is_large = |item: &Item| {
-        bytes += item.text(db).len();
-        bytes > WORTH_THREADS
+        let bytes = item.text(db).len();
+        (total, largest) = (total + bytes, largest.max(bytes));
+        total - largest > WORTH_THREADS
     };
-    if jobs == 1 || items.len() < 2 || !items.iter().any(is_large) {
+    if jobs == 1 || !items.iter().any(is_large) {
         return false;
     }
     start_threads(jobs);
