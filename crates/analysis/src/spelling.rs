@@ -1,5 +1,7 @@
 //! The keyword of each operation, predicate and flag, for lowering and printing alike.
 
+use wavec_ir_syntax::Word;
+
 use crate::ir::{
     BinOp, CallingConvention, Cast, Flags, Float, FloatPredicate, IntPredicate, Linkage, Ordering, RmwOp,
     Scope, Stage, Visibility,
@@ -19,6 +21,36 @@ pub trait Keyword: Sized + Copy + PartialEq + 'static {
         Self::TABLE.iter().map(|entry| entry.0)
     }
 }
+
+/// A keyword whose spellings the lexer knows.
+pub(crate) trait Lexed: Keyword {
+    fn from_word(word: Word) -> Option<Self>;
+}
+
+/// Indexes a table by [`Word`].
+pub(crate) const fn by_word<T: Copy>(table: &[(&str, T)]) -> [Option<T>; Word::COUNT] {
+    let (mut values, mut index) = ([None; Word::COUNT], 0);
+    while index < table.len() {
+        let word = Word::new(table[index].0);
+        assert!(!matches!(word, Word::Other), "the lexer must know the word");
+        values[word as usize] = Some(table[index].1);
+        index += 1;
+    }
+    values
+}
+
+macro_rules! lexed {
+    ($($type:ident),+) => {$(
+        impl Lexed for $type {
+            #[inline]
+            fn from_word(word: Word) -> Option<Self> {
+                static VALUES: [Option<$type>; Word::COUNT] = by_word($type::TABLE);
+                VALUES[word as usize]
+            }
+        }
+    )+};
+}
+lexed!(BinOp, Cast, IntPredicate, FloatPredicate, Flags);
 
 macro_rules! keywords {
     ($($type:ident { $($word:literal $value:ident $(($argument:expr))?),+ })+) => {$(

@@ -56,12 +56,18 @@ pub fn decode(bytes: Vec<u8>) -> String {
 }
 
 impl Sources {
+    /// The files cannot be edited afterwards.
     pub fn load(paths: &[PathBuf]) -> Result<Sources> {
+        Sources::load_with(paths, |db, text| SourceFile::load_fixed(db, text))
+    }
+
+    pub fn load_editable(paths: &[PathBuf]) -> Result<Sources> {
+        Sources::load_with(paths, |db, text| SourceFile::load(db, text))
+    }
+
+    fn load_with(paths: &[PathBuf], load: fn(&mut Database, String) -> SourceFile) -> Result<Sources> {
         let mut db = ManuallyDrop::new(Database::default());
-        let files = paths
-            .iter()
-            .map(|path| Ok(SourceFile::load(&mut *db, read_text(path)?)))
-            .collect::<Result<_>>()?;
+        let files = paths.iter().map(|path| Ok(load(&mut db, read_text(path)?))).collect::<Result<_>>()?;
         Ok(Sources { db, paths: paths.to_vec(), files })
     }
 

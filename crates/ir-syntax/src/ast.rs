@@ -1,6 +1,6 @@
 //! Typed views of the nodes that have several optional parts.
 
-use crate::{Children, Kind, Node};
+use crate::{Children, Kind, Node, Word};
 
 /// A `define` or a `declare`.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub struct Instruction<'a> {
 
 impl<'a> Instruction<'a> {
     /// `None` if a syntax error comes before the opcode.
-    #[inline]
+    #[inline(always)]
     pub fn of(node: Node<'a>) -> Option<Self> {
         let mut rest = node.children();
         let (result, tail) = (rest.eat(Kind::Definition), rest.eat(Kind::Modifier));
@@ -73,7 +73,7 @@ impl<'a> Call<'a> {
     pub fn returns_void(self) -> bool {
         let result =
             if self.ty.kind() == Kind::FunctionType { self.ty.children().next() } else { Some(self.ty) };
-        result.is_some_and(|ty| ty.text() == "void")
+        result.is_some_and(|ty| ty.kind() == Kind::PrimitiveType && ty.word() == Word::Void)
     }
 }
 

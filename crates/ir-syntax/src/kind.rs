@@ -178,6 +178,11 @@ impl Kind {
     }
 
     #[inline]
+    pub(crate) fn is_punctuation(self) -> bool {
+        (Kind::Equals..=Kind::CloseAngle).contains(&self)
+    }
+
+    #[inline]
     pub fn is_token(self) -> bool {
         self < Kind::Root
     }

@@ -1,18 +1,32 @@
 //! Cuts text into tokens. Every byte belongs to exactly one token.
 
-use memchr::{memchr2, memmem};
 use rowan::TextRange;
 
-use crate::Kind;
+use crate::window::{Matches, Window, end_of_run, find_any};
+use crate::{Kind, Word};
 
+/// The offsets lie apart, or a copy would read both in one load and wait for their two stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Token {
-    pub kind: Kind,
     pub start: u32,
+    pub kind: Kind,
+    pub word: Word,
     pub end: u32,
 }
 
 impl Token {
+    #[inline(always)]
+    fn new(kind: Kind, start: usize, end: usize) -> Token {
+        Token { kind, word: Word::Other, start: start as u32, end: end as u32 }
+    }
+
+    /// What stands before the token at `offset`.
+    #[inline]
+    pub(crate) fn before(offset: usize) -> Token {
+        Token::new(Kind::End, offset, offset)
+    }
+
     pub fn range(self) -> TextRange {
         TextRange::new(self.start.into(), self.end.into())
     }
@@ -21,27 +35,150 @@ impl Token {
     pub fn text(self, text: &str) -> &str {
         &text[self.start as usize..self.end as usize]
     }
+
+    /// The next token that is neither blank nor a comment; at the end, [`Kind::End`].
+    #[inline]
+    pub(crate) fn successor(mut self, text: &str) -> Token {
+        self.advance(text);
+        self
+    }
+
+    /// Becomes its [`Token::successor`].
+    ///
+    /// This and the rules below call each other only as their last step, so that none has to save registers.
+    #[inline(never)]
+    pub(crate) fn advance(&mut self, text: &str) {
+        let mut start = self.end as usize;
+        while likely_kind(text, start) == Kind::Whitespace {
+            start += 1;
+        }
+        match likely_kind(text, start) {
+            Kind::Comment => self.pass_comments(text, start),
+            kind => self.read(text, start, kind),
+        }
+    }
+
+    #[inline(never)]
+    fn pass_comments(&mut self, text: &str, start: usize) {
+        let significant = Lexer::starting_at(text, start).find(|token| !token.kind.is_trivia());
+        *self = significant.unwrap_or(Token::before(text.len()));
+    }
+
+    #[inline(always)]
+    fn read(&mut self, text: &str, start: usize, likely: Kind) {
+        // Tests in the order of frequency are predicted better than one jump through a table.
+        if likely == Kind::Word {
+            self.read_word(text, start);
+        } else if likely.is_punctuation() {
+            *self = Token::new(likely, start, start + 1);
+        } else if likely == Kind::Local {
+            self.read_name(text, start, likely);
+        } else if likely == Kind::Integer {
+            self.read_integer(text, start);
+        } else {
+            self.read_rarer(text, start);
+        }
+    }
+
+    #[inline(never)]
+    fn read_word(&mut self, text: &str, start: usize) {
+        let first = Window::at(text, start);
+        let length = name_bytes(first).to_bitmask().trailing_ones() as usize;
+        let (word, end) = (Word::of(first.prefix(length)), start + length);
+        if word == Word::Other || text.as_bytes().get(end) == Some(&b':') {
+            return self.read_other_word(text, start, end);
+        }
+        *self = Token { word, ..Token::new(Kind::Word, start, end) };
+    }
+
+    #[inline(never)]
+    fn read_other_word(&mut self, text: &str, start: usize, at: usize) {
+        let mut lexer = Lexer::starting_at(text, at);
+        *self = Token::new(lexer.other_word(start), start, lexer.at);
+    }
+
+    #[inline(never)]
+    fn read_name(&mut self, text: &str, start: usize, kind: Kind) {
+        let end = match text.as_bytes().get(start + 1) {
+            Some(b'0'..=b'9') => end_of_run(text, start + 1, Window::digits),
+            Some(b'"') => return self.read_quoted_name(text, start, kind),
+            _ => end_of_run(text, start + 1, name_bytes),
+        };
+        *self = Token::new(if end > start + 1 { kind } else { Kind::Unknown }, start, end);
+    }
+
+    #[inline(never)]
+    fn read_quoted_name(&mut self, text: &str, start: usize, kind: Kind) {
+        let mut lexer = Lexer::starting_at(text, start + 2);
+        *self = Token::new(lexer.string(kind), start, lexer.at);
+    }
+
+    #[inline(never)]
+    fn read_integer(&mut self, text: &str, start: usize) {
+        let end = end_of_run(text, start, Window::digits);
+        match text.as_bytes().get(end) {
+            Some(b',' | b' ' | b'\n' | b')' | b'>') => *self = Token::new(Kind::Integer, start, end),
+            _ => self.read_rarer(text, start),
+        }
+    }
+
+    #[inline(never)]
+    fn read_rarer(&mut self, text: &str, start: usize) {
+        let mut lexer = Lexer::starting_at(text, start + 1);
+        let kind = match text.as_bytes().get(start) {
+            None => return *self = Token::before(start),
+            Some(b'!') => lexer.metadata(),
+            Some(b'@') => return self.read_name(text, start, Kind::Global),
+            Some(b'$') if !lexer.clone().label() => return self.read_name(text, start, Kind::Comdat),
+            Some(&first) => lexer.rarer_kind(first, start),
+        };
+        *self = Token::new(kind, start, lexer.at);
+    }
 }
 
-static NAME_BYTES: [bool; 256] = {
-    let mut table = [false; 256];
+/// Letters, digits and `_.$-`.
+#[inline(always)]
+pub(crate) fn name_bytes(window: Window) -> Matches {
+    window.letters() | (window.within(b'-', b'9') ^ window.any_of(*b"/")) | window.any_of(*b"_$")
+}
+
+#[inline(always)]
+fn likely_kind(text: &str, start: usize) -> Kind {
+    text.as_bytes().get(start).map_or(Kind::End, |&first| STARTED_BY[usize::from(first)])
+}
+
+/// The kind of most tokens that start with a byte.
+static STARTED_BY: [Kind; 256] = {
+    let mut table = [Kind::Unknown; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-');
+        table[byte as usize] = match byte {
+            b',' => Kind::Comma,
+            b'=' => Kind::Equals,
+            b'*' => Kind::Star,
+            b'|' => Kind::Bar,
+            b':' => Kind::Colon,
+            b'(' => Kind::OpenParen,
+            b')' => Kind::CloseParen,
+            b'[' => Kind::OpenBracket,
+            b']' => Kind::CloseBracket,
+            b'{' => Kind::OpenBrace,
+            b'}' => Kind::CloseBrace,
+            b'<' => Kind::OpenAngle,
+            b'>' => Kind::CloseAngle,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => Kind::Word,
+            b'0'..=b'9' => Kind::Integer,
+            b'%' => Kind::Local,
+            b' ' | b'\n' | b'\t' | b'\r' | 0 => Kind::Whitespace,
+            b';' | b'/' => Kind::Comment,
+            _ => Kind::Unknown,
+        };
         byte += 1;
     }
+    // A byte-order mark is passed over like a comment.
+    table["\u{feff}".as_bytes()[0] as usize] = Kind::Comment;
     table
 };
-
-#[inline]
-pub(crate) fn is_name_byte(byte: u8) -> bool {
-    NAME_BYTES[usize::from(byte)]
-}
-
-#[inline]
-fn is_blank(byte: u8) -> bool {
-    byte <= b' ' && matches!(byte, b' ' | b'\n' | b'\t' | b'\r' | 0)
-}
 
 #[derive(Clone)]
 pub struct Lexer<'a> {
@@ -54,20 +191,16 @@ impl<'a> Lexer<'a> {
         Lexer::starting_at(text, 0)
     }
 
+    #[inline]
     pub(crate) fn starting_at(text: &'a str, at: usize) -> Self {
         Lexer { text, at }
     }
 
     /// The next token that is neither blank nor a comment; at the end, [`Kind::End`].
-    #[inline]
     pub fn significant(&mut self) -> Token {
-        loop {
-            self.skip(is_blank);
-            let token = self.token();
-            if !token.kind.is_trivia() {
-                return token;
-            }
-        }
+        let token = Token::before(self.at).successor(self.text);
+        self.at = token.end as usize;
+        token
     }
 
     #[inline]
@@ -89,83 +222,56 @@ impl<'a> Lexer<'a> {
 
     /// Returns whether it skipped anything.
     #[inline(always)]
-    fn skip(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
-        let (bytes, mut end) = (self.text.as_bytes(), self.at);
-        while end < bytes.len() && wanted(bytes[end]) {
-            end += 1;
-        }
+    fn skip(&mut self, class: impl Fn(Window) -> Matches) -> bool {
+        let end = end_of_run(self.text, self.at, class);
         std::mem::replace(&mut self.at, end) != end
+    }
+
+    fn skip_bytes(&mut self, wanted: impl Fn(&u8) -> bool) -> bool {
+        let length = self.rest().iter().take_while(|byte| wanted(byte)).count();
+        self.at += length;
+        length > 0
     }
 
     #[inline]
     fn digits(&mut self) -> bool {
-        self.skip(|byte| byte.is_ascii_digit())
+        self.skip(Window::digits)
     }
 
-    #[inline(always)]
     pub(crate) fn token(&mut self) -> Token {
-        let start = self.at;
-        let Some(first) = self.peek() else {
-            return Token { kind: Kind::End, start: start as u32, end: start as u32 };
-        };
-        self.at += 1;
-        // Tests in the order of frequency are predicted better than one jump through a table.
-        let kind = if first.is_ascii_lowercase() && self.peek() != Some(b'"') {
-            self.word(start)
-        } else if first == b'%' {
-            self.name(Kind::Local)
-        } else if first == b',' {
-            Kind::Comma
-        } else {
-            self.rarer_kind(first, start)
-        };
-        Token { kind, start: start as u32, end: self.at as u32 }
+        let mut token = Token::before(self.at);
+        token.read(self.text, self.at, likely_kind(self.text, self.at));
+        self.at = token.end as usize;
+        token
     }
 
     #[inline(never)]
     fn rarer_kind(&mut self, first: u8, start: usize) -> Kind {
         match first {
-            b'=' => Kind::Equals,
-            b'*' => Kind::Star,
-            b'|' => Kind::Bar,
-            b':' => Kind::Colon,
-            b'(' => Kind::OpenParen,
-            b')' => Kind::CloseParen,
-            b'[' => Kind::OpenBracket,
-            b']' => Kind::CloseBracket,
-            b'{' => Kind::OpenBrace,
-            b'}' => Kind::CloseBrace,
-            b'<' => Kind::OpenAngle,
-            b'>' => Kind::CloseAngle,
-            b'@' => self.name(Kind::Global),
-            b'c' if self.eat(b'"') => self.string(Kind::ByteString),
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' => self.word(start),
             b'0'..=b'9' | b'-' | b'+' => self.number(start),
-            b'!' => self.metadata(),
             b'"' => match self.string(Kind::String) {
                 Kind::String if self.eat(b':') => Kind::Label,
                 kind => kind,
             },
             b'$' | b'.' if self.label() => Kind::Label,
-            b'$' => self.name(Kind::Comdat),
             b'.' if self.rest().starts_with(b"..") => {
                 self.at += 2;
                 Kind::Ellipsis
             }
             b'#' if self.digits() => Kind::GroupId,
-            b'#' if self.skip(is_name_byte) => Kind::RecordName,
+            b'#' if self.skip(name_bytes) => Kind::RecordName,
             b'^' if self.digits() => Kind::SummaryId,
             b';' => {
-                self.at += memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
+                self.at = find_any(self.text, self.at, *b"\n\r");
                 Kind::Comment
             }
             b'/' if self.eat(b'*') => {
-                let end = memmem::find(self.rest(), b"*/");
+                let end = self.text[self.at..].find("*/");
                 self.at += end.map_or(self.rest().len(), |end| end + 2);
                 if end.is_some() { Kind::Comment } else { Kind::Unknown }
             }
-            b' ' | b'\n' | b'\t' | b'\r' | 0 => {
-                self.skip(is_blank);
+            _ if likely_kind(self.text, start) == Kind::Whitespace => {
+                self.skip_bytes(|&byte| STARTED_BY[usize::from(byte)] == Kind::Whitespace);
                 Kind::Whitespace
             }
             _ => {
@@ -176,9 +282,11 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes the rest of a label, or nothing. The search is bounded, since it may start at every byte of a run.
+    #[inline(never)]
     fn label(&mut self) -> bool {
         const LONGEST: usize = 1024;
-        let length = self.rest().iter().take(LONGEST).take_while(|&&byte| is_name_byte(byte)).count();
+        let searched = &self.text[..self.text.ceil_char_boundary(self.at + LONGEST)];
+        let length = (end_of_run(searched, self.at, name_bytes) - self.at).min(LONGEST);
         let found = self.rest().get(length) == Some(&b':');
         if found {
             self.at += length + 1;
@@ -186,26 +294,15 @@ impl<'a> Lexer<'a> {
         found
     }
 
+    /// A label, a literal or a word that has no [`Word`], once its start is taken.
     #[inline]
-    fn name(&mut self, kind: Kind) -> Kind {
-        let found = match self.peek() {
-            Some(b'"') => {
-                self.at += 1;
-                return self.string(kind);
-            }
-            Some(b'0'..=b'9') => self.digits(),
-            _ => self.skip(is_name_byte),
-        };
-        if found { kind } else { Kind::Unknown }
-    }
-
-    #[inline]
-    fn word(&mut self, start: usize) -> Kind {
-        self.skip(is_name_byte);
+    fn other_word(&mut self, start: usize) -> Kind {
+        self.skip(name_bytes);
         if self.eat(b':') {
             return Kind::Label;
         }
         match self.text.as_bytes()[start..self.at] {
+            [b'c'] if self.eat(b'"') => self.string(Kind::ByteString),
             [b'u' | b's', b'0', b'x', _, ..] => Kind::Integer,
             [b'f', b'0', b'x', _, ..] => Kind::Float,
             _ => Kind::Word,
@@ -214,11 +311,6 @@ impl<'a> Lexer<'a> {
 
     fn number(&mut self, start: usize) -> Kind {
         self.digits();
-        if self.text.as_bytes()[start].is_ascii_digit()
-            && matches!(self.peek(), Some(b',' | b' ' | b'\n' | b')'))
-        {
-            return Kind::Integer;
-        }
         if self.label() {
             return Kind::Label;
         }
@@ -226,15 +318,15 @@ impl<'a> Lexer<'a> {
         let signed = self.eat(b'-') || self.eat(b'+');
         if self.rest().starts_with(b"0x") {
             self.at += 2;
-            self.skip(|byte| byte.is_ascii_hexdigit() || b"KLMHR.".contains(&byte));
+            self.skip_bytes(|byte| byte.is_ascii_hexdigit() || b"KLMHR.".contains(byte));
             self.exponent(b'p');
             return Kind::Float;
         }
-        if signed && self.skip(|byte| byte.is_ascii_lowercase()) {
+        if signed && self.skip_bytes(u8::is_ascii_lowercase) {
             return self.special_float(start + 1);
         }
         if !self.digits() {
-            self.skip(is_name_byte);
+            self.skip(name_bytes);
             return Kind::Unknown;
         }
         if !self.eat(b'.') {
@@ -250,7 +342,7 @@ impl<'a> Lexer<'a> {
         match &self.text[start..self.at] {
             "inf" | "qnan" => Kind::Float,
             "nan" | "snan" if self.eat(b'(') => {
-                self.skip(|byte| byte.is_ascii_alphanumeric());
+                self.skip_bytes(u8::is_ascii_alphanumeric);
                 if self.eat(b')') { Kind::Float } else { Kind::Unknown }
             }
             _ => Kind::Unknown,
@@ -267,12 +359,13 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline]
     fn metadata(&mut self) -> Kind {
         if self.digits() {
             Kind::MetadataId
         } else if self.eat(b'"') {
             self.string(Kind::MetadataString)
-        } else if self.skip(|byte| is_name_byte(byte) || byte == b'\\') {
+        } else if self.skip(|window| name_bytes(window) | window.any_of([b'\\'])) {
             Kind::MetadataName
         } else {
             Kind::Bang
@@ -280,19 +373,19 @@ impl<'a> Lexer<'a> {
     }
 
     /// A string may span lines, but one that is being typed must not swallow the functions after it.
+    #[inline(never)]
     fn string(&mut self, kind: Kind) -> Kind {
-        while let Some(length) = memchr2(b'"', b'\n', self.rest()) {
-            self.at += length;
+        loop {
+            self.at = find_any(self.text, self.at, *b"\"\n");
             if self.eat(b'"') {
                 return kind;
             }
-            if self.rest().starts_with(b"\ndefine ") || self.rest().starts_with(b"\ndeclare ") {
+            let rest = self.rest();
+            if rest.is_empty() || rest.starts_with(b"\ndefine ") || rest.starts_with(b"\ndeclare ") {
                 return Kind::Unknown;
             }
             self.at += 1;
         }
-        self.at = self.text.len();
-        Kind::Unknown
     }
 }
 

@@ -14,6 +14,8 @@ mod split;
 mod text;
 mod tree;
 pub mod vocabulary;
+mod window;
+mod word;
 
 pub use kind::Kind;
 pub use lexer::{Lexer, Token};
@@ -21,5 +23,7 @@ pub use lossless::{LlvmIr, SyntaxNode, SyntaxToken};
 pub use parser::{MAX_NESTING, parse};
 pub use rowan::{TextRange, TextSize};
 pub use split::{ItemKind, ItemText, split};
-pub use text::{name_of, nearest, quote, quote_name, string_of, unescape};
+pub use text::{decimal, name_of, nearest, quote, quote_name, string_of, unescape};
 pub use tree::{Children, Node, SyntaxError, Tree};
+pub use window::{ShortText, count_lines};
+pub use word::Word;

@@ -25,11 +25,11 @@ pub type SyntaxNode = rowan::SyntaxNode<LlvmIr>;
 pub type SyntaxToken = rowan::SyntaxToken<LlvmIr>;
 
 impl Tree {
-    /// `text` is the text that was parsed.
-    pub fn lossless(&self, text: &str) -> SyntaxNode {
+    pub fn lossless(&self) -> SyntaxNode {
+        let text = &*self.text;
         let mut weaver =
             Weaver { text, tokens: Lexer::new(text).peekable(), builder: GreenNodeBuilder::new() };
-        weaver.node(self.root(text));
+        weaver.node(self.root());
         SyntaxNode::new_root(weaver.builder.finish())
     }
 }

@@ -7,9 +7,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memchr3;
-
-use crate::{Kind, Lexer, Token, name_of};
+use crate::window::find_any;
+use crate::{Kind, Lexer, Token, Word, name_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ItemKind {
@@ -55,8 +54,7 @@ pub fn split(text: &str, mut start: usize) -> impl Iterator<Item = ItemText<'_>>
 }
 
 fn item_at(text: &str, start: usize) -> ItemText<'_> {
-    let mut lexer = Lexer::starting_at(text, start);
-    let mut token = lexer.token();
+    let mut token = Lexer::starting_at(text, start).token();
     let kind = item_started_by(text, token).unwrap_or(ItemKind::Other);
     let names = |token: Token| match kind {
         ItemKind::Definition | ItemKind::Declaration => token.kind == Kind::Global,
@@ -70,14 +68,14 @@ fn item_at(text: &str, start: usize) -> ItemText<'_> {
             name = Some(name_of(token.text(text)));
         }
         if token.kind == Kind::OpenBrace && kind == ItemKind::Definition {
-            lexer = Lexer::starting_at(text, end_of_braces(text, token.end as usize));
+            token = Token::before(end_of_braces(text, token.end as usize));
         }
-        token = lexer.significant();
-        let ends = match item_started_by(text, token) {
+        token.advance(text);
+        let ends = match token.kind {
+            Kind::End => true,
             // Cutting at numbers, not after a count, keeps an insertion from moving the later cuts.
-            Some(ItemKind::Metadata) if kind == ItemKind::Metadata => token.text(text).ends_with("00"),
-            Some(_) => true,
-            None => token.kind == Kind::End,
+            Kind::MetadataId if kind == ItemKind::Metadata && !token.text(text).ends_with("00") => false,
+            _ => item_started_by(text, token).is_some(),
         };
         if ends {
             return ItemText { kind, name: name.unwrap_or_default(), range: start..token.start as usize };
@@ -85,18 +83,17 @@ fn item_at(text: &str, start: usize) -> ItemText<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn item_started_by(text: &str, token: Token) -> Option<ItemKind> {
-    let mut ahead = Lexer::starting_at(text, token.end as usize);
     let assigned = match token.kind {
         Kind::Word => {
-            return match token.text(text) {
-                "define" => Some(ItemKind::Definition),
-                "declare" => Some(ItemKind::Declaration),
-                "attributes" => Some(ItemKind::Attributes),
-                "target" if ahead.significant().kind == Kind::OpenParen => None,
-                "target" | "source_filename" | "module" => Some(ItemKind::Property),
-                "uselistorder" | "uselistorder_bb" => Some(ItemKind::Other),
+            return match token.word {
+                Word::Define => Some(ItemKind::Definition),
+                Word::Declare => Some(ItemKind::Declaration),
+                Word::Attributes => Some(ItemKind::Attributes),
+                Word::Target if token.successor(text).kind == Kind::OpenParen => None,
+                Word::Target | Word::SourceFilename | Word::Module => Some(ItemKind::Property),
+                Word::UseListOrder | Word::UseListOrderBb => Some(ItemKind::Other),
                 _ => None,
             };
         }
@@ -108,27 +105,18 @@ pub(crate) fn item_started_by(text: &str, token: Token) -> Option<ItemKind> {
         Kind::SummaryId => ItemKind::Other,
         _ => return None,
     };
-    let starts = ahead.significant().kind == Kind::Equals
-        && (assigned != ItemKind::Type || ahead.significant().text(text) == "type");
+    let next = token.successor(text);
+    let starts = next.kind == Kind::Equals
+        && (assigned != ItemKind::Type || next.successor(text).text(text) == "type");
     starts.then_some(assigned)
 }
 
 /// Skips to the end of the braces that are open at `at`, or to a line that only an item can start.
 /// Function bodies are most of a file, so this looks at as few bytes as it can.
 fn end_of_braces(text: &str, mut at: usize) -> usize {
-    /// How far ahead a search looks. Without a bound, many unclosed bodies would each search all the rest.
-    const STRETCH: usize = 4096;
-    let bytes = text.as_bytes();
-    let find = |[a, b, c]: [u8; 3], within: Range<usize>| {
-        memchr3(a, b, c, &bytes[within.clone()]).map_or(within.end, |distance| within.start + distance)
-    };
-    let (mut depth, mut mark) = (1usize, 0);
+    let (bytes, mut depth) = (text.as_bytes(), 1usize);
     loop {
-        // These are rare, so one search serves many lines.
-        if mark <= at {
-            mark = find(*b"\"{}", at..bytes.len().min(at + STRETCH));
-        }
-        at = find(*b"\n;/", at..mark) + 1;
+        at = find_any(text, at, *b"\n\"{};/") + 1;
         if at > bytes.len() {
             return bytes.len();
         }
@@ -143,8 +131,7 @@ fn end_of_braces(text: &str, mut at: usize) -> usize {
                     return at;
                 }
             }
-            b'"' | b';' | b'/' => at = Lexer::starting_at(text, at - 1).token().end as usize,
-            _ => {}
+            _ => at = Lexer::starting_at(text, at - 1).token().end as usize,
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::lexer::is_name_byte;
+use crate::lexer::name_bytes;
+use crate::window::{end_of_run, find_any};
 
 /// The bytes that a quoted token stands for.
 pub fn unescape(token: &str) -> Vec<u8> {
@@ -26,13 +27,14 @@ pub fn unescape(token: &str) -> Vec<u8> {
 }
 
 fn between_quotes(token: &str) -> Option<&str> {
-    Some(token.strip_suffix('"')?.split_once('"')?.1)
+    let open = token.strip_suffix('"')?;
+    Some(&open[open.bytes().position(|byte| byte == b'"')? + 1..])
 }
 
 /// The text that a quoted token stands for. If that is not UTF-8, the escapes stay as they are.
 pub fn string_of(token: &str) -> Cow<'_, str> {
     let raw = between_quotes(token).unwrap_or(token);
-    if !raw.contains('\\') {
+    if find_any(raw, 0, [b'\\']) == raw.len() {
         return raw.into();
     }
     String::from_utf8(unescape(token)).map_or(raw.into(), Cow::Owned)
@@ -46,6 +48,17 @@ pub fn name_of(token: &str) -> Cow<'_, str> {
         _ => token.get(1..).unwrap_or_default(),
     };
     if matches!(name.as_bytes(), [b'"', ..]) { string_of(name) } else { name.into() }
+}
+
+/// `None` if there is anything but digits, or if the number is too large.
+#[inline]
+pub fn decimal(digits: &[u8]) -> Option<u32> {
+    let append = |number: u64, byte: &u8| {
+        let digit = u64::from(byte.wrapping_sub(b'0'));
+        Some(number * 10 + digit).filter(|&number| digit < 10 && number <= u32::MAX.into())
+    };
+    digits.first()?;
+    digits.iter().try_fold(0, append).map(|number| number as u32)
 }
 
 pub fn quote(bytes: &[u8]) -> String {
@@ -64,7 +77,7 @@ pub fn quote_name(name: &str) -> Cow<'_, str> {
     let plain = match name.bytes().next() {
         None => false,
         Some(b'0'..=b'9') => name.bytes().all(|byte| byte.is_ascii_digit()),
-        Some(_) => name.bytes().all(is_name_byte),
+        Some(_) => end_of_run(name, 0, name_bytes) == name.len(),
     };
     if plain { name.into() } else { quote(name.as_bytes()).into() }
 }

@@ -1,14 +1,17 @@
 //! The flat tree: nodes and meaningful tokens in preorder, in one array.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use rowan::TextRange;
 
-use crate::{Kind, name_of, string_of};
+use crate::{Kind, ShortText, Word, decimal, name_of, string_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Element {
     pub kind: Kind,
+    /// That of its first token.
+    pub word: Word,
     pub start: u32,
     pub end: u32,
     /// The number of elements in the subtree, itself included.
@@ -26,39 +29,77 @@ pub struct SyntaxError {
 /// Punctuation, fixed keywords and comments are not stored: they are the text between the elements.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tree {
+    pub(crate) text: Arc<str>,
     pub(crate) elements: Box<[Element]>,
     pub errors: Vec<SyntaxError>,
 }
 
 impl Tree {
-    /// `text` is the text that was parsed.
-    pub fn root<'a>(&'a self, text: &'a str) -> Node<'a> {
-        Node { elements: &self.elements, text }
+    #[inline]
+    pub fn root(&self) -> Node<'_> {
+        self.node(0)
+    }
+
+    /// The node with this [`Node::index`].
+    #[inline]
+    pub fn node(&self, index: u32) -> Node<'_> {
+        Node { element: &self.elements[index as usize], tree: self }
     }
 }
 
-/// A node or a token.
+/// A node or a token. It fits in two registers.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
-    /// The subtree; never empty.
-    elements: &'a [Element],
-    text: &'a str,
+    element: &'a Element,
+    tree: &'a Tree,
 }
 
 impl<'a> Node<'a> {
     #[inline]
     pub fn kind(self) -> Kind {
-        self.elements[0].kind
+        self.element.kind
+    }
+
+    /// The keyword that it starts with.
+    #[inline]
+    pub fn word(self) -> Word {
+        self.element.word
     }
 
     #[inline]
     pub fn range(self) -> TextRange {
-        TextRange::new(self.elements[0].start.into(), self.elements[0].end.into())
+        TextRange::new(self.element.start.into(), self.element.end.into())
     }
 
     #[inline]
     pub fn text(self) -> &'a str {
-        &self.text[self.elements[0].start as usize..self.elements[0].end as usize]
+        &self.tree.text[self.element.start as usize..self.element.end as usize]
+    }
+
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.tree.text.as_bytes()[self.element.start as usize..self.element.end as usize]
+    }
+
+    /// Its text, if that is short.
+    #[inline(always)]
+    pub fn short_text(self) -> Option<ShortText> {
+        ShortText::within(&self.tree.text, self.element.start as usize, self.element.end as usize)
+    }
+
+    /// [`Node::name`], if that is short.
+    #[inline(always)]
+    pub fn short_name(self) -> Option<ShortText> {
+        let (start, end) = (self.element.start as usize, self.element.end as usize);
+        match self.bytes() {
+            [.., b'"' | b':'] => self.short_name_apart(),
+            _ => ShortText::within(&self.tree.text, start + 1, end),
+        }
+    }
+
+    #[inline(never)]
+    fn short_name_apart(self) -> Option<ShortText> {
+        ShortText::new(&self.name())
     }
 
     /// A name token without its sigil, quotes and escapes.
@@ -75,12 +116,12 @@ impl<'a> Node<'a> {
     /// The number in `!7` or `#7`.
     #[inline]
     pub fn id(self) -> Option<u32> {
-        self.text().get(1..)?.parse().ok()
+        decimal(self.bytes().get(1..)?)
     }
 
     #[inline]
     pub fn children(self) -> Children<'a> {
-        Children { elements: &self.elements[1..], text: self.text }
+        Children { elements: &self.subtree()[1..], tree: self.tree }
     }
 
     #[inline]
@@ -95,28 +136,28 @@ impl<'a> Node<'a> {
 
     /// Itself and all below it that have this kind, in the order of the text.
     pub fn descendants_of(self, kind: Kind) -> impl Iterator<Item = Node<'a>> {
-        let found = self.elements.iter().enumerate().filter(move |(_, element)| element.kind == kind);
-        found.map(move |(index, element)| Node {
-            elements: &self.elements[index..][..element.size as usize],
-            ..self
-        })
+        let found = self.subtree().iter().filter(move |element| element.kind == kind);
+        found.map(move |element| Node { element, ..self })
     }
 
-    /// A handle that [`Node::descendant`] on `root` turns into this node again.
-    pub fn index_in(self, root: Node) -> u32 {
-        ((self.elements.as_ptr().addr() - root.elements.as_ptr().addr()) / size_of::<Element>()) as u32
+    /// A handle that [`Tree::node`] turns into this node again.
+    #[inline]
+    pub fn index(self) -> u32 {
+        ((std::ptr::from_ref(self.element).addr() - self.tree.elements.as_ptr().addr())
+            / size_of::<Element>()) as u32
     }
 
-    pub fn descendant(self, index: u32) -> Node<'a> {
-        let elements = &self.elements[index as usize..];
-        Node { elements: &elements[..elements[0].size as usize], ..self }
+    #[inline]
+    fn subtree(self) -> &'a [Element] {
+        let index = self.index() as usize;
+        &self.tree.elements[index..index + self.element.size as usize]
     }
 }
 
 #[derive(Clone)]
 pub struct Children<'a> {
     elements: &'a [Element],
-    text: &'a str,
+    tree: &'a Tree,
 }
 
 impl<'a> Children<'a> {
@@ -143,8 +184,8 @@ impl<'a> Iterator for Children<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Node<'a>> {
-        let (elements, rest) = self.elements.split_at(self.elements.first()?.size as usize);
-        self.elements = rest;
-        Some(Node { elements, text: self.text })
+        let element = self.elements.first()?;
+        self.elements = &self.elements[element.size as usize..];
+        Some(Node { element, tree: self.tree })
     }
 }

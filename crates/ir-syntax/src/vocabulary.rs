@@ -1,5 +1,7 @@
 //! The keywords of the language, by role.
 
+use crate::Word;
+
 /// Defines a lookup that compiles to a `match`, and the list of its words.
 macro_rules! words {
     ($(#[$doc:meta])* $lookup:ident, $list:ident: $type:ty { $($value:expr => [$($word:literal)+])+ }) => {
@@ -13,6 +15,22 @@ macro_rules! words {
         }
 
         pub const $list: &[&str] = &[$($($word,)+)+];
+    };
+}
+
+/// The same for words that the lexer knows.
+macro_rules! lexed_words {
+    ($(#[$doc:meta])* $lookup:ident, $list:ident: $type:ty { $($value:expr => [$($word:ident)+])+ }) => {
+        $(#[$doc])*
+        #[inline]
+        pub fn $lookup(word: Word) -> Option<&'static $type> {
+            match word {
+                $($(Word::$word)|+ => Some(&$value),)+
+                _ => None,
+            }
+        }
+
+        pub const $list: &[&str] = &[$($(Word::$word.spelling(),)+)+];
     };
 }
 
@@ -50,67 +68,73 @@ pub enum Form {
     CleanupRet,
 }
 
-const FAST_MATH: &[&str] = &["contract", "fast", "nnan", "ninf", "nsz", "arcp", "afn", "reassoc"];
+const FAST_MATH: &[Word] =
+    &[Word::Contract, Word::Fast, Word::NNan, Word::NInf, Word::Nsz, Word::Arcp, Word::Afn, Word::Reassoc];
 
-words! {
+lexed_words! {
     /// An instruction's form, and the flags that may follow its opcode.
-    opcode, OPCODES: (Form, &'static [&'static str]) {
-        (Form::Binary, &["nuw", "nsw"]) => ["add" "sub" "mul" "shl"]
-        (Form::Binary, &["exact"]) => ["udiv" "sdiv" "lshr" "ashr"]
-        (Form::Binary, &["disjoint"]) => ["or"]
-        (Form::Binary, &[]) => ["urem" "srem" "and" "xor"]
-        (Form::Binary, FAST_MATH) => ["fadd" "fsub" "fmul" "fdiv" "frem"]
-        (Form::Compare, &["samesign"]) => ["icmp"]
-        (Form::Compare, FAST_MATH) => ["fcmp"]
-        (Form::Cast, &["nuw", "nsw"]) => ["trunc"]
-        (Form::Cast, &["nneg"]) => ["zext" "uitofp"]
-        (Form::Cast, FAST_MATH) => ["fptrunc" "fpext"]
-        (Form::Cast, &[]) => ["sext" "sitofp" "fptoui" "fptosi" "ptrtoint" "ptrtoaddr" "inttoptr" "bitcast"]
-        (Form::Cast, &[]) => ["addrspacecast"]
-        (Form::Operands(1), FAST_MATH) => ["fneg"]
-        (Form::Operands(1), &[]) => ["freeze" "resume"]
-        (Form::Operands(2), &[]) => ["extractelement"]
-        (Form::Operands(3), &[]) => ["insertelement" "shufflevector"]
-        (Form::Operands(3), FAST_MATH) => ["select"]
-        (Form::Gep, &["inbounds", "nuw", "nusw"]) => ["getelementptr"]
-        (Form::Indexed(1), &[]) => ["extractvalue"]
-        (Form::Indexed(2), &[]) => ["insertvalue"]
-        (Form::Phi, FAST_MATH) => ["phi"]
-        (Form::Call, FAST_MATH) => ["call"]
-        (Form::Invoke, &[]) => ["invoke"]
-        (Form::CallBr, &[]) => ["callbr"]
-        (Form::Alloca, &["inalloca", "swifterror"]) => ["alloca"]
-        (Form::Load, &["atomic", "volatile"]) => ["load"]
-        (Form::Store, &["atomic", "volatile"]) => ["store"]
-        (Form::Fence, &[]) => ["fence"]
-        (Form::CmpXchg, &["weak", "volatile"]) => ["cmpxchg"]
-        (Form::AtomicRmw, &["volatile"]) => ["atomicrmw"]
-        (Form::Ret, &[]) => ["ret"]
-        (Form::Br, &[]) => ["br"]
-        (Form::Switch, &[]) => ["switch"]
-        (Form::IndirectBr, &[]) => ["indirectbr"]
-        (Form::Nothing, &[]) => ["unreachable"]
-        (Form::VaArg, &[]) => ["va_arg"]
-        (Form::LandingPad, &[]) => ["landingpad"]
-        (Form::Pad, &[]) => ["catchpad" "cleanuppad"]
-        (Form::CatchSwitch, &[]) => ["catchswitch"]
-        (Form::CatchRet, &[]) => ["catchret"]
-        (Form::CleanupRet, &[]) => ["cleanupret"]
+    opcode, OPCODES: (Form, &'static [Word]) {
+        (Form::Binary, &[Word::Nuw, Word::Nsw]) => [Add Sub Mul Shl]
+        (Form::Binary, &[Word::Exact]) => [UDiv SDiv LShr AShr]
+        (Form::Binary, &[Word::Disjoint]) => [Or]
+        (Form::Binary, &[]) => [URem SRem And Xor]
+        (Form::Binary, FAST_MATH) => [FAdd FSub FMul FDiv FRem]
+        (Form::Compare, &[Word::SameSign]) => [ICmp]
+        (Form::Compare, FAST_MATH) => [FCmp]
+        (Form::Cast, &[Word::Nuw, Word::Nsw]) => [Trunc]
+        (Form::Cast, &[Word::NNeg]) => [ZExt UiToFp]
+        (Form::Cast, FAST_MATH) => [FpTrunc FpExt]
+        (Form::Cast, &[]) => [SExt SiToFp FpToUi FpToSi PtrToInt PtrToAddr IntToPtr Bitcast]
+        (Form::Cast, &[]) => [AddrSpaceCast]
+        (Form::Operands(1), FAST_MATH) => [FNeg]
+        (Form::Operands(1), &[]) => [Freeze Resume]
+        (Form::Operands(2), &[]) => [ExtractElement]
+        (Form::Operands(3), &[]) => [InsertElement ShuffleVector]
+        (Form::Operands(3), FAST_MATH) => [Select]
+        (Form::Gep, &[Word::InBounds, Word::Nuw, Word::Nusw]) => [GetElementPtr]
+        (Form::Indexed(1), &[]) => [ExtractValue]
+        (Form::Indexed(2), &[]) => [InsertValue]
+        (Form::Phi, FAST_MATH) => [Phi]
+        (Form::Call, FAST_MATH) => [Call]
+        (Form::Invoke, &[]) => [Invoke]
+        (Form::CallBr, &[]) => [CallBr]
+        (Form::Alloca, &[Word::InAlloca, Word::SwiftError]) => [Alloca]
+        (Form::Load, &[Word::Atomic, Word::Volatile]) => [Load]
+        (Form::Store, &[Word::Atomic, Word::Volatile]) => [Store]
+        (Form::Fence, &[]) => [Fence]
+        (Form::CmpXchg, &[Word::Weak, Word::Volatile]) => [CmpXchg]
+        (Form::AtomicRmw, &[Word::Volatile]) => [AtomicRmw]
+        (Form::Ret, &[]) => [Ret]
+        (Form::Br, &[]) => [Br]
+        (Form::Switch, &[]) => [Switch]
+        (Form::IndirectBr, &[]) => [IndirectBr]
+        (Form::Nothing, &[]) => [Unreachable]
+        (Form::VaArg, &[]) => [VaArg]
+        (Form::LandingPad, &[]) => [LandingPad]
+        (Form::Pad, &[]) => [CatchPad CleanupPad]
+        (Form::CatchSwitch, &[]) => [CatchSwitch]
+        (Form::CatchRet, &[]) => [CatchRet]
+        (Form::CleanupRet, &[]) => [CleanupRet]
     }
 }
 
-words! {
+lexed_words! {
     /// The named types. `iN` is not listed.
     primitive_type, PRIMITIVE_TYPES: () {
-        () => ["float" "ptr" "void" "half" "double" "bfloat" "label" "metadata" "token" "fp128" "x86_fp80"]
-        () => ["ppc_fp128" "x86_mmx" "x86_amx"]
+        () => [Float Ptr Void Half Double BFloat Label Metadata Token Fp128 X86Fp80]
+        () => [PpcFp128 X86Mmx X86Amx]
     }
 }
 
-words! {
+lexed_words! {
     constant_word, CONSTANT_WORDS: () {
-        () => ["true" "false" "null" "none" "undef" "poison" "zeroinitializer"]
+        () => [True False Null None Undef Poison ZeroInitializer]
     }
+}
+
+/// The flags that may follow the opcode that is spelt so.
+pub fn flags_of(word: &str) -> Option<Vec<&'static str>> {
+    Some(opcode(Word::new(word))?.1.iter().map(|flag| flag.spelling()).collect())
 }
 
 /// Where an attribute stands.

@@ -9,7 +9,7 @@ use wavec_ir_syntax::{parse, split};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     let items = split(&text, 0).map(|item| &text[item.range]);
-    assert_eq!(items.map(|item| parse(item).lossless(item).to_string()).collect::<String>(), text);
+    assert_eq!(items.map(|item| parse(item).lossless().to_string()).collect::<String>(), text);
 
     let mut db = Database::default();
     let file = SourceFile::load(&mut db, &*text);

@@ -5,15 +5,15 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use salsa::{Durability, Setter};
-use wavec_ir_syntax::{ItemKind, ItemText, split};
+use wavec_ir_syntax::{ItemKind, ItemText, count_lines, split};
 
-use super::inputs::{Layout, Start, count_lines};
+use super::inputs::{Layout, Start};
 use super::{Db, Item, SourceFile};
 use crate::ir::Symbol;
 
 /// Most edits are to function bodies. After one, salsa skips all that depends on nothing else.
-fn durability(kind: ItemKind) -> Durability {
-    if kind == ItemKind::Definition { Durability::LOW } else { Durability::MEDIUM }
+fn text_durability(kind: ItemKind, others: Durability) -> Durability {
+    if kind == ItemKind::Definition && others != Durability::NEVER_CHANGE { Durability::LOW } else { others }
 }
 
 impl SourceFile {
@@ -22,9 +22,19 @@ impl SourceFile {
 
     /// Adds a file of at most [`Self::MAX_BYTES`].
     pub fn load(db: &mut dyn Db, text: impl Into<String>) -> SourceFile {
+        SourceFile::load_with(db, text.into(), Durability::MEDIUM)
+    }
+
+    /// Adds a file that must never be edited, which spares salsa from recording what depends on it.
+    pub fn load_fixed(db: &mut dyn Db, text: impl Into<String>) -> SourceFile {
+        SourceFile::load_with(db, text.into(), Durability::NEVER_CHANGE)
+    }
+
+    fn load_with(db: &mut dyn Db, text: String, durability: Durability) -> SourceFile {
         let file =
             SourceFile::builder(Vec::new(), Layout::default()).items_durability(Durability::MEDIUM).new(db);
-        file.update(db, text);
+        let length = text.len();
+        file.split_again(db, Layout { text, ..Layout::default() }, 0..0, length, durability);
         file
     }
 
@@ -39,18 +49,25 @@ impl SourceFile {
         let suffix = common_suffix(&old[prefix..], &new[prefix..]);
         let (replaced, inserted) = (prefix..old.len() - suffix, new.len() - suffix - prefix);
         let layout = Layout { text, ..self.set_layout(db).to(Layout::default()) };
-        self.split_again(db, layout, replaced, inserted);
+        self.split_again(db, layout, replaced, inserted, Durability::MEDIUM);
     }
 
     /// Replaces a range of the text, which must lie on character boundaries.
     pub fn edit(self, db: &mut dyn Db, range: Range<usize>, text: &str) {
         let mut layout = self.set_layout(db).to(Layout::default());
         layout.text.replace_range(range.clone(), text);
-        self.split_again(db, layout, range, text.len());
+        self.split_again(db, layout, range, text.len(), Durability::MEDIUM);
     }
 
     /// `layout` has the new text, in which `inserted` bytes stand for `replaced`, and the old starts.
-    fn split_again(self, db: &mut dyn Db, mut layout: Layout, replaced: Range<usize>, inserted: usize) {
+    fn split_again(
+        self,
+        db: &mut dyn Db,
+        mut layout: Layout,
+        replaced: Range<usize>,
+        inserted: usize,
+        durability: Durability,
+    ) {
         assert!(layout.text.len() <= SourceFile::MAX_BYTES, "the caller checks the size");
         let Layout { text, starts, spare } = &mut layout;
         // An edit can undo the start of its own item, so the item before that one is split too.
@@ -83,7 +100,7 @@ impl SourceFile {
             }
         }
         starts.splice(first..end, new_starts);
-        self.replace_items(db, first..end, &pieces, text, spare);
+        self.replace_items(db, first..end, &pieces, text, spare, durability);
         self.set_layout(db).to(layout);
     }
 
@@ -94,6 +111,7 @@ impl SourceFile {
         pieces: &[ItemText],
         text: &str,
         spare: &mut Vec<Item>,
+        durability: Durability,
     ) {
         let candidates = || self.items(db)[old.clone()].iter().chain(spare.iter()).copied();
         let mut by_name: FxHashMap<_, VecDeque<Item>> = FxHashMap::default();
@@ -111,23 +129,25 @@ impl SourceFile {
         let mut items = Vec::with_capacity(pieces.len());
         for ((piece, name), kept) in pieces.iter().zip(names).zip(kept) {
             let (kind, text) = (piece.kind, &text[piece.range.clone()]);
-            let item = kept.or_else(|| spare.pop()).unwrap_or_else(|| {
-                let builder = Item::builder(self, kind, name, text.into()).durability(Durability::MEDIUM);
-                builder.text_durability(durability(kind)).new(db)
-            });
+            let of_text = text_durability(kind, durability);
+            let Some(item) = kept.or_else(|| spare.pop()) else {
+                let builder = Item::builder(self, kind, name, text.into()).durability(durability);
+                items.push(builder.shared_text_durability(of_text).new(db));
+                continue;
+            };
             if (item.kind(db), item.name(db)) != (kind, name) {
                 item.set_kind(db).to(kind);
                 item.set_name(db).to(name);
             }
             if item.text(db) != text {
-                item.set_text(db).with_durability(durability(kind)).to(text.into());
+                item.set_shared_text(db).with_durability(of_text).to(text.into());
             }
             items.push(item);
         }
         if self.items(db)[old.clone()] != items {
             let mut all = self.items(db).to_vec();
             all.splice(old, items);
-            self.set_items(db).to(all);
+            self.set_items(db).with_durability(durability).to(all);
         }
     }
 }

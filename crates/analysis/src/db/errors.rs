@@ -5,7 +5,8 @@ use wavec_ir_syntax::{Kind, Node, SyntaxError, TextRange};
 
 use super::inputs::directory;
 use super::{
-    Db, Diagnostic, Item, ItemKind, Namespace, SourceFile, lowered, metadata_index, syntax, syntax_root,
+    Db, Diagnostic, Item, ItemKind, Namespace, SourceFile, header, lowered, metadata_index, syntax,
+    syntax_root,
 };
 use crate::ir::Symbol;
 use crate::lower;
@@ -18,11 +19,13 @@ fn syntax_error(error: &SyntaxError) -> Diagnostic {
 /// Parses, lowers and verifies one item. Call it for all items in parallel before [`diagnostics`].
 #[salsa::tracked(returns(deref))]
 pub fn item_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
-    let (file, root) = (item.file(db), syntax_root(db, item));
-    let mut found: Vec<Diagnostic> = syntax(db, item).errors.iter().map(syntax_error).collect();
+    let (file, tree) = (item.file(db), syntax(db, item));
+    let root = tree.root();
+    let mut found: Vec<Diagnostic> = tree.errors.iter().map(syntax_error).collect();
     let undefined =
         |token: Node, what| Diagnostic::error(token.range(), format!("undefined {what} `{}`", token.text()));
     match item.kind(db) {
+        ItemKind::Declaration => found.extend_from_slice(&header(db, item).diagnostics),
         kind if kind.is_global() => found.extend_from_slice(&lowered(db, item).diagnostics),
         ItemKind::Attributes => found.extend_from_slice(&lower::attribute_group(db, item).1),
         ItemKind::Metadata => {
@@ -33,11 +36,12 @@ pub fn item_diagnostics(db: &dyn Db, item: Item) -> Vec<Diagnostic> {
         }
         _ => {}
     }
-    let mut references = root.descendants_of(Kind::MetadataId).peekable();
-    if references.peek().is_some() {
-        let defined = &metadata_index(db, file).definitions;
-        let missing = references.filter(|token| token.id().is_none_or(|id| !defined.contains_key(&id)));
-        found.extend(missing.map(|token| undefined(token, "metadata")));
+    let mut defined = None;
+    for token in root.descendants_of(Kind::MetadataId) {
+        let defined = defined.get_or_insert_with(|| &metadata_index(db, file).definitions);
+        if token.id().is_none_or(|id| !defined.contains_key(&id)) {
+            found.push(undefined(token, "metadata"));
+        }
     }
     found
 }

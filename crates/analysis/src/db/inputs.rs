@@ -1,7 +1,9 @@
 //! Files and their items, and how to find an item by name or by position.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
-use wavec_ir_syntax::{ItemKind, TextRange, TextSize};
+use wavec_ir_syntax::{ItemKind, TextRange, TextSize, count_lines};
 
 use super::Db;
 use crate::ir::Symbol;
@@ -24,8 +26,7 @@ pub struct Item {
     pub kind: ItemKind,
     #[returns(copy)]
     pub name: Symbol,
-    #[returns(deref)]
-    pub text: Box<str>,
+    pub(super) shared_text: Arc<str>,
 }
 
 #[derive(Debug, Default)]
@@ -103,11 +104,6 @@ fn items_of_kind(db: &dyn Db, file: SourceFile, kind: ItemKind) -> Vec<Item> {
     file.items_where(db, |other| other == kind).collect()
 }
 
-/// The line breaks in `text`.
-pub fn count_lines(text: &str) -> u32 {
-    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
-}
-
 impl SourceFile {
     pub fn text(self, db: &dyn Db) -> &str {
         &self.layout(db).text
@@ -163,6 +159,10 @@ impl SourceFile {
 }
 
 impl Item {
+    pub fn text(self, db: &dyn Db) -> &str {
+        self.shared_text(db)
+    }
+
     /// Where the item starts in its file. The item must still be in the file.
     pub fn offset(self, db: &dyn Db) -> TextSize {
         let file = self.file(db);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavec_ir_syntax::{Kind, Node, ast};
 
-use super::{Db, Diagnostic, Item, ItemKind, SourceFile, syntax_root};
+use super::{Db, Diagnostic, Item, ItemKind, SourceFile, syntax, syntax_root};
 use crate::ir::{Interned, Symbol, Type, bit_mask, internable};
 use crate::lower::{Context, literals};
 
@@ -59,10 +59,11 @@ pub(crate) fn metadata_index(db: &dyn Db, file: SourceFile) -> MetadataIndex {
     let mut index = MetadataIndex::default();
     for &item in file.items_of(db, ItemKind::Metadata) {
         let root = syntax_root(db, item);
+        index.definitions.reserve(root.children().count());
         for definition in root.children_of(Kind::MetadataDefinition) {
             let Some(token) = definition.children().next() else { continue };
             let fault = match token.id() {
-                Some(id) if index.definitions.insert(id, (item, definition.index_in(root))).is_none() => {
+                Some(id) if index.definitions.insert(id, (item, definition.index())).is_none() => {
                     continue;
                 }
                 Some(_) => "is defined twice",
@@ -79,7 +80,7 @@ pub(crate) fn metadata_index(db: &dyn Db, file: SourceFile) -> MetadataIndex {
 /// The `!id = ..` with this number.
 pub fn metadata_definition(db: &dyn Db, file: SourceFile, id: u32) -> Option<(Item, Node<'_>)> {
     let &(item, position) = metadata_index(db, file).definitions.get(&id)?;
-    Some((item, syntax_root(db, item).descendant(position)))
+    Some((item, syntax(db, item).node(position)))
 }
 
 pub(super) fn defined_node(db: &dyn Db, file: SourceFile, id: u32) -> Option<Node<'_>> {

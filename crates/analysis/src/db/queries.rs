@@ -10,11 +10,11 @@ use crate::lower::{self, Header, Lowered};
 
 #[salsa::tracked(no_eq)]
 pub fn syntax(db: &dyn Db, item: Item) -> Tree {
-    wavec_ir_syntax::parse(item.text(db))
+    wavec_ir_syntax::parse(Arc::clone(item.shared_text(db)))
 }
 
 pub fn syntax_root(db: &dyn Db, item: Item) -> Node<'_> {
-    syntax(db, item).root(item.text(db))
+    syntax(db, item).root()
 }
 
 #[salsa::tracked]

@@ -64,6 +64,27 @@ impl Body {
     /// A phi counts as pure but not speculatable. An alloca reads, which keeps twins apart.
     #[inline(always)]
     pub fn effects(&self, value: Value) -> Effects {
+        // One test of the commonest operations is predicted better than a jump for each.
+        match self[value].op {
+            Op::Binary(op) if !matches!(op, BinOp::UDiv | BinOp::URem | BinOp::SDiv | BinOp::SRem) => {
+                Effects::SPECULATABLE
+            }
+            Op::ICmp(_)
+            | Op::FCmp(_)
+            | Op::Cast(_)
+            | Op::Select
+            | Op::Gep(_)
+            | Op::PtrAdd
+            | Op::Build
+            | Op::ExtractElement
+            | Op::InsertElement
+            | Op::Shuffle => Effects::SPECULATABLE,
+            _ => self.effects_of_other(value),
+        }
+    }
+
+    #[inline(never)]
+    fn effects_of_other(&self, value: Value) -> Effects {
         let inst = &self[value];
         match inst.op {
             Op::Binary(BinOp::UDiv | BinOp::URem) => self.division_effects(inst.args[1], false),
@@ -105,10 +126,10 @@ impl Body {
     #[inline(never)]
     fn intrinsic_effects(&self, call: Value, intrinsic: Intrinsic) -> Effects {
         let effects = intrinsic.effects();
-        if effects == Effects::READS && intrinsic.name().contains("buffer.load") {
-            // The top bit of the cache policy, which is the last argument, makes the access volatile.
+        if effects == Effects::READS {
+            // The top bit of a buffer load's cache policy, which is the last argument, makes it volatile.
             let policy = self[call].args.last().and_then(|&policy| self.as_const(self.resolve(policy)));
-            if policy.is_some_and(|policy| policy >> 31 != 0) {
+            if policy.is_some_and(|policy| policy >> 31 != 0) && intrinsic.name().contains("buffer.load") {
                 return CLOBBERS;
             }
         }

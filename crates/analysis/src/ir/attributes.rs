@@ -1,5 +1,7 @@
 //! Attributes and signatures, by content: no group numbers.
 
+use std::hash::{Hash, Hasher};
+
 use super::{Interned, Symbol, Type, internable};
 
 bitflags::bitflags! {
@@ -39,7 +41,7 @@ bitflags::bitflags! {
 }
 
 /// The attributes of a function, a parameter or a result.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attributes {
     pub flags: AttrFlags,
     pub align: Option<u64>,
@@ -49,11 +51,18 @@ pub struct Attributes {
     /// A half-open, possibly wrapping range, for a type of at most 64 bits.
     pub range: Option<(u64, u64)>,
     /// The quoted attributes, as key and value.
-    pub strings: Vec<(Symbol, Symbol)>,
+    pub strings: Vec<(&'static str, &'static str)>,
     /// All of the attributes as the printer writes them.
     pub text: String,
 }
 internable!(Attributes);
+
+/// All other fields follow from these.
+impl Hash for Attributes {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.text, self.pointee).hash(state);
+    }
+}
 
 impl Attributes {
     pub fn has(&self, flags: AttrFlags) -> bool {
@@ -61,7 +70,7 @@ impl Attributes {
     }
 
     pub fn string(&self, key: &str) -> Option<&'static str> {
-        self.strings.iter().find(|(name, _)| name.get() == key).map(|(_, value)| value.get())
+        self.strings.iter().find(|(name, _)| *name == key).map(|&(_, value)| value)
     }
 }
 

@@ -77,6 +77,7 @@ impl<T: Internable + ?Sized> Interned<T> {
         Self(id, PhantomData)
     }
 
+    #[inline]
     pub fn get(self) -> &'static T {
         T::table().values[self.0.get() as usize - 1]
     }

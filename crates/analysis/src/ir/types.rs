@@ -15,6 +15,7 @@ pub mod space {
     pub const BUFFER_RESOURCE: u32 = 8;
     pub const BUFFER_STRIDED_POINTER: u32 = 9;
 
+    #[inline]
     pub const fn pointer_bits(space: u32) -> u32 {
         match space {
             REGION | LDS | PRIVATE | CONSTANT_32BIT => 32,
@@ -35,7 +36,9 @@ pub mod space {
     }
 }
 
+/// As wide as the other payloads of [`Type`], so that comparing two types takes no jump for each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
 pub enum Float {
     Half,
     BFloat,
@@ -162,6 +165,7 @@ impl Type {
     }
 
     /// A vector's element type; any other type itself.
+    #[inline]
     pub fn scalar(self) -> Type {
         match self {
             Type::Vector(element, _) => element.into(),
@@ -201,6 +205,7 @@ impl Type {
         matches!(self.compound(), Some(Compound::Array { .. } | Compound::Struct { .. }))
     }
 
+    #[inline]
     pub fn compound(self) -> Option<&'static Compound> {
         match self {
             Type::Compound(compound) => Some(compound.get()),
@@ -209,6 +214,7 @@ impl Type {
     }
 
     /// The address space of a pointer or a vector of pointers.
+    #[inline]
     pub fn space(self) -> Option<u32> {
         match self.scalar() {
             Type::Ptr(space) => Some(space),
@@ -242,30 +248,38 @@ impl Type {
     /// The width of a scalar or vector; 0 for any other type.
     #[inline]
     pub fn bits(self) -> u32 {
-        if let Type::Int(bits) = self { bits } else { self.bits_of_other() }
-    }
-
-    #[inline(never)]
-    fn bits_of_other(self) -> u32 {
         match self {
+            Type::Int(bits) => bits,
             Type::Float(float) => float.bits(),
             Type::Ptr(space) => space::pointer_bits(space),
-            Type::Vector(element, len) => Type::from(element).bits().saturating_mul(len),
-            _ => 0,
+            _ => self.vector_bits(),
         }
     }
 
+    #[inline(never)]
+    fn vector_bits(self) -> u32 {
+        let Type::Vector(element, len) = self else { return 0 };
+        Type::from(element).bits().saturating_mul(len)
+    }
+
     /// The 32-bit registers that a scalar or vector fills.
+    #[inline]
     pub fn dwords(self) -> u32 {
         self.bits().div_ceil(32)
     }
 
     /// The bytes that a store writes.
+    #[inline]
     pub fn store_size(self) -> u64 {
+        if matches!(self, Type::Compound(_)) { self.compound_size() } else { self.bits().div_ceil(8).into() }
+    }
+
+    #[inline(never)]
+    fn compound_size(self) -> u64 {
         match self.compound() {
             Some(Compound::Array { size, .. } | Compound::Struct { size, .. }) => *size,
-            Some(Compound::Opaque(_)) if self.is_named_barrier() => 16,
-            _ => self.bits().div_ceil(8).into(),
+            _ if self.is_named_barrier() => 16,
+            _ => 0,
         }
     }
 
@@ -287,16 +301,19 @@ impl Type {
     }
 }
 
+/// `align` is a power of two.
 fn align_up(size: u64, align: u64) -> u64 {
-    size.checked_next_multiple_of(align).unwrap_or(u64::MAX)
+    size.checked_add(align - 1).map_or(u64::MAX, |end| end & !(align - 1))
 }
 
 /// The low `bits` bits set, for a width of at most 64.
+#[inline]
 pub const fn bit_mask(bits: u32) -> u64 {
     if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
 }
 
 /// Reads the low `bits` bits of `value` as a signed number.
+#[inline]
 pub const fn sign_extend(value: u64, bits: u32) -> i64 {
     if bits >= 64 { value as i64 } else { ((value << (64 - bits)) as i64) >> (64 - bits) }
 }

@@ -12,6 +12,8 @@ use crate::ir::{AttrFlags, Attributes, Interned, Symbol, Type, bit_mask};
 /// Each user of a group that adds to it gets a copy.
 const MAX_LIST_BYTES: usize = 1 << 16;
 
+static NONE: LazyLock<Interned<Attributes>> = LazyLock::new(Interned::default);
+
 /// The attributes of `attributes #0 = { .. }`, and its errors.
 #[salsa::tracked]
 pub(crate) fn attribute_group(db: &dyn Db, item: Item) -> (Interned<Attributes>, Vec<Diagnostic>) {
@@ -106,33 +108,41 @@ fn append_text(into: &mut Attributes, text: &str) {
     into.text += text;
 }
 
-/// Of the entries with one key, keeps the last.
-fn keep_last(strings: &mut Vec<(Symbol, Symbol)>) {
+/// Of the entries with one key, keeps the last. The keys are interned, so their addresses tell them apart.
+fn keep_last(strings: &mut Vec<(&'static str, &'static str)>) {
     let mut seen = FxHashSet::with_capacity_and_hasher(strings.len(), FxBuildHasher);
     strings.reverse();
-    strings.retain(|&(key, _)| seen.insert(key));
+    strings.retain(|&(key, _)| seen.insert(key.as_ptr()));
     strings.reverse();
 }
 
 impl<'a> Context<'a> {
     pub(super) fn attributes(&mut self, list: Node<'a>) -> Lower<Interned<Attributes>> {
-        static NONE: LazyLock<Interned<Attributes>> = LazyLock::new(Interned::default);
         if list.range().is_empty() {
             return Ok(*NONE);
         }
-        if let Some(&known) = self.attributes.get(list.text()) {
+        if let Some(known) = self.attributes.get(list) {
             return Ok(known);
         }
         let attributes = match list.children().next() {
             Some(only) if only.kind() == Kind::GroupId && only.range() == list.range() => self.group(only),
             _ => Interned::new(self.merged(list)?),
         };
-        self.attributes.insert(list.text(), attributes);
-        Ok(attributes)
+        Ok(self.attributes.insert(list, attributes))
     }
 
     /// The attributes of a parameter, argument or result of the type that `ty_node` spells.
+    #[inline]
     pub(super) fn value_attributes(
+        &mut self,
+        list: Node<'a>,
+        ty_node: Node<'a>,
+        ty: Type,
+    ) -> Lower<Interned<Attributes>> {
+        if list.range().is_empty() { Ok(*NONE) } else { self.checked_attributes(list, ty_node, ty) }
+    }
+
+    fn checked_attributes(
         &mut self,
         list: Node<'a>,
         ty_node: Node<'a>,
@@ -178,7 +188,7 @@ impl<'a> Context<'a> {
                 format!("these attributes are longer than the limit of {MAX_LIST_BYTES} bytes"),
             ));
         }
-        let mut all = Attributes::default();
+        let mut all = Attributes { text: String::with_capacity(list.text().len()), ..Attributes::default() };
         for node in list.children() {
             let mut parts = node.children();
             match node.kind() {
@@ -190,7 +200,7 @@ impl<'a> Context<'a> {
                     append_text(&mut all, &group.text);
                 }
                 Kind::StringAttribute => {
-                    let mut text = || Symbol::from(&*parts.next().map(Node::string).unwrap_or_default());
+                    let mut text = || parts.next().map_or("", |token| Symbol::from(&*token.string()).get());
                     all.strings.push((text(), text()));
                     append_text(&mut all, node.text());
                 }

@@ -1,7 +1,7 @@
 //! Calls of functions, intrinsics and inline assembly.
 
 use smallvec::SmallVec;
-use wavec_ir_syntax::{Children, Kind, Node, ast};
+use wavec_ir_syntax::{Children, Kind, Node, Word, ast};
 
 use super::function::Lowerer;
 use super::notes::edit_notes;
@@ -58,13 +58,15 @@ fn reserved_name(db: &dyn Db, file: SourceFile, name: Symbol) -> Callee {
 
 /// A call of `llvm.dbg.*`, which stays out of the body.
 #[inline]
-pub(super) fn is_debug_call(node: Node) -> bool {
-    let call = ast::Instruction::of(node).filter(|it| it.result.is_none() && it.opcode.text() == "call");
-    call.and_then(|mut call| ast::Call::take(&mut call.rest))
-        .is_some_and(|call| call.callee.text().starts_with("@llvm.dbg.") && call.returns_void())
+pub(super) fn is_debug_call(instruction: &ast::Instruction) -> bool {
+    let is_debug = |call: ast::Call| call.callee.bytes().starts_with(b"@llvm.dbg.") && call.returns_void();
+    instruction.result.is_none()
+        && instruction.opcode.word() == Word::Call
+        && ast::Call::take(&mut instruction.rest.clone()).is_some_and(is_debug)
 }
 
 impl<'a> Lowerer<'a> {
+    #[inline(never)]
     pub(super) fn call(&mut self, parts: &mut Children<'a>) -> Lower<Inst> {
         let call = ast::Call::take(parts).ok_or_else(|| self.cx.give_up())?;
         let (mut params, mut args) = (SmallVec::<[Param; 8]>::new(), Args::new());
@@ -163,13 +165,9 @@ impl<'a> Lowerer<'a> {
         if !text.starts_with("@llvm.") && !text.starts_with("@\"llvm.") {
             return None;
         }
-        let (db, file) = (self.cx.db, self.cx.file);
-        Some(
-            *self
-                .callees
-                .entry(text)
-                .or_insert_with(|| reserved_name(db, file, Symbol::from(&*token.name()))),
-        )
+        Some(self.callees.get(token).unwrap_or_else(|| {
+            self.callees.insert(token, reserved_name(self.cx.db, self.cx.file, Symbol::from(&*token.name())))
+        }))
     }
 
     /// `None` if the name is not that of a known intrinsic.

@@ -42,18 +42,23 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn constant(&mut self, node: Node<'a>, ty: Type) -> Lower<Value> {
+        if let (Kind::Integer, Type::Int(bits @ ..=64)) = (node.kind(), ty)
+            && let Some(value) = literals::small_integer(node.text())
+        {
+            return Ok(self.body.constant(Op::Const(value & bit_mask(bits)), ty, &[]));
+        }
+        self.other_constant(node, ty)
+    }
+
+    /// Any but a short decimal integer.
+    #[inline(never)]
+    fn other_constant(&mut self, node: Node<'a>, ty: Type) -> Lower<Value> {
         let text = node.text();
         let op = match (node.kind(), ty) {
-            (Kind::Integer, Type::Int(bits)) => match literals::small_integer(text) {
-                Some(value) if bits <= 64 => Op::Const(value & bit_mask(bits)),
-                _ => {
-                    self.expand(node, ty.dwords())?;
-                    wide(
-                        &literals::integer(text, bits)
-                            .map_err(|message| self.cx.error(node.range(), message))?,
-                    )
-                }
-            },
+            (Kind::Integer, Type::Int(bits)) => {
+                self.expand(node, ty.dwords())?;
+                wide(&literals::integer(text, bits).map_err(|message| self.cx.error(node.range(), message))?)
+            }
             (Kind::Float, Type::Float(float)) => {
                 let bits = literals::float(text, float).ok_or_else(|| self.mismatch(node, ty))?;
                 wide(&bits.to_le_bytes()[..ty.store_size() as usize])
@@ -93,15 +98,15 @@ impl<'a> Lowerer<'a> {
     /// The address of a global, which must have the type `ty` if that is given.
     pub(super) fn global(&mut self, token: Node<'a>, ty: Option<Type>) -> Lower<Value> {
         let (db, file) = (self.cx.db, self.cx.file);
-        let header = match self.globals.get(token.text()) {
-            Some(&header) => header,
+        let header = match self.globals.get(token) {
+            Some(header) => header,
             None => {
                 let header = file.global(db, Symbol::from(&*token.name())).map(|item| db::header(db, item));
                 let Some(header) = header.filter(|header| header.is_numbered == is_numbered(token)) else {
                     let names = file.globals(db).iter().map(|item| item.name(db).get());
                     return Err(self.cx.unknown(token, "undefined global", names));
                 };
-                *self.globals.entry(token.text()).or_insert(header)
+                self.globals.insert(token, header)
             }
         };
         let own = Type::Ptr(header.global.space);

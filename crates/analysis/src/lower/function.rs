@@ -5,14 +5,15 @@
 
 use la_arena::Arena;
 use rustc_hash::FxHashMap;
-use wavec_ir_syntax::{Children, Kind, Node, TextRange, ast};
+use wavec_ir_syntax::{Children, Kind, Node, TextRange, Word, ast};
 
 use super::calls::{self, Callee};
 use super::locals::{Local, Locals, number};
 use super::phis::Incoming;
+use super::text_map::TextMap;
 use super::{Context, Failed, Header, Lower};
 use crate::db::{Diagnostic, LocalName, Source, SourceMap};
-use crate::ir::{Args, BlockId, Body, Dense, Flags, Global, Inst, Interned, Op, Origin, Type, Value};
+use crate::ir::{Args, BlockId, Body, Dense, Flags, Global, Inst, Interned, Op, Origin, Symbol, Type, Value};
 use crate::verify;
 
 /// A use of a value whose type is not known yet.
@@ -27,8 +28,9 @@ pub(super) struct Lowerer<'a> {
     pub cx: Context<'a>,
     pub body: Body,
     pub source_map: SourceMap,
-    pub globals: FxHashMap<&'a str, &'a Header>,
-    pub callees: FxHashMap<&'a str, Callee>,
+    pub globals: TextMap<'a, &'a Header>,
+    pub callees: TextMap<'a, Callee>,
+    pub phis: Vec<Value>,
     pub incoming: Vec<Incoming<'a>>,
     pub in_constant: bool,
     /// How many more 32-bit words the item's constants may expand to.
@@ -42,6 +44,7 @@ pub(super) struct Lowerer<'a> {
     pub broken: Vec<bool>,
     /// Instructions whose own type is known, but whose operands are faulty.
     pub unverified: Vec<Value>,
+    name: Symbol,
     locals: Locals<'a>,
     next_number: u32,
     forward: Vec<Forward<'a>>,
@@ -61,17 +64,18 @@ const UNLOWERED: Inst = Inst {
 };
 
 #[inline]
-fn is_terminator(opcode: &str) -> bool {
-    matches!(opcode, "br" | "ret" | "switch" | "unreachable") || verify::is_foreign_terminator(opcode)
+fn is_terminator(opcode: Word) -> bool {
+    matches!(opcode, Word::Br | Word::Ret | Word::Switch | Word::Unreachable)
+        || verify::is_foreign_terminator(opcode)
 }
 
 fn has_result(mut instruction: ast::Instruction) -> bool {
-    match instruction.opcode.text() {
-        "call" | "invoke" | "callbr" => {
+    match instruction.opcode.word() {
+        Word::Call | Word::Invoke | Word::CallBr => {
             ast::Call::take(&mut instruction.rest).is_some_and(|call| !call.returns_void())
         }
-        "catchswitch" => true,
-        opcode => !matches!(opcode, "store" | "fence") && !is_terminator(opcode),
+        Word::CatchSwitch => true,
+        opcode => !matches!(opcode, Word::Store | Word::Fence) && !is_terminator(opcode),
     }
 }
 
@@ -81,8 +85,9 @@ impl<'a> Lowerer<'a> {
             cx,
             body: Body::new(global),
             source_map,
-            globals: FxHashMap::default(),
-            callees: FxHashMap::default(),
+            globals: TextMap::default(),
+            callees: TextMap::default(),
+            phis: Vec::new(),
             incoming: Vec::new(),
             in_constant: false,
             expansion_left: super::constants::expansion_limit(text_bytes),
@@ -91,6 +96,7 @@ impl<'a> Lowerer<'a> {
             trailer: None,
             broken: Vec::new(),
             unverified: Vec::new(),
+            name: global.name,
             locals: Locals::default(),
             next_number: 0,
             forward: Vec::new(),
@@ -101,7 +107,7 @@ impl<'a> Lowerer<'a> {
     pub fn function(&mut self, function: ast::Function<'a>) {
         let Some(body) = function.body else { return };
         let statements = body.children().count();
-        self.reserve(body, statements);
+        self.reserve(statements);
         for (index, parameter) in function.parameters().enumerate() {
             let name = self.define(parameter.child(Kind::Definition), Local::Value(Value::from_index(index)));
             self.source_map.values.push(Source { span: parameter.range(), name, location: None });
@@ -126,10 +132,9 @@ impl<'a> Lowerer<'a> {
         self.verify(body);
     }
 
-    fn reserve(&mut self, body: Node, statements: usize) {
+    fn reserve(&mut self, statements: usize) {
         self.source_map.values.reserve_exact(statements + self.body.params.len());
-        self.locals
-            .reserve(statements, body.descendants_of(Kind::Definition).next().map_or("%0", Node::text));
+        self.locals.reserve(statements + self.body.params.len() + 1);
         // Growing would copy the arena and double it. Constants seldom need more than this.
         let room = Arena::with_capacity(statements + statements / 8 + self.body.params.len() + 16);
         for (_, param) in std::mem::replace(&mut self.body.insts, room) {
@@ -140,7 +145,7 @@ impl<'a> Lowerer<'a> {
     /// The first pass.
     fn declare(&mut self, body: Node<'a>, instructions: &mut Vec<(Node<'a>, Value, BlockId)>) {
         let (mut open, mut after_error) = (None, false);
-        let mut debug = Vec::new();
+        let (mut debug, mut block_start) = (Vec::new(), 0);
         for node in body.children() {
             match node.kind() {
                 Kind::Label => {
@@ -148,22 +153,34 @@ impl<'a> Lowerer<'a> {
                     open = Some(self.open_block(Some(node), node.range()));
                 }
                 Kind::DebugRecord => debug.push(node),
-                Kind::Instruction if calls::is_debug_call(node) => debug.push(node),
                 Kind::Instruction | Kind::BrokenInstruction => {
-                    let block = open.unwrap_or_else(|| self.open_block(None, node.range()));
                     let instruction = ast::Instruction::of(node);
+                    if node.kind() == Kind::Instruction
+                        && instruction.as_ref().is_some_and(calls::is_debug_call)
+                    {
+                        debug.push(node);
+                        after_error = false;
+                        continue;
+                    }
+                    let block = open.unwrap_or_else(|| self.open_block(None, node.range()));
                     let value = self.body.insts.alloc(UNLOWERED);
-                    let name = match node.children().eat(Kind::Definition) {
+                    let written = match &instruction {
+                        Some(instruction) => instruction.result,
+                        None => node.children().eat(Kind::Definition),
+                    };
+                    let name = match written {
                         None if !instruction.clone().is_some_and(has_result) => LocalName::None,
-                        written => self.define(written, Local::Value(value)),
+                        _ => self.define(written, Local::Value(value)),
                     };
                     self.source_map.values.push(Source { span: node.range(), name, location: None });
                     let span = &mut self.source_map.blocks[block.index()].span;
                     *span = span.cover(node.range());
                     instructions.push((node, value, block));
-                    let closes =
-                        instruction.is_some_and(|instruction| is_terminator(instruction.opcode.text()));
-                    open = (!closes).then_some(block);
+                    open = Some(block);
+                    if instruction.is_some_and(|instruction| is_terminator(instruction.opcode.word())) {
+                        self.body[block].insts.reserve_exact(instructions.len() - block_start);
+                        (open, block_start) = (None, instructions.len());
+                    }
                 }
                 _ => {}
             }
@@ -209,25 +226,35 @@ impl<'a> Lowerer<'a> {
             self.next_number = self.next_number.saturating_add(1);
             return name;
         };
-        let earlier = match number(token.text()) {
+        let earlier = match number(token) {
             Some(number) => {
                 let earlier = Some(self.locals.define_number(number, local)).filter(|&first| first != local);
                 if number < self.next_number && earlier.is_none() {
-                    self.cx.error(
-                        token.range(),
-                        format!("numbers must rise: this one must be {} or more", self.next_number),
-                    );
+                    self.falling_number(token);
                 }
                 self.next_number = number.saturating_add(1);
                 earlier
             }
-            None => Some(self.locals.define_name(token.text(), local)).filter(|&first| first != local),
+            None => Some(self.locals.define_name(token, local)).filter(|&first| first != local),
         };
         if let Some(earlier) = earlier {
-            let error = Diagnostic::error(token.range(), format!("`%{}` is defined twice", token.name()));
-            self.cx.report(error.with_note(self.span_of(earlier), "it is first defined here"));
+            self.defined_twice(token, earlier);
         }
         LocalName::Written(token.range())
+    }
+
+    #[cold]
+    fn falling_number(&mut self, token: Node) {
+        self.cx.error(
+            token.range(),
+            format!("numbers must rise: this one must be {} or more", self.next_number),
+        );
+    }
+
+    #[cold]
+    fn defined_twice(&mut self, token: Node, earlier: Local) {
+        let error = Diagnostic::error(token.range(), format!("`%{}` is defined twice", token.name()));
+        self.cx.report(error.with_note(self.span_of(earlier), "it is first defined here"));
     }
 
     fn span_of(&self, local: Local) -> Option<TextRange> {
@@ -237,17 +264,16 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&mut self, token: Node<'a>) -> Lower<Local> {
-        self.locals.find(token.text()).ok_or_else(|| {
-            let is_block = token.kind() == Kind::BlockName;
+        self.locals.find(token).ok_or_else(|| self.undefined(token))
+    }
 
-            self.cx.unknown(
-                token,
-                if is_block { "undefined block" } else { "undefined value" },
-                self.locals.names(is_block),
-            )
-        })
+    #[cold]
+    fn undefined(&mut self, token: Node) -> Failed {
+        let is_block = token.kind() == Kind::BlockName;
+        let what = if is_block { "undefined block" } else { "undefined value" };
+        self.cx.unknown(token, what, self.locals.names(is_block))
     }
 
     pub fn check_debug_operands(&mut self, node: Node<'a>) {
@@ -272,27 +298,37 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A value of the type `ty`. A faulty name gives poison, so that the instruction's other faults are found.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, node: Node<'a>, ty: Type) -> Lower<Value> {
         if node.kind() != Kind::Local || self.in_constant {
             return self.constant(node, ty);
         }
-        match self.local(node) {
+        Ok(self.named_value(node, ty))
+    }
+
+    #[inline(never)]
+    fn named_value(&mut self, token: Node<'a>, ty: Type) -> Value {
+        match self.local(token) {
             Ok(Local::Value(value)) if value.index() >= self.current.index() => {
-                self.forward.push(Forward { user: self.current, value, ty, token: node });
-                return Ok(value);
+                self.forward.push(Forward { user: self.current, value, ty, token });
+                value
             }
-            Ok(Local::Value(value)) if self.body[value].ty == ty && !self.broken[value.index()] => {
-                return Ok(value);
-            }
-            Ok(Local::Value(value)) => self.blame_use(node, value, ty),
+            Ok(Local::Value(value)) if self.body[value].ty == ty && !self.broken[value.index()] => value,
+            local => self.unsuited_local(token, local, ty),
+        }
+    }
+
+    #[cold]
+    fn unsuited_local(&mut self, token: Node, local: Lower<Local>, ty: Type) -> Value {
+        match local {
+            Ok(Local::Value(value)) => self.blame_use(token, value, ty),
             Ok(Local::Block(_)) if ty == Type::Label => {
-                return Ok(self.body.constant(Op::Foreign("label".into()), ty, &[]));
+                return self.body.constant(Op::Foreign("label".into()), ty, &[]);
             }
-            Ok(Local::Block(_)) => _ = self.wrong_type(node, Type::Label, ty),
+            Ok(Local::Block(_)) => _ = self.wrong_type(token, Type::Label, ty),
             Err(Failed) => {}
         }
-        Ok(self.body.poison(ty))
+        self.body.poison(ty)
     }
 
     fn blame_use(&mut self, token: Node, value: Value, ty: Type) {
@@ -323,22 +359,18 @@ impl<'a> Lowerer<'a> {
 
     fn statement(&mut self, node: Node<'a>) {
         let (value, instruction) = (self.current, ast::Instruction::of(node));
-        let closes =
-            || instruction.as_ref().is_some_and(|instruction| is_terminator(instruction.opcode.text()));
-        let lowered = instruction
-            .clone()
-            .filter(|_| node.kind() == Kind::Instruction)
-            .map(|parts| self.instruction(parts));
-        match lowered {
-            Some(Ok(inst)) => self.body[value] = inst,
-            _ => {
-                self.cx.give_up();
-                self.broken[value.index()] = true;
-                self.edges_known &= !closes();
-            }
+        let opcode = instruction.as_ref().map_or(Word::Other, |instruction| instruction.opcode.word());
+        let lowered = match instruction {
+            Some(instruction) if node.kind() == Kind::Instruction => self.instruction(instruction),
+            _ => Err(Failed),
+        };
+        if lowered.is_err() {
+            self.cx.give_up();
+            self.broken[value.index()] = true;
+            self.edges_known &= !is_terminator(opcode);
         }
-        if let Some(name) = self.source_map.definition(value)
-            && self.body[value].ty == Type::Void
+        if matches!(self.body[value].ty, Type::Void)
+            && let Some(name) = self.source_map.definition(value)
             && !std::mem::replace(&mut self.broken[value.index()], true)
         {
             self.cx.error(name, "this instruction has no result, so it cannot have a name");
@@ -349,8 +381,9 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    #[inline(always)]
     fn place(&mut self, value: Value) {
-        let origin = Some(Origin { function: self.body.global.name, value: self.current });
+        let origin = Some(Origin { function: self.name, value: self.current });
         let inst = &mut self.body[value];
         (inst.block, inst.origin) = (Some(self.block), origin);
         self.body[self.block].insts.push(value);
@@ -371,9 +404,13 @@ impl<'a> Lowerer<'a> {
             for_amdgpu: triple.is_some_and(|triple| triple.starts_with("amdgcn")),
         };
         let faults = verify::lowered_faults(&self.body, &scope);
-        if faults.is_empty() {
-            return;
+        if !faults.is_empty() {
+            self.report_faults(body, faults);
         }
+    }
+
+    #[cold]
+    fn report_faults(&mut self, body: Node<'a>, faults: Vec<verify::Fault>) {
         let nodes: FxHashMap<TextRange, Node> = body.children().map(|node| (node.range(), node)).collect();
         for fault in faults {
             let written = self.body[fault.value].origin.map_or(fault.value, |origin| origin.value);
@@ -383,8 +420,7 @@ impl<'a> Lowerer<'a> {
                 Some(operand) => {
                     let mut uses =
                         nodes.get(&span).into_iter().flat_map(|node| node.descendants_of(Kind::Local));
-                    let token =
-                        uses.find(|&token| self.locals.find(token.text()) == Some(Local::Value(operand)));
+                    let token = uses.find(|&token| self.locals.find(token) == Some(Local::Value(operand)));
                     let name = token.map_or("an operand".to_owned(), |token| format!("`{}`", token.text()));
                     Diagnostic::error(token.map_or(span, Node::range), format!("{name} {}", fault.message))
                         .with_note(self.span_of(Local::Value(operand)), "it is defined here")

@@ -3,7 +3,7 @@
 use wavec_ir_syntax::{Kind, Node, ast};
 
 use super::{Context, Lower};
-use crate::db::{Db, Diagnostic, Item, ItemKind, Namespace, metadata_of, syntax, syntax_root};
+use crate::db::{Db, Diagnostic, Item, ItemKind, Namespace, metadata_of, syntax};
 use crate::ir::{
     AttrFlags, CallingConvention, Global, GlobalKind, Interned, Linkage, Param, Signature, Symbol, Type,
     Visibility,
@@ -40,15 +40,16 @@ pub(super) fn is_numbered(global: Node) -> bool {
 }
 
 pub(crate) fn header(db: &dyn Db, item: Item) -> Header {
-    let root = syntax_root(db, item);
+    let tree = syntax(db, item);
+    let (root, function) = (tree.root(), ast::Function::of(tree.root()));
     let mut cx = Context::new(db, item.file(db));
     let mut global = external(item.name(db), GlobalKind::Alias(Type::Void));
-    let node = ast::Function::of(root).map(|function| function.header).or(root.child(Kind::Variable));
-    let body = ast::Function::of(root).and_then(|function| function.body);
+    let node = function.map(|function| function.header).or(root.child(Kind::Variable));
+    let body = function.and_then(|function| function.body);
     let in_body = |error: &wavec_ir_syntax::SyntaxError| {
         body.is_some_and(|body| error.range.start() > body.range().start())
     };
-    let complete = node.filter(|_| syntax(db, item).errors.iter().all(in_body)).is_some_and(|node| {
+    let complete = node.filter(|_| tree.errors.iter().all(in_body)).is_some_and(|node| {
         global.defined = item.kind(db) == ItemKind::Definition;
         cx.global(node, &mut global).is_ok()
     });
@@ -170,7 +171,6 @@ impl<'a> Context<'a> {
 
     fn check_function(&mut self, name: Node, global: &Global, signature: &Signature) {
         let is_intrinsic = global.name.starts_with("llvm.");
-        let types: Vec<Type> = signature.params.iter().map(|param| param.ty).collect();
         let is_kernel = signature.convention == CallingConvention::Kernel;
         let any_param = |flags| signature.params.iter().any(|param| param.attributes.flags.intersects(flags));
         let declared = matches!(global.linkage, Linkage::External | Linkage::ExternWeak);
@@ -193,7 +193,10 @@ impl<'a> Context<'a> {
             ),
             (
                 !is_intrinsic
-                    && (types.iter().any(|ty| matches!(ty, Type::Metadata | Type::Token | Type::Label))
+                    && (signature
+                        .params
+                        .iter()
+                        .any(|param| matches!(param.ty, Type::Metadata | Type::Token | Type::Label))
                         || signature.ret.ty == Type::Token),
                 "only an intrinsic can take metadata, labels or tokens",
             ),

@@ -1,78 +1,99 @@
 //! Instructions, other than calls, phis and memory accesses.
 
-use wavec_ir_syntax::{Children, Kind, Node, ast};
+use wavec_ir_syntax::{Children, Kind, Node, Word, ast};
 
 use super::Lower;
 use super::function::Lowerer;
 use crate::ir::{Args, BinOp, Cast, Flags, Inst, Op, Type};
-use crate::spelling::Keyword;
+use crate::spelling::{Keyword, Lexed};
 use crate::verify;
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn instruction(&mut self, instruction: ast::Instruction<'a>) -> Lower<Inst> {
+    /// Fills in the current instruction.
+    #[inline(always)]
+    pub(super) fn instruction(&mut self, instruction: ast::Instruction<'a>) -> Lower<()> {
         let ast::Instruction { tail, opcode, rest: mut parts, .. } = instruction;
         let (mut flags, mut volatile) = (Flags::empty(), false);
-        for word in tail.into_iter().chain(std::iter::from_fn(|| parts.eat(Kind::Modifier))).map(Node::text) {
-            flags |= Flags::from_keyword(word).unwrap_or_default();
-            volatile |= word == "volatile";
+        let mut modifier = tail.or_else(|| parts.eat(Kind::Modifier));
+        while let Some(word) = modifier.map(Node::word) {
+            flags |= Flags::from_word(word).unwrap_or_default();
+            volatile |= word == Word::Volatile;
+            modifier = parts.eat(Kind::Modifier);
         }
         if flags.contains(Flags::IN_BOUNDS) {
             flags |= Flags::NSW;
         }
-        let mut inst = match opcode.text() {
-            "call" => self.call(&mut parts)?,
-            "phi" => self.phi(&mut parts)?,
-            "load" | "store" | "atomicrmw" | "cmpxchg" | "fence" => {
-                self.access(opcode, volatile, &mut parts)?
+        let lowered = match opcode.word() {
+            Word::Call => self.call(&mut parts),
+            Word::Phi => self.phi(&mut parts),
+            Word::Load | Word::Store | Word::AtomicRmw | Word::CmpXchg | Word::Fence => {
+                self.access(opcode, volatile, &mut parts)
             }
-            "alloca" => self.alloca(&mut parts)?,
-            "br" | "switch" => self.branch(opcode, &mut parts)?,
-            "ret" if parts.clone().next().is_some_and(|ty| ty.text() == "void") => {
-                Inst::new(Op::Ret, Type::Void, &[])
-            }
-            "ret" => Inst::new(Op::Ret, Type::Void, &[self.operand(&mut parts)?.1]),
-            "unreachable" => Inst::new(Op::Unreachable, Type::Void, &[]),
-            _ => self.operation(opcode, &mut parts)?,
+            Word::Alloca => self.alloca(&mut parts),
+            Word::Br | Word::Switch => self.branch(opcode, &mut parts),
+            Word::Ret => self.ret(&mut parts),
+            Word::Unreachable => Ok(Inst::new(Op::Unreachable, Type::Void, &[])),
+            _ => self.operation(opcode, &mut parts),
         };
+        let inst = &mut self.body[self.current];
+        *inst = lowered?;
         // An old intrinsic may have become an instruction that takes no flags.
         if !matches!(inst.op, Op::AtomicRmw(..)) {
             inst.flags |= flags;
         }
         for attachment in parts.filter_map(ast::Attachment::of) {
-            self.attach(attachment, &mut inst);
+            self.attach(attachment);
         }
-        Ok(inst)
+        Ok(())
     }
 
-    pub(super) fn keyword<K: Keyword>(&mut self, parts: &mut Children<'a>, what: &str) -> Lower<K> {
+    fn ret(&mut self, parts: &mut Children<'a>) -> Lower<Inst> {
+        if parts.clone().next().is_some_and(|ty| ty.text() == "void") {
+            return Ok(Inst::new(Op::Ret, Type::Void, &[]));
+        }
+        Ok(Inst::new(Op::Ret, Type::Void, &[self.operand(parts)?.1]))
+    }
+
+    pub(super) fn keyword<K: Keyword>(
+        &mut self,
+        parts: &mut Children<'a>,
+        what: &str,
+        find: impl Fn(Node) -> Option<K>,
+    ) -> Lower<K> {
         let token = self.cx.next(parts)?;
-        K::from_keyword(token.text()).ok_or_else(|| self.cx.unknown(token, what, K::keywords()))
+        find(token).ok_or_else(|| self.cx.unknown(token, what, K::keywords()))
+    }
+
+    fn predicate<K: Lexed>(&mut self, parts: &mut Children<'a>) -> Lower<K> {
+        self.keyword(parts, "unknown predicate", |token| K::from_word(token.word()))
     }
 
     /// What may also be a constant expression.
     pub(super) fn operation(&mut self, opcode: Node<'a>, parts: &mut Children<'a>) -> Lower<Inst> {
-        let word = opcode.text();
-        if let Some(op) = BinOp::from_keyword(word) {
+        let word = opcode.word();
+        if let Some(op) = BinOp::from_word(word) {
             return self.pair(Op::Binary(op), parts);
         }
         let op = match word {
-            "getelementptr" => return self.gep(opcode, parts),
-            "icmp" | "fcmp" => {
+            Word::GetElementPtr => return self.gep(opcode, parts),
+            Word::ICmp | Word::FCmp => {
                 let op = match word {
-                    "icmp" => Op::ICmp(self.keyword(parts, "unknown predicate")?),
-                    _ => Op::FCmp(self.keyword(parts, "unknown predicate")?),
+                    Word::ICmp => Op::ICmp(self.predicate(parts)?),
+                    _ => Op::FCmp(self.predicate(parts)?),
                 };
                 let inst = self.pair(op, parts)?;
                 return Ok(Inst { ty: verify::with_scalar(inst.ty, Type::I1), ..inst });
             }
-            "extractvalue" | "insertvalue" => return self.aggregate_access(word == "insertvalue", parts),
-            "select" => Op::Select,
-            "extractelement" => Op::ExtractElement,
-            "insertelement" => Op::InsertElement,
-            "shufflevector" => Op::Shuffle,
-            "fneg" => Op::FNeg,
-            "freeze" => Op::Freeze,
-            _ => match Cast::from_keyword(word) {
+            Word::ExtractValue | Word::InsertValue => {
+                return self.aggregate_access(word == Word::InsertValue, parts);
+            }
+            Word::Select => Op::Select,
+            Word::ExtractElement => Op::ExtractElement,
+            Word::InsertElement => Op::InsertElement,
+            Word::ShuffleVector => Op::Shuffle,
+            Word::FNeg => Op::FNeg,
+            Word::Freeze => Op::Freeze,
+            _ => match Cast::from_word(word) {
                 Some(cast) => {
                     let (value, ty) = (self.operand(parts)?.1, self.cx.next(parts)?);
                     return Ok(Inst::new(Op::Cast(cast), self.cx.parameter_type(ty)?, &[value]));
@@ -92,7 +113,7 @@ impl<'a> Lowerer<'a> {
             Op::Shuffle => verify::with_scalar(types[2], verify::shape(types[0]).0),
             _ => types[0],
         };
-        Ok(Inst::new(op, ty, &args))
+        Ok(Inst { args, ..Inst::new(op, ty, &[]) })
     }
 
     /// Two operands of one type. A constant expression repeats the type.
@@ -125,6 +146,7 @@ impl<'a> Lowerer<'a> {
         Ok(Inst { args, ..Inst::new(Op::Gep(source), ty, &[]) })
     }
 
+    #[inline(never)]
     fn aggregate_access(&mut self, inserts: bool, parts: &mut Children<'a>) -> Lower<Inst> {
         let (whole, aggregate) = self.operand(parts)?;
         let (mut member, mut args) = (whole, Args::from_slice(&[aggregate]));
@@ -146,8 +168,8 @@ impl<'a> Lowerer<'a> {
 
     fn branch(&mut self, opcode: Node<'a>, parts: &mut Children<'a>) -> Lower<Inst> {
         let args = self.operands_and_targets(parts)?;
-        let op = match (opcode.text(), args.len()) {
-            ("switch", _) => Op::Switch,
+        let op = match (opcode.word(), args.len()) {
+            (Word::Switch, _) => Op::Switch,
             (_, 0) => Op::Br,
             _ => Op::CondBr,
         };
@@ -170,21 +192,27 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Keeps the operands, the edges and the type, which is all that the analyses need.
+    #[cold]
     fn foreign(&mut self, opcode: Node<'a>, parts: &mut Children<'a>) -> Lower<Inst> {
         let mut inst = Inst::new(Op::Foreign(opcode.text().into()), Type::Void, &[]);
-        match opcode.text() {
-            "invoke" | "callbr" => inst = Inst { op: inst.op, ..self.call(parts)? },
-            "va_arg" | "landingpad" => {
-                if opcode.text() == "va_arg" {
+        match opcode.word() {
+            Word::Invoke | Word::CallBr => inst = Inst { op: inst.op, ..self.call(parts)? },
+            Word::VaArg | Word::LandingPad => {
+                if opcode.word() == Word::VaArg {
                     inst.args.push(self.operand(parts)?.1);
                 }
                 let ty = self.cx.next(parts)?;
                 inst.ty = self.cx.parameter_type(ty)?;
             }
-            word @ ("catchpad" | "cleanuppad" | "catchswitch" | "catchret" | "cleanupret") => {
+            word @ (Word::CatchPad
+            | Word::CleanupPad
+            | Word::CatchSwitch
+            | Word::CatchRet
+            | Word::CleanupRet) => {
                 let parent = self.cx.next(parts)?;
                 inst.args.push(self.value(parent, Type::Token)?);
-                inst.ty = if word.ends_with("ret") { Type::Void } else { Type::Token };
+                inst.ty =
+                    if matches!(word, Word::CatchRet | Word::CleanupRet) { Type::Void } else { Type::Token };
             }
             _ => {}
         }

@@ -3,6 +3,7 @@
 use num_bigint::{BigInt, Sign};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float as _, FloatConvert, Round, Status};
+use wavec_ir_syntax::decimal;
 
 use crate::ir::Float;
 
@@ -12,10 +13,7 @@ const MAX_DIGITS: usize = 20_000;
 /// The low 64 bits of a decimal literal of at most 128 bits.
 #[inline]
 pub(crate) fn small_integer(text: &str) -> Option<u64> {
-    text.parse::<i64>()
-        .map(|value| value as u64)
-        .or_else(|_| text.parse::<i128>().map(|value| value as u64))
-        .ok()
+    decimal(text.as_bytes()).map(u64::from).or_else(|| Some(text.parse::<i128>().ok()? as u64))
 }
 
 /// The little-endian bytes of any integer literal, cut to `bits`.
@@ -57,7 +55,7 @@ pub(crate) fn float(text: &str, ty: Float) -> Option<u128> {
         ([b'0', b'x', b'L', ..], Float::Fp128) | ([b'0', b'x', b'M', ..], Float::PpcFp128) => {
             hex(&text[3..]).map(|bits| if text.len() > 3 + 16 { bits.rotate_left(64) } else { bits })
         }
-        ([b'0', b'x', ..], _) if !text.contains(['p', 'P']) => {
+        ([b'0', b'x', ..], _) if !text.bytes().any(|byte| matches!(byte, b'p' | b'P')) => {
             let double = u64::from_str_radix(&text[2..], 16).ok()?;
             match ty {
                 Float::Double => Some(double.into()),
@@ -82,7 +80,7 @@ pub(crate) fn float(text: &str, ty: Float) -> Option<u128> {
 }
 
 fn is_decimal(text: &str) -> bool {
-    !text.contains(['x', 'n'])
+    !text.bytes().any(|byte| matches!(byte, b'x' | b'n'))
 }
 
 /// A narrower float that is written as a double must not lose a bit.

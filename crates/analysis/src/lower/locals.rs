@@ -1,10 +1,9 @@
 //! The table of a function's local names.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
-use wavec_ir_syntax::name_of;
+use wavec_ir_syntax::{Node, decimal};
 
+use super::text_map::{NameIn, TextMap};
 use crate::ir::{BlockId, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -15,11 +14,9 @@ pub(super) enum Local {
 
 /// The number in `%7` or `7:`.
 #[inline]
-pub(super) fn number(token: &str) -> Option<u32> {
-    let ([b'%', digits @ ..] | [digits @ .., b':']) = token.as_bytes() else { return None };
-    digits.iter().try_fold(0u32, |number, &byte| {
-        byte.is_ascii_digit().then(|| number.checked_mul(10)?.checked_add(u32::from(byte - b'0')))?
-    })
+pub(super) fn number(token: Node) -> Option<u32> {
+    let ([b'%', digits @ ..] | [digits @ .., b':']) = token.bytes() else { return None };
+    decimal(digits)
 }
 
 #[derive(Default)]
@@ -27,13 +24,15 @@ pub(super) struct Locals<'a> {
     /// The numbers from 0 up to the first gap, which in a compiler's output are all.
     dense: Vec<Local>,
     sparse: FxHashMap<u32, Local>,
-    named: FxHashMap<Cow<'a, str>, Local>,
+    named: TextMap<'a, Local>,
+    expected: usize,
 }
 
 impl<'a> Locals<'a> {
-    /// Makes room for this many names that are like `example`.
-    pub fn reserve(&mut self, count: usize, example: &str) {
-        if number(example).is_some() { self.dense.reserve(count) } else { self.named.reserve(count) }
+    /// Makes room for this many locals.
+    pub fn reserve(&mut self, count: usize) {
+        self.dense.reserve(count);
+        self.expected = count;
     }
 
     /// Returns the first meaning that the number was given.
@@ -41,6 +40,7 @@ impl<'a> Locals<'a> {
     pub fn define_number(&mut self, number: u32, local: Local) -> Local {
         if number as usize == self.dense.len() && self.sparse.is_empty() {
             self.dense.push(local);
+            return local;
         }
         self.dense
             .get(number as usize)
@@ -50,22 +50,23 @@ impl<'a> Locals<'a> {
 
     /// Returns the first meaning that the name was given.
     #[inline]
-    pub fn define_name(&mut self, token: &'a str, local: Local) -> Local {
-        *self.named.entry(name_of(token)).or_insert(local)
+    pub fn define_name(&mut self, token: Node<'a>, local: Local) -> Local {
+        self.named.expect(self.expected - self.dense.len().min(self.expected));
+        self.named.insert(NameIn(token), local)
     }
 
-    #[inline]
-    pub fn find(&self, token: &str) -> Option<Local> {
+    #[inline(always)]
+    pub fn find(&self, token: Node<'a>) -> Option<Local> {
         match number(token) {
             Some(number) => self.dense.get(number as usize).or_else(|| self.sparse.get(&number)).copied(),
-            None => self.named.get(&*name_of(token)).copied(),
+            None => self.named.get(NameIn(token)),
         }
     }
 
     /// The names of the blocks, or those of the values.
-    pub fn names(&self, of_blocks: bool) -> impl Iterator<Item = &str> {
+    pub fn names(&self, of_blocks: bool) -> impl Iterator<Item = String> {
         let similar =
             self.named.iter().filter(move |(_, local)| matches!(local, Local::Block(_)) == of_blocks);
-        similar.map(|(name, _)| &**name)
+        similar.map(|(name, _)| name)
     }
 }

@@ -1,6 +1,6 @@
 //! Loads, stores, atomics, fences and allocas.
 
-use wavec_ir_syntax::{Children, Kind, Node};
+use wavec_ir_syntax::{Children, Kind, Node, Word};
 
 use super::Lower;
 use super::function::Lowerer;
@@ -14,18 +14,21 @@ impl<'a> Lowerer<'a> {
         volatile: bool,
         parts: &mut Children<'a>,
     ) -> Lower<Inst> {
-        let word = opcode.text();
-        let rmw: Option<RmwOp> =
-            if word == "atomicrmw" { Some(self.keyword(parts, "unknown operation")?) } else { None };
+        let word = opcode.word();
+        let rmw: Option<RmwOp> = if word == Word::AtomicRmw {
+            Some(self.keyword(parts, "unknown operation", |token| RmwOp::from_keyword(token.text()))?)
+        } else {
+            None
+        };
         let mut inst = Inst::new(Op::Poison, Type::Void, &[]);
-        if word == "load" {
+        if word == Word::Load {
             let ty = self.cx.next(parts)?;
             inst.ty = self.cx.parameter_type(ty)?;
         }
         let mut accessed = inst.ty;
         while parts.peek().is_some_and(Kind::is_type) {
             let (ty, value) = self.operand(parts)?;
-            if inst.args.len() == usize::from(word != "store") {
+            if inst.args.len() == usize::from(word != Word::Store) {
                 accessed = ty;
             }
             inst.args.push(value);
@@ -52,20 +55,22 @@ impl<'a> Lowerer<'a> {
         let on_failure = ordering();
         let align = match (self.written_alignment(parts)?, word) {
             (Some(align), _) => align,
-            (None, "load" | "store") if access.ordering != Ordering::NotAtomic => {
-                return Err(self.cx.error(opcode.range(), format!("an atomic {word} needs an `align`")));
+            (None, Word::Load | Word::Store) if access.ordering != Ordering::NotAtomic => {
+                return Err(self
+                    .cx
+                    .error(opcode.range(), format!("an atomic {} needs an `align`", opcode.text())));
             }
-            (None, "load" | "store") => accessed.align(),
+            (None, Word::Load | Word::Store) => accessed.align(),
             (None, _) => accessed.store_size().next_power_of_two(),
         };
         access.align_log2 = align.trailing_zeros() as u8;
         (inst.op, inst.ty) = match (word, rmw) {
-            ("load", _) => (Op::Load(access), accessed),
-            ("store", _) => {
+            (Word::Load, _) => (Op::Load(access), accessed),
+            (Word::Store, _) => {
                 inst.args.reverse();
                 (Op::Store(access), Type::Void)
             }
-            ("cmpxchg", _) => {
+            (Word::CmpXchg, _) => {
                 (Op::CmpXchg(access, on_failure), Type::structure(None, vec![accessed, Type::I1], false))
             }
             (_, Some(op)) => {
@@ -91,6 +96,7 @@ impl<'a> Lowerer<'a> {
         number.map(|number| self.cx.alignment(number)).transpose()
     }
 
+    #[inline(never)]
     pub(super) fn alloca(&mut self, parts: &mut Children<'a>) -> Lower<Inst> {
         let ty = self.cx.next(parts)?;
         let ty = self.cx.member(ty)?;

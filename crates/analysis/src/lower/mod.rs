@@ -17,17 +17,19 @@ mod notes;
 mod phis;
 #[cfg(test)]
 mod tests;
+mod text_map;
 mod types;
 mod upgrade;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wavec_ir_syntax::{Children, ItemKind, Kind, Node, TextRange, ast, nearest};
+use wavec_ir_syntax::{Children, ItemKind, Kind, Node, TextRange, ast, decimal, nearest};
 
 pub(crate) use self::attributes::attribute_group;
 pub(crate) use self::header::{Header, header};
 pub(crate) use self::named_types::all_named_types;
+use self::text_map::TextMap;
 use crate::db::{self, Db, Diagnostic, Item, SourceFile, SourceMap};
 use crate::ir::{Attributes, Body, Interned, Symbol, Type};
 
@@ -42,10 +44,11 @@ pub(crate) struct Lowered {
 
 /// Lowers and verifies a function, a variable or an alias.
 pub(crate) fn global(db: &dyn Db, item: Item) -> Lowered {
-    let (root, header) = (db::syntax_root(db, item), db::header(db, item));
+    let (tree, header) = (db::syntax(db, item), db::header(db, item));
+    let root = tree.root();
     let mut cx = Context::new(db, item.file(db));
     cx.diagnostics.clone_from(&header.diagnostics);
-    cx.failed = !db::syntax(db, item).errors.is_empty() || !header.diagnostics.is_empty() || !header.complete;
+    cx.failed = !tree.errors.is_empty() || !header.diagnostics.is_empty() || !header.complete;
     let name = root.descendants_of(Kind::Global).next();
     let source_map =
         SourceMap { name_span: name.map(Node::range).unwrap_or_default(), ..SourceMap::default() };
@@ -77,8 +80,8 @@ pub(crate) struct Context<'a> {
     /// The named types so far, while they are being resolved.
     resolving: Option<&'a FxHashMap<Symbol, Lower<Type>>>,
     /// Types and attribute lists recur, so they are remembered by their text.
-    types: FxHashMap<&'a str, Type>,
-    attributes: FxHashMap<&'a str, Interned<Attributes>>,
+    types: TextMap<'a, Type>,
+    attributes: TextMap<'a, Interned<Attributes>>,
 }
 
 impl<'a> Context<'a> {
@@ -129,13 +132,17 @@ impl<'a> Context<'a> {
     }
 
     /// Only a syntax error leaves a node without a child that its rule has.
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, children: &mut Children<'a>) -> Lower<Node<'a>> {
         children.next().ok_or_else(|| self.give_up())
     }
 
-    fn number<T: std::str::FromStr>(&mut self, token: Node) -> Lower<T> {
-        token.text().parse().map_err(|_| self.error(token.range(), "this number is out of range"))
+    #[inline]
+    fn number<T: TryFrom<u64>>(&mut self, token: Node) -> Lower<T> {
+        let number = decimal(token.bytes()).map(u64::from).or_else(|| token.text().parse().ok());
+        number
+            .and_then(|number| number.try_into().ok())
+            .ok_or_else(|| self.error(token.range(), "this number is out of range"))
     }
 
     fn alignment(&mut self, token: Node) -> Lower<u64> {

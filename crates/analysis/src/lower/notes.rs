@@ -14,13 +14,21 @@ pub(super) fn edit_notes(inst: &mut Inst, edit: impl FnOnce(&mut Notes)) {
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn attach(&mut self, attachment: ast::Attachment<'a>, inst: &mut Inst) {
-        let content = || metadata_of(self.cx.db, self.cx.file, attachment.value);
+    pub(super) fn attach(&mut self, attachment: ast::Attachment<'a>) {
         match attachment.name {
             "dbg" if attachment.value.kind() == Kind::MetadataId => {
                 self.source_map.values[self.current.index()].location = attachment.value.id();
             }
             "tbaa" => {}
+            _ => self.attach_rarer(attachment),
+        }
+    }
+
+    #[inline(never)]
+    fn attach_rarer(&mut self, attachment: ast::Attachment<'a>) {
+        let inst = &mut self.body[self.current];
+        let content = || metadata_of(self.cx.db, self.cx.file, attachment.value);
+        match attachment.name {
             "range" => match range(content().operands(), inst.ty.scalar()) {
                 Ok(range) => edit_notes(inst, |notes| notes.range = range.or(notes.range)),
                 Err(message) => _ = self.cx.error(attachment.value.range(), message),

@@ -17,6 +17,7 @@ pub(super) struct Incoming<'a> {
 
 impl<'a> Lowerer<'a> {
     pub(super) fn phi(&mut self, parts: &mut Children<'a>) -> Lower<Inst> {
+        self.phis.push(self.current);
         let ty = self.cx.next(parts)?;
         let ty = self.cx.parameter_type(ty)?;
         while parts.peek().is_some_and(|kind| kind != Kind::Attachment) {
@@ -32,7 +33,7 @@ impl<'a> Lowerer<'a> {
         let mut rest = incoming.as_slice();
         // For each block: the edges from it that still lack an entry, and the value of the others.
         let mut edges: Vec<(u32, Option<Value>)> = vec![(0, None); self.body.blocks.len()];
-        for phi in self.source_map.values() {
+        for phi in std::mem::take(&mut self.phis) {
             let (entries, later) = rest.split_at(rest.iter().take_while(|entry| entry.phi == phi).count());
             rest = later;
             let (Op::Phi, Some(block)) = (self.body[phi].op, self.body[phi].block) else { continue };

@@ -1,12 +1,12 @@
 //! Types.
 
-use wavec_ir_syntax::{Kind, Node, vocabulary};
+use wavec_ir_syntax::{Kind, Node, ShortText, Word, vocabulary};
 
 use super::named_types::named_type;
 use super::{Context, Lower};
 use crate::db::{ItemKind, ModuleFacts, Namespace, module_facts};
 use crate::ir::{Compound, Float, Interned, Symbol, Type};
-use crate::spelling::Keyword;
+use crate::spelling::{Keyword, by_word};
 
 /// LLVM's own limit.
 const MAX_INT_BITS: u32 = 1 << 23;
@@ -18,25 +18,31 @@ fn compound(compound: Compound) -> Type {
 }
 
 impl<'a> Context<'a> {
-    #[inline]
     pub fn ty(&mut self, node: Node<'a>) -> Lower<Type> {
-        Ok(match node.text() {
-            "i32" => Type::I32,
-            "i64" => Type::I64,
-            "float" => Type::F32,
-            "i1" => Type::I1,
-            "ptr addrspace(1)" => Type::Ptr(1),
-            text => match self.types.get(text) {
-                Some(&ty) => ty,
-                None => {
-                    let ty = self.new_type(node)?;
-                    self.types.insert(text, ty);
-                    ty
-                }
-            },
-        })
+        const GLOBAL_POINTER: Option<ShortText> = ShortText::new("ptr addrspace(1)");
+        static PRIMITIVE: [Option<Type>; Word::COUNT] = by_word(&[
+            ("i1", Type::I1),
+            ("i8", Type::I8),
+            ("i16", Type::I16),
+            ("i32", Type::I32),
+            ("i64", Type::I64),
+            ("half", Type::F16),
+            ("float", Type::F32),
+            ("double", Type::F64),
+        ]);
+        match PRIMITIVE[node.word() as usize] {
+            Some(ty) if node.kind() == Kind::PrimitiveType => Ok(ty),
+            _ if node.short_text() == GLOBAL_POINTER => Ok(Type::Ptr(1)),
+            _ => self.remembered_type(node),
+        }
     }
 
+    #[inline(never)]
+    fn remembered_type(&mut self, node: Node<'a>) -> Lower<Type> {
+        self.types.get(node).map_or_else(|| self.new_type(node).map(|ty| self.types.insert(node, ty)), Ok)
+    }
+
+    #[inline(never)]
     fn new_type(&mut self, node: Node<'a>) -> Lower<Type> {
         let mut parts = node.children();
         match node.kind() {
@@ -102,7 +108,9 @@ impl<'a> Context<'a> {
             word => match (Float::from_keyword(word), word[1..].parse()) {
                 (Some(float), _) => Type::Float(float),
                 (_, Ok(bits @ 1..=MAX_INT_BITS)) => Type::Int(bits),
-                _ if vocabulary::primitive_type(word).is_some() => compound(Compound::Opaque(word.into())),
+                _ if vocabulary::primitive_type(token.word()).is_some() => {
+                    compound(Compound::Opaque(word.into()))
+                }
                 _ => {
                     return Err(
                         self.error(token.range(), format!("an integer must have 1 to {MAX_INT_BITS} bits"))
@@ -147,7 +155,8 @@ impl<'a> Context<'a> {
     /// A type that is none of `barred`, and no function type.
     fn type_except(&mut self, node: Node<'a>, barred: &[Type], role: &str) -> Lower<Type> {
         let ty = self.ty(node)?;
-        if barred.contains(&ty) || matches!(ty.compound(), Some(Compound::Function { .. })) {
+        let is_function = matches!(ty.compound(), Some(Compound::Function { .. }));
+        if ty.as_element().is_none() && (is_function || barred.contains(&ty)) {
             return Err(self.error(node.range(), format!("`{ty}` cannot be the type of {role}")));
         }
         Ok(ty)

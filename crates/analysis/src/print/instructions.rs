@@ -88,7 +88,7 @@ fn head(inst: &Inst) -> String {
         .into_iter()
         .find(|&flag| opcode == "call" && left.contains(flag));
     let mut text = spaced(tail.map_or("", Flags::keyword)) + opcode;
-    let allowed = vocabulary::opcode(opcode).map_or(&[][..], |(_, flags)| flags);
+    let allowed = vocabulary::flags_of(opcode).unwrap_or_default();
     for &(word, flag) in Flags::TABLE.iter().filter(|(word, _)| allowed.contains(word)) {
         if left.contains(flag) {
             left.remove(flag);

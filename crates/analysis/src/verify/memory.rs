@@ -60,6 +60,7 @@ pub(super) fn check(body: &Body, inst: &Inst) -> Checked {
 pub(super) struct SizedTypes(FxHashSet<Type>);
 
 impl SizedTypes {
+    #[inline]
     pub fn check(&mut self, body: &Body, inst: &Inst) -> Checked {
         let ty = match inst.op {
             Op::Load(_) => inst.ty,
@@ -68,7 +69,7 @@ impl SizedTypes {
             Op::Gep(ty) if inst.args.len() > 1 => ty,
             _ => return Ok(()),
         };
-        ensure!(self.has_size(ty), "`{ty}` has no size");
+        ensure!(ty.as_element().is_some() || self.has_size(ty), "`{ty}` has no size");
         Ok(())
     }
 

@@ -14,8 +14,10 @@ mod types;
 
 pub(crate) use self::calls::{arguments, intrinsic_signature};
 pub(crate) use self::types::{aggregate_member, check_types, shape, with_scalar};
+use wavec_ir_syntax::Word;
+
 use crate::flow::{DomTree, Loops};
-use crate::ir::{Body, Dense, Op, Type, Value, space};
+use crate::ir::{Body, Dense, Inst, Op, Type, Value, space};
 use crate::print;
 
 /// An edge counts once for each loop that it enters or leaves, and passes pay for each of those.
@@ -27,11 +29,18 @@ type Checked = Result<(), String>;
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err(format!($($message)+));
+            return Err($crate::verify::message(format_args!($($message)+)));
         }
     };
 }
 use ensure;
+
+/// Keeps the code of messages apart from that of the checks.
+#[cold]
+#[inline(never)]
+fn message(text: std::fmt::Arguments) -> String {
+    text.to_string()
+}
 
 pub(crate) struct Fault {
     pub value: Value,
@@ -49,10 +58,16 @@ pub(crate) struct Lowered<'a> {
 }
 
 #[inline]
-pub(crate) fn is_foreign_terminator(opcode: &str) -> bool {
+pub(crate) fn is_foreign_terminator(opcode: Word) -> bool {
     matches!(
         opcode,
-        "invoke" | "callbr" | "indirectbr" | "resume" | "catchswitch" | "catchret" | "cleanupret"
+        Word::Invoke
+            | Word::CallBr
+            | Word::IndirectBr
+            | Word::Resume
+            | Word::CatchSwitch
+            | Word::CatchRet
+            | Word::CleanupRet
     )
 }
 
@@ -60,17 +75,23 @@ pub(crate) fn is_foreign_terminator(opcode: &str) -> bool {
 pub(crate) fn lowered_faults(body: &Body, lowered: &Lowered) -> Vec<Fault> {
     let skipped = |value: Value| lowered.skipped.get(value.index()) == Some(&true);
     let (mut faults, mut sized) = (Vec::new(), memory::SizedTypes::default());
-    for value in body.placed().filter(|&value| !skipped(value)) {
-        let inst = &body[value];
-        let checked =
-            check_types(body, inst).and_then(|()| sized.check(body, inst)).and_then(|()| match inst.op {
-                Op::Call(_) | Op::Ret => calls::check_boundary(body, inst),
-                Op::Alloca { .. } if lowered.for_amdgpu && inst.ty != Type::Ptr(space::PRIVATE) => {
-                    Err("an alloca for AMDGPU must be in `addrspace(5)`".to_owned())
-                }
-                _ => Ok(()),
-            });
-        faults.extend(checked.err().map(|message| Fault { value, operand: None, message }));
+    let mut check = |inst: &Inst| {
+        check_types(body, inst)?;
+        sized.check(body, inst)?;
+        match inst.op {
+            Op::Call(_) | Op::Ret => calls::check_boundary(body, inst),
+            Op::Alloca { .. } if lowered.for_amdgpu && inst.ty != Type::Ptr(space::PRIVATE) => {
+                Err("an alloca for AMDGPU must be in `addrspace(5)`".to_owned())
+            }
+            _ => Ok(()),
+        }
+    };
+    for block in body.blocks.values() {
+        for &value in block.insts.iter().filter(|&&value| !skipped(value)) {
+            if let Err(message) = check(&body[value]) {
+                faults.push(Fault { value, operand: None, message });
+            }
+        }
     }
     if lowered.edges_known {
         check_order(body, skipped, &mut faults);
@@ -127,7 +148,8 @@ fn check_order(body: &Body, skipped: impl Fn(Value) -> bool, faults: &mut Vec<Fa
         return fault(body.terminator(pred), None, "nothing may jump to the entry block");
     }
     let tree = DomTree::new(body);
-    let mut seen = vec![false; body.insts.len()];
+    // The block of each instruction that has been passed.
+    let mut passed = vec![u32::MAX; body.insts.len()];
     for (id, block) in body.blocks.iter() {
         let mut past_phis = false;
         for &value in &block.insts {
@@ -137,13 +159,17 @@ fn check_order(body: &Body, skipped: impl Fn(Value) -> bool, faults: &mut Vec<Fa
                 fault(value, None, "a phi must come before the other instructions of its block");
             }
             past_phis = !is_phi && (past_phis || !skipped(value));
-            for (index, &arg) in inst.args.iter().enumerate().filter(|_| !skipped(value)) {
+            let args = if skipped(value) { &[] } else { inst.args.as_slice() };
+            for (index, &arg) in args.iter().enumerate() {
+                if !is_phi && passed[arg.index()] == id.index() as u32 {
+                    continue;
+                }
                 let Some(definition) = body[arg].block else { continue };
                 let user = if is_phi { block.preds[index] } else { id };
                 if !tree.is_reachable(user) {
                     continue;
                 }
-                if definition == user && !is_phi && !seen[arg.index()] {
+                if definition == user && !is_phi {
                     fault(value, Some(arg), "is used before it is defined");
                 } else if definition != user
                     && !(tree.is_reachable(definition) && tree.dominates(definition, user))
@@ -155,7 +181,7 @@ fn check_order(body: &Body, skipped: impl Fn(Value) -> bool, faults: &mut Vec<Fa
                     );
                 }
             }
-            seen[value.index()] = true;
+            passed[value.index()] = id.index() as u32;
         }
     }
 }

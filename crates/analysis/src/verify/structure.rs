@@ -1,5 +1,7 @@
 //! Checks that a pass has kept blocks, edges and phis in step.
 
+use wavec_ir_syntax::Word;
+
 use super::{Checked, ensure, is_foreign_terminator};
 use crate::ir::{Body, Dense, Op, Type};
 
@@ -20,7 +22,7 @@ pub(super) fn check(body: &Body) -> Checked {
                 Op::Br => Some(1),
                 Op::CondBr => Some(2),
                 Op::Switch => Some(inst.args.len()),
-                Op::Foreign(word) if is_foreign_terminator(&word) => Some(block.succs.len()),
+                Op::Foreign(word) if is_foreign_terminator(Word::new(&word)) => Some(block.succs.len()),
                 _ => None,
             };
             let expected = (position + 1 == block.insts.len()).then_some(block.succs.len());

@@ -37,10 +37,7 @@ pub(crate) fn aggregate_member(ty: Type, index: u64) -> Result<Type, String> {
 pub(crate) fn check_types(body: &Body, inst: &Inst) -> Checked {
     let (ty, args) = (inst.ty, inst.args.as_slice());
     let of = |value: &Value| body[*value].ty;
-    let same = |value: &Value, expected: Type| {
-        ensure!(of(value) == expected, "an operand is `{}` where `{expected}` is needed", of(value));
-        Ok(())
-    };
+    let same = |value: &Value, expected: Type| same_type(of(value), expected);
     let gives = |expected: Type| {
         ensure!(ty == expected, "the result must be `{expected}`, not `{ty}`");
         Ok(())
@@ -66,7 +63,8 @@ pub(crate) fn check_types(body: &Body, inst: &Inst) -> Checked {
                 (shape(ty).0.is_int(), "integers")
             };
             ensure!(fits, "`{}` takes {kind}, not `{ty}`", op.keyword());
-            same(left, ty).and(same(right, ty))
+            same(left, ty)?;
+            same(right, ty)
         }
         (Op::FNeg, [value]) => {
             ensure!(shape(ty).0.is_float(), "`fneg` takes floats, not `{ty}`");
@@ -80,7 +78,8 @@ pub(crate) fn check_types(body: &Body, inst: &Inst) -> Checked {
                 }
                 _ => return Err(format!("`fcmp` takes floats, not `{}`", of(left))),
             }
-            same(right, of(left)).and(gives(with_scalar(of(left), Type::I1)))
+            same(right, of(left))?;
+            gives(with_scalar(of(left), Type::I1))
         }
         (Op::Cast(cast), [value]) => {
             ensure!(
@@ -94,7 +93,8 @@ pub(crate) fn check_types(body: &Body, inst: &Inst) -> Checked {
         (Op::Select, [condition, if_true, if_false]) => {
             let fits = of(condition) == Type::I1 || of(condition) == with_scalar(ty, Type::I1);
             ensure!(fits, "the condition must be `i1`, or one for each element, not `{}`", of(condition));
-            same(if_true, ty).and(same(if_false, ty))
+            same(if_true, ty)?;
+            same(if_false, ty)
         }
         (Op::Freeze, [value]) => same(value, ty),
         (Op::Phi, _) => {
@@ -158,6 +158,15 @@ pub(crate) fn check_types(body: &Body, inst: &Inst) -> Checked {
     }
 }
 
+#[inline(always)]
+fn same_type(operand: Type, expected: Type) -> Checked {
+    #[cold]
+    fn differ(operand: Type, expected: Type) -> String {
+        format!("an operand is `{operand}` where `{expected}` is needed")
+    }
+    if operand == expected { Ok(()) } else { Err(differ(operand, expected)) }
+}
+
 fn element(vector: Type) -> Result<Type, String> {
     ensure!(shape(vector).1.is_some(), "`{vector}` is not a vector");
     Ok(shape(vector).0)
@@ -205,7 +214,8 @@ fn gep(body: &Body, source: Type, result: Type, indices: &[Value]) -> Checked {
         ty = match ty.compound() {
             _ if position == 0 => ty,
             Some(Compound::Struct { .. }) => {
-                let lanes = if body[index].op == Op::Build { body[index].args.as_slice() } else { &[index] };
+                let lanes =
+                    if matches!(body[index].op, Op::Build) { body[index].args.as_slice() } else { &[index] };
                 let field = body
                     .as_const(lanes[0])
                     .filter(|_| scalar == Type::I32 && lanes.iter().all(|&lane| lane == lanes[0]));

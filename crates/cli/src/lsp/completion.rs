@@ -47,10 +47,9 @@ pub fn complete(view: &View, params: TextDocumentPositionParams) -> Option<Compl
         (Some('%'), _) => types(view).collect(),
         (_, None | Some("=")) if in_function => words(&[vocabulary::OPCODES]),
         _ => {
-            let flags =
-                before.iter().find_map(|word| vocabulary::opcode(word)).map_or(&[][..], |(_, flags)| flags);
+            let flags = before.iter().find_map(|word| vocabulary::flags_of(word)).unwrap_or_default();
             words(&[
-                flags,
+                &flags,
                 vocabulary::PRIMITIVE_TYPES,
                 vocabulary::CONSTANT_WORDS,
                 vocabulary::ORDERINGS,
@@ -144,7 +143,7 @@ fn globals(view: &View, wanted: &str) -> Vec<Candidate> {
 
 pub fn signature_help(view: &View, params: TextDocumentPositionParams) -> Option<SignatureHelp> {
     let (item, offset) = view.locate(params.position)?;
-    let tree = syntax(view.db, item).lossless(item.text(view.db));
+    let tree = syntax(view.db, item).lossless();
     let mut earlier =
         std::iter::successors(tree.token_at_offset(offset).left_biased(), SyntaxToken::prev_token);
     let token = earlier.find(|token| !token.kind().is_trivia())?;

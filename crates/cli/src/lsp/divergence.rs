@@ -54,7 +54,7 @@ fn tokens(view: &View, span: TextRange) -> SemanticTokens {
     let (mut data, mut previous) = (Vec::new(), Position::default());
     for (item, span) in view.items_in(span) {
         let classifier = Classifier::new(view, item);
-        let tree = db::syntax(view.db, item).lossless(item.text(view.db));
+        let tree = db::syntax(view.db, item).lossless();
         let all =
             std::iter::successors(tree.token_at_offset(span.start()).right_biased(), SyntaxToken::next_token);
         for token in all.take_while(|token| token.text_range().start() < span.end()) {

@@ -71,8 +71,7 @@ pub fn folds(view: &View, _: FoldingRangeParams) -> Vec<FoldingRange> {
 pub fn selections(view: &View, params: SelectionRangeParams) -> Option<Vec<SelectionRange>> {
     let selection = |position| {
         let (item, offset) = view.locate(position)?;
-        let token =
-            syntax(view.db, item).lossless(item.text(view.db)).token_at_offset(offset).right_biased()?;
+        let token = syntax(view.db, item).lossless().token_at_offset(offset).right_biased()?;
         let mut spans: Vec<TextRange> = token.parent_ancestors().map(|node| node.text_range()).collect();
         spans.insert(0, token.text_range());
         spans.dedup();

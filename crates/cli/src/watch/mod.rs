@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (settings, count) = (compile.settings()?, files.len());
     let saves = Saves::of(&inputs)?;
     let mut start = Instant::now();
-    let sources = Sources::load(files)?;
+    let sources = Sources::load_editable(files)?;
     let program = sources.program(settings);
     let mut session = Session { args, output, sources, program, figures: Figures::default(), compiled: 0 };
     // A file that could not be read stays here, so that no build uses its old text.

@@ -22,7 +22,8 @@ pub struct Kernargs {
 pub fn kernarg_offsets(signature: &Signature, context: &Context) -> Kernargs {
     let base = if context.os == Os::Unknown { GRID_SIZES } else { 0 };
     let narrow = |value: u64| u32::try_from(value).unwrap_or(u32::MAX);
-    let mut layout = Kernargs { align: 1, ..Kernargs::default() };
+    let room = || Vec::with_capacity(signature.params.len());
+    let mut layout = Kernargs { offsets: room(), sizes: room(), align: 1, ..Kernargs::default() };
     let mut end = 0u64;
     for param in &signature.params {
         let attributes = param.attributes;
@@ -30,7 +31,7 @@ pub fn kernarg_offsets(signature: &Signature, context: &Context) -> Kernargs {
             Some(pointee) => (pointee, attributes.align.unwrap_or(pointee.align())),
             None => (param.ty, param.ty.align()),
         };
-        let (offset, size) = (end.next_multiple_of(align.max(1)), narrow(ty.alloc_size()));
+        let (offset, size) = ((end + align - 1) & !(align - 1), narrow(ty.alloc_size()));
         end = offset + u64::from(size);
         layout.offsets.push(narrow(base + offset));
         layout.sizes.push(size);

@@ -4,7 +4,7 @@ use wavec_analysis::db::Metadata;
 use wavec_analysis::ir::{AttrFlags, Param, Signature, Symbol, Type, space};
 use wavec_isa::Feature;
 
-use super::message_pack::{Field, Map, write_array_len, write_map};
+use super::message_pack::{Field, Map, write_array_len, write_map, write_sorted_map};
 use crate::abi::{Inputs, kernarg_offsets};
 use crate::context::{Context, parse_number};
 
@@ -80,7 +80,7 @@ impl Arguments {
         let layout = kernarg_offsets(signature, context);
         let attached =
             |key: &str| attachments.iter().find(|(name, _)| &**name == key).map(|(_, node)| node.operands());
-        let mut list = Vec::new();
+        let mut list = Vec::with_capacity(2048);
         let mut count = signature.params.len();
         for (index, param) in signature.params.iter().enumerate() {
             let opencl = |key| attached(key)?.get(index)?.as_str().filter(|text| !text.is_empty());
@@ -116,8 +116,8 @@ impl Arguments {
             if is_needed || is_legacy {
                 let kind = Field::Text(if is_needed { kind } else { "hidden_none" });
                 let offset = Field::Number(layout.implicit.saturating_add(offset));
-                write_map(
-                    &mut [(".offset", offset), (".size", Field::Number(size)), (".value_kind", kind)],
+                write_sorted_map(
+                    &[(".offset", offset), (".size", Field::Number(size)), (".value_kind", kind)],
                     &mut list,
                 );
                 count += 1;
@@ -125,7 +125,7 @@ impl Arguments {
         }
         let mut encoded = Vec::with_capacity(list.len() + 5);
         write_array_len(count, &mut encoded);
-        encoded.extend(list);
+        encoded.extend_from_slice(&list);
         let end =
             if hidden_size > 0 { layout.implicit.saturating_add(hidden_size) } else { layout.explicit_end };
         let hint = attached("work_group_size_hint").filter(|sizes| sizes.len() == 3);
@@ -177,7 +177,8 @@ fn describe(param: &Param, opencl: impl Fn(&'static str) -> Option<&'static str>
         map.extend(access.map(|(_, access)| (".actual_access", Field::Text(access))));
     }
     for key in [".is_const", ".is_restrict", ".is_volatile", ".is_pipe"] {
-        if qualifiers.split(' ').any(|word| Some(word) == key.strip_prefix(".is_")) {
+        if !qualifiers.is_empty() && qualifiers.split(' ').any(|word| Some(word) == key.strip_prefix(".is_"))
+        {
             map.push((key, Field::Flag(true)));
         }
     }

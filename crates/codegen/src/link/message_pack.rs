@@ -24,13 +24,29 @@ pub(super) fn write_array_len(len: usize, out: &mut Vec<u8>) {
 }
 
 pub(super) fn write_map(map: &mut [(&'static str, Field)], out: &mut Vec<u8>) {
-    map.sort_unstable_by_key(|entry| entry.0);
+    // The first letters mostly settle the order, without a call to compare.
+    map.sort_unstable_by_key(|(key, _)| {
+        (key.as_bytes().first_chunk().copied().map(u32::from_be_bytes), *key)
+    });
+    write_sorted_map(map, out);
+}
+
+#[inline(always)]
+fn write_str(text: &str, out: &mut Vec<u8>) {
+    _ = encode::write_str_len(out, text.len() as u32);
+    out.extend_from_slice(text.as_bytes());
+}
+
+/// Inlined, it copies constant keys without a call.
+#[inline(always)]
+pub(super) fn write_sorted_map(map: &[(&'static str, Field)], out: &mut Vec<u8>) {
+    debug_assert!(map.is_sorted_by_key(|entry| entry.0));
     // Writing to a vector cannot fail.
     _ = encode::write_map_len(out, map.len() as u32);
-    for &(key, field) in &*map {
-        _ = encode::write_str(out, key);
+    for &(key, field) in map {
+        write_str(key, out);
         match field {
-            Field::Text(text) => _ = encode::write_str(out, text),
+            Field::Text(text) => write_str(text, out),
             Field::Number(number) => _ = encode::write_uint(out, number.into()),
             Field::Flag(flag) => _ = encode::write_bool(out, flag),
             Field::Numbers(numbers) => {
@@ -39,7 +55,7 @@ pub(super) fn write_map(map: &mut [(&'static str, Field)], out: &mut Vec<u8>) {
             }
             Field::Texts(texts) => {
                 write_array_len(texts.len(), out);
-                texts.iter().for_each(|text| _ = encode::write_str(out, text));
+                texts.iter().for_each(|text| write_str(text, out));
             }
             Field::Encoded(bytes) => out.extend_from_slice(bytes),
         }

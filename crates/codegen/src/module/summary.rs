@@ -35,8 +35,7 @@ pub(super) fn summary(db: &dyn Db, item: Item) -> Summary {
 fn summarize(body: &Body) -> Summary {
     let mut summary = Summary::default();
     let mut positions = FxHashMap::default();
-    let mut note_use = |value: Value, is_callee: bool| {
-        let Op::Global(global) = body[value].op else { return };
+    let mut note_use = |global: Interned<Global>, is_callee: bool| {
         let position = *positions.entry(global).or_insert_with(|| {
             summary.references.push(Reference { global, calls: 0, takes_address: false });
             summary.references.len() - 1
@@ -44,10 +43,16 @@ fn summarize(body: &Body) -> Summary {
         summary.references[position].calls += u32::from(is_callee);
         summary.references[position].takes_address |= !is_callee;
     };
-    body.initializer.into_iter().for_each(|value| note_use(value, false));
+    let global_of = |value: Value| if let Op::Global(global) = body[value].op { Some(global) } else { None };
+    body.initializer.and_then(global_of).into_iter().for_each(|global| note_use(global, false));
+    let names_globals = body.insts.values().any(|inst| matches!(inst.op, Op::Global(_)));
     for inst in body.insts.values() {
-        let is_call = matches!(inst.op, Op::Call(_));
-        inst.args.iter().enumerate().for_each(|(index, &arg)| note_use(arg, is_call && index == 0));
+        if names_globals {
+            for (index, &arg) in inst.args.iter().enumerate() {
+                let Some(global) = global_of(arg) else { continue };
+                note_use(global, index == 0 && matches!(inst.op, Op::Call(_)));
+            }
+        }
         match inst.op {
             Op::Call(_) => {
                 summary.calls_indirectly |=

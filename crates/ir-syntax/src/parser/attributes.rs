@@ -1,8 +1,8 @@
 //! Attributes, calling conventions and address spaces.
 
 use super::{Parsed, Parser};
-use crate::Kind;
 use crate::vocabulary::{self, Place};
+use crate::{Kind, Word};
 
 impl Parser<'_> {
     /// Always makes a node, which may be empty.
@@ -15,13 +15,13 @@ impl Parser<'_> {
                         p.keep();
                         if p.eat(Kind::Equals) { p.take(Kind::String) } else { Ok(()) }
                     })?,
-                    Kind::Word => match vocabulary::attribute(p.word) {
+                    Kind::Word => match vocabulary::attribute(p.spelling()) {
                         Some(places) if places.contains(&place) => {
                             p.node(Kind::Attribute, Self::attribute)?
                         }
                         Some(_) => {
                             let place = format!("{place:?}").to_lowercase();
-                            return p.fail(format!("`{}` is not an attribute of a {place}", p.word));
+                            return p.fail(format!("`{}` is not an attribute of a {place}", p.spelling()));
                         }
                         None => return Ok(()),
                     },
@@ -32,7 +32,7 @@ impl Parser<'_> {
     }
 
     fn attribute(&mut self) -> Parsed {
-        let name = self.word;
+        let name = self.spelling();
         self.keep();
         let has_arguments = self.at(Kind::OpenParen);
         match name {
@@ -62,7 +62,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn convention(&mut self) -> Parsed {
-        let word = self.word;
+        let word = self.spelling();
         let numbered = word.strip_prefix("cc").is_some_and(|number| number.parse::<u32>().is_ok());
         if !numbered && vocabulary::convention(word).is_none() {
             return Ok(());
@@ -80,7 +80,7 @@ impl Parser<'_> {
     /// `addrspace(1)`, if it is there.
     #[inline]
     pub(super) fn address_space(&mut self) -> Parsed {
-        if self.word != "addrspace" {
+        if self.word() != Word::AddrSpace {
             return Ok(());
         }
         self.node(Kind::AddressSpace, |p| {

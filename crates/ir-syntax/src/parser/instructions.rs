@@ -1,8 +1,8 @@
 //! Function bodies.
 
 use super::{Parsed, Parser};
-use crate::Kind;
 use crate::vocabulary::{self, Form, Place};
+use crate::{Kind, Word};
 
 impl Parser<'_> {
     pub(super) fn body(&mut self) -> Parsed {
@@ -13,7 +13,7 @@ impl Parser<'_> {
                 Kind::CloseBrace | Kind::End => return self.expect(Kind::CloseBrace),
                 Kind::Label => self.take(Kind::Label),
                 Kind::RecordName => self.debug_record(),
-                Kind::Word if self.word == "uselistorder" => self.use_list_order(),
+                Kind::Word if self.word() == Word::UseListOrder => self.use_list_order(),
                 _ => self.node(Kind::Instruction, Self::instruction),
             };
             if parsed.is_err() {
@@ -31,7 +31,7 @@ impl Parser<'_> {
     pub(super) fn at_statement(&self) -> bool {
         matches!(self.token.kind, Kind::Label | Kind::RecordName | Kind::CloseBrace)
             || self.at_definition()
-            || vocabulary::opcode(self.word).is_some()
+            || vocabulary::opcode(self.word()).is_some()
             || self.at_tail()
     }
 
@@ -42,7 +42,7 @@ impl Parser<'_> {
 
     #[inline]
     fn at_tail(&self) -> bool {
-        matches!(self.word, "tail" | "musttail" | "notail")
+        matches!(self.word(), Word::Tail | Word::MustTail | Word::NoTail)
     }
 
     fn instruction(&mut self) -> Parsed {
@@ -52,11 +52,11 @@ impl Parser<'_> {
         }
         if self.at_tail() {
             self.keep_as(Kind::Modifier);
-            if self.word != "call" {
+            if self.word() != Word::Call {
                 return self.expected_one_of("`call`", &["call"]);
             }
         }
-        let Some((form, flags)) = vocabulary::opcode(self.word) else {
+        let Some(&(form, flags)) = vocabulary::opcode(self.word()) else {
             return self.expected_one_of("an instruction", vocabulary::OPCODES);
         };
         self.keep_as(Kind::Opcode);
@@ -65,12 +65,12 @@ impl Parser<'_> {
         let mut may_align =
             matches!(form, Form::Alloca | Form::Load | Form::Store | Form::CmpXchg | Form::AtomicRmw);
         while self.eat(Kind::Comma) {
-            match self.word {
-                "align" if may_align => self.node(Kind::Property, |p| {
+            match self.word() {
+                Word::Align if may_align => self.node(Kind::Property, |p| {
                     p.keep();
                     p.take(Kind::Integer)
                 }),
-                "addrspace" if form == Form::Alloca => self.address_space(),
+                Word::AddrSpace if form == Form::Alloca => self.address_space(),
                 _ if self.at(Kind::MetadataName) || !may_align => {
                     may_align = false;
                     self.attachment()
@@ -83,7 +83,7 @@ impl Parser<'_> {
 
     /// `count` elements with commas between them.
     #[inline]
-    pub(super) fn several(&mut self, count: usize, element: fn(&mut Self) -> Parsed) -> Parsed {
+    pub(super) fn several(&mut self, count: usize, element: impl Fn(&mut Self) -> Parsed) -> Parsed {
         element(self)?;
         for _ in 1..count {
             self.expect(Kind::Comma)?;
@@ -97,7 +97,7 @@ impl Parser<'_> {
         self.at(Kind::Comma)
             && {
                 let next = self.lookahead();
-                next.kind != Kind::MetadataName && !matches!(next.text(self.text), "align" | "addrspace")
+                next.kind != Kind::MetadataName && !matches!(next.word, Word::Align | Word::AddrSpace)
             }
             && self.eat(Kind::Comma)
     }
@@ -114,7 +114,7 @@ impl Parser<'_> {
             }
             Form::Cast => {
                 self.operand()?;
-                self.expect_word("to")?;
+                self.expect_word(Word::To)?;
                 self.ty()
             }
             Form::Operands(count) => self.several(count.into(), Self::operand),
@@ -125,7 +125,7 @@ impl Parser<'_> {
                     self.operand()?;
                 }
                 while self.more_operands() {
-                    self.eat_word("inrange");
+                    self.eat_word(Word::InRange);
                     self.operand()?;
                 }
                 Ok(())
@@ -142,11 +142,11 @@ impl Parser<'_> {
             Form::Phi => self.phi(),
             Form::Call => self.call(),
             Form::Load | Form::Store | Form::Fence | Form::CmpXchg | Form::AtomicRmw => self.access(form),
-            Form::Ret if self.word == "void" && !matches!(self.lookahead().kind, Kind::OpenParen) => {
+            Form::Ret if self.word() == Word::Void && !matches!(self.lookahead().kind, Kind::OpenParen) => {
                 self.ty()
             }
             Form::Ret => self.operand(),
-            Form::Br if self.word == "label" => self.target(),
+            Form::Br if self.word() == Word::Label => self.target(),
             Form::Br => {
                 self.operand()?;
                 self.expect(Kind::Comma)?;
@@ -187,7 +187,7 @@ impl Parser<'_> {
     }
 
     fn target(&mut self) -> Parsed {
-        self.expect_word("label")?;
+        self.expect_word(Word::Label)?;
         self.block_name()
     }
 
@@ -204,7 +204,7 @@ impl Parser<'_> {
 
     fn access(&mut self, form: Form) -> Parsed {
         let modifiers = self.elements.iter().rev().take_while(|element| element.kind == Kind::Modifier);
-        let atomic = { modifiers }.any(|word| &self.text[word.start as usize..word.end as usize] == "atomic");
+        let atomic = { modifiers }.any(|modifier| modifier.word == Word::Atomic);
         match form {
             Form::Load => {
                 self.ty()?;
@@ -222,7 +222,7 @@ impl Parser<'_> {
         if matches!(form, Form::Load | Form::Store) && !atomic {
             return Ok(());
         }
-        if self.word == "syncscope" {
+        if self.word() == Word::SyncScope {
             self.opened(Kind::SyncScope, |p| p.parenthesized(|p| p.take(Kind::String)))?;
         }
         let orderings = if form == Form::CmpXchg { 2 } else { 1 };
@@ -237,7 +237,7 @@ impl Parser<'_> {
         self.value()?;
         self.node(Kind::Arguments, |p| {
             p.variadic_list(Kind::Argument, |p| {
-                let is_metadata = p.word == "metadata";
+                let is_metadata = p.word() == Word::Metadata;
                 p.ty()?;
                 p.attributes(Place::Parameter)?;
                 if is_metadata { p.metadata() } else { p.value() }
@@ -262,7 +262,7 @@ impl Parser<'_> {
         match form {
             Form::Invoke | Form::CallBr => {
                 self.call()?;
-                self.expect_word("to")?;
+                self.expect_word(Word::To)?;
                 self.target()?;
                 if form == Form::CallBr { self.targets() } else { self.unwind_target() }
             }
@@ -273,14 +273,14 @@ impl Parser<'_> {
             }
             Form::LandingPad => {
                 self.ty()?;
-                self.eat_word("cleanup");
-                while self.eat_word("catch") || self.eat_word("filter") {
+                self.eat_spelt("cleanup");
+                while self.eat_spelt("catch") || self.eat_spelt("filter") {
                     self.operand()?;
                 }
                 Ok(())
             }
             Form::Pad | Form::CatchSwitch => {
-                self.expect_word("within")?;
+                self.expect_spelt("within")?;
                 self.value()?;
                 if form == Form::CatchSwitch {
                     self.targets()?;
@@ -290,19 +290,19 @@ impl Parser<'_> {
                 self.list(Kind::CloseBracket, Self::operand)
             }
             _ => {
-                self.expect_word("from")?;
+                self.expect_spelt("from")?;
                 self.value()?;
                 if form == Form::CleanupRet {
                     return self.unwind_target();
                 }
-                self.expect_word("to")?;
+                self.expect_word(Word::To)?;
                 self.target()
             }
         }
     }
 
     fn unwind_target(&mut self) -> Parsed {
-        self.expect_word("unwind")?;
-        if self.eat_word("to") { self.expect_word("caller") } else { self.target() }
+        self.expect_spelt("unwind")?;
+        if self.eat_word(Word::To) { self.expect_spelt("caller") } else { self.target() }
     }
 }

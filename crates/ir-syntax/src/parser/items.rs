@@ -1,9 +1,9 @@
 //! Top-level items.
 
 use super::{Parsed, Parser};
-use crate::Kind;
 use crate::split::item_started_by;
 use crate::vocabulary::{self, Place};
+use crate::{Kind, Word};
 
 const ITEM_WORDS: &[&str] = &["define", "declare", "attributes", "target", "source_filename", "module"];
 const SANITIZER_WORDS: &[&str] =
@@ -20,7 +20,7 @@ impl Parser<'_> {
     }
 
     fn item(&mut self) -> Parsed {
-        match (self.token.kind, self.word) {
+        match (self.token.kind, self.spelling()) {
             (Kind::MetadataId, _) => {
                 self.assignment(Kind::MetadataDefinition, Kind::MetadataId, Self::metadata_node)
             }
@@ -31,11 +31,11 @@ impl Parser<'_> {
             }),
             (Kind::Global, _) => self.assignment(Kind::Variable, Kind::Global, Self::variable),
             (Kind::Local, _) => self.assignment(Kind::TypeDefinition, Kind::NamedType, |p| {
-                p.expect_word("type")?;
-                if p.word == "opaque" { p.take(Kind::Word) } else { p.ty() }
+                p.expect_spelt("type")?;
+                if p.spelling() == "opaque" { p.take(Kind::Word) } else { p.ty() }
             }),
             (Kind::Comdat, _) => self.assignment(Kind::ComdatDefinition, Kind::Comdat, |p| {
-                p.expect_word("comdat")?;
+                p.expect_spelt("comdat")?;
                 p.take_one_of(
                     "a selection kind",
                     &["any", "exactmatch", "largest", "nodeduplicate", "samesize"],
@@ -79,10 +79,10 @@ impl Parser<'_> {
     }
 
     fn module_property(&mut self) -> Parsed {
-        if self.eat_word("module") {
+        if self.eat_word(Word::Module) {
             self.take_one_of("`asm`", &["asm"])?;
         } else {
-            if self.eat_word("target") {
+            if self.eat_word(Word::Target) {
                 self.take_one_of("`triple` or `datalayout`", &["triple", "datalayout"])?;
             } else {
                 self.keep();
@@ -94,7 +94,7 @@ impl Parser<'_> {
 
     pub(super) fn use_list_order(&mut self) -> Parsed {
         self.node(Kind::UseListOrder, |p| {
-            if p.eat_word("uselistorder_bb") {
+            if p.eat_word(Word::UseListOrderBb) {
                 p.take(Kind::Global)?;
                 p.expect(Kind::Comma)?;
                 p.take(Kind::Local)?;
@@ -109,8 +109,8 @@ impl Parser<'_> {
     }
 
     fn global_modifiers(&mut self) -> Parsed {
-        while vocabulary::global_modifier(self.word).is_some() {
-            let has_model = self.word == "thread_local";
+        while vocabulary::global_modifier(self.spelling()).is_some() {
+            let has_model = self.spelling() == "thread_local";
             self.keep_as(Kind::Modifier);
             if has_model && self.eat(Kind::OpenParen) {
                 self.take_one_of("a model", &["localdynamic", "initialexec", "localexec"])?;
@@ -121,11 +121,11 @@ impl Parser<'_> {
     }
 
     fn variable(&mut self) -> Parsed {
-        let declared = matches!(self.word, "external" | "extern_weak");
+        let declared = matches!(self.spelling(), "external" | "extern_weak");
         self.global_modifiers()?;
         self.address_space()?;
         self.global_modifiers()?;
-        match self.word {
+        match self.spelling() {
             "global" | "constant" => {
                 self.keep_as(Kind::Opcode);
                 if declared { self.ty() } else { self.operand() }?;
@@ -135,7 +135,7 @@ impl Parser<'_> {
                 self.ty()?;
                 self.expect(Kind::Comma)?;
                 // A constant expression stands here without its type.
-                if vocabulary::opcode(self.word).is_some() { self.value() } else { self.operand() }?;
+                if vocabulary::opcode(self.word()).is_some() { self.value() } else { self.operand() }?;
             }
             _ => {
                 let words = [&["global", "constant", "alias"], vocabulary::GLOBAL_MODIFIERS].concat();
@@ -152,7 +152,7 @@ impl Parser<'_> {
 
     /// Returns whether a property or an attachment of a global was there.
     fn property(&mut self) -> Result<bool, super::Stop> {
-        let argument: fn(&mut Self) -> Parsed = match self.word {
+        let argument: fn(&mut Self) -> Parsed = match self.spelling() {
             "align" => |p| p.take(Kind::Integer),
             "section" | "partition" | "gc" | "code_model" => |p| p.take(Kind::String),
             "comdat" => {
@@ -171,7 +171,7 @@ impl Parser<'_> {
     }
 
     fn function(&mut self) -> Parsed {
-        let defined = self.word == "define";
+        let defined = self.word() == Word::Define;
         let header = self.node(Kind::Header, |p| p.header(defined));
         if !defined {
             return header;
@@ -215,7 +215,7 @@ impl Parser<'_> {
                 Ok(())
             })
         })?;
-        if matches!(self.word, "unnamed_addr" | "local_unnamed_addr") {
+        if matches!(self.spelling(), "unnamed_addr" | "local_unnamed_addr") {
             self.keep_as(Kind::Modifier);
         }
         self.address_space()?;

@@ -1,7 +1,7 @@
 //! Metadata nodes, attachments and debug records.
 
 use super::{Parsed, Parser};
-use crate::{Kind, vocabulary};
+use crate::{Kind, Word, vocabulary};
 
 impl Parser<'_> {
     pub(super) fn metadata(&mut self) -> Parsed {
@@ -17,7 +17,7 @@ impl Parser<'_> {
     }
 
     fn metadata_or_null(&mut self) -> Parsed {
-        if self.word == "null" { self.take(Kind::Word) } else { self.metadata() }
+        if self.word() == Word::Null { self.take(Kind::Word) } else { self.metadata() }
     }
 
     /// A node, by its number or in place.
@@ -27,7 +27,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn metadata_node(&mut self) -> Parsed {
-        self.eat_word("distinct");
+        self.eat_word(Word::Distinct);
         match self.token.kind {
             Kind::Bang => self.opened(Kind::MetadataTuple, Self::tuple),
             Kind::MetadataName if vocabulary::metadata_record(self.token.text(self.text)).is_some() => self

@@ -6,28 +6,44 @@ mod attributes;
 mod instructions;
 mod items;
 mod metadata;
+mod repeats;
 #[cfg(test)]
 mod tests;
 mod values;
 
+use std::sync::Arc;
+
 use crate::tree::Element;
-use crate::{Kind, Lexer, SyntaxError, Token, Tree, nearest};
+use crate::{Kind, SyntaxError, Token, Tree, Word, nearest};
 
 /// How deep types, constants and metadata may nest. It bounds every recursion over them.
 pub const MAX_NESTING: u32 = 128;
 
 /// Parses any number of top-level items.
-pub fn parse(text: &str) -> Tree {
-    let (lexer, token) = (Lexer::new(text), Token { kind: Kind::End, start: 0, end: 0 });
+pub fn parse(text: impl Into<Arc<str>>) -> Tree {
+    let text = text.into();
+    let (elements, errors) = elements_of(&text);
+    Tree { text, elements, errors }
+}
+
+fn elements_of(text: &str) -> (Box<[Element]>, Vec<SyntaxError>) {
+    let token = Token::before(0);
     let mut elements = Vec::with_capacity(text.len() / 4 + 8);
-    elements.push(Element { kind: Kind::Root, start: 0, end: text.len() as u32, size: 0 });
-    let mut parser =
-        Parser { text, lexer, token, word: "", previous_end: 0, elements, errors: Vec::new(), depth: 0 };
+    elements.push(Element { kind: Kind::Root, word: Word::Other, start: 0, end: text.len() as u32, size: 0 });
+    let mut parser = Parser {
+        text,
+        token,
+        previous_end: 0,
+        elements,
+        errors: Vec::new(),
+        depth: 0,
+        known_types: Vec::new(),
+    };
     parser.skip();
     parser.items();
     parser.elements[0].size = parser.elements.len() as u32;
     // A copy of the exact size lets the next item use the larger buffer again, while it is in the cache.
-    Tree { elements: parser.elements.as_slice().into(), errors: parser.errors }
+    (parser.elements.as_slice().into(), parser.errors)
 }
 
 /// An error has been recorded.
@@ -37,14 +53,12 @@ type Parsed = Result<(), Stop>;
 
 struct Parser<'a> {
     text: &'a str,
-    lexer: Lexer<'a>,
     token: Token,
-    /// The current token's text if it is a word, or else nothing.
-    word: &'a str,
     previous_end: u32,
     elements: Vec<Element>,
     errors: Vec<SyntaxError>,
     depth: u32,
+    known_types: Vec<repeats::KnownType>,
 }
 
 impl<'a> Parser<'a> {
@@ -53,8 +67,18 @@ impl<'a> Parser<'a> {
         self.token.kind == kind
     }
 
+    #[inline]
+    fn word(&self) -> Word {
+        self.token.word
+    }
+
+    /// The current token's text if it is a word, or else nothing.
+    fn spelling(&self) -> &'a str {
+        if self.at(Kind::Word) { self.token.text(self.text) } else { "" }
+    }
+
     fn lookahead(&self) -> Token {
-        self.lexer.clone().significant()
+        self.token.successor(self.text)
     }
 
     fn starts_line(&self) -> bool {
@@ -62,16 +86,17 @@ impl<'a> Parser<'a> {
     }
 
     /// Passes a token without storing it.
+    #[inline]
     fn skip(&mut self) {
         self.previous_end = self.token.end;
-        self.token = self.lexer.significant();
-        self.word = if self.at(Kind::Word) { self.token.text(self.text) } else { "" };
+        self.token.advance(self.text);
     }
 
     /// Stores the current token in this role.
     #[inline]
     fn keep_as(&mut self, kind: Kind) {
-        self.elements.push(Element { kind, start: self.token.start, end: self.token.end, size: 1 });
+        let Token { word, start, end, .. } = self.token;
+        self.elements.push(Element { kind, word, start, end, size: 1 });
         self.skip();
     }
 
@@ -90,8 +115,12 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn eat_word(&mut self, word: &str) -> bool {
-        self.word == word && self.eat(Kind::Word)
+    fn eat_word(&mut self, word: Word) -> bool {
+        self.word() == word && self.eat(Kind::Word)
+    }
+
+    fn eat_spelt(&mut self, word: &str) -> bool {
+        self.spelling() == word && self.eat(Kind::Word)
     }
 
     #[inline]
@@ -100,8 +129,12 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn expect_word(&mut self, word: &'static str) -> Parsed {
-        if self.eat_word(word) { Ok(()) } else { self.expected_word(word) }
+    fn expect_word(&mut self, word: Word) -> Parsed {
+        if self.eat_word(word) { Ok(()) } else { self.expected_word(word.spelling()) }
+    }
+
+    fn expect_spelt(&mut self, word: &'static str) -> Parsed {
+        if self.eat_spelt(word) { Ok(()) } else { self.expected_word(word) }
     }
 
     #[cold]
@@ -121,13 +154,14 @@ impl<'a> Parser<'a> {
 
     /// Stores a word that must be one of these.
     fn take_one_of(&mut self, what: &str, words: &[&'static str]) -> Parsed {
-        if !words.contains(&self.word) {
+        if !words.contains(&self.spelling()) {
             return self.expected_one_of(what, words);
         }
         self.keep();
         Ok(())
     }
 
+    #[cold]
     fn expected(&mut self, what: &str) -> Parsed {
         self.expected_one_of(what, &[])
     }
@@ -170,7 +204,7 @@ impl<'a> Parser<'a> {
     #[inline]
     fn node(&mut self, kind: Kind, rule: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
         let index = self.elements.len();
-        self.elements.push(Element { kind, start: self.token.start, end: 0, size: 0 });
+        self.elements.push(Element { kind, word: self.word(), start: self.token.start, end: 0, size: 0 });
         self.finish(index, rule)
     }
 
@@ -192,6 +226,7 @@ impl<'a> Parser<'a> {
         parsed
     }
 
+    #[cold]
     fn too_deep(&mut self) -> Parsed {
         self.fail(format!("this nests deeper than the limit of {MAX_NESTING} levels"))
     }
@@ -208,9 +243,14 @@ impl<'a> Parser<'a> {
                 return Ok(());
             }
             if !self.eat(Kind::Comma) {
-                return self.expected(&format!("`,` or {}", describe(close)));
+                return self.expected_comma_or(close);
             }
         }
+    }
+
+    #[cold]
+    fn expected_comma_or(&mut self, close: Kind) -> Parsed {
+        self.expected(&format!("`,` or {}", describe(close)))
     }
 
     fn parenthesized(&mut self, rule: impl FnOnce(&mut Self) -> Parsed) -> Parsed {

@@ -1,7 +1,7 @@
 use expect_test::{Expect, expect};
 use proptest::prelude::*;
 
-use crate::{parse, split};
+use crate::{Kind, Node, parse, split};
 
 fn check_errors(text: &str, expected: Expect) {
     let line = |error: &crate::SyntaxError| {
@@ -32,7 +32,7 @@ fn the_lossless_tree_has_every_token() {
           Comment@21..26 "; old"
 
     "#]]
-    .assert_debug_eq(&parse(text).lossless(text));
+    .assert_debug_eq(&parse(text).lossless());
 }
 
 #[test]
@@ -59,10 +59,24 @@ fn misplaced_and_misspelt_words() {
 }
 
 #[test]
+fn a_repeated_type_has_the_tree_of_the_first() {
+    for ty in ["ptr addrspace(1)", "<4 x half>", "<4 x half>*", "<2 x ptr>", "ptr", "<{i8, i8}>"] {
+        let tree = parse(format!("declare void @f({ty}, {ty} )  declare void @f({ty})"));
+        let parts = |node: Node| format!("{:?} {}", node.kind(), node.text());
+        let describe = |parameter: Node| {
+            let nodes = parameter.index()..parameter.child(Kind::Attributes).unwrap().index();
+            nodes.map(|index| parts(tree.node(index))).collect::<Vec<_>>()
+        };
+        let all: Vec<_> = tree.root().descendants_of(Kind::Parameter).map(describe).collect();
+        assert!(all.len() == 3 && all[0] == all[1] && all[0] == all[2], "{all:?}");
+    }
+}
+
+#[test]
 fn nesting_is_limited() {
     for (open, close) in [("[1 x ", "]"), ("", "*"), ("{", "}*"), ("void (", ")")] {
         let text = format!("%t = type {}i8{}", open.repeat(5000), close.repeat(5000));
-        assert!(parse(&text).errors[0].message.contains("limit"));
+        assert!(parse(text).errors[0].message.contains("limit"));
     }
 }
 
@@ -82,7 +96,7 @@ proptest! {
         text in "(define void @f\\(\\) \\{\n|%a = |call |add |i32 |ptr |br |label |!0 = |!\\{|@g = |global |[-+%@!#$0-9x.]|\
             [ \n,:;\"*(){}<>\\[\\]é]|/\\*){0,30}"
     ) {
-        prop_assert_eq!(parse(&text).lossless(&text).to_string(), text.as_str());
+        prop_assert_eq!(parse(&*text).lossless().to_string(), text.as_str());
         prop_assert_eq!(split(&text, 0).map(|item| &text[item.range]).collect::<String>(), text.as_str());
     }
 }

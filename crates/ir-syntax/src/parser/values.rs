@@ -1,35 +1,47 @@
 //! Types, constants and operands.
 
 use super::{MAX_NESTING, Parsed, Parser};
-use crate::Kind;
 use crate::vocabulary::{self, Form};
+use crate::{Kind, Token, Word};
 
-#[inline]
-fn is_primitive(word: &str) -> bool {
-    match word.as_bytes() {
-        [b'i', width @ ..] => !width.is_empty() && width.iter().all(u8::is_ascii_digit),
-        _ => vocabulary::primitive_type(word).is_some(),
+#[inline(always)]
+fn is_primitive(token: Token, text: &str) -> bool {
+    match token.word {
+        Word::I1 | Word::I8 | Word::I16 | Word::I32 | Word::I64 => true,
+        Word::Other => token.kind == Kind::Word && is_integer_type(token.text(text)),
+        word => vocabulary::primitive_type(word).is_some(),
     }
+}
+
+#[inline(never)]
+fn is_integer_type(word: &str) -> bool {
+    matches!(word.as_bytes(), [b'i', width @ ..] if !width.is_empty() && width.iter().all(u8::is_ascii_digit))
 }
 
 impl Parser<'_> {
     pub(super) fn at_type(&self) -> bool {
         matches!(self.token.kind, Kind::Local | Kind::OpenBrace | Kind::OpenAngle | Kind::OpenBracket)
-            || is_primitive(self.word)
-            || self.word == "target"
+            || is_primitive(self.token, self.text)
+            || self.word() == Word::Target
     }
 
     /// True at `%a =`, which starts the next instruction even if this one is half typed.
     #[inline]
     pub(super) fn at_definition(&self) -> bool {
-        let rest = &self.text.as_bytes()[self.token.end as usize..];
-        self.at(Kind::Local) && matches!(rest, [b' ', b'=', ..] | [b'=', ..])
+        let rest = || &self.text.as_bytes()[self.token.end as usize..];
+        self.at(Kind::Local) && matches!(rest(), [b' ', b'=', ..] | [b'=', ..])
     }
 
     pub(super) fn ty(&mut self) -> Parsed {
         let index = self.elements.len();
-        self.base_type()?;
-        if self.at(Kind::Star) || self.at(Kind::OpenParen) || self.word == "addrspace" {
+        if self.word() != Word::Ptr && is_primitive(self.token, self.text) {
+            self.keep_as(Kind::PrimitiveType);
+        } else if self.word() == Word::Ptr || self.at(Kind::OpenAngle) {
+            self.repeatable_type(Self::other_type)?;
+        } else {
+            self.other_type()?;
+        }
+        if self.at(Kind::Star) || self.at(Kind::OpenParen) || self.word() == Word::AddrSpace {
             self.type_suffixes(index)
         } else {
             Ok(())
@@ -37,9 +49,10 @@ impl Parser<'_> {
     }
 
     /// Makes pointer and function types of the type at `index`.
+    #[inline(never)]
     fn type_suffixes(&mut self, index: usize) -> Parsed {
         for _ in self.depth..MAX_NESTING {
-            if self.at(Kind::Star) || self.word == "addrspace" {
+            if self.at(Kind::Star) || self.word() == Word::AddrSpace {
                 if &self.text[self.elements[index].start as usize..self.previous_end as usize] == "ptr" {
                     return self.fail("`ptr` is a pointer already; leave out the `*`".to_owned());
                 }
@@ -73,37 +86,27 @@ impl Parser<'_> {
         height
     }
 
-    #[inline]
-    fn base_type(&mut self) -> Parsed {
-        let word = self.word;
+    /// Any but a primitive one, without its suffixes.
+    #[inline(never)]
+    fn other_type(&mut self) -> Parsed {
         match self.token.kind {
-            Kind::Word if word == "ptr" => {
-                return self.node(Kind::PointerType, |p| {
-                    p.skip();
-                    p.address_space()
-                });
+            Kind::Word if self.word() == Word::Ptr => self.opened(Kind::PointerType, Self::address_space),
+            Kind::Local if !self.at_definition() => {
+                self.keep_as(Kind::NamedType);
+                Ok(())
             }
-            Kind::Word if is_primitive(word) => self.keep_as(Kind::PrimitiveType),
-            Kind::Local if !self.at_definition() => self.keep_as(Kind::NamedType),
-            _ => return self.compound_type(),
-        }
-        Ok(())
-    }
-
-    fn compound_type(&mut self) -> Parsed {
-        match self.token.kind {
             Kind::OpenAngle => {
                 self.vector_or_packed([Kind::VectorType, Kind::PackedStructType], Self::ty, |p| {
-                    if p.word == "vscale" {
+                    if p.word() == Word::VScale {
                         p.keep();
-                        p.expect_word("x")?;
+                        p.expect_word(Word::X)?;
                     }
                     p.counted_type(Kind::CloseAngle)
                 })
             }
             Kind::OpenBracket => self.opened(Kind::ArrayType, |p| p.counted_type(Kind::CloseBracket)),
             Kind::OpenBrace => self.opened(Kind::StructType, |p| p.list(Kind::CloseBrace, Self::ty)),
-            Kind::Word if self.word == "target" => self.opened(Kind::TargetType, |p| {
+            Kind::Word if self.word() == Word::Target => self.opened(Kind::TargetType, |p| {
                 p.expect(Kind::OpenParen)?;
                 p.take(Kind::String)?;
                 while p.eat(Kind::Comma) {
@@ -142,7 +145,7 @@ impl Parser<'_> {
 
     fn counted_type(&mut self, close: Kind) -> Parsed {
         self.take(Kind::Integer)?;
-        self.expect_word("x")?;
+        self.expect_word(Word::X)?;
         self.ty()?;
         self.expect(close)
     }
@@ -150,7 +153,7 @@ impl Parser<'_> {
     /// A type and a value.
     #[inline]
     pub(super) fn operand(&mut self) -> Parsed {
-        let is_metadata = self.word == "metadata";
+        let is_metadata = self.word() == Word::Metadata;
         self.ty()?;
         if is_metadata { self.metadata() } else { self.value() }
     }
@@ -158,15 +161,17 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn value(&mut self) -> Parsed {
         match self.token.kind {
-            Kind::Local if !self.at_definition() => self.keep(),
-            Kind::Integer | Kind::Float | Kind::Global | Kind::ByteString => self.keep(),
+            Kind::Local if !self.at_definition() => {}
+            Kind::Integer | Kind::Float | Kind::Global | Kind::ByteString => {}
             _ => return self.constant(),
         }
+        self.keep();
         Ok(())
     }
 
+    #[inline(never)]
     fn constant(&mut self) -> Parsed {
-        match (self.token.kind, self.word) {
+        match (self.token.kind, self.spelling()) {
             (Kind::OpenAngle, _) => {
                 let kinds = [Kind::VectorConstant, Kind::PackedStructConstant];
                 self.vector_or_packed(kinds, Self::operand, |p| p.list(Kind::CloseAngle, Self::operand))
@@ -177,10 +182,12 @@ impl Parser<'_> {
             (Kind::OpenBrace, _) => {
                 self.opened(Kind::StructConstant, |p| p.list(Kind::CloseBrace, Self::operand))
             }
-            (_, word) if vocabulary::constant_word(word).is_some() => self.take(Kind::Word),
-            (_, "splat") => self.opened(Kind::Splat, |p| p.parenthesized(Self::operand)),
+            _ if vocabulary::constant_word(self.word()).is_some() => self.take(Kind::Word),
+            _ if self.word() == Word::Splat => self.opened(Kind::Splat, |p| p.parenthesized(Self::operand)),
             (_, "asm") => self.opened(Kind::InlineAsm, |p| {
-                p.modifiers(&["sideeffect", "alignstack", "inteldialect", "unwind"]);
+                while matches!(p.spelling(), "sideeffect" | "alignstack" | "inteldialect" | "unwind") {
+                    p.keep_as(Kind::Modifier);
+                }
                 p.take(Kind::String)?;
                 p.expect(Kind::Comma)?;
                 p.take(Kind::String)
@@ -194,8 +201,8 @@ impl Parser<'_> {
                 })
             }),
             (_, "ptrauth") => self.expression(Self::operand_list),
-            (_, word) => match vocabulary::opcode(word) {
-                Some((form, flags)) if !self.starts_line() || self.opens_soon() => {
+            _ => match vocabulary::opcode(self.word()) {
+                Some(&(form, flags)) if !self.starts_line() || self.opens_soon() => {
                     self.operation(form, flags)
                 }
                 _ => self.expected_one_of("a value", vocabulary::CONSTANT_WORDS),
@@ -205,9 +212,9 @@ impl Parser<'_> {
 
     /// Tells a constant expression from an instruction that follows a half-typed one.
     fn opens_soon(&self) -> bool {
-        let mut ahead = self.lexer.clone();
-        let mut tokens = std::iter::repeat_with(|| ahead.significant());
-        let end = tokens.find(|token| token.kind != Kind::Word || is_primitive(token.text(self.text)));
+        let mut tokens =
+            std::iter::successors(Some(self.lookahead()), |token| Some(token.successor(self.text)));
+        let end = tokens.find(|&token| token.kind != Kind::Word || is_primitive(token, self.text));
         end.is_some_and(|token| token.kind == Kind::OpenParen)
     }
 
@@ -224,7 +231,7 @@ impl Parser<'_> {
     }
 
     /// LLVM has dropped many of these over the years. They are still read.
-    fn operation(&mut self, form: Form, flags: &[&str]) -> Parsed {
+    fn operation(&mut self, form: Form, flags: &[Word]) -> Parsed {
         if !matches!(form, Form::Cast | Form::Gep | Form::Binary | Form::Compare | Form::Operands(_)) {
             return self.expected("a value");
         }
@@ -232,7 +239,7 @@ impl Parser<'_> {
             p.modifiers(flags);
             if form == Form::Compare {
                 p.take(Kind::Word)?;
-            } else if form == Form::Gep && p.word == "inrange" {
+            } else if form == Form::Gep && p.word() == Word::InRange {
                 p.opened(Kind::Property, Self::balanced)?;
             }
             p.parenthesized(|p| match form {
@@ -243,12 +250,9 @@ impl Parser<'_> {
     }
 
     #[inline]
-    pub(super) fn modifiers(&mut self, allowed: &[&str]) {
-        // The first letter tells most flags from a type, without a call to compare.
-        let Some(mut first) = self.word.bytes().next() else { return };
-        while allowed.iter().any(|&word| word.as_bytes()[0] == first && word == self.word) {
+    pub(super) fn modifiers(&mut self, allowed: &[Word]) {
+        while self.word().is_flag() && allowed.contains(&self.word()) {
             self.keep_as(Kind::Modifier);
-            first = self.word.bytes().next().unwrap_or(0);
         }
     }
 }
