@@ -55,6 +55,7 @@ fn place(code: &str, is_constant: bool) -> Option<Place> {
 /// constraints, and under the others only if that makes it an inline constant.
 fn immediate(operand: Operand, ty: Type, code: &str) -> Operand {
     match (operand, ty) {
+        (Const(mask), Type::I1) => Const(u64::from(mask != 0)),
         (Const(bits), Type::Int(width @ 2..64)) => {
             let signed = sign_extend(bits, width);
             Const(if signed >= -16 || code.contains(['i', 'n', 'X']) { signed as u64 } else { bits })
@@ -201,7 +202,7 @@ impl Selector<'_> {
             };
         }
         let (bank, dwords) = self.registers_for(place, ty)?;
-        if ty == Type::I1 && (bank != Bank::Sgpr || matches!(place, Place::Immediate)) {
+        if ty == Type::I1 && bank != Bank::Sgpr {
             operand = self.choose(input, [Const(1), Const(0)], 1);
         }
         statement.fixed.src.push(if let Place::Numbered(reg) = place { Some(reg) } else { None });

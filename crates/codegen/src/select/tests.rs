@@ -48,6 +48,7 @@ fn assembly_gets_its_numbers_with_their_signs() {
     "#]],
     );
     assert!(listing("gfx900", &module.replace(":n", ":q")).contains("cannot assemble"));
+    assert!(listing("gfx900", &module.replace("i32 -5", "i1 true")).contains("s_mov_b64 vcc, 1"));
 }
 
 #[test]
