@@ -45,7 +45,7 @@ impl Token {
 
     /// Becomes its [`Token::successor`].
     ///
-    /// This and the rules below call each other only as their last step, so that none has to save registers.
+    /// It calls a rule only as its last step, so that it saves no registers for punctuation.
     #[inline(never)]
     pub(crate) fn advance(&mut self, text: &str) {
         let mut start = self.end as usize;

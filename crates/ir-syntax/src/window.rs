@@ -37,6 +37,7 @@ impl Window {
         bytes.iter().fold(splat(0), |found, &byte| found | self.0.simd_eq(splat(byte)))
     }
 
+    /// `first` and `last` must be ASCII.
     #[inline(always)]
     pub fn within(self, first: u8, last: u8) -> Matches {
         // The range moves to the top of the signed numbers, where one comparison finds it.
@@ -76,7 +77,7 @@ fn splat(byte: u8) -> i8x16 {
     i8x16::splat(byte as i8)
 }
 
-/// At most sixteen bytes, as a little-endian number. A call of `memcpy` would make every lexer rule save registers.
+/// At most sixteen bytes, as a little-endian number. Unlike `memcpy`, this adds no call to the lexer's rules.
 #[inline(always)]
 const fn filled(mut bytes: &[u8]) -> u128 {
     let mut bits = u128::from_le_bytes([FILLER; WIDTH]);

@@ -111,6 +111,15 @@ fn a_broken_function_leaves_the_others_analysed() {
 }
 
 #[test]
+fn a_fixed_file_gives_what_an_editable_one_gives() {
+    for text in [MODULE, "", &MODULE.replace("%x, 1", "%z, 1")] {
+        let mut db = Database::default();
+        let (editable, fixed) = (SourceFile::load(&mut db, text), SourceFile::load_fixed(&mut db, text));
+        assert!(snapshot(&db, editable) == snapshot(&db, fixed), "{text}");
+    }
+}
+
+#[test]
 fn metadata_is_read_by_content() {
     let text = r#"target triple = "amdgcn--"
         define void @k() !reqd_work_group_size !1 !name !{!"n"} { ret void, !dbg !2 }

@@ -147,21 +147,17 @@ impl<'a> Lowerer<'a> {
         let (mut open, mut after_error) = (None, false);
         let (mut debug, mut block_start) = (Vec::new(), 0);
         for node in body.children() {
+            let instruction = ast::Instruction::of(node);
             match node.kind() {
                 Kind::Label => {
                     self.require_closed(open, after_error);
                     open = Some(self.open_block(Some(node), node.range()));
                 }
                 Kind::DebugRecord => debug.push(node),
+                Kind::Instruction if instruction.as_ref().is_some_and(calls::is_debug_call) => {
+                    debug.push(node)
+                }
                 Kind::Instruction | Kind::BrokenInstruction => {
-                    let instruction = ast::Instruction::of(node);
-                    if node.kind() == Kind::Instruction
-                        && instruction.as_ref().is_some_and(calls::is_debug_call)
-                    {
-                        debug.push(node);
-                        after_error = false;
-                        continue;
-                    }
                     let block = open.unwrap_or_else(|| self.open_block(None, node.range()));
                     let value = self.body.insts.alloc(UNLOWERED);
                     let written = match &instruction {
@@ -219,13 +215,26 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    #[inline(always)]
     fn define(&mut self, token: Option<Node<'a>>, local: Local) -> LocalName {
-        let Some(token) = token else {
-            self.locals.define_number(self.next_number, local);
-            let name = LocalName::Implied(self.next_number);
-            self.next_number = self.next_number.saturating_add(1);
-            return name;
-        };
+        match token {
+            Some(token) => {
+                self.define_written(token, local);
+                LocalName::Written(token.range())
+            }
+            None => LocalName::Implied(self.define_implied(local)),
+        }
+    }
+
+    fn define_implied(&mut self, local: Local) -> u32 {
+        let number = self.next_number;
+        self.locals.define_number(number, local);
+        self.next_number = number.saturating_add(1);
+        number
+    }
+
+    #[inline(never)]
+    fn define_written(&mut self, token: Node<'a>, local: Local) {
         let earlier = match number(token) {
             Some(number) => {
                 let earlier = Some(self.locals.define_number(number, local)).filter(|&first| first != local);
@@ -240,7 +249,6 @@ impl<'a> Lowerer<'a> {
         if let Some(earlier) = earlier {
             self.defined_twice(token, earlier);
         }
-        LocalName::Written(token.range())
     }
 
     #[cold]

@@ -69,6 +69,7 @@ impl<'a, V: Copy> TextMap<'a, V> {
     /// Returns the first value that the key was given.
     #[inline]
     pub fn insert(&mut self, key: impl Key<'a>, value: V) -> V {
+        #[inline(always)]
         fn insert<K: Eq + std::hash::Hash, V: Copy>(map: &mut FxHashMap<K, V>, key: K, value: V) -> V {
             if map.is_empty() {
                 map.reserve(FIRST_ROOM);
