@@ -64,8 +64,13 @@ impl Body {
     /// A phi counts as pure but not speculatable. An alloca reads, which keeps twins apart.
     #[inline(always)]
     pub fn effects(&self, value: Value) -> Effects {
+        self.effects_of(&self[value])
+    }
+
+    #[inline(always)]
+    pub fn effects_of(&self, inst: &Inst) -> Effects {
         // One test of the commonest operations is predicted better than a jump for each.
-        match self[value].op {
+        match inst.op {
             Op::Binary(op) if !matches!(op, BinOp::UDiv | BinOp::URem | BinOp::SDiv | BinOp::SRem) => {
                 Effects::SPECULATABLE
             }
@@ -79,24 +84,23 @@ impl Body {
             | Op::ExtractElement
             | Op::InsertElement
             | Op::Shuffle => Effects::SPECULATABLE,
-            _ => self.effects_of_other(value),
+            _ => self.effects_of_other(inst),
         }
     }
 
     #[inline(never)]
-    fn effects_of_other(&self, value: Value) -> Effects {
-        let inst = &self[value];
+    fn effects_of_other(&self, inst: &Inst) -> Effects {
         match inst.op {
-            Op::Binary(BinOp::UDiv | BinOp::URem) => self.division_effects(inst.args[1], false),
-            Op::Binary(BinOp::SDiv | BinOp::SRem) => self.division_effects(inst.args[1], true),
+            Op::Binary(BinOp::UDiv | BinOp::URem) => self.division_effects(inst, false),
+            Op::Binary(BinOp::SDiv | BinOp::SRem) => self.division_effects(inst, true),
             Op::Phi => Effects::empty(),
             Op::Native(Native::LoopResult) => Effects::CONVERGENT,
             Op::Alloca { .. } => Effects::READS,
             Op::Load(access) => self.load_effects(inst, access),
             Op::Store(access) if access.is_simple() => Effects::WRITES | Effects::SIDE_EFFECTS,
             Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg(..) | Op::Fence(_) => CLOBBERS,
-            Op::Intrinsic(intrinsic) => self.intrinsic_effects(value, intrinsic),
-            Op::Call(_) => self.call_effects(value),
+            Op::Intrinsic(intrinsic) => self.intrinsic_effects(inst, intrinsic),
+            Op::Call(_) => self.call_effects(inst),
             Op::Foreign(_) => CLOBBERS | Effects::CONVERGENT | Effects::NO_DUPLICATE,
             Op::Br | Op::CondBr | Op::Switch | Op::Ret | Op::Unreachable => Effects::SIDE_EFFECTS,
             _ => Effects::SPECULATABLE,
@@ -114,8 +118,8 @@ impl Body {
     }
 
     #[inline(never)]
-    fn division_effects(&self, divisor: Value, signed: bool) -> Effects {
-        let divisor = self.resolve(divisor);
+    fn division_effects(&self, division: &Inst, signed: bool) -> Effects {
+        let divisor = self.resolve(division.args[1]);
         let minus_one = bit_mask(self[divisor].ty.bits());
         match self.as_const(divisor) {
             Some(bits) if bits != 0 && !(signed && bits == minus_one) => Effects::SPECULATABLE,
@@ -123,24 +127,28 @@ impl Body {
         }
     }
 
-    #[inline(never)]
-    fn intrinsic_effects(&self, call: Value, intrinsic: Intrinsic) -> Effects {
+    #[inline]
+    fn intrinsic_effects(&self, call: &Inst, intrinsic: Intrinsic) -> Effects {
         let effects = intrinsic.effects();
-        if effects == Effects::READS {
-            // The top bit of a buffer load's cache policy, which is the last argument, makes it volatile.
-            let policy = self[call].args.last().and_then(|&policy| self.as_const(self.resolve(policy)));
-            if policy.is_some_and(|policy| policy >> 31 != 0) && intrinsic.name().contains("buffer.load") {
-                return CLOBBERS;
-            }
+        if effects == Effects::READS && self.is_volatile_buffer_load(call, intrinsic) {
+            CLOBBERS
+        } else {
+            effects
         }
-        effects
+    }
+
+    /// The top bit of the cache policy, which is the last argument, makes the access volatile.
+    #[inline(never)]
+    fn is_volatile_buffer_load(&self, call: &Inst, intrinsic: Intrinsic) -> bool {
+        let policy = call.args.last().and_then(|&policy| self.as_const(self.resolve(policy)));
+        policy.is_some_and(|policy| policy >> 31 != 0) && intrinsic.name().contains("buffer.load")
     }
 
     #[inline(never)]
-    fn call_effects(&self, call: Value) -> Effects {
-        let Op::Call(site) = self[call].op else { return CLOBBERS };
+    fn call_effects(&self, call: &Inst) -> Effects {
+        let Op::Call(site) = call.op else { return CLOBBERS };
         let mut flags = site.attributes.flags;
-        match self[self.resolve(self[call].args[0])].op {
+        match self[self.resolve(call.args[0])].op {
             Op::Global(global) => flags |= global.signature().map_or(flags, |callee| callee.attributes.flags),
             Op::InlineAsm(asm) if asm.side_effects || asm.constraints.contains("~{memory}") => {
                 flags -= AttrFlags::NO_READ | AttrFlags::NO_WRITE;

@@ -152,15 +152,27 @@ impl Body {
     }
 
     fn integer(&mut self, width: u32, bits: u64) -> Value {
-        let add = || self.insts.alloc(Inst::new(Op::Const(bits), Type::Int(width), &[]));
-        *self.integers.entry((bits, width)).or_insert_with(add)
+        self.integers.get(&(bits, width)).copied().unwrap_or_else(|| self.add_integer(width, bits))
+    }
+
+    #[inline(never)]
+    fn add_integer(&mut self, width: u32, bits: u64) -> Value {
+        let value = self.insts.alloc(Inst::new(Op::Const(bits), Type::Int(width), &[]));
+        self.integers.insert((bits, width), value);
+        value
     }
 
     /// The scalar with these bits, cut to its width, or the vector of that scalar.
+    #[inline]
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
         if let Type::Int(width) = ty {
-            return self.integer(width, bits & bit_mask(width));
+            self.integer(width, bits & bit_mask(width))
+        } else {
+            self.non_integer(ty, bits)
         }
+    }
+
+    fn non_integer(&mut self, ty: Type, bits: u64) -> Value {
         let scalar = self.constant(Op::Const(bits & bit_mask(ty.scalar().bits())), ty.scalar(), &[]);
         match ty {
             Type::Vector(_, len) => self.constant(Op::Build, ty, &Args::from_elem(scalar, len as usize)),
@@ -259,13 +271,17 @@ impl Body {
     pub fn sweep(&mut self) {
         for block in self.block_ids() {
             let mut insts = std::mem::take(&mut self[block].insts);
-            insts.retain(|&value| {
-                let stays = self[value].block == Some(block);
-                if stays {
+            let mut all_stay = true;
+            for &value in &insts {
+                if self[value].block == Some(block) {
                     self.resolve_args(value);
+                } else {
+                    all_stay = false;
                 }
-                stays
-            });
+            }
+            if !all_stay {
+                insts.retain(|&value| self[value].block == Some(block));
+            }
             self[block].insts = insts;
         }
     }

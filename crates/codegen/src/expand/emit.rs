@@ -124,9 +124,10 @@ impl Expander<'_> {
 
     /// Appends an instruction without asking whether it is legal.
     #[inline]
-    pub(super) fn place(&self, inst: Inst) -> Value {
-        let (mut body, block) = (self.body.borrow_mut(), self.block.get());
-        let value = body.insts.alloc(Inst { block: Some(block), origin: self.origin.get(), ..inst });
+    pub(super) fn place(&self, mut inst: Inst) -> Value {
+        let (body, block) = (&mut **self.body.borrow_mut(), self.block.get());
+        (inst.block, inst.origin) = (Some(block), self.origin.get());
+        let value = body.insts.alloc(inst);
         body[block].insts.push(value);
         value
     }

@@ -35,18 +35,22 @@ impl Abilities {
 }
 
 /// True if values of the type live in registers.
-#[inline]
+#[inline(always)]
 pub fn is_legal_type(ty: Type) -> bool {
     match ty {
         Type::Int(bits) => bits <= 64,
         Type::Float(float) => float.bits() <= 64,
         Type::Ptr(space) => !matches!(space, space::BUFFER_FAT_POINTER | space::BUFFER_STRIDED_POINTER),
-        Type::Vector(element, len) => {
-            len > 1 && matches!(Type::from(element).bits(), 8 | 16 | 32 | 64) && ty.bits() <= MAX_VECTOR_BITS
-        }
+        Type::Vector(element, len) => is_legal_vector(element.into(), len),
         Type::Compound(_) => false,
         Type::Void | Type::Label | Type::Token | Type::Metadata => true,
     }
+}
+
+#[inline(never)]
+fn is_legal_vector(element: Type, len: u32) -> bool {
+    let bits = element.bits();
+    matches!(bits, 8 | 16 | 32 | 64) && len > 1 && bits.saturating_mul(len) <= MAX_VECTOR_BITS
 }
 
 fn is_number(ty: Type) -> bool {

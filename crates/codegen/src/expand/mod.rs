@@ -126,6 +126,7 @@ impl Expander<'_> {
         let mut rest = insts.into_iter();
         while let Some(value) = self.keep_legal(&mut rest) {
             let inst = self.body.borrow()[value].clone();
+            self.current.set(Some(value));
             self.origin.set(inst.origin);
             let new = match self.wave_atomics.get(&value) {
                 Some(plan) => self.by_first_lane(&inst, *plan),
@@ -151,7 +152,6 @@ impl Expander<'_> {
                 continue;
             }
             body.resolve_args(value);
-            self.current.set(Some(value));
             let inst = &body[value];
             if self.is_legal(body, inst)
                 && !(inst.is_phi() && self.splits_phi(body, value))

@@ -30,18 +30,21 @@ impl Survey {
         let mut survey = Survey { uses: vec![Uses::default(); body.insts.len()], ..Survey::default() };
         body.placed().for_each(|value| {
             let inst = &body[value];
-            let whole = works_on_whole(body, inst);
-            let inserts = matches!(inst.op, Op::InsertElement) && !whole;
+            for arg in &inst.args {
+                let count = &mut survey.uses[arg.index()].count;
+                *count = count.saturating_add(1);
+            }
             if gains_from_known_bits(body, inst) {
                 survey.want_known_bits.push(value);
             }
-            survey.has_atomics |= combinable(body, inst).is_some();
-            survey.has_matrices |= whole && is_matrix_operation(inst.op);
-            for arg in &inst.args {
-                let uses = &mut survey.uses[arg.index()];
-                uses.count = uses.count.saturating_add(1);
-                uses.whole |= whole;
-                uses.inserted_into |= inserts;
+            if combinable(body, inst).is_some() {
+                survey.has_atomics = true;
+            }
+            if works_on_whole(body, inst) {
+                survey.has_matrices |= is_matrix_operation(inst.op);
+                inst.args.iter().for_each(|arg| survey.uses[arg.index()].whole = true);
+            } else if matches!(inst.op, Op::InsertElement) {
+                inst.args.iter().for_each(|arg| survey.uses[arg.index()].inserted_into = true);
             }
         });
         survey

@@ -64,7 +64,8 @@ impl Objects {
         let mut objects = Objects(vec![None; body.insts.len()]);
         let mut pointers: Vec<Value> = Vec::with_capacity(body.insts.len() / 4);
         for &block in order {
-            pointers.extend(body[block].insts.iter().filter(|&&value| body[value].ty.space().is_some()));
+            let own = body[block].insts.iter().filter(|&&value| body[value].ty.space().is_some());
+            own.for_each(|&value| pointers.push(value));
         }
         let mut mixed = vec![false; body.insts.len()];
         for guess in 0..=MAX_GUESSES {

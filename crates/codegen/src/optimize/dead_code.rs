@@ -20,10 +20,10 @@ pub fn remove_dead_code(body: &mut Body) {
         let insts = std::mem::take(&mut body[block].insts);
         let mut keeps_all = true;
         for &value in insts.iter().rev() {
-            let mark = &mut marks[value.index()];
-            if body[value].block != Some(block) {
+            let (inst, mark) = (&body[value], &mut marks[value.index()]);
+            if inst.block != Some(block) {
                 keeps_all = false;
-            } else if *mark == Mark::Live || body.effects(value).has_side_effects() {
+            } else if *mark == Mark::Live || body.effects_of(inst).has_side_effects() {
                 *mark = Mark::Live;
                 mark_args(body, value, &mut marks, &mut revived);
             } else {

@@ -221,6 +221,7 @@ impl Facts {
         (!smallest & known, smallest & known)
     }
 
+    #[inline(always)]
     pub fn binary(op: BinOp, flags: Flags, a: &Facts, b: &Facts) -> Facts {
         use BinOp::*;
         let width = a.width;

@@ -32,6 +32,7 @@ pub fn inline_cost(body: &Body) -> Option<u32> {
     Some(cost)
 }
 
+#[inline]
 pub(super) fn is_static_alloca(body: &Body, value: Value) -> bool {
     let inst = &body[value];
     matches!(inst.op, Op::Alloca { .. })

@@ -1,5 +1,7 @@
 //! The [`Facts`] of every integer and pointer of a body, from one forward walk.
 
+use std::cmp::Ordering;
+
 use wavec_analysis::intrinsics::Intrinsic;
 use wavec_analysis::ir::{
     BinOp, BlockId, Body, Cast, Dense, Flags, Inst, IntPredicate, Native, Notes, Op, Type, Value, bit_mask,
@@ -45,7 +47,7 @@ impl KnownBits {
     pub fn new(body: &Body, context: &Context) -> KnownBits {
         let mut known = KnownBits::of_operands(body, context);
         for block in body.reverse_postorder() {
-            body[block].insts.iter().for_each(|&value| _ = known.update(body, value));
+            body[block].insts.iter().for_each(|&value| _ = known.derive(body, value, &body[value]));
         }
         known
     }
@@ -69,7 +71,7 @@ impl KnownBits {
         let mut known = KnownBits::of_operands(body, context);
         for block in body.reverse_postorder() {
             let wanted = body[block].insts.iter().filter(|value| is_wanted[value.index()]);
-            wanted.for_each(|&value| _ = known.update(body, value));
+            wanted.for_each(|&value| known.update(body, value));
         }
         known
     }
@@ -105,15 +107,20 @@ impl KnownBits {
         self.entries.extend(new.map(|inst| first_entry(table, body, inst)));
     }
 
-    /// Derives the facts of `value` from those of its arguments. `None` if its type has none.
-    #[inline(always)]
-    pub fn update(&mut self, body: &Body, value: Value) -> Option<&Facts> {
+    /// Derives the facts of `value` from those of its arguments.
+    pub fn update(&mut self, body: &Body, value: Value) {
         self.catch_up(body);
-        let inst = &body[value];
+        self.derive(body, value, &body[value]);
+    }
+
+    /// The same for a caller that has caught up. `None` if the type has no facts.
+    #[inline(always)]
+    pub(super) fn derive(&mut self, body: &Body, value: Value, inst: &Inst) -> Option<&Facts> {
         let width = Some(tracked_width(inst.ty)).filter(|&width| width != 0)?;
         let mut entry = match inst.op {
             Op::Binary(op) => self.binary_entry(op, inst.flags, &inst.args, width),
             Op::PtrAdd => self.binary_entry(BinOp::Add, Flags::empty(), &inst.args, width),
+            Op::Cast(cast) => self.cast_entry(cast, inst.flags, inst.args[0], width),
             Op::Load(_) | Op::ExtractElement => width,
             _ => self.other_entry(body, value, width),
         };
@@ -131,6 +138,24 @@ impl KnownBits {
             return width;
         }
         let facts = Facts::binary(op, flags, left, right);
+        add_entry(&mut self.table, facts)
+    }
+
+    #[inline(never)]
+    fn cast_entry(&mut self, cast: Cast, flags: Flags, source: Value, width: u32) -> u32 {
+        let entry = self.entries[source.index()];
+        let source = self.table[entry as usize];
+        let facts = match cast {
+            _ if source.width == 0 => return width,
+            Cast::SExt => source.sign_extended(width),
+            Cast::ZExt if flags.contains(Flags::NON_NEG) => source.within(0, i64::MAX).zero_extended(width),
+            Cast::ZExt | Cast::Trunc | Cast::PtrToInt | Cast::IntToPtr => match source.width.cmp(&width) {
+                Ordering::Less => source.zero_extended(width),
+                Ordering::Equal => return entry,
+                Ordering::Greater => source.truncated(width),
+            },
+            _ => return width,
+        };
         add_entry(&mut self.table, facts)
     }
 
@@ -182,7 +207,7 @@ impl KnownBits {
             Op::ICmp(predicate) if arg(0).width != 0 => {
                 Facts::constant(1, Facts::compare(predicate, arg(0), arg(1))?.into())
             }
-            Op::Cast(cast) if arg(0).width != 0 => cast_facts(cast, inst.flags, arg(0), width),
+
             Op::Select => arg(1).union(arg(2)),
             Op::Phi => self.phi_facts(body, value)?,
             Op::Intrinsic(intrinsic) => self.intrinsic_facts(intrinsic, arg, width)?,
@@ -207,9 +232,7 @@ impl KnownBits {
         if let Some(dimension) = intrinsic.work_item_dimension() {
             return Some(Facts::at_most(width, u64::from(self.max_group_size[dimension] - 1)));
         }
-        let lanes = |count: u32| {
-            Facts::binary(BinOp::Add, Flags::empty(), &arg(1), &Facts::at_most(width, count.into()))
-        };
+        let lanes = |count: u32| wrapping(BinOp::Add, arg(1), Facts::at_most(width, count.into()));
         let low_24 = |index| arg(index).truncated(24).zero_extended(width);
         Some(match intrinsic {
             Intrinsic::SMIN => arg(0).union(arg(1)).within(i64::MIN, arg(0).max.min(arg(1).max)),
@@ -228,9 +251,7 @@ impl KnownBits {
             Intrinsic::AMDGCN_MBCNT_LO => lanes(if self.wave_size == 32 { 31 } else { 32 }),
             Intrinsic::AMDGCN_MBCNT_HI => lanes(31),
             Intrinsic::AMDGCN_UBFE => Facts::at_most(width, bit_mask(arg(2).as_constant()? as u32 % width)),
-            Intrinsic::AMDGCN_MUL_U24 if width > 24 => {
-                Facts::binary(BinOp::Mul, Flags::empty(), &low_24(0), &low_24(1))
-            }
+            Intrinsic::AMDGCN_MUL_U24 if width > 24 => wrapping(BinOp::Mul, low_24(0), low_24(1)),
             Intrinsic::AMDGCN_WAVE_ID => Facts::at_most(width, 31),
             _ => return None,
         })
@@ -270,7 +291,7 @@ impl KnownBits {
                 let aligned = unknown.aligned(start.trailing_zeros().min(step.trailing_zeros()));
                 let step = match op {
                     BinOp::Add => step,
-                    _ => Facts::binary(op, Flags::empty(), &Facts::constant(step.width, 0), &step),
+                    _ => wrapping(op, Facts::constant(step.width, 0), step),
                 };
                 let test = edge_test(body, latch, block, [phi, next])
                     .map(|(tested, predicate, bound)| (tested, predicate, body.resolve(bound)))
@@ -300,6 +321,11 @@ fn first_entry(table: &mut Vec<Facts>, body: &Body, inst: &Inst) -> u32 {
 fn add_entry(table: &mut Vec<Facts>, facts: Facts) -> u32 {
     table.push(facts);
     table.len() as u32 - 1
+}
+
+#[inline(never)]
+fn wrapping(op: BinOp, left: Facts, right: Facts) -> Facts {
+    Facts::binary(op, Flags::empty(), &left, &right)
 }
 
 /// What its declaration says of a parameter or a global.
@@ -345,8 +371,7 @@ fn counter_facts(
         Some((tests_next, predicate, bound)) => {
             let tested = aligned.given(predicate, bound);
             let before = if tests_next { tested.union(start) } else { tested };
-            facts =
-                if tests_next { tested } else { Facts::binary(BinOp::Add, Flags::empty(), &tested, &step) };
+            facts = if tests_next { tested } else { wrapping(BinOp::Add, tested, step) };
             let all = Facts::unknown(start.width);
             never_wraps |= step.min >= 0 && before.max <= all.max - step.max;
         }
@@ -379,18 +404,5 @@ fn edge_test(
         [left, right] if values.contains(&left) => Some((left, predicate, right)),
         [left, right] if values.contains(&right) => Some((right, predicate.swapped(), left)),
         _ => None,
-    }
-}
-
-fn cast_facts(cast: Cast, flags: Flags, source: Facts, width: u32) -> Facts {
-    match cast {
-        Cast::SExt => source.sign_extended(width),
-        Cast::ZExt if flags.contains(Flags::NON_NEG) => source.within(0, i64::MAX).zero_extended(width),
-        Cast::ZExt | Cast::Trunc | Cast::PtrToInt | Cast::IntToPtr => match source.width.cmp(&width) {
-            std::cmp::Ordering::Less => source.zero_extended(width),
-            std::cmp::Ordering::Equal => source,
-            std::cmp::Ordering::Greater => source.truncated(width),
-        },
-        _ => Facts::unknown(width),
     }
 }

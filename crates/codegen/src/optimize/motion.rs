@@ -45,7 +45,7 @@ fn weights(body: &Body, loops: &Loops) -> Option<Vec<Weight>> {
             if let Op::Intrinsic(I::AMDGCN_STRICT_WWM | I::AMDGCN_WWM | I::AMDGCN_STRICT_WQM) = inst.op {
                 return None;
             }
-            let (own, effects) = (inst.ty.dwords(), body.effects(value));
+            let (own, effects) = (inst.ty.dwords(), body.effects_of(inst));
             let of_args: u32 = inst.args.iter().map(|arg| u32::from(weights[arg.index()].registers)).sum();
             let sinks = effects.is_speculatable() && of_args <= own;
             let follows_args = sinks || effects.is_pure() && !inst.is_phi() && of_args == 0;
@@ -132,7 +132,8 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
         let mut insts = std::mem::take(&mut body[block].insts);
         let moved_before = moved.len();
         for &value in insts.iter().rev() {
-            if body[value].is_phi() {
+            let inst = &body[value];
+            if inst.is_phi() {
                 break;
             }
             let sinks = weights[value.index()].sinks;
@@ -140,7 +141,7 @@ fn sink(body: &mut Body, dom: &DomTree, loops: &Loops, weights: &[Weight]) {
             let target = needed.map_or(block, |needed| outside_loops(dom, loops, block, needed));
             // A cross-lane operation may read lanes that are not active where it is.
             let reads_other_lanes = weights[value.index()].is_convergent;
-            for &arg in &body[value].args {
+            for &arg in &inst.args {
                 let place = if reads_other_lanes { body[arg].block.unwrap_or(target) } else { target };
                 note_use(&mut needed_in, arg, place);
             }

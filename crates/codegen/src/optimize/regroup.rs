@@ -35,12 +35,13 @@ pub(super) fn regroup(
     let (mut uses, mut moved) = (None, Vec::new());
     for &block in loops.order() {
         for index in 0..body[block].insts.len() {
-            let Some(last) = chains.link(body, body[block].insts[index]) else { continue };
-            let op = body[last.value].op;
+            let value = body[block].insts[index];
+            let op = body[value].op;
             // A constant stays last, where it can become the offset of an access.
-            if body.is_constant(last.term) {
+            if !matches!(op, Op::Binary(_)) || body[value].args.iter().any(|&arg| body.is_constant(arg)) {
                 continue;
             }
+            let Some(last) = chains.link(body, value) else { continue };
             let has_three_operands = matches!(op, Op::Binary(BinOp::Add | BinOp::Or | BinOp::Xor));
             let fewest = if has_three_operands && target.constant_bus_limit() > 1 { 3 } else { 2 };
             let earlier = |link: &Link| {

@@ -169,6 +169,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    #[inline]
     fn sum(&mut self) -> &mut Sum {
         if self.in_step { &mut self.address.step } else { &mut self.address.offset }
     }
@@ -252,6 +253,7 @@ impl Reader<'_> {
     }
 
     /// Changes whenever an induction variable is read.
+    #[inline]
     fn step_state(&self) -> Option<(usize, i64)> {
         (!self.in_step).then_some((self.address.step.terms.len(), self.address.step.constant))
     }
@@ -339,6 +341,7 @@ impl Reader<'_> {
     }
 
     /// The extension of the arguments that equals this extension of the result.
+    #[inline]
     fn through(&self, value: Value, op: BinOp, extension: Extension) -> Option<Extension> {
         let inst = &self.body[value];
         let mut flags = match op {

@@ -9,14 +9,30 @@ const NONE: Flags = Flags::empty();
 const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 
 impl Simplifier<'_> {
-    /// The rules that hold for vectors and floats too.
-    #[inline(always)]
-    pub(super) fn fold_identity(&mut self, value: Value, op: BinOp) -> Option<Value> {
-        let ((mut left, mut right), ty) = (self.operands(value), self.ty(value));
+    #[inline(never)]
+    pub(super) fn fold_binary(&mut self, value: Value, op: BinOp) -> Option<Value> {
+        let ((mut left, mut right), ty, flags) =
+            (self.operands(value), self.ty(value), self.body[value].flags);
         if self.body.is_constant(left) && op.is_commutative() {
             self.body[value].args.swap(0, 1);
             (left, right) = (right, left);
         }
+        let identity = self.fold_identity(op, ty, flags, (left, right));
+        if identity.is_none() && ty.is_int() {
+            self.fold_integer(value, op, flags, (left, right))
+        } else {
+            identity
+        }
+    }
+
+    /// The rules that hold for vectors and floats too.
+    fn fold_identity(
+        &mut self,
+        op: BinOp,
+        ty: Type,
+        flags: Flags,
+        (left, right): (Value, Value),
+    ) -> Option<Value> {
         if self.is_poison(left) || self.is_poison(right) {
             // A legal body masks lanes and bits that are poison with `and` and `or`.
             return (self.stage != Stage::Legal).then(|| self.poison(ty));
@@ -33,7 +49,7 @@ impl Simplifier<'_> {
         }
         let bits = self.splat_constant(right)?;
         let width = || ty.scalar().bits();
-        let signless_zero = || bits == 0 && self.body[value].flags.contains(Flags::NO_SIGNED_ZEROS);
+        let signless_zero = || bits == 0 && flags.contains(Flags::NO_SIGNED_ZEROS);
         match (op, bits) {
             // Legalization may rely on a float operation to quieten or flush its argument.
             _ if self.stage == Stage::Legal && ty.scalar().is_float() => None,
@@ -46,11 +62,13 @@ impl Simplifier<'_> {
         }
     }
 
-    pub(super) fn fold_integer(&mut self, value: Value, op: BinOp) -> Option<Value> {
-        if let Some(result) = self.fold_identity(value, op) {
-            return Some(result);
-        }
-        let ((left, right), flags) = (self.operands(value), self.body[value].flags);
+    fn fold_integer(
+        &mut self,
+        value: Value,
+        op: BinOp,
+        flags: Flags,
+        (left, right): (Value, Value),
+    ) -> Option<Value> {
         let (a, b) = (self.known.entry(left), self.known.entry(right));
         if a.width == 0 {
             return None;
@@ -227,6 +245,7 @@ impl Simplifier<'_> {
     }
 
     /// An argument of `value` that has the same `demanded` bits.
+    #[inline]
     pub(super) fn source_of_bits(&self, value: Value, demanded: u64) -> Option<Value> {
         let Op::Binary(op @ (And | Or | Xor | Add)) = self.body[value].op else { return None };
         let is_neutral = |side: Value| {

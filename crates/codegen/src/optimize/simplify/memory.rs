@@ -115,6 +115,7 @@ impl Simplifier<'_> {
     pub(super) fn fold_address(&mut self, value: Value) -> Option<Value> {
         let ((base, offset), ty) = (self.operands(value), self.ty(value));
         let (index_type, legal) = (self.ty(offset), self.stage == Stage::Legal);
+
         let address = self.body.as_const(base).filter(|_| legal && ty.bits() == index_type.bits());
         match (address, self.body.as_const(offset)) {
             (_, Some(0)) => Some(base),

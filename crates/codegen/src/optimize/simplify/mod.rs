@@ -106,11 +106,12 @@ impl Simplifier<'_> {
         self.memory.enter(self.body, block);
         for index in 0..self.body[block].insts.len() {
             let value = self.body[block].insts[index];
-            if self.body[value].block != Some(block) {
+            let inst = &self.body[value];
+            if inst.block != Some(block) {
                 continue;
             }
+            self.origin = inst.origin;
             self.body.resolve_args(value);
-            self.origin = self.body[value].origin;
             let result = self.visit(value);
             if result != value {
                 self.records[result.index()].uses += self.records[value.index()].uses.saturating_sub(1);
@@ -127,36 +128,34 @@ impl Simplifier<'_> {
         if let Some(result) = self.fold(value) {
             return result;
         }
-        let inst = &self.body[value];
-        let (is_int, is_wide_arithmetic) =
-            (inst.ty.is_int(), matches!((inst.op, inst.ty), (Op::Binary(_), Type::I64)));
-        let bits = self.known.update(self.body, value).and_then(|facts| facts.as_constant());
-        if is_wide_arithmetic
+        let body = &*self.body;
+        let inst = &body[value];
+        let bits = self.known.derive(body, value, inst).and_then(|facts| facts.as_constant());
+        let effects = body.effects_of(inst);
+        if self.stage == Stage::Legal && matches!(inst.op, Op::Binary(_) | Op::Cast(_)) {
+            self.records[value.index()].is_scalar = inst.args.iter().all(|&arg| self.is_scalar(arg));
+        }
+        if matches!(inst.op, Op::Binary(_))
+            && matches!(inst.ty, Type::I64)
             && self.depth <= MAX_DEPTH
             && let Some(narrow) = self.narrow(value)
         {
             return narrow;
         }
-        let effects = self.body.effects(value);
         if effects.has_side_effects() {
             self.note_effect(value);
-        } else if let Some(bits) = bits.filter(|_| is_int) {
+        } else if let Some(bits) = bits.filter(|_| self.ty(value).is_int()) {
             return self.constant(self.ty(value), bits);
         } else if let Some(twin) = self.twin(value, effects) {
             return twin;
-        }
-        let inst = &self.body[value];
-        if self.stage == Stage::Legal && matches!(inst.op, Op::Binary(_) | Op::Cast(_)) {
-            self.records[value.index()].is_scalar = inst.args.iter().all(|&arg| self.is_scalar(arg));
         }
         self.kept.push(value);
         value
     }
 
     fn fold(&mut self, value: Value) -> Option<Value> {
-        let inst = &self.body[value];
-        let (op, ty, flags) = (inst.op, inst.ty, inst.flags);
-        if inst.args.first().is_some_and(|&first| self.body[first].block.is_none())
+        let first = self.body[value].args.first().copied();
+        if first.is_some_and(|first| self.body[first].block.is_none())
             && let Some(constant) = self.fold_constants(value)
         {
             return Some(constant);
@@ -164,12 +163,12 @@ impl Simplifier<'_> {
         if self.depth > MAX_DEPTH {
             return None;
         }
-        match op {
-            Op::Binary(op) if ty.is_int() => self.fold_integer(value, op),
-            Op::Binary(op) => self.fold_identity(value, op),
-            Op::FNeg => self.operand_of(self.arg(value, 0), Op::FNeg),
+        let inst = &self.body[value];
+        match inst.op {
+            Op::Binary(op) => self.fold_binary(value, op),
+            Op::FNeg => self.operand_of(first?, Op::FNeg),
             Op::ICmp(_) => self.fold_comparison(value),
-            Op::Cast(cast) => self.fold_cast(cast, flags, self.arg(value, 0), ty),
+            Op::Cast(cast) => self.fold_cast(cast, inst.flags, first?, inst.ty),
             Op::Select => self.fold_select(value),
             Op::Freeze => self.fold_freeze(value),
             Op::Phi => self.fold_phi(value),
@@ -203,9 +202,9 @@ impl Simplifier<'_> {
             return None;
         }
         let (op, ty, args) = (inst.op, inst.ty, Args::from_slice(&inst.args));
-        let result = wavec_analysis::eval::fold(self.body, op, ty, &args)?;
+        let result = wavec_analysis::eval::fold(self.body, op, ty, &args);
         self.catch_up();
-        Some(result)
+        result
     }
 
     /// An earlier instruction that `value` repeats. Without one, `value` is noted for those to come.

@@ -39,10 +39,9 @@ impl Simplifier<'_> {
             moved = true;
         }
         // Equal indices are equal values only in one type.
-        let index = self.constant(Type::I32, index);
-        self.body[value].args[1] = index;
-        if moved {
-            self.body[value].args[0] = vector;
+        if moved || self.ty(self.arg(value, 1)) != Type::I32 {
+            let index = self.constant(Type::I32, index);
+            self.body[value].args.copy_from_slice(&[vector, index]);
         }
         None
     }

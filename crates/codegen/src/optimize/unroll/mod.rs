@@ -85,11 +85,19 @@ pub(super) fn unroll_loops(
     room: &mut u64,
     remarks: &mut Vec<Remark>,
 ) -> bool {
-    let has_trip_count = loops.ids().any(|id| loops.max_trip_count(body, dom, id).is_some());
-    let wanted = |id: LoopId| {
-        options.overlap_loads && loops.blocks(id).len() == 1 || request(body, loops, id, options).is_some()
-    };
-    if !has_trip_count && !loops.ids().any(wanted) {
+    // Outer loops come first, and need the contents of those within.
+    let (mut is_examined, mut has_trip_count) = (vec![false; loops.len()], false);
+    for id in loops.ids().rev() {
+        let is_allowed = metadata(body, loops, id) != Some(Unroll::Disable);
+        let is_counted = is_allowed && loops.max_trip_count(body, dom, id).is_some();
+        let may_overlap = is_allowed && options.overlap_loads && loops.blocks(id).len() == 1;
+        has_trip_count |= is_counted;
+        is_examined[id.index()] = is_counted
+            || may_overlap
+            || request(body, loops, id, options).is_some()
+            || loops.parent(id).is_some_and(|parent| is_examined[parent.index()]);
+    }
+    if !is_examined.contains(&true) {
         return false;
     }
     let mut plans: Vec<Plan> = Vec::new();
@@ -98,14 +106,16 @@ pub(super) fn unroll_loops(
     let mut follows_counter = vec![false; body.insts.len()];
     for &block in loops.order() {
         if let Some(id) = loops.innermost(block) {
-            contents[id.index()].add_block(body, block);
+            if is_examined[id.index()] {
+                contents[id.index()].add_block(body, block);
+            }
             if has_trip_count {
                 contents[id.index()].vanishing +=
                     vanishing_size(body, loops, id, block, &mut follows_counter);
             }
         }
     }
-    for id in loops.ids() {
+    for id in loops.ids().filter(|id| is_examined[id.index()]) {
         let own = std::mem::take(&mut contents[id.index()]);
         let request = request(body, loops, id, options);
         match plan(body, (dom, loops), id, &own, request, options) {
