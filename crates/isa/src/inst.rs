@@ -71,6 +71,8 @@ impl Reg {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+// With a tag of one byte, a copy takes three overlapping moves instead of two aligned ones.
+#[repr(u64)]
 pub enum Operand {
     /// An unused slot, or `off`.
     #[default]

@@ -1,5 +1,6 @@
 //! Replaces terminators and addresses with instructions.
 
+use smallvec::SmallVec;
 use wavec_isa::{Feature, Generation, Op, Operand, Reg, Target};
 
 use super::stream::{Block, Inst, Stream, plain};
@@ -23,7 +24,7 @@ pub fn lower(mut function: Function, target: Target) -> Stream {
     let (mut is_reached, mut unvisited) = (vec![false; exit + 1], vec![0]);
     while let Some(index) = unvisited.pop() {
         if !std::mem::replace(&mut is_reached[index], true) {
-            unvisited.extend(function.blocks[index].terminator.succs().map(|succ| succ as usize));
+            function.blocks[index].terminator.succs().for_each(|succ| unvisited.push(succ as usize));
         }
     }
     // A shader that returns values runs on into the code that the driver puts after it.
@@ -55,7 +56,9 @@ pub fn lower(mut function: Function, target: Target) -> Stream {
             }
         }
         terminate(terminator, next, exit_address, |isa| insts.push(plain(isa, block.origin)));
-        blocks.push(Block { insts, succs: terminator.succs().collect(), loop_depth: block.loop_depth });
+        let mut succs = SmallVec::new();
+        terminator.succs().for_each(|succ| succs.push(succ));
+        blocks.push(Block { insts, succs, loop_depth: block.loop_depth });
     }
     Stream { target, blocks, is_entry: function.is_entry, usage: function.usage }
 }

@@ -97,7 +97,7 @@ impl Operands {
         operands
     }
 
-    /// Fills in empty operands. Writing them in place takes half as long as returning them.
+    /// Fills in empty operands. Out of line they are written in place, which halves the work.
     #[inline(never)]
     fn set_to(&mut self, inst: &Inst) {
         let Operands { dst, src } = self;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavec_analysis::ir::{Body, Type, bit_mask};
 use wavec_isa::{
-    Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Shape, Slot, Variant, fits_literal,
+    Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Slot, Target, Variant, fits_literal,
     is_inline_constant,
 };
 
@@ -42,14 +42,24 @@ impl Copies {
     }
 }
 
-/// `SmallVec::from_slice`, without a call of `memcpy` for a few operands.
+/// As many of the operands as need no allocation. It neither branches nor calls `memcpy`.
 #[inline(always)]
-fn list<const N: usize>(operands: &[Operand]) -> SmallVec<[Operand; N]> {
-    if operands.len() > N {
-        return SmallVec::from_vec(operands.to_vec());
+fn first_few<const N: usize>(operands: &[Operand]) -> SmallVec<[Operand; N]> {
+    let mut padded = [Operand::None; N];
+    for (index, place) in padded.iter_mut().enumerate() {
+        *place = *operands.get(index).unwrap_or(&Operand::None);
     }
-    let padded = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
-    SmallVec::from_buf_and_len(padded, operands.len())
+    SmallVec::from_buf_and_len(padded, operands.len().min(N))
+}
+
+#[inline]
+fn vector_bank(slot: Slot) -> Bank {
+    if slot.accepts & (Accepts::VGPR | Accepts::AGPR) == Accepts::AGPR { Bank::Agpr } else { Bank::Vgpr }
+}
+
+#[inline]
+fn is_half(slot: Slot) -> bool {
+    matches!(slot.ty, OperandType::B16 | OperandType::F16 | OperandType::Bf16)
 }
 
 /// True if no target asks for an alignment that the slice lacks.
@@ -75,13 +85,20 @@ impl Selector<'_> {
     }
 
     pub(super) fn pseudo(&mut self, op: Opcode, dst: &[Operand], src: &[Operand]) -> &mut Inst {
-        self.append(op, dst, list(src), Mods::default())
-    }
-
-    #[inline(always)]
-    fn append(&mut self, op: Opcode, dst: &[Operand], src: Operands, mods: Mods) -> &mut Inst {
-        let (memory, origin) = (Memory::empty(), self.origin);
-        self.insts.push_mut(Inst { op, dst: list(dst), src, mods, memory, location: None, origin })
+        let (mods, memory, origin) = (Mods::default(), Memory::empty(), self.origin);
+        let inst = self.insts.push_mut(Inst {
+            op,
+            dst: first_few(dst),
+            src: first_few(src),
+            mods,
+            memory,
+            location: None,
+            origin,
+        });
+        if dst.len() > inst.dst.inline_size() || src.len() > inst.src.inline_size() {
+            (inst.dst, inst.src) = (dst.into(), src.into());
+        }
+        inst
     }
 
     /// Appends an instruction whose operands are legal as they are.
@@ -117,8 +134,8 @@ impl Selector<'_> {
 
     /// An ALU instruction with a new destination. Any second result is dropped.
     pub(super) fn emit_with(&mut self, op: Op, src: &[Operand], mods: Mods) -> Operand {
-        let [first, second] = self.target.shape(op).dst;
-        let result = self.result_temp(first);
+        let [first, second] = &self.target.shape(op).dst;
+        let result = self.result_temp(*first);
         let unused = match second.is_used() {
             false => Operand::None,
             true if self.target.has_vop3_literal() => Operand::Reg(Reg::NULL, self.masks.dwords),
@@ -136,7 +153,7 @@ impl Selector<'_> {
         dst
     }
 
-    #[inline]
+    #[inline(always)]
     fn result_temp(&mut self, slot: Slot) -> Operand {
         match slot.ty {
             OperandType::None => Operand::None,
@@ -159,24 +176,24 @@ impl Selector<'_> {
 
     /// An ALU instruction. Sources that its encoding cannot take are copied to registers that it can.
     pub(super) fn emit_into(&mut self, mut op: Op, dst: &[Operand], src: &[Operand], mut mods: Mods) {
-        let target = &self.target;
-        let mut sources: Operands = list(src);
-        let src = &mut sources[..];
+        let mut exchanged;
+        let mut src = src;
         // The short encodings want the VGPR second.
         if src.len() > 1
             && !src[1].is_vector()
             && src[0].is_vector()
             && op.format().is_valu()
             && matches!(mods.variant, Variant::Plain)
-            && let Some(swapped) = op.swapped().filter(|&swapped| target.supports(swapped))
+            && let Some(swapped) = op.swapped().filter(|&swapped| self.target.supports(swapped))
         {
-            let swap = |bits: u8| bits & !3 | (bits & 1) << 1 | bits >> 1 & 1;
-            (mods.neg, mods.abs) = (swap(mods.neg), swap(mods.abs));
-            (mods.op_sel, mods.op_sel_hi_flip) = (swap(mods.op_sel), swap(mods.op_sel_hi_flip));
-            src.swap(0, 1);
-            op = swapped;
+            for bits in [&mut mods.neg, &mut mods.abs, &mut mods.op_sel, &mut mods.op_sel_hi_flip] {
+                *bits = *bits & !3 | (*bits & 1) << 1 | *bits >> 1 & 1;
+            }
+            exchanged = Operands::from_slice(src);
+            exchanged.swap(0, 1);
+            (op, src) = (swapped, &exchanged);
         }
-        let (shape, is_supported) = (target.shape(op), target.supports(op));
+        let (shape, is_supported) = (self.target.shape(op), self.target.supports(op));
         // A bit for each source that needs a closer look. Those that can only be SGPRs have the first claim
         // on the constant bus, and the others' bits come after theirs.
         let mut doubtful = 0u8;
@@ -189,96 +206,72 @@ impl Selector<'_> {
                 _ => doubtful |= u8::from(slot.is_used()) << (index + 4 * usize::from(takes_vgprs)),
             }
         }
+        let mut replaced = Operands::new();
         if doubtful != 0 {
-            let mut limits = self.limits(op, shape, src, &mods);
+            let mut limits = Limits::of(&self.target, op, src, &mods);
             while doubtful != 0 {
                 let index = doubtful.trailing_zeros() as usize % 4;
                 doubtful &= doubtful - 1;
-                src[index] =
-                    self.legalize(src[index], shape.src[index], shape.tied == Some(index as u8), &mut limits);
-                if doubtful != 0 {
-                    limits.read.push(src[index]);
+                let (mut operand, is_tied) = (&src[index], shape.tied == Some(index as u8));
+                if let Some(legal) = self.legalize(*operand, shape.src[index], is_tied, &mut limits) {
+                    if replaced.is_empty() {
+                        replaced = src.into();
+                    }
+                    replaced[index] = legal;
+                    operand = &replaced[index];
                 }
+                limits.read[index] = *operand;
+                limits.has_any = true;
             }
         }
         if !is_supported {
             self.refuse(op);
         }
-        self.append(Opcode::Isa(op), dst, sources, mods);
+        self.pseudo(Opcode::Isa(op), dst, if replaced.is_empty() { src } else { &replaced }).mods = mods;
     }
 
+    /// What has to stand in the slot instead of the operand, if anything.
     #[inline]
-    fn limits(&self, op: Op, shape: &Shape, src: &[Operand], mods: &Mods) -> Limits {
-        let (target, read) = (&self.target, Operands::new());
-        if !op.format().is_valu() {
-            return Limits { bus: u32::MAX, literal: true, read };
-        }
-        let is_short = || {
-            src.len() <= 2
-                && src.get(1).is_none_or(|second| second.is_vector())
-                && target.forms(op).contains(Forms::SHORT)
-                && mods.is_plain()
-                && shape.dst.iter().all(|slot| slot.ty != OperandType::LaneMask)
-        };
-        let bus = target.bus_limit_of(op) - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0));
-        Limits { bus, literal: target.has_vop3_literal() || is_short(), read }
-    }
-
-    #[inline]
-    fn legalize(&mut self, operand: Operand, slot: Slot, is_tied: bool, limits: &mut Limits) -> Operand {
-        let dwords = slot.dwords_on(self.target);
-        let takes = |accepts| slot.accepts.contains(accepts);
+    fn legalize(
+        &mut self,
+        operand: Operand,
+        slot: Slot,
+        is_tied: bool,
+        limits: &mut Limits,
+    ) -> Option<Operand> {
+        let takes = |accepts| slot.accepts.intersects(accepts);
+        let must_be_scalar = !takes(Accepts::VGPR | Accepts::AGPR);
         let takes_scalar = takes(Accepts::SGPR) && !(is_tied && takes(Accepts::VGPR));
-        let vector_bank = if takes(Accepts::AGPR) && !takes(Accepts::VGPR) { Bank::Agpr } else { Bank::Vgpr };
-        let operand = match operand {
-            Operand::Temp(Slice { bank, .. })
-                if bank == vector_bank && takes(Accepts::VGPR | Accepts::SGPR) =>
-            {
-                return self.aligned(operand);
-            }
-            Operand::Undef(_) if dwords <= 2 => Operand::Const(0),
-            _ if operand.is_vector() && !slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR) => {
-                self.scalar(operand)
-            }
-            _ => operand,
+        let (dwords, vector_bank) = (slot.dwords_on(self.target), vector_bank(slot));
+        let mut replacement = match operand {
+            Operand::Undef(_) if dwords <= 2 => Some(Operand::Const(0)),
+            _ if must_be_scalar && operand.is_vector() => Some(self.scalar(operand)),
+            _ => None,
         };
-        let must_be_scalar = !slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR);
-        let operand = match operand {
-            Operand::Const(bits) => {
-                let is_half = matches!(slot.ty, OperandType::B16 | OperandType::F16 | OperandType::Bf16);
-                let bits = bits & bit_mask(if is_half { 16 } else { 32 * u32::from(dwords) });
-                let constant = Operand::Const(bits);
-                if !is_tied && takes(Accepts::INLINE) && is_inline_constant(self.target, bits, slot.ty) {
-                    return constant;
-                }
-                if !is_tied && limits.has_read(constant) && dwords == 1 && takes(Accepts::LITERAL) && !is_half
-                {
-                    return constant;
-                }
-                if !is_tied
-                    && limits.literal
-                    && limits.bus > 0
-                    && takes(Accepts::LITERAL)
-                    && fits_literal(self.target, bits, slot.ty)
-                {
-                    (limits.literal, limits.bus) = (false, limits.bus - 1);
-                    return constant;
-                }
-                let is_scalar = must_be_scalar || takes_scalar && limits.bus > 0;
-                self.in_bank(constant, if is_scalar { Bank::Sgpr } else { vector_bank }, dwords)
+        if let Operand::Const(whole) = replacement.unwrap_or(operand) {
+            let bits = whole & bit_mask(if is_half(slot) { 16 } else { 32 * u32::from(dwords) });
+            if !is_tied && limits.admits_constant(&self.target, bits, slot) {
+                return if bits == whole { replacement } else { Some(Operand::Const(bits)) };
             }
-            _ => operand,
-        };
+            let is_scalar = must_be_scalar || takes_scalar && limits.bus > 0;
+            let bank = if is_scalar { Bank::Sgpr } else { vector_bank };
+            replacement = Some(self.in_bank(Operand::Const(bits), bank, dwords));
+        }
+        let operand = replacement.unwrap_or(operand);
         if operand.is_vector() || !takes_scalar {
-            return self.in_bank(operand, if must_be_scalar { Bank::Sgpr } else { vector_bank }, dwords);
+            return Some(self.in_bank(
+                operand,
+                if must_be_scalar { Bank::Sgpr } else { vector_bank },
+                dwords,
+            ));
         }
         if !limits.has_read(operand) {
             if limits.bus == 0 && !must_be_scalar {
-                return self.in_bank(operand, vector_bank, dwords);
+                return Some(self.in_bank(operand, vector_bank, dwords));
             }
             limits.bus = limits.bus.saturating_sub(1);
         }
-        self.aligned(operand)
+        if operand.slice().is_none_or(is_always_aligned) { replacement } else { Some(self.aligned(operand)) }
     }
 
     /// The operand, or a copy of it if it is a slice that starts where no tuple of its length may.
@@ -440,8 +433,10 @@ impl Selector<'_> {
     }
 
     /// One dword of an operand. It is a constant or an SGPR if that is what went into the tuple.
+    #[inline]
     pub(super) fn dword(&self, operand: Operand, index: u8) -> Operand {
-        let part = operand.part(index, 1);
+        let Operand::Temp(slice) = operand else { return operand.part(index, 1) };
+        let part = Operand::Temp(Slice { offset: slice.offset + index, dwords: 1, ..slice });
         match self.collected(part) {
             Some(&[source]) if source.is_vector() != part.is_vector() || source.temp().is_none() => source,
             _ => part,
@@ -457,13 +452,50 @@ impl Selector<'_> {
 struct Limits {
     bus: u32,
     literal: bool,
-    /// The sources that have been charged.
-    read: Operands,
+    /// The sources that have been charged, and whether there is any.
+    read: [Operand; 4],
+    has_any: bool,
 }
 
 impl Limits {
     #[inline]
+    fn of(target: &Target, op: Op, src: &[Operand], mods: &Mods) -> Limits {
+        let (read, has_any) = ([Operand::None; 4], false);
+        if !op.format().is_valu() {
+            return Limits { bus: u32::MAX, literal: true, read, has_any };
+        }
+        let is_short = || {
+            src.len() <= 2
+                && src.get(1).is_none_or(|second| second.is_vector())
+                && target.forms(op).contains(Forms::SHORT)
+                && mods.is_plain()
+                && target.shape(op).dst.iter().all(|slot| slot.ty != OperandType::LaneMask)
+        };
+        let bus = target.bus_limit_of(op) - u32::from(op.has(OpFlags::READS_VCC | OpFlags::READS_M0));
+        Limits { bus, literal: target.has_vop3_literal() || is_short(), read, has_any }
+    }
+
+    /// True if the slot can hold the constant itself. A new literal is charged.
+    #[inline]
+    fn admits_constant(&mut self, target: &Target, bits: u64, slot: Slot) -> bool {
+        if slot.accepts.contains(Accepts::INLINE) && is_inline_constant(*target, bits, slot.ty) {
+            return true;
+        }
+        if !slot.accepts.contains(Accepts::LITERAL) {
+            return false;
+        }
+        if self.has_read(Operand::Const(bits)) && slot.dwords_on(*target) == 1 && !is_half(slot) {
+            return true;
+        }
+        let has_room = self.literal && self.bus > 0 && fits_literal(*target, bits, slot.ty);
+        if has_room {
+            (self.literal, self.bus) = (false, self.bus - 1);
+        }
+        has_room
+    }
+
+    #[inline]
     fn has_read(&self, operand: Operand) -> bool {
-        !self.read.is_empty() && self.read.contains(&operand)
+        self.has_any && self.read.contains(&operand)
     }
 }

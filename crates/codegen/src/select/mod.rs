@@ -227,9 +227,12 @@ impl<'a> Selector<'a> {
     }
 
     /// The operands of `value` if it is `op`, on the vector unit, and may be absorbed.
-    #[inline]
+    #[inline(always)]
     fn absorb(&self, value: Value, op: ir::Op) -> Option<(Value, Value)> {
-        let inst = self.absorbable(value).filter(|inst| inst.op == op)?;
+        if self.body[value].op != op {
+            return None;
+        }
+        let inst = self.absorbable(value)?;
         self.values.peek(value).is_vector().then(|| (inst.args[0], inst.args[1]))
     }
 }

@@ -75,7 +75,8 @@ pub(super) fn check_operands(target: &Target, inst: &Inst, row: &Row) -> Checked
                 .or_else(|problem| excuse_result(target, inst, shape, index, problem))?;
         }
     }
-    if tied_source(inst, shape).is_some_and(|index| ![Operand::None, inst.dst[0]].contains(&inst.src[index]))
+    if tied_source(inst, shape)
+        .is_some_and(|index| inst.src[index] != inst.dst[0] && inst.src[index] != Operand::None)
     {
         return Err("an operand must be the same register as the result");
     }

@@ -264,15 +264,8 @@ fn encode_one(target: &Target, inst: &Inst) -> Outcome<Encoded> {
         Encoding::Export => encoder.export()?,
         Encoding::Vintrp | Encoding::Ldsdir => encoder.parameter()?,
     }
-    match encoder.fields.overflow {
-        None => {}
-        Some(Field::Imm | Field::Offset1) => return Err("its offset or immediate is out of range"),
-        Some(
-            Field::Dst | Field::Src0 | Field::Src1 | Field::CarryOut | Field::Base | Field::ScalarOffset,
-        ) => {
-            return Err("an operand does not fit in its field");
-        }
-        Some(_) => return Err(NO_SUCH_MODIFIER),
+    if let Some(field) = encoder.fields.overflow {
+        return Err(overflow_problem(field));
     }
     let (mut halves, mut dwords) = (encoder.fields.halves, encoding.dwords(*target));
     let literal = encoder.sources.literal;
@@ -284,6 +277,17 @@ fn encode_one(target: &Target, inst: &Inst) -> Outcome<Encoded> {
         dwords += 1;
     }
     Ok(Encoded { halves, dwords, literal })
+}
+
+#[cold]
+fn overflow_problem(field: Field) -> &'static str {
+    match field {
+        Field::Imm | Field::Offset1 => "its offset or immediate is out of range",
+        Field::Dst | Field::Src0 | Field::Src1 | Field::CarryOut | Field::Base | Field::ScalarOffset => {
+            "an operand does not fit in its field"
+        }
+        _ => NO_SUCH_MODIFIER,
+    }
 }
 
 impl Encoder<'_> {
@@ -447,12 +451,10 @@ impl Encoder<'_> {
         }
         // The attribute of a 64-bit interpolation takes the place of the first source.
         let skipped = usize::from(forms.contains(Forms::ATTRIBUTE));
-        let mut negatable = 0;
         for (index, &field) in [Field::Src0, Field::Src1, Field::Src2][skipped..].iter().enumerate() {
             if self.is_named(index) {
                 let code = self.source(index)?;
                 self.fields.put(field, code);
-                negatable |= u8::from(self.shape.src[index].accepts.contains(Accepts::NEGATE)) << index;
             }
         }
         match self.sources.literal {
@@ -462,16 +464,10 @@ impl Encoder<'_> {
             Literal::Qword(_) => return Err("a 64-bit encoding takes no 64-bit literal"),
             _ => {}
         }
-        let has_carry_out = self.shape.dst[1].ty == OperandType::LaneMask;
-        if (mods.neg | mods.abs) & !negatable != 0 && !inst.op.has(OpFlags::MATRIX)
-            || has_carry_out && mods.abs != 0
-        {
-            return Err("a source takes no `neg` or `abs`");
-        }
         if mods.neg | mods.abs | mods.omod | mods.op_sel != 0 || self.has(ModFlags::CLAMP) {
             self.long_modifiers(encoding, skipped)?;
         }
-        if has_carry_out {
+        if self.shape.dst[1].ty == OperandType::LaneMask {
             let code = self.result(1)?;
             self.fields.put(Field::CarryOut, code);
         }
@@ -521,6 +517,14 @@ impl Encoder<'_> {
 
     fn long_modifiers(&mut self, encoding: Encoding, skipped: usize) -> Outcome {
         let mods = &self.inst.mods;
+        let takes_signs =
+            |&index: &usize| self.is_named(index) && self.shape.src[index].accepts.contains(Accepts::NEGATE);
+        let negatable = (0..3 - skipped).filter(takes_signs).fold(0, |bits, index| bits | 1 << index);
+        if (mods.neg | mods.abs) & !negatable != 0 && !self.inst.op.has(OpFlags::MATRIX)
+            || self.shape.dst[1].ty == OperandType::LaneMask && mods.abs != 0
+        {
+            return Err("a source takes no `neg` or `abs`");
+        }
         self.require(self.has(ModFlags::CLAMP), Forms::CLAMP)?;
         self.require(mods.omod != 0, Forms::OMOD)?;
         let takes_op_sel = encoding != Encoding::Vop3 || self.inst.op.is_permlane_with_flags();

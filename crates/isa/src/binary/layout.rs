@@ -219,19 +219,15 @@ impl Encoding {
     }
 
     /// Without a literal or a DPP or SDWA dword.
-    #[inline]
+    #[inline(always)]
     pub fn dwords(self, target: Target) -> usize {
         use Encoding::*;
-        match self {
-            Vop1 | Vop2 | Vopc | Sop1 | Sop2 | Sopc | Sopk | Sopp | Vintrp | Ldsdir => 1,
-            Smem if target.generation() < Generation::Gfx8 => 1,
-            Flat | Buffer | TypedBuffer | Image | Sample | Tensor
-                if target.generation() >= Generation::Gfx12 =>
-            {
-                3
-            }
-            _ => 2,
-        }
+        let is_short =
+            matches!(self, Vop1 | Vop2 | Vopc | Sop1 | Sop2 | Sopc | Sopk | Sopp | Vintrp | Ldsdir)
+                || target.generation() < Generation::Gfx8 && self == Smem;
+        let is_wide = target.generation() >= Generation::Gfx12
+            && matches!(self, Flat | Buffer | TypedBuffer | Image | Sample | Tensor);
+        2 - usize::from(is_short) + usize::from(is_wide)
     }
 }
 
@@ -289,6 +285,7 @@ impl Fields {
         let ((low, width), value) = (self.layout[field as usize], value.into());
         let mask = (1u32 << width) - 1;
         if value > mask {
+            std::hint::cold_path();
             self.overflow = Some(field);
             return;
         }
