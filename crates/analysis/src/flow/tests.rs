@@ -56,6 +56,7 @@ fn loops_and_cycles_match_their_definition() {
         let body = random_graph(&mut fastrand::Rng::with_seed(seed));
         let dom = DomTree::new(&body);
         let (loops, cycles) = (Loops::new(&body, &dom), Loops::cycles(&body, &dom));
+        assert_eq!(dom.is_reducible(&body), loops.is_reducible());
         assert_eq!(
             loops.is_reducible(),
             loops == cycles && cycles.ids().all(|id| cycles.entries(id).len() == 1)

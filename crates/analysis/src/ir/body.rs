@@ -255,33 +255,31 @@ impl Body {
 
     #[inline(never)]
     fn follow_replacements(&mut self, value: Value) {
-        let mut args = std::mem::take(&mut self[value].args);
-        for arg in &mut args {
-            let end = self.resolve(*arg);
+        for i in 0..self[value].args.len() {
+            let mut link = self[value].args[i];
+            if !matches!(self[link].op, Op::Replaced) {
+                continue;
+            }
+            let end = self.resolve(link);
+            self[value].args[i] = end;
             // Shorten the chain, so that a series of replacements stays linear.
-            let mut link = std::mem::replace(arg, end);
             while link != end {
                 link = std::mem::replace(&mut self[link].args[0], end);
             }
         }
-        self[value].args = args;
     }
 
     /// Drops from each block the instructions that are no longer in it, and resolves all arguments.
     pub fn sweep(&mut self) {
         for block in self.block_ids() {
             let mut insts = std::mem::take(&mut self[block].insts);
-            let mut all_stay = true;
-            for &value in &insts {
-                if self[value].block == Some(block) {
+            insts.retain(|&value| {
+                let stays = self[value].block == Some(block);
+                if stays {
                     self.resolve_args(value);
-                } else {
-                    all_stay = false;
                 }
-            }
-            if !all_stay {
-                insts.retain(|&value| self[value].block == Some(block));
-            }
+                stays
+            });
             self[block].insts = insts;
         }
     }

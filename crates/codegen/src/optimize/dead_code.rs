@@ -39,11 +39,10 @@ pub fn remove_dead_code(body: &mut Body) {
     for block in doubtful {
         let mut insts = std::mem::take(&mut body[block].insts);
         insts.retain(|&value| {
-            let (is_here, is_live) = (body[value].block == Some(block), marks[value.index()] == Mark::Live);
-            if is_here && !is_live {
+            if marks[value.index()] == Mark::Passed {
                 body.remove(value);
             }
-            is_here && is_live
+            body[value].block == Some(block)
         });
         body[block].insts = insts;
     }

@@ -188,16 +188,18 @@ impl Facts {
         })
     }
 
-    /// The range of the signed result in the width of the operands.
+    /// The range of the signed result, if it cannot wrap.
     #[inline(always)]
-    fn range_without_wrapping(op: BinOp, flags: Flags, a: &Facts, b: &Facts) -> Option<(i64, i64)> {
+    fn unwrapped_range(op: BinOp, flags: Flags, a: &Facts, b: &Facts) -> Option<(i64, i64)> {
         let (min, max) = Facts::exact_range(op, a, b)?;
         let high = i64::MAX >> (64 - a.width);
         let fitting = |end: i128| i64::try_from(end).ok().filter(|&end| (end ^ end >> 63) <= high);
         let clamped = |end: i128| fitting(end).unwrap_or(if end < 0 { !high } else { high });
-        fitting(min)
-            .zip(fitting(max))
-            .or_else(|| flags.contains(Flags::NSW).then(|| (clamped(min), clamped(max))))
+        if flags.contains(Flags::NSW) {
+            Some((clamped(min), clamped(max)))
+        } else {
+            fitting(min).zip(fitting(max))
+        }
     }
 
     /// The `nsw` and `nuw` flags that the ranges of the operands prove.
@@ -227,17 +229,26 @@ impl Facts {
         let width = a.width;
 
         let shift = || b.as_constant().filter(|&shift| shift < width.into());
-        let exact = |op| Facts::range_without_wrapping(op, flags, a, b);
+
         let at_most = |max| a.signed_range(0, max);
         let at_most_sum =
             || if a.min >= 0 && b.min >= 0 { (0, a.max.saturating_add(b.max)) } else { EVERYTHING };
         let ((zeros, ones), (min, max)) = match op {
-            Add => (Facts::sum_bits(a, b.zeros, b.ones, 0), exact(Add).unwrap_or(EVERYTHING)),
+            Add => (
+                Facts::sum_bits(a, b.zeros, b.ones, 0),
+                Facts::unwrapped_range(Add, flags, a, b).unwrap_or(EVERYTHING),
+            ),
             Sub => {
                 let unsigned = || flags.contains(Flags::NUW).then(|| at_most(a.unsigned_max()));
-                (Facts::sum_bits(a, b.ones, b.zeros, 1), exact(Sub).or_else(unsigned).unwrap_or(EVERYTHING))
+                (
+                    Facts::sum_bits(a, b.ones, b.zeros, 1),
+                    Facts::unwrapped_range(Sub, flags, a, b).or_else(unsigned).unwrap_or(EVERYTHING),
+                )
             }
-            Mul => ((bit_mask(a.trailing_zeros() + b.trailing_zeros()), 0), exact(Mul).unwrap_or(EVERYTHING)),
+            Mul => (
+                (bit_mask(a.trailing_zeros() + b.trailing_zeros()), 0),
+                Facts::unwrapped_range(Mul, flags, a, b).unwrap_or(EVERYTHING),
+            ),
             And => ((a.zeros | b.zeros, a.ones & b.ones), at_most(a.unsigned_max().min(b.unsigned_max()))),
             Or => ((a.zeros & b.zeros, a.ones | b.ones), at_most_sum()),
             Xor => {
@@ -248,7 +259,7 @@ impl Facts {
                     Some(shift) => (!(!a.zeros << shift), a.ones << shift),
                     None => (bit_mask(a.trailing_zeros() + b.unsigned_min().min(64) as u32), 0),
                 };
-                (bits, exact(Shl).unwrap_or(EVERYTHING))
+                (bits, Facts::unwrapped_range(Shl, flags, a, b).unwrap_or(EVERYTHING))
             }
             LShr => {
                 let (least, most) = (b.unsigned_min().min(63), b.unsigned_max().min(63));

@@ -13,7 +13,7 @@ use crate::context::Context;
 
 /// Nothing is known of a value that is newer than the analysis, until [`KnownBits::update`] sees it.
 pub struct KnownBits {
-    /// For each value, its index in `table`. Most values share one of the entries from [`UNKNOWN`].
+    /// For each value, its index in `table`, which starts with [`UNKNOWN`].
     entries: Vec<u32>,
     table: Vec<Facts>,
     max_group_size: [u32; 3],
@@ -86,7 +86,7 @@ impl KnownBits {
             max_group_size: context.max_group_size.map(|size| size.min(context.max_flat_group_size).max(1)),
             wave_size: context.target.wave_size(),
         };
-        // Those that are placed get their entries in turn.
+        // A placed value counts as untracked until the caller updates it.
         let table = &mut known.table;
         let entry = |inst: &Inst| if inst.block.is_some() { 0 } else { first_entry(table, body, inst) };
         known.entries.extend(body.insts.values().map(entry));

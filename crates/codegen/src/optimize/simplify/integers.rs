@@ -187,6 +187,9 @@ impl Simplifier<'_> {
     fn fold_shift(&mut self, op: BinOp, flags: Flags, left: Value, amount: u64) -> Option<Value> {
         let (ty, inner_flags) = (self.ty(left), self.body[left].flags);
         let (width, mask) = (u64::from(ty.bits()), bit_mask(ty.bits()));
+        if !matches!(self.body[left].op, Op::Binary(_)) {
+            return None;
+        }
         let shifted = |op| self.with_constant(left, op).filter(|&(_, first)| first < width);
         if let Some((inner, first)) = shifted(op).filter(|&(_, first)| first + amount < width) {
             return Some(self.binary_const(op, inner, first + amount, flags & inner_flags));
