@@ -146,6 +146,10 @@ impl Builder<'_> {
         }
         let mut phis = Vec::new();
         for (index, block) in (0..).zip(&function.blocks) {
+            let is_bare = block.insts.is_empty()
+                && block.phis.is_empty()
+                && block.linear_preds[..] == [u32::wrapping_sub(index, 1)]
+                && block.logical_preds == block.linear_preds;
             let is_in = BANKS.map(|bank| is_used[bank as usize] && (bank == Bank::Sgpr || block.is_logical));
             for problem in self.problems.iter_mut().filter(|problem| is_in[problem.bank as usize]) {
                 let renumber = |blocks: &SmallVec<[u32; 2]>| {
@@ -168,6 +172,7 @@ impl Builder<'_> {
                     phis: problem.phis.len()..0,
                     steps: problem.steps.len()..0,
                     depth: block.loop_depth,
+                    is_bare,
                     ..Default::default()
                 });
             }

@@ -150,6 +150,8 @@ pub struct Block {
     pub phis: Range<usize>,
     pub steps: Range<usize>,
     pub depth: u16,
+    /// It is empty, and has the lanes of the block before it, whose branch is the only way in.
+    pub is_bare: bool,
     /// The header of the innermost loop around it, which may be itself, or [`NONE`].
     pub header: u32,
     /// For a header: the loop's last block, and the header of the loop around it or [`NONE`].

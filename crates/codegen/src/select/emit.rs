@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavec_analysis::ir::{Body, Type, bit_mask};
+use wavec_analysis::ir::{Body, Symbol, Type, bit_mask};
 use wavec_isa::{
     Accepts, Forms, Mods, Op, OpFlags, OperandType, Reg, Slot, Target, Variant, fits_literal,
     is_inline_constant,
@@ -21,6 +21,8 @@ pub enum Derived {
     Equals(u8),
     Quiet(Type),
     Descriptor,
+    /// Of no operand.
+    Address(Symbol),
 }
 
 pub struct Copies {

@@ -243,3 +243,45 @@ fn what_a_gpu_lacks_is_named() {
     );
     assert!(listing("gfx90a", module).contains("buffer_atomic_add_f32"));
 }
+
+#[test]
+fn lookups_in_one_table_share_its_address() {
+    let module = "@table = internal addrspace(4) global [256 x i32] zeroinitializer
+    define i32 @f(i8 %a, i8 %b) {
+        %i = zext i8 %a to i32
+        %j = zext i8 %b to i32
+        %p = getelementptr i32, ptr addrspace(4) @table, i32 %i
+        %q = getelementptr i32, ptr addrspace(4) @table, i32 %j
+        %x = load i32, ptr addrspace(4) %p
+        %y = load i32, ptr addrspace(4) %q
+        %sum = add i32 %x, %y
+        ret i32 %sum
+    }";
+    assert_eq!(listing("gfx1100", module).matches("s_getpc_b64").count(), 1);
+}
+
+#[test]
+fn moves_for_the_next_iteration_precede_the_branch_unless_the_exit_needs_their_registers() {
+    let jumps = |result: &str| {
+        let module = format!(
+            "define i32 @fibonacci(i32 %first, i32 inreg %count) {{
+            entry:
+                br label %loop
+            loop:
+                %a = phi i32 [ %first, %entry ], [ %b, %loop ]
+                %b = phi i32 [ 1, %entry ], [ %sum, %loop ]
+                %left = phi i32 [ %count, %entry ], [ %fewer, %loop ]
+                %sum = add i32 %a, %b
+                store volatile i32 %a, ptr addrspace(3) null
+                %fewer = add i32 %left, -1
+                %done = icmp eq i32 %fewer, 0
+                br i1 %done, label %exit, label %loop, !llvm.loop !0
+            exit:
+                ret i32 {result}
+            }}
+            !0 = distinct !{{!0, !{{!\"llvm.loop.unroll.disable\"}}}}"
+        );
+        listing("gfx900", &module).matches("s_branch").count()
+    };
+    assert_eq!((jumps("7"), jumps("%sum")), (0, 1));
+}

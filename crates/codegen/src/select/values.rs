@@ -10,6 +10,7 @@ use wavec_analysis::ir::{
 use wavec_isa::Op;
 
 use super::Selector;
+use super::emit::Derived;
 use crate::mir::{Bank, Memory, Opcode, Operand};
 
 pub type Operands = SmallVec<[Operand; 4]>;
@@ -107,7 +108,13 @@ impl Selector<'_> {
             ir::Op::Bytes(bytes) => self.constant_tuple(bytes.get(), inst.ty),
             ir::Op::Undef | ir::Op::Poison => Operand::Undef(self.size(inst.ty)),
             ir::Op::Build => self.build(value),
-            ir::Op::Global(global) => self.global_address(global.get()),
+            // A callee's address is cheaper to make again than to keep across a call.
+            ir::Op::Global(global) if self.function.frame.has_calls || global.signature().is_some() => {
+                self.global_address(global.get())
+            }
+            ir::Op::Global(global) => self.shared(Operand::None, Derived::Address(global.name), |this| {
+                this.global_address(global.get())
+            }),
             ir::Op::Native(ir::Native::LoopResult) => self.read_loop_mask(value),
             ir::Op::Foreign(keyword) => self.unsupported(&format!("`{keyword}`")),
             op => self.unsupported(&format!("the operand {op:?} of type {:?}", inst.ty)),

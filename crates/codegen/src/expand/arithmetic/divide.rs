@@ -164,7 +164,8 @@ impl Expander<'_> {
         let quotient = if magnitude == 1 {
             value
         } else if magnitude.is_power_of_two() {
-            let bias = self.lshr(self.sign_mask(value), width - magnitude.ilog2());
+            let signs = if magnitude == 2 { value } else { self.sign_mask(value) };
+            let bias = self.lshr(signs, width - magnitude.ilog2());
             self.ashr(self.add(value, bias), magnitude.ilog2())
         } else {
             let (factor, shift) = magic(magnitude, width - 1, width);

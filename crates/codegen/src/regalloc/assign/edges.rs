@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::next_use::NextUses;
 use super::{Edge, Move, Place, Stored, Walk};
 use crate::regalloc::mask::Mask;
-use crate::regalloc::problem::{NONE, Phi, Point, Source, Unit};
+use crate::regalloc::problem::{NONE, Phi, Point, Source, StepFlags, Unit};
 
 impl Walk<'_> {
     pub(super) fn enter(&mut self, index: u32) {
@@ -220,12 +220,50 @@ impl Walk<'_> {
                     needed |= read;
                 }
             }
+            if let Some(exit) = self.exit_ahead_of_latch(from, first)
+                && !self.moves_a_loaded_value(&self.out.edges[first])
+            {
+                // Moves ahead of the loop's branch leave the latch empty, which saves a jump in each iteration.
+                self.snapshots[self.entries[exit as usize].clone()]
+                    .iter()
+                    .for_each(|&(_, register)| needed.insert(register));
+                (self.out.edges[first].from, self.out.edges[first].to) = (from - 1, from);
+            }
             if let [edge] = &mut self.out.edges[first..] {
                 let is_harmless =
                     |step: &Move| matches!(step.to, Place::Register(register) if !needed.has(register));
                 edge.can_hoist = self.out.moves[edge.moves.clone()].iter().all(is_harmless);
             }
         }
+    }
+
+    /// For a bare latch whose moves are the edge `first`: the other way out of the block before it, if no moves
+    /// leave that block.
+    fn exit_ahead_of_latch(&self, latch: u32, first: usize) -> Option<u32> {
+        let (block, (earlier, [edge])) = (self.problem.block(latch), self.out.edges.split_at(first)) else {
+            return None;
+        };
+        let is_alone = block.is_bare
+            && block.succs.len() == 1
+            && earlier.last().is_none_or(|other| other.from + 1 < latch);
+        match self.problem.block(latch.checked_sub(1).filter(|_| is_alone && edge.to < latch)?).succs[..] {
+            [exit, other] | [other, exit] if other == latch && exit != latch => Some(exit),
+            _ => None,
+        }
+    }
+
+    /// Such a move waits for the load, which is wasted on the way out of a loop.
+    fn moves_a_loaded_value(&self, edge: &Edge) -> bool {
+        let (problem, steps) = (self.problem, &self.problem.steps);
+        self.out.moves[edge.moves.clone()].iter().any(|step| match step.from {
+            Place::Register(register) => {
+                let def = problem.unit(self.holders[register as usize]).def;
+                let step = steps.get(steps.partition_point(|step| step.write < def));
+                step.is_some_and(|step| step.write == def && step.flags.contains(StepFlags::LOAD))
+            }
+            Place::Slot(_) => true,
+            Place::Const(_) => false,
+        })
     }
 
     /// Adds the moves of an edge whose source's registers are loaded, and returns those that it needs.

@@ -40,7 +40,9 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
         let problem = &solution.problems[bank];
         at_start[bank].resize(problem.blocks.len(), None);
         for edge in &solution.assignments[bank].edges {
-            if problem.block(edge.from).succs.len() > 1 && problem.block(edge.to).preds.len() == 1 {
+            if problem.block(edge.to).preds.len() == 1
+                && !precedes_branch(function, problem, &solution.assignments[bank], edge)
+            {
                 at_start[bank][edge.to as usize] = Some(edge);
             }
         }
@@ -89,6 +91,24 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
             usage,
         }),
     }
+}
+
+/// True if an edge's moves go at the end of the block that it leaves.
+fn precedes_branch(
+    function: &mir::Function,
+    problem: &Problem,
+    assignment: &Assignment,
+    edge: &Edge,
+) -> bool {
+    let (from, to) = (problem.block(edge.from), problem.block(edge.to));
+    let spoils_condition = problem.bank == Bank::Sgpr
+        && matches!(
+            function.blocks[from.source as usize].terminator,
+            Terminator::Branch { condition: Condition::VccZero | Condition::VccNonZero, .. }
+        )
+        && copies::writes_vcc(&assignment.moves[edge.moves.clone()]);
+    let gains = to.is_bare || problem.bank == Bank::Sgpr && to.preds.len() > 1;
+    from.succs.len() == 1 || gains && edge.can_hoist && !spoils_condition
 }
 
 pub fn retarget(terminator: &mut Terminator, new: impl Fn(u32) -> u32) {
@@ -198,18 +218,12 @@ impl<'a> Lowering<'a> {
             for edge in assignment.edges[first..].iter().take_while(|edge| edge.from as usize == from) {
                 self.cursors[bank as usize].edge += 1;
                 let moves = &assignment.moves[edge.moves.clone()];
-                let on_vcc = matches!(
-                    block.terminator,
-                    Terminator::Branch { condition: Condition::VccZero | Condition::VccNonZero, .. }
-                );
-                if problem.blocks[from].succs.len() == 1 {
+                if precedes_branch(self.function, problem, assignment, edge) {
                     self.parallel_copy(bank, moves);
                 } else if problem.block(edge.to).preds.len() == 1 {
                     // They are at the start of the target.
                 } else if bank != Bank::Sgpr {
                     self.fail("internal error: a logical edge is critical");
-                } else if edge.can_hoist && !(on_vcc && copies::writes_vcc(moves)) {
-                    self.parallel_copy(bank, moves);
                 } else {
                     critical.push(edge);
                 }
