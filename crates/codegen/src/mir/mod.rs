@@ -58,6 +58,8 @@ pub struct Slice {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+// With a wide tag, a copy is two plain words.
+#[repr(u64)]
 pub enum Operand {
     #[default]
     None,
