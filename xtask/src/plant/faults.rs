@@ -83,7 +83,7 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "A scalar load ignores an earlier store",
         file: "codegen/src/memory/clobber.rs",
-        right: "written.may_overlap(&location)",
+        right: "written.may_overlap(location)",
         wrong: "false",
         judge: Judge::Kernels,
     },
