@@ -46,7 +46,7 @@ pub fn problems(function: &Function, target: Target) -> Result<[Problem; 3]> {
     for (problem, count) in builder.problems.iter_mut().zip(dwords) {
         problem.lists.reserve(3 * count as usize);
         problem.units.reserve(count as usize);
-        problem.steps.reserve(count as usize);
+        problem.steps.reserve(count as usize + count as usize / 2);
         problem.operands.reserve(3 * count as usize);
     }
     builder.find_reads();

@@ -78,8 +78,9 @@ struct Solution {
 }
 
 pub fn run(function: mir::Function, demand: Demand, context: &Context) -> Result<physical::Function> {
-    let mut lowered = lower::run(&function, &solve(&function, demand, context)?, context)?;
-    drop(function);
+    let solution = solve(&function, demand, context)?;
+    let mut lowered = lower::run(function, &solution, context)?;
+    drop(solution);
     cleanup::run(&mut lowered, context.target);
     Ok(lowered)
 }

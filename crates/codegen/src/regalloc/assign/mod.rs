@@ -187,7 +187,7 @@ impl<'a> Walk<'a> {
             loop_peaks: None,
             entries: Vec::with_capacity(problem.blocks.len()),
             exits: Vec::with_capacity(problem.blocks.len()),
-            snapshots: Vec::with_capacity(8 * problem.blocks.len()),
+            snapshots: Vec::with_capacity(2 * problem.blocks.len()),
             current: None,
             out: Assignment { registers: vec![0; problem.operands.len()], ..Assignment::default() },
         }

@@ -20,12 +20,13 @@ use crate::mir::physical::{Block, Function, Inst, Kind, Usage};
 use crate::mir::{self, Bank, Condition, Opcode, Terminator};
 use frame::Frame;
 
-pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> Result<Function> {
+/// Frees each block's machine IR as it goes, which leaves the memory to the result.
+pub fn run(function: mir::Function, solution: &Solution, context: &Context) -> Result<Function> {
     let mut lowering = Lowering {
+        frame: Frame::new(&function, solution, context.target),
         function,
         solution,
         target: context.target,
-        frame: Frame::new(function, solution, context.target),
         cursors: BANKS
             .map(|bank| Cursor::new(&solution.problems[bank as usize], &solution.assignments[bank as usize])),
         has_stores: solution.assignments.iter().any(|assignment| !assignment.stores.is_empty()),
@@ -41,37 +42,41 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
         at_start[bank].resize(problem.blocks.len(), None);
         for edge in &solution.assignments[bank].edges {
             if problem.block(edge.to).preds.len() == 1
-                && !precedes_branch(function, problem, &solution.assignments[bank], edge)
+                && !precedes_branch(&lowering.function, problem, &solution.assignments[bank], edge)
             {
                 at_start[bank][edge.to as usize] = Some(edge);
             }
         }
     }
     // Blocks for the moves on critical edges follow their source, which shifts the numbers.
-    let mut blocks = Vec::with_capacity(function.blocks.len());
-    let mut positions = Vec::with_capacity(function.blocks.len());
-    let mut detours = Vec::new();
-    for (index, block) in (0..).zip(&function.blocks) {
+    let count = lowering.function.blocks.len();
+    let (mut blocks, mut positions, mut detours) =
+        (Vec::with_capacity(count), Vec::with_capacity(count), Vec::new());
+    for index in 0..count as u32 {
         positions.push(blocks.len() as u32);
-        lowering.insts = Vec::with_capacity(block.insts.len() + block.insts.len() / 4);
+        let block = &mut lowering.function.blocks[index as usize];
+        let (phis, insts) = (std::mem::take(&mut block.phis), std::mem::take(&mut block.insts));
+        let mir::Block { terminator, loop_depth, origin, .. } = *block;
+        lowering.insts = Vec::with_capacity(insts.len() + insts.len() / 8);
         if index == 0 {
             lowering.prologue();
         }
-        let critical = lowering.block(index, block, &at_start);
+        lowering.origin = phis.first().and_then(|phi| phi.origin);
+        let critical = lowering.block(index, &insts, &at_start);
         let finished = |lowering: &mut Lowering, terminator, loop_depth| Block {
             insts: std::mem::take(&mut lowering.insts),
             terminator,
             loop_depth,
-            origin: block.origin,
+            origin,
         };
-        blocks.push(finished(&mut lowering, block.terminator, block.loop_depth));
+        blocks.push(finished(&mut lowering, terminator, loop_depth));
         for edge in critical {
             detours.push((index, edge.to, blocks.len() as u32));
             lowering.parallel_copy(
                 Bank::Sgpr,
                 &solution.assignments[Bank::Sgpr as usize].moves[edge.moves.clone()],
             );
-            let depth = block.loop_depth.min(function.blocks[edge.to as usize].loop_depth);
+            let depth = loop_depth.min(lowering.function.blocks[edge.to as usize].loop_depth);
             blocks.push(finished(&mut lowering, Terminator::Jump(edge.to), depth));
         }
     }
@@ -85,8 +90,8 @@ pub fn run(function: &mir::Function, solution: &Solution, context: &Context) -> 
         Some(error) => Err(error),
         None => Ok(Function {
             blocks,
-            is_entry: function.is_entry,
-            exit_address: function.exit_address,
+            is_entry: lowering.function.is_entry,
+            exit_address: lowering.function.exit_address,
             asm: lowering.asm,
             usage,
         }),
@@ -140,7 +145,7 @@ impl<'a> Cursor<'a> {
 }
 
 struct Lowering<'a> {
-    function: &'a mir::Function,
+    function: mir::Function,
     solution: &'a Solution,
     target: Target,
     frame: Frame,
@@ -188,12 +193,11 @@ impl<'a> Lowering<'a> {
     fn block(
         &mut self,
         index: u32,
-        block: &mir::Block,
+        insts: &[mir::Inst],
         at_start: &[Vec<Option<&Edge>>; 3],
     ) -> SmallVec<[&'a Edge; 2]> {
         let solution = self.solution;
         let mut banks = SmallVec::<[Bank; 3]>::new();
-        self.origin = block.phis.first().and_then(|phi| phi.origin);
         for bank in BANKS {
             let cursor = &mut self.cursors[bank as usize];
             let current = solution.problems[bank as usize].blocks.get(cursor.block);
@@ -205,11 +209,12 @@ impl<'a> Lowering<'a> {
             }
             self.store_results(bank, current.start);
         }
-        for (position, inst) in (0..).zip(&block.insts) {
+        for (position, inst) in (0..).zip(insts) {
             self.origin = inst.origin;
             self.inst(position, inst);
         }
-        self.origin = block.origin;
+        let mir::Block { terminator, origin, .. } = self.function.blocks[index as usize];
+        self.origin = origin;
         let mut critical = SmallVec::new();
         for &bank in &banks {
             let (problem, assignment) =
@@ -218,7 +223,7 @@ impl<'a> Lowering<'a> {
             for edge in assignment.edges[first..].iter().take_while(|edge| edge.from as usize == from) {
                 self.cursors[bank as usize].edge += 1;
                 let moves = &assignment.moves[edge.moves.clone()];
-                if precedes_branch(self.function, problem, assignment, edge) {
+                if precedes_branch(&self.function, problem, assignment, edge) {
                     self.parallel_copy(bank, moves);
                 } else if problem.block(edge.to).preds.len() == 1 {
                     // They are at the start of the target.
@@ -230,7 +235,7 @@ impl<'a> Lowering<'a> {
             }
             self.cursors[bank as usize].block += 1;
         }
-        if block.terminator == Terminator::Return {
+        if terminator == Terminator::Return {
             self.epilogue();
         }
         critical
